@@ -1,0 +1,126 @@
+//! The life of a qube: listing, creating, starting, stopping and removing it.
+
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use super::error::none_if;
+use super::{Admin, AdminError, Cause, DOM0, Power, Qube, is_qube_name, reply};
+
+const POLL: Duration = Duration::from_millis(20);
+const SLOWEST_POLL: Duration = Duration::from_millis(200);
+
+impl Admin {
+    /// Every qube, dom0 first and then by name.
+    pub fn list(&self) -> Result<Vec<Qube>, AdminError> {
+        self.query(DOM0, "admin.vm.List", "", reply::qubes)
+    }
+
+    /// One qube, or `None` if none has this name.
+    pub fn qube(&self, name: &str) -> Result<Option<Qube>, AdminError> {
+        if !is_qube_name(name) {
+            return Ok(None);
+        }
+        let listed = none_if(
+            self.query(name, "admin.vm.List", "", reply::qubes),
+            "QubesVMNotFoundError",
+        )?;
+        Ok(listed.into_iter().flatten().find(|qube| qube.name == name))
+    }
+
+    pub fn power(&self, qube: &str) -> Result<Power, AdminError> {
+        self.query(qube, "admin.vm.CurrentState", "", reply::power)
+    }
+
+    /// Creates a qube. Without a template, a class that needs one gets the global default.
+    pub fn create(
+        &self,
+        class: &str,
+        name: &str,
+        label: &str,
+        template: Option<&str>,
+    ) -> Result<(), AdminError> {
+        let method = format!("admin.vm.Create.{class}");
+        let template = template.unwrap_or_default();
+        // The payload is words of the form key=value, so a space would add one.
+        let why = if !is_qube_name(name) {
+            format!(
+                "{name:?} is not a qube name: use a letter and up to 30 more letters, digits, '_' or '-'"
+            )
+        } else if label.is_empty() || !label.bytes().all(|byte| byte.is_ascii_graphic()) {
+            format!("{label:?} is not a label")
+        } else {
+            return self
+                .call(
+                    DOM0,
+                    &method,
+                    template,
+                    format!("name={name} label={label}"),
+                )
+                .map(drop);
+        };
+        Err(AdminError::new(
+            DOM0,
+            &method,
+            template,
+            Cause::BadRequest(why),
+        ))
+    }
+
+    pub fn remove(&self, qube: &str) -> Result<(), AdminError> {
+        self.call(qube, "admin.vm.Remove", "", "").map(drop)
+    }
+
+    /// Returns once qrexec is up. A paused qube stays paused.
+    pub fn start(&self, qube: &str) -> Result<(), AdminError> {
+        self.call(qube, "admin.vm.Start", "", "").map(drop)
+    }
+
+    pub fn pause(&self, qube: &str) -> Result<(), AdminError> {
+        self.call(qube, "admin.vm.Pause", "", "").map(drop)
+    }
+
+    pub fn unpause(&self, qube: &str) -> Result<(), AdminError> {
+        self.call(qube, "admin.vm.Unpause", "", "").map(drop)
+    }
+
+    /// Returns once the qube is down; it may be so already. With `auto_cleanup` it is then gone.
+    pub fn kill(&self, qube: &str) -> Result<(), AdminError> {
+        none_if(
+            self.call(qube, "admin.vm.Kill", "", ""),
+            "QubesVMNotStartedError",
+        )
+        .map(drop)
+    }
+
+    /// Shuts a qube down, unless it is halted, and waits for up to `limit`.
+    /// `force` allows it for a netvm with running clients.
+    pub fn shutdown(&self, qube: &str, force: bool, limit: Duration) -> Result<(), AdminError> {
+        const METHOD: &str = "admin.vm.Shutdown";
+        // Not `Shutdown+wait`: once that has timed out, qubesd never answers the next one, nor Kill.
+        let arg = if force { "force" } else { "" };
+        if none_if(self.call(qube, METHOD, arg, ""), "QubesVMNotStartedError")?.is_none() {
+            return Ok(());
+        }
+        let began = Instant::now();
+        // A disposable vanishes instead of halting.
+        while none_if(self.power(qube), "QubesVMNotFoundError")?
+            .is_some_and(|state| state != Power::Halted)
+        {
+            if began.elapsed() >= limit {
+                return Err(AdminError::new(qube, METHOD, arg, Cause::Timeout(limit)));
+            }
+            sleep((began.elapsed() / 20).clamp(POLL, SLOWEST_POLL));
+        }
+        Ok(())
+    }
+
+    /// How long the qube's owner allows it to take to shut down.
+    pub fn shutdown_timeout(&self, qube: &str) -> Result<Duration, AdminError> {
+        let seconds = self
+            .property(qube, "shutdown_timeout")?
+            .value
+            .parse()
+            .unwrap_or(60);
+        Ok(Duration::from_secs(seconds))
+    }
+}
