@@ -1,1 +1,15 @@
+//! The internals of `qubesctl`. The public interface is the command line, not this library.
+//!
+//! Imports point one way: `cli`, `dispatch`, `engine`, `tree`, `render`, `data`. `states`,
+//! `modules` and `qubes` implement the traits of those layers, and `dispatch` wires them together.
+
+pub mod data;
+pub mod dispatch;
+pub mod engine;
+pub mod modules;
+pub mod output;
 pub mod qubes;
+pub mod render;
+pub mod states;
+pub mod system;
+pub mod tree;

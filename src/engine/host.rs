@@ -1,0 +1,78 @@
+//! The machine being configured: this one, or an agent at the end of a byte stream.
+
+use std::cell::Cell;
+
+use anyhow::{Result, bail};
+use serde::{Deserialize, Serialize};
+
+use super::{Outcome, Params, Supplier};
+use crate::data::{Args, Map, Value};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FunctionCall {
+    pub name: String,
+    pub args: Args,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Returned {
+    pub value: Value,
+    /// Not 0 when the function says that it failed, as `cmd.run` does.
+    pub retcode: i32,
+}
+
+/// One state, with requisites and global arguments already dealt with.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct StateCall {
+    /// `module.function`
+    pub function: String,
+    pub id: String,
+    pub name: String,
+    pub sls: String,
+    pub saltenv: String,
+    /// The state's own arguments, without `name`.
+    pub params: Params,
+    /// `test=True`: observe and decide, but write nothing.
+    pub test: bool,
+    /// Run [`super::State::on_watch`] instead of the state itself.
+    pub is_watch_reaction: bool,
+}
+
+/// An `Err` from [`Host::run_state`] means that the host is lost and the run must stop. A state
+/// that fails is an `Ok`.
+pub trait Host {
+    fn grains(&self) -> Result<Map>;
+    fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned>;
+    fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome>;
+}
+
+/// A qube that has not been started. It answers nothing, and remembers that it was asked.
+#[derive(Default)]
+pub struct AbsentHost {
+    asked: Cell<bool>,
+}
+
+impl AbsentHost {
+    pub fn was_asked(&self) -> bool {
+        self.asked.get()
+    }
+
+    fn refuse<T>(&self, question: &str) -> Result<T> {
+        self.asked.set(true);
+        bail!("only the running qube can answer {question}")
+    }
+}
+
+impl Host for AbsentHost {
+    fn grains(&self) -> Result<Map> {
+        self.refuse("for its grains")
+    }
+
+    fn call_function(&self, call: &FunctionCall, _: &dyn Supplier) -> Result<Returned> {
+        self.refuse(&call.name)
+    }
+
+    fn run_state(&self, call: &StateCall, _: &dyn Supplier) -> Result<Outcome> {
+        self.refuse(&call.function)
+    }
+}

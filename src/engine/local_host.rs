@@ -1,0 +1,72 @@
+//! The host that this process runs on: dom0 for its own states, a target for its agent.
+
+use std::any::{Any, TypeId};
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::{Catalog, FunctionCall, Host, Machine, Outcome, Returned, StateCall, Supplier};
+use crate::data::Map;
+use crate::render::Environment;
+use crate::tree::{self, Config};
+
+pub struct LocalHost<'a> {
+    pub(super) config: &'a Config,
+    pub(super) catalog: &'static Catalog,
+    grains: RefCell<Option<Rc<Map>>>,
+    memory: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
+}
+
+impl<'a> LocalHost<'a> {
+    pub fn new(config: &'a Config, catalog: &'static Catalog) -> Self {
+        Self {
+            config,
+            catalog,
+            grains: RefCell::default(),
+            memory: RefCell::default(),
+        }
+    }
+
+    pub(super) fn shared_grains(&self) -> Result<Rc<Map>> {
+        let mut grains = self.grains.borrow_mut();
+        match &*grains {
+            Some(known) => Ok(known.clone()),
+            None => Ok(grains
+                .insert(Rc::new(tree::grains::collect(self.config)?))
+                .clone()),
+        }
+    }
+
+    pub(super) fn forget_grains(&self) {
+        self.grains.take();
+    }
+
+    pub(super) fn memory<T: Default + 'static>(&self) -> Rc<T> {
+        let mut memory = self.memory.borrow_mut();
+        let slot = memory
+            .entry(TypeId::of::<T>())
+            .or_insert_with(|| Rc::new(T::default()));
+        slot.clone().downcast().unwrap_or_default()
+    }
+}
+
+impl Host for LocalHost<'_> {
+    fn grains(&self) -> Result<Map> {
+        Ok(Map::clone(&*self.shared_grains()?))
+    }
+
+    fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned> {
+        let machine = Machine::new(self, supplier);
+        let value = machine.call(&call.name, call.args.clone())?;
+        Ok(Returned {
+            value,
+            retcode: machine.retcode(),
+        })
+    }
+
+    fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome> {
+        Ok(Machine::new(self, supplier).run_state(call))
+    }
+}

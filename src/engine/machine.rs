@@ -1,0 +1,121 @@
+//! What a state or function works with on its host.
+
+use std::cell::Cell;
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+
+use super::{CallError, FunctionBody, LocalHost, Outcome, Params, StateBody, StateCall, Supplier};
+use crate::data::{Args, Map, Value};
+use crate::render::{Environment, Returns};
+use crate::tree::Config;
+
+/// Grains, pillar, options and other functions come through [`Environment`].
+pub struct Machine<'a> {
+    host: &'a LocalHost<'a>,
+    supplier: &'a dyn Supplier,
+    retcode: Cell<i32>,
+}
+
+impl<'a> Machine<'a> {
+    pub(super) fn new(host: &'a LocalHost<'a>, supplier: &'a dyn Supplier) -> Self {
+        Self {
+            host,
+            supplier,
+            retcode: Cell::new(0),
+        }
+    }
+
+    pub fn config(&self) -> &Config {
+        self.host.config
+    }
+
+    /// The `salt://` files that the running call names.
+    pub fn supplier(&self) -> &dyn Supplier {
+        self.supplier
+    }
+
+    /// A module's own notes, by type, kept for one run: Salt's `__context__`.
+    pub fn memory<T: Default + 'static>(&self) -> Rc<T> {
+        self.host.memory()
+    }
+
+    /// To be called after writing static grains.
+    pub fn forget_grains(&self) {
+        self.host.forget_grains();
+    }
+
+    pub fn report_progress(&self, percent: f32) {
+        self.supplier.report_progress(percent);
+    }
+
+    /// Lets a function return a value and still fail on the command line.
+    pub fn set_retcode(&self, retcode: i32) {
+        self.retcode.set(retcode);
+    }
+
+    pub(super) fn retcode(&self) -> i32 {
+        self.retcode.get()
+    }
+
+    pub fn run_state(&self, call: &StateCall) -> Outcome {
+        let state = self.host.catalog.state(&call.function);
+        let body = state.and_then(|state| {
+            if call.is_watch_reaction {
+                state.on_watch
+            } else {
+                Some(state.body)
+            }
+        });
+        match body {
+            Some(StateBody::Host(body)) => body(self, call).unwrap_or_else(Outcome::from),
+            _ => Outcome::failed(CallError::Unavailable(call.function.clone()).to_string()),
+        }
+    }
+}
+
+impl Environment for Machine<'_> {
+    fn id(&self) -> &str {
+        &self.host.config.id
+    }
+
+    fn grains(&self) -> Result<Rc<Map>> {
+        self.host.shared_grains()
+    }
+
+    fn pillar(&self) -> Result<Rc<Map>> {
+        self.supplier.pillar().map(Rc::new)
+    }
+
+    fn opts(&self) -> Rc<Map> {
+        Rc::new(self.host.config.opts.clone())
+    }
+
+    fn function(&self, name: &str) -> Option<Returns> {
+        Some(self.host.catalog.function(name)?.returns)
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value> {
+        let Some(function) = self.host.catalog.function(name) else {
+            bail!(CallError::Unavailable(name.to_owned()));
+        };
+        let params = Params::bind(name, function.signature, args)?;
+        match function.body {
+            FunctionBody::Anywhere(body) => body(self, &params),
+            FunctionBody::Host(body) => body(self, &params),
+            FunctionBody::Controller(_) => {
+                bail!("'{name}' reads the state roots, so the host cannot call it")
+            }
+        }
+    }
+
+    fn load(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        let url = format!("salt://{path}?saltenv={saltenv}");
+        if self.supplier.stat(&url)?.is_none() {
+            return Ok(None);
+        }
+        let mut bytes = Vec::new();
+        self.supplier.fetch(&url, &mut bytes)?;
+        Ok(Some(bytes))
+    }
+}

@@ -1,0 +1,24 @@
+//! From SLS files to ordered states, and running them on a host.
+//!
+//! A [`Session`] is the controller's side: it renders, compiles and orders. A [`Host`] runs one
+//! function or state when told, and gives it a [`Machine`] to work with.
+
+mod catalog;
+mod host;
+mod local_host;
+mod machine;
+mod observer;
+mod outcome;
+mod params;
+mod session;
+mod supplier;
+
+pub use catalog::{Catalog, Function, FunctionBody, State, StateBody};
+pub use host::{AbsentHost, FunctionCall, Host, Returned, StateCall};
+pub use local_host::LocalHost;
+pub use machine::Machine;
+pub use observer::{Observer, Unobserved};
+pub use outcome::{Outcome, Status};
+pub use params::Params;
+pub use session::{CallError, Execution, PillarSource, Session, Setting};
+pub use supplier::{DeclaredFiles, Supplier, Template};

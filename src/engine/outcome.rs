@@ -1,0 +1,68 @@
+//! What one state did.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Map, Value};
+
+/// Salt's `result`: `True`, `None` and `False`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Status {
+    Succeeded,
+    WouldChange,
+    Failed,
+}
+
+#[must_use]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Outcome {
+    pub status: Status,
+    pub comment: String,
+    pub changes: Map,
+    pub warnings: Vec<String>,
+    /// Where Salt reports another `name` than the one it was given.
+    pub name: Option<Value>,
+}
+
+impl Outcome {
+    fn new(status: Status, comment: String, changes: Map) -> Self {
+        Self {
+            status,
+            comment,
+            changes,
+            warnings: Vec::new(),
+            name: None,
+        }
+    }
+
+    pub fn unchanged(comment: impl Into<String>) -> Self {
+        Self::changed(comment, Map::new())
+    }
+
+    pub fn changed(comment: impl Into<String>, changes: Map) -> Self {
+        Self::new(Status::Succeeded, comment.into(), changes)
+    }
+
+    pub fn would_change(comment: impl Into<String>, changes: Map) -> Self {
+        Self::new(Status::WouldChange, comment.into(), changes)
+    }
+
+    pub fn failed(comment: impl Into<String>) -> Self {
+        Self::new(Status::Failed, comment.into(), Map::new())
+    }
+
+    pub fn with_changes(mut self, changes: Map) -> Self {
+        self.changes = changes;
+        self
+    }
+
+    pub fn with_warning(mut self, warning: impl Into<String>) -> Self {
+        self.warnings.push(warning.into());
+        self
+    }
+}
+
+impl From<anyhow::Error> for Outcome {
+    fn from(error: anyhow::Error) -> Self {
+        Self::failed(format!("{error:#}"))
+    }
+}

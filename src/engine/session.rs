@@ -1,0 +1,240 @@
+//! The controller's side of one command on one host.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use anyhow::{Result, bail};
+
+use super::{
+    Catalog, DeclaredFiles, FunctionBody, FunctionCall, Host, Observer, Params, Unobserved,
+};
+use crate::data::{Args, Map, Value};
+use crate::render::{Environment, Returns};
+use crate::tree::pillar::{self, PillarEnvironment, PillarRequest};
+use crate::tree::{Config, Files, QubeFacts};
+
+/// The failures of a call that have exit codes of their own.
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    #[error("'{0}' is not available.")]
+    Unavailable(String),
+    #[error("Passed invalid arguments: {0}.")]
+    InvalidArguments(String),
+}
+
+#[derive(Clone, Copy)]
+pub enum PillarSource<'a> {
+    /// In dom0: rendered on first use. Its templates' grains and commands are `dom0`'s, also
+    /// when the pillar is a qube's.
+    Roots {
+        roots: &'a dyn Files,
+        facts: &'a dyn QubeFacts,
+        dom0: &'a dyn Host,
+    },
+    /// In a disposable: what dom0 rendered.
+    Rendered(&'a Map),
+}
+
+/// What `dispatch` wires together.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub config: &'a Config,
+    pub catalog: &'static Catalog,
+    pub files: &'a dyn Files,
+    pub pillar: PillarSource<'a>,
+    pub host: &'a dyn Host,
+    pub observer: &'a dyn Observer,
+}
+
+/// The result of a command.
+pub struct Execution {
+    pub value: Value,
+    /// What `salt-call --retcode-passthrough` exits with.
+    pub retcode: i32,
+    /// Whether `value` is for the highstate outputter.
+    pub is_state_run: bool,
+}
+
+pub struct Session<'a> {
+    setting: Setting<'a>,
+    grains: RefCell<Option<Rc<Map>>>,
+    pillar: RefCell<Option<Rc<Map>>>,
+    pillar_request: RefCell<PillarRequest>,
+    /// Where a `salt://` URL in a function's arguments is looked up.
+    saltenv: RefCell<String>,
+    retcode: Cell<i32>,
+    is_state_run: Cell<bool>,
+}
+
+impl<'a> Session<'a> {
+    pub fn new(setting: Setting<'a>) -> Self {
+        Self {
+            setting,
+            grains: RefCell::default(),
+            pillar: RefCell::default(),
+            pillar_request: RefCell::default(),
+            saltenv: RefCell::new("base".to_owned()),
+            retcode: Cell::new(0),
+            is_state_run: Cell::new(false),
+        }
+    }
+
+    /// Runs the function of a command line.
+    pub fn execute(&self, name: &str, args: Args) -> Result<Execution> {
+        let value = self.call(name, args)?;
+        Ok(Execution {
+            value,
+            retcode: self.retcode.get(),
+            is_state_run: self.is_state_run.get(),
+        })
+    }
+
+    pub fn config(&self) -> &'a Config {
+        self.setting.config
+    }
+
+    pub fn catalog(&self) -> &'static Catalog {
+        self.setting.catalog
+    }
+
+    pub fn files(&self) -> &'a dyn Files {
+        self.setting.files
+    }
+
+    pub fn host(&self) -> &'a dyn Host {
+        self.setting.host
+    }
+
+    pub fn observer(&self) -> &'a dyn Observer {
+        self.setting.observer
+    }
+
+    pub fn pillar_source(&self) -> PillarSource<'a> {
+        self.setting.pillar
+    }
+
+    pub fn saltenv(&self) -> String {
+        self.saltenv.borrow().clone()
+    }
+
+    /// Returns the environment that was current.
+    pub fn set_saltenv(&self, saltenv: &str) -> String {
+        self.saltenv.replace(saltenv.to_owned())
+    }
+
+    pub fn set_retcode(&self, retcode: i32) {
+        self.retcode.set(retcode);
+    }
+
+    pub fn mark_state_run(&self) {
+        self.is_state_run.set(true);
+    }
+
+    /// Applies `pillarenv=` and `pillar=` from here on.
+    pub fn request_pillar(&self, request: PillarRequest) {
+        self.pillar_request.replace(request);
+        self.pillar.take();
+    }
+
+    pub fn forget_grains(&self) {
+        self.grains.take();
+    }
+
+    fn render_pillar(&self) -> Result<Map> {
+        let request = self.pillar_request.borrow().clone();
+        match self.setting.pillar {
+            PillarSource::Rendered(rendered) => {
+                let mut pillar = rendered.clone();
+                pillar::apply_overrides(&mut pillar, &request.overrides, self.config());
+                Ok(pillar)
+            }
+            PillarSource::Roots { roots, facts, dom0 } => {
+                let nothing_yet = Map::new();
+                let renderer = Session::new(Setting {
+                    files: roots,
+                    pillar: PillarSource::Rendered(&nothing_yet),
+                    host: dom0,
+                    observer: &Unobserved,
+                    ..self.setting
+                });
+                pillar::render(&renderer, roots, self.config(), facts, &request)
+            }
+        }
+    }
+}
+
+fn remembered(
+    slot: &RefCell<Option<Rc<Map>>>,
+    make: impl FnOnce() -> Result<Map>,
+) -> Result<Rc<Map>> {
+    if let Some(known) = slot.borrow().clone() {
+        return Ok(known);
+    }
+    let made = Rc::new(make()?);
+    slot.replace(Some(made.clone()));
+    Ok(made)
+}
+
+impl Environment for Session<'_> {
+    fn id(&self) -> &str {
+        &self.config().id
+    }
+
+    fn grains(&self) -> Result<Rc<Map>> {
+        remembered(&self.grains, || {
+            let mut grains = self.host().grains()?;
+            // A host must not be able to pose as another.
+            grains.insert("id", self.id());
+            Ok(grains)
+        })
+    }
+
+    fn pillar(&self) -> Result<Rc<Map>> {
+        remembered(&self.pillar, || self.render_pillar())
+    }
+
+    fn opts(&self) -> Rc<Map> {
+        Rc::new(self.config().opts.clone())
+    }
+
+    fn function(&self, name: &str) -> Option<Returns> {
+        Some(self.catalog().function(name)?.returns)
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value> {
+        let Some(function) = self.catalog().function(name) else {
+            bail!(CallError::Unavailable(name.to_owned()));
+        };
+        let bind = |args| Params::bind(name, function.signature, args);
+        match function.body {
+            FunctionBody::Anywhere(body) => body(self, &bind(args)?),
+            FunctionBody::Controller(body) => body(self, &bind(args)?),
+            FunctionBody::Host(_) => {
+                let params = bind(args.clone())?;
+                let saltenv = self.saltenv();
+                let supplier = DeclaredFiles::of_function(self, &saltenv, &params.named);
+                let call = FunctionCall {
+                    name: name.to_owned(),
+                    args,
+                };
+                let returned = self.host().call_function(&call, &supplier)?;
+                self.set_retcode(returned.retcode);
+                Ok(returned.value)
+            }
+        }
+    }
+
+    fn load(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        self.files().read(saltenv, path)
+    }
+
+    fn origin(&self, saltenv: &str, path: &str) -> String {
+        self.files().origin(saltenv, path)
+    }
+}
+
+impl PillarEnvironment for Session<'_> {
+    fn show_pillar(&self, so_far: Map) {
+        self.pillar.replace(Some(Rc::new(so_far)));
+    }
+}

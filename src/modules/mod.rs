@@ -1,0 +1,8 @@
+//! The execution modules. To add one, write its file and list its `FUNCTIONS` here.
+
+use crate::engine::Function;
+
+// One line per module.
+#[rustfmt::skip]
+pub const ALL: &[&[Function]] = &[
+];

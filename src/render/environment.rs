@@ -1,0 +1,45 @@
+//! What a template can reach.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use crate::data::{Args, Map, Value};
+
+/// How a template sees a function's result.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Returns {
+    Data,
+    /// A mapping with `retcode`, which the Qubes modules return as an object: it is true, and
+    /// `passed()`, when `retcode` is 0.
+    Status,
+}
+
+/// Ask only for what a template really uses: a question about grains, other than `id`, is what
+/// makes dom0 boot a qube instead of skipping it, and pillar is rendered on first use.
+pub trait Environment {
+    fn id(&self) -> &str;
+    fn grains(&self) -> Result<Rc<Map>>;
+    fn pillar(&self) -> Result<Rc<Map>>;
+    fn opts(&self) -> Rc<Map>;
+
+    /// `None` when there is no such function.
+    fn function(&self, name: &str) -> Option<Returns>;
+    fn call(&self, name: &str, args: Args) -> Result<Value>;
+
+    /// A file of the roots in use: the pillar's while pillar is rendered, else the states'.
+    fn load(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>>;
+
+    /// How messages name a file that [`Environment::load`] found.
+    fn origin(&self, saltenv: &str, path: &str) -> String {
+        format!("{saltenv}:{path}")
+    }
+
+    /// One top-level grain. `id` is known without asking the host.
+    fn grain(&self, name: &str) -> Result<Option<Value>> {
+        if name == "id" {
+            return Ok(Some(self.id().into()));
+        }
+        Ok(self.grains()?.get(name).cloned())
+    }
+}

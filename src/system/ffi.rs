@@ -1,0 +1,66 @@
+//! All the `unsafe` code of `qubesctl`.
+
+use std::ffi::{CStr, c_char, c_int};
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+/// Keeps glibc to its built-in name services. A static glibc would still load the machine's NSS
+/// modules, which belong to another glibc and crash. Call it before any thread starts.
+pub fn use_builtin_name_services() {
+    unsafe extern "C" {
+        fn __nss_configure_lookup(database: *const c_char, services: *const c_char) -> c_int;
+    }
+    const LOOKUPS: [(&CStr, &CStr); 7] = [
+        (c"passwd", c"files"),
+        (c"group", c"files"),
+        (c"shadow", c"files"),
+        (c"gshadow", c"files"),
+        (c"initgroups", c"files"),
+        (c"services", c"files"),
+        (c"hosts", c"files dns"),
+    ];
+    for (database, services) in LOOKUPS {
+        // SAFETY: both strings are static and end in NUL.
+        unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
+    }
+}
+
+/// What a child process becomes before it runs its program.
+#[derive(Clone, Debug, Default)]
+pub struct ChildIdentity {
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+    pub groups: Option<Vec<u32>>,
+    pub umask: Option<u32>,
+}
+
+/// `Command` cannot set supplementary groups or the umask on stable Rust.
+pub fn start_as(command: &mut Command, identity: ChildIdentity) {
+    let check = |result: c_int| {
+        if result == 0 {
+            Ok(())
+        } else {
+            Err(io::Error::last_os_error())
+        }
+    };
+    // SAFETY: the closure runs between fork and exec. It allocates nothing and makes only
+    // async-signal-safe calls, on memory that it owns.
+    unsafe {
+        command.pre_exec(move || {
+            if let Some(umask) = identity.umask {
+                libc::umask(umask);
+            }
+            if let Some(groups) = &identity.groups {
+                check(libc::setgroups(groups.len(), groups.as_ptr()))?;
+            }
+            if let Some(gid) = identity.gid {
+                check(libc::setgid(gid))?;
+            }
+            if let Some(uid) = identity.uid {
+                check(libc::setuid(uid))?;
+            }
+            Ok(())
+        });
+    }
+}

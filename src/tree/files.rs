@@ -1,0 +1,58 @@
+//! Reading the roots, whether they are on this machine or in dom0 at the end of a stream.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum EntryKind {
+    File,
+    Directory,
+    /// A link that leads nowhere, which `file.recurse` may still copy as a link.
+    DanglingLink,
+}
+
+/// Links are followed: all but `link_target` describes what a link leads to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Relative to the roots, with no leading slash.
+    pub path: String,
+    pub kind: EntryKind,
+    pub size: u64,
+    pub mode: u32,
+    pub link_target: Option<String>,
+}
+
+pub type Sha256 = [u8; 32];
+
+/// Of several roots in one environment, the first that has a path supplies it.
+pub trait Files {
+    /// In the order in which they are configured.
+    fn environments(&self) -> Vec<String>;
+
+    fn stat(&self, saltenv: &str, path: &str) -> Result<Option<Entry>>;
+
+    /// Everything below `directory` (empty for the top), in byte order of the paths.
+    fn list(&self, saltenv: &str, directory: &str) -> Result<Vec<Entry>>;
+
+    /// Streams a file that [`Files::stat`] found.
+    fn copy_to(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<()>;
+
+    fn digest(&self, saltenv: &str, path: &str) -> Result<Sha256>;
+
+    /// How messages name the file: its path in dom0.
+    fn origin(&self, saltenv: &str, path: &str) -> String;
+
+    /// A whole file; `None` when there is none.
+    fn read(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        match self.stat(saltenv, path)? {
+            Some(entry) if entry.kind == EntryKind::File => {
+                let mut bytes = Vec::new();
+                self.copy_to(saltenv, path, &mut bytes)?;
+                Ok(Some(bytes))
+            }
+            _ => Ok(None),
+        }
+    }
+}
