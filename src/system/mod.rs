@@ -3,4 +3,5 @@
 pub mod atomic;
 #[allow(unsafe_code)]
 pub mod ffi;
+pub mod glob;
 pub mod process;
