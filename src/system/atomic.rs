@@ -1,28 +1,172 @@
 //! Replacing a file so that a reader, or a crash, sees the old one or the new one.
 
-use std::fs::{self, Permissions};
-use std::io::Write;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
-use std::path::Path;
+use std::fs::{self, File, Metadata, Permissions};
+use std::io::{self, ErrorKind, Seek, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, statfs};
+use tempfile::NamedTempFile;
+use xattr::FileExt;
 
-/// An existing file keeps its owner and mode; a new one gets `new_mode`.
+use super::paths;
+use super::process::Program;
+
+const ACCESS_LIST: &str = "system.posix_acl_access";
+
+/// These vouch for the old contents, so they must not pass to the new.
+const INTEGRITY_ATTRIBUTES: [&str; 2] = ["security.ima", "security.evm"];
+
+/// An existing file keeps its owner, mode and extended attributes; a new one gets `new_mode`.
+/// A link is followed and stays a link.
 pub fn write(path: &Path, bytes: &[u8], new_mode: u32) -> Result<()> {
-    // SKELETON: extended attributes, streaming, links.
-    let replace = || -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(Path::new("/")))?;
-        file.write_all(bytes)?;
-        let mut mode = new_mode;
-        if let Ok(old) = fs::metadata(path) {
-            std::os::unix::fs::fchown(file.as_file(), Some(old.uid()), Some(old.gid()))?;
-            mode = old.mode();
+    let replace = || -> io::Result<()> {
+        let path = paths::resolve(path);
+        if is_kernel_interface(&path) {
+            return fs::write(path, bytes);
         }
-        file.as_file()
-            .set_permissions(Permissions::from_mode(mode))?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
+        let mut replacement = Replacement::begin(&path)?;
+        replacement.write_all(bytes)?;
+        replacement.commit(Overrides::default(), new_mode)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Devices, pipes and the files of `/proc` and `/sys` can be written to but not replaced.
+fn is_kernel_interface(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_file())
+        || statfs(path)
+            .is_ok_and(|found| [PROC_SUPER_MAGIC, SYSFS_MAGIC].contains(&found.filesystem_type()))
+}
+
+/// What the new file has instead of the old one's.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Overrides {
+    pub uid: Option<u32>,
+    pub gid: Option<u32>,
+    pub mode: Option<u32>,
+}
+
+/// The next contents of a path, readable by us alone until committed. Dropping it leaves nothing.
+pub struct Replacement {
+    staged: NamedTempFile,
+    path: PathBuf,
+}
+
+impl Replacement {
+    /// The parent directory need not exist before [`Replacement::commit`]. A link at `path` is
+    /// replaced, not followed.
+    pub fn begin(path: &Path) -> io::Result<Self> {
+        let directory = path.ancestors().skip(1).find(|parent| parent.is_dir());
+        let staged = tempfile::Builder::new()
+            .prefix(".qubesctl-")
+            .tempfile_in(directory.unwrap_or(Path::new(".")))?;
+        Ok(Self {
+            staged,
+            path: path.to_owned(),
+        })
+    }
+
+    /// Where the new contents are until they are committed.
+    pub fn staged_path(&self) -> &Path {
+        self.staged.path()
+    }
+
+    /// The file has its final owner and mode before it appears under its name.
+    pub fn commit(self, overrides: Overrides, new_mode: u32) -> io::Result<()> {
+        let old = fs::symlink_metadata(&self.path)
+            .ok()
+            .filter(Metadata::is_file);
+        let file = self.staged.as_file();
+        let mode = overrides
+            .mode
+            .or(old.as_ref().map(Metadata::mode))
+            .unwrap_or(new_mode);
+        set_owner(
+            file,
+            overrides.uid.or(old.as_ref().map(Metadata::uid)),
+            overrides.gid.or(old.as_ref().map(Metadata::gid)),
+        )?;
+        // After the owner, whose change drops file capabilities and the set-ID bits.
+        if old.is_some() {
+            copy_extended_attributes(&self.path, file)?;
+        }
+        file.set_permissions(Permissions::from_mode(mode))?;
+        // A crash can lose nothing where nothing was, so a new file is spared the wait.
+        if old.is_some() {
+            file.sync_all()?;
+        }
+        match self.staged.persist(&self.path) {
+            Ok(_) if old.is_none() => label_by_policy(&self.path),
+            Ok(_) => {}
+            // A mount point, as every file in Qubes' bind-dirs is, can only be overwritten.
+            Err(refused) if refused.error.kind() == ErrorKind::ResourceBusy => {
+                overwrite(&self.path, refused.file.as_file())?;
+            }
+            Err(refused) => return Err(refused.error),
+        }
+        Ok(())
+    }
+}
+
+impl Write for Replacement {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.staged.as_file().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Asks only for what differs: without privilege, the rest would be refused.
+fn set_owner(file: &File, uid: Option<u32>, gid: Option<u32>) -> io::Result<()> {
+    let current = file.metadata()?;
+    match (
+        uid.filter(|&uid| uid != current.uid()),
+        gid.filter(|&gid| gid != current.gid()),
+    ) {
+        (None, None) => Ok(()),
+        (uid, gid) => fchown(file, uid, gid),
+    }
+}
+
+/// Access lists and the SELinux label are among them.
+fn copy_extended_attributes(old: &Path, new: &File) -> io::Result<()> {
+    let names = match xattr::list(old) {
+        Err(error) if error.kind() == ErrorKind::Unsupported => return Ok(()),
+        names => names?,
+    };
+    // The directory's default list must not open a file that had none.
+    if matches!(new.get_xattr(ACCESS_LIST), Ok(Some(_))) {
+        new.remove_xattr(ACCESS_LIST)?;
+    }
+    for name in names.filter(|name| !INTEGRITY_ATTRIBUTES.iter().any(|skipped| name == skipped)) {
+        if let Some(value) = xattr::get(old, &name)?
+            && new.get_xattr(&name)?.as_ref() != Some(&value)
+        {
+            new.set_xattr(&name, &value)?;
+        }
+    }
+    Ok(())
+}
+
+fn overwrite(path: &Path, mut staged: &File) -> io::Result<()> {
+    let wanted = staged.metadata()?;
+    let mut file = File::options().write(true).open(path)?;
+    set_owner(&file, Some(wanted.uid()), Some(wanted.gid()))?;
+    file.set_permissions(wanted.permissions())?;
+    staged.rewind()?;
+    io::copy(&mut staged, &mut file)?;
+    file.set_len(wanted.len())?;
+    file.sync_all()
+}
+
+/// A new file inherits its directory's SELinux label, where the policy may name another. As in
+/// Salt, a machine without `restorecon` keeps the inherited one.
+pub fn label_by_policy(path: &Path) {
+    if fs::read("/sys/fs/selinux/enforce").is_ok_and(|enforcing| enforcing.starts_with(b"1")) {
+        let _ = Program::new("restorecon").arg("--").arg(path).run();
+    }
 }

@@ -1,10 +1,21 @@
 //! Running a program for a state or function.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::{AccessFlags, Gid, Group, Pid, Uid, User, access, getgrouplist};
+
+use super::environment;
+use super::ffi::{self, ChildIdentity};
+use super::pipes::{self, Stream};
+
+/// Where programs are looked for when `PATH` is not set.
+pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 /// A program and how to run it. No shell is involved, so arguments stay text. It never inherits
 /// standard input or output, which in an agent are the stream to the controller.
@@ -14,6 +25,10 @@ pub struct Program {
     env: Vec<(OsString, OsString)>,
     cwd: Option<PathBuf>,
     user: Option<String>,
+    group: Option<String>,
+    umask: Option<u32>,
+    has_clean_env: bool,
+    merges_stderr: bool,
     stdin: Option<Vec<u8>>,
     timeout: Option<Duration>,
 }
@@ -25,6 +40,8 @@ pub struct Finished {
     pub retcode: i32,
     pub stdout: String,
     pub stderr: String,
+    /// It was killed, with its children, when its timeout ran out.
+    pub timed_out: bool,
 }
 
 impl Program {
@@ -67,6 +84,33 @@ impl Program {
         self
     }
 
+    /// Instead of the user's primary group.
+    #[must_use]
+    pub fn group(mut self, group: Option<&str>) -> Self {
+        self.group = group.map(str::to_owned);
+        self
+    }
+
+    #[must_use]
+    pub fn umask(mut self, umask: Option<u32>) -> Self {
+        self.umask = umask;
+        self
+    }
+
+    /// Passes on none of our own variables.
+    #[must_use]
+    pub fn clean_env(mut self, is_clean: bool) -> Self {
+        self.has_clean_env = is_clean;
+        self
+    }
+
+    /// Sends standard error to standard output.
+    #[must_use]
+    pub fn merge_stderr(mut self, merges: bool) -> Self {
+        self.merges_stderr = merges;
+        self
+    }
+
     #[must_use]
     pub fn stdin(mut self, bytes: impl Into<Vec<u8>>) -> Self {
         self.stdin = Some(bytes.into());
@@ -85,8 +129,116 @@ impl Program {
     }
 
     /// Like [`Program::run`], and shows each line of standard output as it comes.
-    pub fn run_watching(&self, _on_line: &mut dyn FnMut(&str)) -> Result<Finished> {
-        bail!("SKELETON")
+    pub fn run_watching(&self, on_line: &mut dyn FnMut(&str)) -> Result<Finished> {
+        let mut command = self.command()?;
+        let (reader, writer) = std::io::pipe()?;
+        command.stderr(if self.merges_stderr {
+            writer.try_clone()?.into()
+        } else {
+            Stdio::piped()
+        });
+        command.stdout(writer);
+        if self.stdin.is_some() {
+            command.stdin(Stdio::piped());
+        }
+        if self.timeout.is_some() {
+            command.process_group(0);
+        }
+        let mut child = spawn(command)?;
+        pipes::feed(&mut child, self.stdin.clone().unwrap_or_default());
+
+        let (mut stdout, mut stderr) =
+            (Stream::new(Some(reader)), Stream::new(child.stderr.take()));
+        let deadline = self
+            .timeout
+            .and_then(|timeout| Instant::now().checked_add(timeout));
+        let timed_out = !pipes::collect(&mut child, &mut stdout, &mut stderr, deadline, on_line)?;
+        if timed_out {
+            let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
+            child.kill()?;
+            pipes::collect(&mut child, &mut stdout, &mut stderr, None, on_line)?;
+        }
+        let status = child.wait()?;
+        Ok(Finished {
+            pid: child.id(),
+            retcode: status
+                .code()
+                .unwrap_or_else(|| -status.signal().unwrap_or(1)),
+            stdout: stdout.into_text(),
+            stderr: stderr.into_text(),
+            timed_out,
+        })
+    }
+
+    /// Starts it with no input or output, and returns its process ID without waiting.
+    pub fn start_detached(&self) -> Result<u32> {
+        let mut command = self.command()?;
+        command
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .process_group(0);
+        let child = spawn(command)?;
+        let pid = child.id();
+        pipes::reap_later(child);
+        Ok(pid)
+    }
+
+    fn command(&self) -> Result<Command> {
+        let (program, arguments) = self.argv.split_first().context("the command is empty")?;
+        let mut command = Command::new(program);
+        command.args(arguments).stdin(Stdio::null());
+        if self.has_clean_env {
+            command.env_clear();
+        } else {
+            for (name, value) in environment::changes().iter() {
+                match value {
+                    Some(value) => command.env(name, value),
+                    None => command.env_remove(name),
+                };
+            }
+            // A child must not report to systemd in our name.
+            if std::env::var_os("NOTIFY_SOCKET").is_some() {
+                command.env_remove("NOTIFY_SOCKET");
+            }
+        }
+        if let Some(directory) = &self.cwd {
+            command.current_dir(directory);
+        }
+        self.set_identity(&mut command)?;
+        command.envs(self.env.iter().map(|(name, value)| (name, value)));
+        Ok(command)
+    }
+
+    fn set_identity(&self, command: &mut Command) -> Result<()> {
+        let mut identity = ChildIdentity {
+            umask: self.umask,
+            ..ChildIdentity::default()
+        };
+        if let Some(name) = &self.user {
+            let user = User::from_name(name)?
+                .with_context(|| format!("User '{name}' is not available"))?;
+            command
+                .env("HOME", &user.dir)
+                .env("USER", name)
+                .env("LOGNAME", name);
+            // Becoming ourselves needs no privilege.
+            if user.uid != Uid::effective() {
+                let groups = getgrouplist(&CString::new(name.as_str())?, user.gid)?;
+                identity.groups = Some(groups.into_iter().map(Gid::as_raw).collect());
+                identity.uid = Some(user.uid.as_raw());
+                identity.gid = Some(user.gid.as_raw());
+            }
+        }
+        if let Some(name) = &self.group {
+            let group = Group::from_name(name)?
+                .with_context(|| format!("Group '{name}' is not available"))?;
+            identity.gid = Some(group.gid.as_raw());
+        }
+        // Otherwise the standard library can take the much cheaper `posix_spawn`.
+        if identity.gid.is_some() || identity.umask.is_some() {
+            ffi::start_as(command, identity);
+        }
+        Ok(())
     }
 
     /// Standard output, or an error with the program's own words when it does not exit with 0.
@@ -110,12 +262,63 @@ impl Program {
     }
 }
 
+/// Takes the command, so that our copies of the child's ends of its pipes are closed.
+fn spawn(mut command: Command) -> Result<Child> {
+    let started = command.spawn();
+    started.with_context(|| format!("cannot run '{}'", command.get_program().display()))
+}
+
 /// Where `name` is on `PATH`.
 pub fn which(name: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
+    let path = environment::get("PATH").unwrap_or_else(|| DEFAULT_PATH.to_owned());
     std::env::split_paths(&path)
         .map(|directory| directory.join(name))
-        .find(|file| {
-            file.is_file() && nix::unistd::access(file, nix::unistd::AccessFlags::X_OK).is_ok()
-        })
+        .find(|file| file.is_file() && access(file, AccessFlags::X_OK).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str) -> Program {
+        Program::new("sh").args(["-c", script])
+    }
+
+    #[test]
+    fn both_streams_and_the_exit_code_come_back() {
+        let finished = shell("cat; echo oops >&2; exit 3")
+            .stdin("fed")
+            .run()
+            .unwrap();
+        assert_eq!(
+            (finished.retcode, &*finished.stdout, &*finished.stderr),
+            (3, "fed", "oops\n")
+        );
+    }
+
+    #[test]
+    fn more_than_a_pipe_holds_goes_in_and_out() {
+        let finished = Program::new("cat")
+            .stdin(vec![b'x'; 1 << 20])
+            .run()
+            .unwrap();
+        assert_eq!(finished.stdout.len(), 1 << 20);
+    }
+
+    #[test]
+    fn lines_are_shown_as_they_come_with_an_unfinished_last_one() {
+        let mut lines = Vec::new();
+        let program = shell("printf 'a\\nb'; sleep 0.05; printf 'c\\nd'");
+        program
+            .run_watching(&mut |line| lines.push(line.to_owned()))
+            .unwrap();
+        assert_eq!(lines, ["a", "bc", "d"]);
+    }
+
+    #[test]
+    fn a_timeout_kills_a_program_that_closed_its_output() {
+        let program = shell("exec sleep 60 >&- 2>&-").timeout(Some(Duration::from_millis(50)));
+        let finished = program.run().unwrap();
+        assert_eq!((finished.timed_out, finished.retcode), (true, -9));
+    }
 }
