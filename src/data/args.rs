@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Map, Value};
+use super::{Map, Value, yaml};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Args {
@@ -28,7 +28,50 @@ impl Args {
     }
 
     /// Reads the words after the function on a command line: each is YAML, or `key=YAML`.
-    pub fn from_words(_words: &[String]) -> anyhow::Result<Self> {
-        anyhow::bail!("SKELETON")
+    pub fn from_words(words: &[String]) -> anyhow::Result<Self> {
+        let mut args = Self::new();
+        for word in words {
+            match split_keyword(word) {
+                Some((name, value)) => drop(args.keyword.insert(name, parse_word(value))),
+                None => args.positional.push(parse_word(word)),
+            }
+        }
+        Ok(args)
+    }
+}
+
+/// `name=value`, but not `a==b`, `1=2` or a value of several lines.
+fn split_keyword(word: &str) -> Option<(&str, &str)> {
+    let (name, value) = word.split_once('=')?;
+    let value = value.strip_suffix('\n').unwrap_or(value);
+    let is_name = name.starts_with(|first: char| first.is_alphabetic() || first == '_')
+        && name
+            .chars()
+            .all(|next| next.is_alphanumeric() || "_.-".contains(next));
+    (is_name && !value.starts_with('=') && !value.contains('\n')).then_some((name, value))
+}
+
+/// Salt's `yamlify_arg`: YAML, except where that would surprise someone who typed plain text.
+pub fn parse_word(word: &str) -> Value {
+    let trimmed = word.trim();
+    let is_underscored_number = word.contains('_')
+        && trimmed
+            .bytes()
+            .all(|byte| byte == b'_' || byte.is_ascii_digit());
+    if matches!(trimmed, "" | "---" | "...")
+        || is_underscored_number
+        || word.contains(['\t', '\r', '\n'])
+    {
+        return word.into();
+    }
+    if word == "None" {
+        return Value::Null;
+    }
+    match (yaml::parse(word), word.contains('#')) {
+        (Err(_), _) | (Ok(Value::Str(_) | Value::Null), true) => word.into(),
+        (Ok(Value::Map(_)), false) if !word.starts_with('{') => word.into(),
+        (Ok(Value::List(_)), false) if !word.starts_with('[') => word.into(),
+        _ if matches!(word, "|" | "!") => word.into(),
+        (Ok(value), _) => value,
     }
 }

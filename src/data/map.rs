@@ -8,9 +8,18 @@ use super::Value;
 type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
 
 /// Keys are nearly always text, but YAML also allows `1:` and `yes:`.
-// Boxed to keep `Value` small.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Map(Box<Entries>);
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Map {
+    /// Boxed to keep `Value` small.
+    entries: Box<Entries>,
+    is_ordered: bool,
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        self.entries == other.entries
+    }
+}
 
 /// Builds a [`Map`]: `map! { "old" => 1, "new" => "two" }`.
 #[macro_export]
@@ -37,25 +46,38 @@ impl Map {
         Self::default()
     }
 
+    /// Python's `OrderedDict`, which is what an SLS or pillar file yields. Every map keeps its
+    /// order, but Salt sorts the others when it writes them as YAML or as nested output.
+    pub fn ordered() -> Self {
+        Self {
+            is_ordered: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered
+    }
+
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.entries.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.entries.is_empty()
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        self.0.get(&TextKey(key))
+        self.entries.get(&TextKey(key))
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        self.0.get_mut(&TextKey(key))
+        self.entries.get_mut(&TextKey(key))
     }
 
     /// Like [`Map::get`], for a key of any type.
     pub fn lookup(&self, key: &Value) -> Option<&Value> {
-        self.0.get(key)
+        self.entries.get(key)
     }
 
     pub fn contains(&self, key: &str) -> bool {
@@ -64,42 +86,42 @@ impl Map {
 
     /// A key that is already there keeps its place.
     pub fn insert(&mut self, key: impl Into<Value>, value: impl Into<Value>) -> Option<Value> {
-        self.0.insert(key.into(), value.into())
+        self.entries.insert(key.into(), value.into())
     }
 
     pub fn entry(&mut self, key: impl Into<Value>) -> indexmap::map::Entry<'_, Value, Value> {
-        self.0.entry(key.into())
+        self.entries.entry(key.into())
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        self.0.shift_remove(&TextKey(key))
+        self.entries.shift_remove(&TextKey(key))
     }
 
     pub fn retain(&mut self, keep: impl FnMut(&Value, &mut Value) -> bool) {
-        self.0.retain(keep);
+        self.entries.retain(keep);
     }
 
     pub fn iter(&self) -> indexmap::map::Iter<'_, Value, Value> {
-        self.0.iter()
+        self.entries.iter()
     }
 
     pub fn keys(&self) -> indexmap::map::Keys<'_, Value, Value> {
-        self.0.keys()
+        self.entries.keys()
     }
 
     pub fn values(&self) -> indexmap::map::Values<'_, Value, Value> {
-        self.0.values()
+        self.entries.values()
     }
 
     pub fn values_mut(&mut self) -> indexmap::map::ValuesMut<'_, Value, Value> {
-        self.0.values_mut()
+        self.entries.values_mut()
     }
 }
 
 impl<K: Into<Value>, V: Into<Value>> Extend<(K, V)> for Map {
     fn extend<I: IntoIterator<Item = (K, V)>>(&mut self, entries: I) {
         let entries = entries.into_iter();
-        self.0
+        self.entries
             .extend(entries.map(|(key, value)| (key.into(), value.into())));
     }
 }
@@ -117,7 +139,7 @@ impl IntoIterator for Map {
     type IntoIter = indexmap::map::IntoIter<Value, Value>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.into_iter()
+        self.entries.into_iter()
     }
 }
 

@@ -1,9 +1,22 @@
 //! One ordered value type, read and written as Salt reads and writes it.
 
 mod args;
+mod error;
+pub mod json;
+pub mod limits;
 mod map;
+pub mod merge;
+mod panics;
+pub mod path;
+pub mod python;
+pub mod regex;
+pub mod text;
 mod value;
+pub mod wrap;
+pub mod yaml;
 
-pub use args::Args;
+pub use args::{Args, parse_word};
+pub use error::ParseError;
 pub use map::Map;
+pub use panics::contain_panic;
 pub use value::Value;

@@ -6,6 +6,7 @@ use std::hash::{Hash, Hasher};
 use serde::{Deserialize, Serialize};
 
 use super::Map;
+use super::python::Repr;
 
 /// The serde form is the internal one between controller and agent, not JSON or YAML.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +51,15 @@ impl Value {
     pub fn as_int(&self) -> Option<i64> {
         match self {
             Self::Int(number) => Some(*number),
+            _ => None,
+        }
+    }
+
+    /// A whole number counts too.
+    pub fn as_float(&self) -> Option<f64> {
+        match self {
+            Self::Int(number) => Some(*number as f64),
+            Self::Float(number) => Some(*number),
             _ => None,
         }
     }
@@ -109,11 +119,8 @@ impl Hash for Value {
 impl fmt::Display for Value {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Null => out.write_str("None"),
-            Self::Bool(flag) => out.write_str(if *flag { "True" } else { "False" }),
-            Self::Int(number) => write!(out, "{number}"),
-            Self::Str(text) => out.write_str(text),
-            other => write!(out, "{other:?}"), // SKELETON
+            Self::Str(text) => out.pad(text),
+            other => Repr(other).fmt(out),
         }
     }
 }

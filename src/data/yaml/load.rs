@@ -1,0 +1,335 @@
+//! Builds a value from YAML events, without recursion.
+
+use std::collections::HashMap;
+
+use indexmap::map::Entry;
+use libyaml_safer::EventData;
+
+use super::{events, scalar};
+use crate::data::limits::{MAX_ALIAS_BYTES, MAX_NESTING};
+use crate::data::{Map, ParseError, Value};
+
+const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
+
+/// What one value costs in memory before its text.
+const VALUE_BYTES: usize = 32;
+
+#[derive(Debug, Default)]
+pub struct Document {
+    pub value: Value,
+    pub lines: KeyLines,
+}
+
+/// The lines of a document's top-level keys, and of the keys one level below each.
+#[derive(Debug, Default)]
+pub struct KeyLines(HashMap<Value, (u32, Vec<(Value, u32)>), foldhash::fast::RandomState>);
+
+impl KeyLines {
+    /// The line, from 1, of the key that `keys` lead to, or else of the nearest one above it.
+    pub fn find(&self, keys: &[&Value]) -> Option<u32> {
+        let (line, below) = self.0.get(*keys.first()?)?;
+        let inner = below.iter().find(|(key, _)| Some(&key) == keys.get(1));
+        Some(inner.map_or(*line, |(_, line)| *line))
+    }
+}
+
+/// An empty text is `Null`.
+pub fn parse(text: &str) -> Result<Value, ParseError> {
+    Ok(load(text, false)?.value)
+}
+
+/// As Salt's `yaml` renderer reads a file: its mappings are [`Map::ordered`].
+pub fn parse_document(text: &str) -> Result<Document, ParseError> {
+    load(text, true)
+}
+
+fn load(text: &str, is_file: bool) -> Result<Document, ParseError> {
+    let mut loader = Loader {
+        is_file,
+        ..Loader::default()
+    };
+    events::for_each(text, |event, line| loader.visit(event, line))?;
+    Ok(loader.document)
+}
+
+#[derive(Default)]
+struct Loader {
+    document: Document,
+    has_started: bool,
+    /// Whether lines and the order of keys are kept.
+    is_file: bool,
+    /// The second-level keys under the top-level key that is being read.
+    inner_lines: Vec<(Value, u32)>,
+    open: Vec<Open>,
+    anchors: HashMap<String, Node>,
+    alias_bytes: usize,
+}
+
+/// A finished value, measured so that aliases can be held to the limits.
+#[derive(Clone)]
+struct Node {
+    value: Value,
+    bytes: usize,
+    depth: usize,
+}
+
+/// A list or mapping whose end has not come yet.
+struct Open {
+    node: Node,
+    anchor: Option<String>,
+    line: u32,
+    key: Option<Key>,
+    /// The entries that `<<` keys brought, with the line of each `<<`.
+    merged: Vec<(Value, Value, u32)>,
+}
+
+enum Key {
+    Merge(u32),
+    Ordinary(Value, u32),
+}
+
+impl Loader {
+    fn visit(&mut self, event: EventData, line: u32) -> Result<(), ParseError> {
+        match event {
+            EventData::DocumentStart { .. } if std::mem::replace(&mut self.has_started, true) => {
+                Err(ParseError::at(
+                    line,
+                    "expected a single document in the stream but found another document",
+                ))
+            }
+            EventData::Scalar {
+                anchor,
+                tag,
+                value,
+                plain_implicit,
+                ..
+            } => self.scalar(value, tag, plain_implicit, anchor, line),
+            EventData::Alias { anchor } => self.alias(&anchor, line),
+            EventData::SequenceStart { anchor, tag, .. } => {
+                self.start(Value::List(Vec::new()), tag, anchor, line)
+            }
+            EventData::MappingStart { anchor, tag, .. } => {
+                self.start(self.new_map().into(), tag, anchor, line)
+            }
+            EventData::SequenceEnd | EventData::MappingEnd => self.end(),
+            _ => Ok(()),
+        }
+    }
+
+    fn new_map(&self) -> Map {
+        if self.is_file {
+            Map::ordered()
+        } else {
+            Map::new()
+        }
+    }
+
+    fn scalar(
+        &mut self,
+        text: String,
+        tag: Option<String>,
+        is_plain: bool,
+        anchor: Option<String>,
+        line: u32,
+    ) -> Result<(), ParseError> {
+        let bytes = VALUE_BYTES + text.len();
+        let value = if is_plain && matches!(text.as_str(), "<<" | "=") {
+            let awaiting_key = self.open.last_mut().filter(|open| open.awaits_key());
+            let Some(mapping) = awaiting_key else {
+                return Err(ParseError::at(
+                    line,
+                    format!("a bare '{text}' is not a value; quote it"),
+                ));
+            };
+            if text == "<<" {
+                mapping.key = Some(Key::Merge(line));
+                return Ok(());
+            }
+            Value::Str(text)
+        } else if is_plain {
+            scalar::resolve_plain(&text).unwrap_or(Value::Str(text))
+        } else if let Some(tag) = tag {
+            scalar::resolve_tagged(tag.trim_start_matches(STANDARD_TAGS), &text)
+                .map_err(|cause| ParseError::at(line, cause))?
+        } else {
+            Value::Str(text)
+        };
+        self.finish(
+            Node {
+                value,
+                bytes,
+                depth: 0,
+            },
+            anchor,
+            line,
+        )
+    }
+
+    fn alias(&mut self, anchor: &str, line: u32) -> Result<(), ParseError> {
+        let Some(node) = self.anchors.get(anchor) else {
+            let is_open = self
+                .open
+                .iter()
+                .any(|open| open.anchor.as_deref() == Some(anchor));
+            let cause = if is_open {
+                format!("the alias *{anchor} is inside its own anchor")
+            } else {
+                format!("found undefined alias *{anchor}; if it is text, quote it")
+            };
+            return Err(ParseError::at(line, cause));
+        };
+        self.check_nesting(node.depth, line)?;
+        let node = node.clone();
+        self.count_copy(&node, line)?;
+        self.finish(node, None, line)
+    }
+
+    fn count_copy(&mut self, node: &Node, line: u32) -> Result<(), ParseError> {
+        self.alias_bytes += node.bytes;
+        if self.alias_bytes > MAX_ALIAS_BYTES {
+            let cause = format!("aliases expand to more than the limit of {MAX_ALIAS_BYTES} bytes");
+            return Err(ParseError::at(line, cause));
+        }
+        Ok(())
+    }
+
+    fn check_nesting(&self, added: usize, line: u32) -> Result<(), ParseError> {
+        if self.open.len() + added > MAX_NESTING {
+            let cause = format!("nested deeper than the limit of {MAX_NESTING} levels");
+            return Err(ParseError::at(line, cause));
+        }
+        Ok(())
+    }
+
+    fn start(
+        &mut self,
+        value: Value,
+        tag: Option<String>,
+        anchor: Option<String>,
+        line: u32,
+    ) -> Result<(), ParseError> {
+        self.check_nesting(1, line)?;
+        let name = tag
+            .as_deref()
+            .map(|tag| tag.trim_start_matches(STANDARD_TAGS));
+        match (name, &value) {
+            (None | Some("!"), _) | (Some("seq"), Value::List(_)) => {}
+            (Some("map" | "omap"), Value::Map(_)) => {}
+            (Some(tag), _) => {
+                let cause = format!("could not determine a constructor for the tag '{tag}'");
+                return Err(ParseError::at(line, cause));
+            }
+        }
+        self.open.push(Open {
+            node: Node {
+                value,
+                bytes: VALUE_BYTES,
+                depth: 1,
+            },
+            anchor,
+            line,
+            key: None,
+            merged: Vec::new(),
+        });
+        Ok(())
+    }
+
+    fn end(&mut self) -> Result<(), ParseError> {
+        let Some(mut open) = self.open.pop() else {
+            return Ok(());
+        };
+        if let Value::Map(own) = &mut open.node.value
+            && !open.merged.is_empty()
+        {
+            // Merged keys come first and own keys win, but two merged mappings may not overlap.
+            let mut map = self.new_map();
+            for (key, value, line) in open.merged {
+                if own.lookup(&key).is_none() {
+                    insert_new(&mut map, key, value, line)?;
+                }
+            }
+            map.extend(std::mem::take(own));
+            *own = map;
+        }
+        self.finish(open.node, open.anchor, open.line)
+    }
+
+    /// Puts a finished value where it belongs.
+    fn finish(&mut self, node: Node, anchor: Option<String>, line: u32) -> Result<(), ParseError> {
+        if let Some(anchor) = anchor {
+            if self.anchors.contains_key(&anchor) {
+                return Err(ParseError::at(
+                    line,
+                    format!("found duplicate anchor &{anchor}"),
+                ));
+            }
+            self.count_copy(&node, line)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        let level = self.open.len();
+        let Some(parent) = self.open.last_mut() else {
+            self.document.value = node.value;
+            return Ok(());
+        };
+        parent.node.bytes += node.bytes;
+        parent.node.depth = parent.node.depth.max(node.depth + 1);
+        match (&mut parent.node.value, parent.key.take()) {
+            (Value::List(items), _) => items.push(node.value),
+            (Value::Map(map), Some(Key::Ordinary(key, line))) => {
+                match level {
+                    1 if self.is_file => {
+                        let below = std::mem::take(&mut self.inner_lines);
+                        self.document.lines.0.insert(key.clone(), (line, below));
+                    }
+                    2 if self.is_file => self.inner_lines.push((key.clone(), line)),
+                    _ => {}
+                }
+                insert_new(map, key, node.value, line)?;
+            }
+            (_, Some(Key::Merge(line))) => parent.merge(node.value, line)?,
+            _ if node.depth > 0 => {
+                let cause = "found unacceptable key: a list or mapping, such as a stray {{ }}";
+                return Err(ParseError::at(line, cause));
+            }
+            _ => parent.key = Some(Key::Ordinary(node.value, line)),
+        }
+        Ok(())
+    }
+}
+
+impl Open {
+    fn awaits_key(&self) -> bool {
+        self.key.is_none() && matches!(self.node.value, Value::Map(_))
+    }
+
+    fn merge(&mut self, value: Value, line: u32) -> Result<(), ParseError> {
+        let sources = match value {
+            Value::List(sources) => sources,
+            source => vec![source],
+        };
+        for source in sources.into_iter().rev() {
+            let Value::Map(map) = source else {
+                return Err(ParseError::at(
+                    line,
+                    "expected a mapping or list of mappings for merging",
+                ));
+            };
+            self.merged
+                .extend(map.into_iter().map(|(key, value)| (key, value, line)));
+        }
+        Ok(())
+    }
+}
+
+fn insert_new(map: &mut Map, key: Value, value: Value, line: u32) -> Result<(), ParseError> {
+    match map.entry(key) {
+        Entry::Vacant(entry) => {
+            entry.insert(value);
+            Ok(())
+        }
+        Entry::Occupied(entry) => Err(ParseError::at(
+            line,
+            format!("found conflicting ID '{}'", entry.key()),
+        )),
+    }
+}
