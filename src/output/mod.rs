@@ -1,11 +1,18 @@
 //! Salt's outputters. They make styled lines; dom0 alone turns styles into colour.
 
+mod highstate;
 mod line;
+mod nested;
+mod page;
+mod profile;
+mod summary;
 
 use anyhow::{Result, bail};
 
-use crate::data::{Map, Value};
+use crate::data::{Map, Value, json, python, yaml};
+use crate::map;
 pub use line::{Line, Style};
+use page::Page;
 
 /// The names that `--out` takes.
 pub const OUTPUTTERS: &[&str] = &[
@@ -20,6 +27,56 @@ pub const OUTPUTTERS: &[&str] = &[
 
 /// Formats `{host: value}`. `opts` holds `state_output`, `state_verbose`, `output_indent` and
 /// the like.
-pub fn format(_outputter: &str, _host: &str, _value: &Value, _opts: &Map) -> Result<Vec<Line>> {
-    bail!("SKELETON")
+pub fn format(outputter: &str, host: &str, value: &Value, opts: &Map) -> Result<Vec<Line>> {
+    let mut page = Page::default();
+    let document = || Value::from(map! { host => value });
+    let indent = opts.get("output_indent");
+    match outputter {
+        "highstate" if highstate::can_show(value) => highstate::show(&mut page, host, value, opts),
+        "profile" if value.as_map().is_some() => profile::show(&mut page, value),
+        "nested" | "highstate" | "profile" => {
+            page.push(Style::Cyan, &format!("{host}:"));
+            nested::show(&mut page, value, 4);
+        }
+        "json" => page.push(Style::Plain, &json::dump(&document(), json_layout(indent))),
+        "yaml" => page.push(Style::Plain, &yaml::dump(&document(), yaml_layout(indent))?),
+        "txt" | "text" => match value {
+            Value::Str(text) => {
+                python::lines(text)
+                    .for_each(|line| page.push(Style::Plain, &format!("{host}: {line}")));
+            }
+            other => page.push(Style::Plain, &format!("{host}: {other}")),
+        },
+        "quiet" => {}
+        _ => bail!(
+            "there is no outputter '{outputter}'; there are {}",
+            OUTPUTTERS.join(", ")
+        ),
+    }
+    Ok(page.finish())
+}
+
+fn json_layout(indent: Option<&Value>) -> json::Layout<'static> {
+    json::Layout {
+        indent: match indent {
+            Some(Value::Int(indent)) => usize::try_from(*indent).ok(),
+            Some(Value::Null) => None,
+            _ => Some(4),
+        },
+        sort_keys: indent.and_then(Value::as_str) == Some("pretty"),
+        ..json::Layout::default()
+    }
+}
+
+fn yaml_layout(indent: Option<&Value>) -> yaml::Layout {
+    let indent = indent.and_then(Value::as_int).unwrap_or(2);
+    yaml::Layout {
+        flow: if indent < 0 {
+            yaml::Flow::Always
+        } else {
+            yaml::Flow::Never
+        },
+        indent: i32::try_from(indent).unwrap_or(2),
+        ..yaml::Layout::default()
+    }
 }
