@@ -1,13 +1,19 @@
 //! Salt's renderers: Jinja, YAML, JSON and GPG.
 
 mod environment;
+mod error;
+mod gpg;
+mod jinja;
+mod line_map;
+mod pipeline;
 
-use std::fmt;
+use anyhow::Result;
 
-use anyhow::{Result, bail};
-
-use crate::data::{Map, Value};
+use crate::data::yaml::KeyLines;
+use crate::data::{Map, Value, text};
 pub use environment::{Environment, Returns};
+pub use error::SourceError;
+use line_map::LineMap;
 
 /// A file to render.
 pub struct Source<'a> {
@@ -21,42 +27,53 @@ pub struct Source<'a> {
     pub bytes: &'a [u8],
 }
 
-/// The data of an SLS, top or pillar file.
+/// The data of an SLS, top or pillar file. A file with nothing in it gives an empty mapping.
 pub struct Rendered {
     pub data: Value,
+    keys: KeyLines,
+    lines: LineMap,
 }
 
 impl Rendered {
     /// The source line, from 1, of the key that `keys` lead to. Two levels are kept: an ID and
     /// its state, or an environment and its target.
-    pub fn line_of(&self, _keys: &[&Value]) -> Option<u32> {
-        None // SKELETON
+    pub fn line_of(&self, keys: &[&Value]) -> Option<u32> {
+        Some(self.lines.source_line(self.keys.find(keys)?))
     }
 }
-
-/// A fault in a file. Callers that report `FILE:LINE` find it with `downcast_ref`.
-#[derive(Clone, Debug)]
-pub struct SourceError {
-    pub origin: String,
-    pub line: Option<u32>,
-    pub cause: String,
-    pub excerpt: String,
-}
-
-impl fmt::Display for SourceError {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}: {}", self.origin, self.cause) // SKELETON
-    }
-}
-
-impl std::error::Error for SourceError {}
 
 /// Runs the file's renderer line, by default Jinja and then YAML.
-pub fn render_data(_: &dyn Environment, _: &Source, _variables: &Map) -> Result<Rendered> {
-    bail!("SKELETON")
+pub fn render_data(env: &dyn Environment, source: &Source, variables: &Map) -> Result<Rendered> {
+    let opts = env.opts();
+    let default = opts.get("renderer").and_then(Value::as_str);
+    pipeline::run(
+        env,
+        &opts,
+        source,
+        variables,
+        default.unwrap_or("jinja|yaml"),
+    )
+}
+
+/// Like [`render_data`], with other renderers for a file that names none. The data is text when
+/// the last of them is `jinja`.
+pub fn render_with(
+    env: &dyn Environment,
+    source: &Source,
+    variables: &Map,
+    default_renderers: &str,
+) -> Result<Rendered> {
+    pipeline::run(env, &env.opts(), source, variables, default_renderers)
 }
 
 /// Runs Jinja alone, as for `template: jinja`.
-pub fn render_text(_: &dyn Environment, _: &Source, _variables: &Map) -> Result<String> {
-    bail!("SKELETON")
+pub fn render_text(env: &dyn Environment, source: &Source, variables: &Map) -> Result<String> {
+    let template = SourceError::decode(source.origin, source.bytes)?;
+    let template = text::unix_newlines(&template);
+    let (mut rendered, _) = jinja::render(env, &env.opts(), source, &template, variables)?;
+    // The result is somebody else's file, which may need its mark.
+    if source.bytes.starts_with("\u{feff}".as_bytes()) {
+        rendered.insert(0, '\u{feff}');
+    }
+    Ok(rendered)
 }

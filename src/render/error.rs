@@ -1,0 +1,70 @@
+//! Errors that point at a line of a file.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use crate::data::{ParseError, text};
+
+/// A fault in a file. Callers that report `FILE:LINE` find it with `downcast_ref`.
+#[derive(Clone, Debug)]
+pub struct SourceError {
+    pub origin: String,
+    pub line: Option<u32>,
+    pub cause: String,
+    /// The lines around the fault, numbered, and then what imported the file. May be empty.
+    pub excerpt: String,
+}
+
+impl SourceError {
+    /// A fault in `text`, which is the content of the file called `origin`.
+    pub fn new(origin: &str, text: &str, fault: ParseError) -> Self {
+        Self {
+            origin: origin.to_owned(),
+            line: fault.line,
+            cause: fault.cause,
+            excerpt: fault
+                .line
+                .map(|line| excerpt(text, line))
+                .unwrap_or_default(),
+        }
+    }
+
+    /// A file's text, or an error that says what is wrong with its encoding.
+    pub fn decode<'a>(origin: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Self> {
+        text::decode(bytes).map_err(|fault| Self::new(origin, "", fault))
+    }
+}
+
+impl fmt::Display for SourceError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.origin)?;
+        if let Some(line) = self.line {
+            write!(out, ":{line}")?;
+        }
+        write!(out, ": {}", self.cause)?;
+        self.excerpt
+            .lines()
+            .try_for_each(|line| write!(out, "\n{line}"))
+    }
+}
+
+impl std::error::Error for SourceError {}
+
+fn excerpt(text: &str, line: u32) -> String {
+    const LINES_BEFORE: u32 = 2;
+    const WIDEST_LINE: usize = 160;
+    let digits = line.saturating_add(1).to_string().len();
+    let shown = (1..)
+        .zip(text.lines())
+        .skip_while(|(number, _)| number + LINES_BEFORE < line);
+    let numbered = shown
+        .take_while(|(number, _)| number - 1 <= line)
+        .map(|(number, text)| {
+            let marker = if number == line { '>' } else { ' ' };
+            let text: String = text.chars().take(WIDEST_LINE).collect();
+            format!("{marker} {number:>digits$} | {text}")
+                .trim_end()
+                .to_owned()
+        });
+    numbered.collect::<Vec<_>>().join("\n")
+}
