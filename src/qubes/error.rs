@@ -36,13 +36,10 @@ pub enum Cause {
 
 impl AdminError {
     pub(super) fn new(dest: &str, method: &str, arg: &str, cause: Cause) -> Self {
-        let plus = if arg.is_empty() { "" } else { "+" };
-        let call = format!(
-            "{method}{plus}{} on {}",
-            arg.escape_debug(),
-            dest.escape_debug()
-        );
-        Self { call, cause }
+        Self {
+            call: describe(dest, method, arg),
+            cause,
+        }
     }
 
     /// Whether qubesd raised the exception of this type, such as `QubesVMInUseError`.
@@ -64,4 +61,11 @@ pub(super) fn none_if<T>(
         Err(error) if error.is(kind) => Ok(None),
         other => other.map(Some),
     }
+}
+
+pub(super) fn describe(dest: &str, method: &str, arg: &str) -> String {
+    let plus = if arg.is_empty() { "" } else { "+" };
+    format!("{method}{plus}{arg} on {dest}")
+        .escape_debug()
+        .to_string()
 }

@@ -1,21 +1,36 @@
 //! The client of qubesd's Admin API.
 //!
 //! `socket` moves the bytes, `reply` parses them, and the other files give the calls names and types.
+//! States go through [`Editor`], which sends the writes of a dry run to a [`Plan`] instead of qubesd.
 
+mod clone;
+mod devices;
+mod editor;
 mod error;
+mod facts;
+pub mod firewall;
+mod plan;
 mod power;
 pub mod reply;
 mod settings;
+mod snapshot;
 mod socket;
 mod volumes;
 
+pub use devices::{ANY_DEVICE, Assignment, PciDevice, REQUIRED, Release};
+pub use editor::Editor;
 pub use error::{AdminError, Cause};
+pub use plan::Plan;
 pub use reply::{Power, Property, PropertyType, Qube};
+use snapshot::Snapshot;
 pub use socket::Admin;
 pub use volumes::Volume;
 
 /// The destination of calls that concern no single qube.
 pub const DOM0: &str = "dom0";
+
+const NAME_RULE: &str =
+    "a qube's name is a letter and up to 30 more letters, digits, '_', '-' or (from R4.3) '.'";
 
 /// Whether qubesd could have a qube of this name.
 pub fn is_qube_name(name: &str) -> bool {
@@ -24,4 +39,9 @@ pub fn is_qube_name(name: &str) -> bool {
         && name
             .bytes()
             .all(|b| b.is_ascii_alphanumeric() || b"_-.".contains(&b))
+}
+
+pub fn check_name(name: &str) -> anyhow::Result<()> {
+    anyhow::ensure!(is_qube_name(name), "{name:?} cannot be a name: {NAME_RULE}");
+    Ok(())
 }

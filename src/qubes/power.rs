@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::error::none_if;
-use super::{Admin, AdminError, Cause, DOM0, Power, Qube, is_qube_name, reply};
+use super::{Admin, AdminError, Cause, DOM0, Power, Qube, check_name, is_qube_name, reply};
 
 const POLL: Duration = Duration::from_millis(20);
 const SLOWEST_POLL: Duration = Duration::from_millis(200);
@@ -39,22 +39,41 @@ impl Admin {
         label: &str,
         template: Option<&str>,
     ) -> Result<(), AdminError> {
-        let method = format!("admin.vm.Create.{class}");
+        self.create_in_pools(class, name, label, template, &[])
+    }
+
+    /// `pools` pairs a volume with the pool that qubesd named for it.
+    pub(super) fn create_in_pools(
+        &self,
+        class: &str,
+        name: &str,
+        label: &str,
+        template: Option<&str>,
+        pools: &[(&str, &str)],
+    ) -> Result<(), AdminError> {
+        let verb = if pools.is_empty() {
+            "Create"
+        } else {
+            "CreateInPool"
+        };
+        let method = format!("admin.vm.{verb}.{class}");
         let template = template.unwrap_or_default();
         // The payload is words of the form key=value, so a space would add one.
-        let why = if !is_qube_name(name) {
-            format!(
-                "{name:?} is not a qube name: use a letter and up to 30 more letters, digits, '_' or '-'"
-            )
+        let why = if let Err(why) = check_name(name) {
+            why.to_string()
         } else if label.is_empty() || !label.bytes().all(|byte| byte.is_ascii_graphic()) {
             format!("{label:?} is not a label")
         } else {
+            let pools: String = pools
+                .iter()
+                .map(|(volume, pool)| format!(" pool:{volume}={pool}"))
+                .collect();
             return self
                 .call(
                     DOM0,
                     &method,
                     template,
-                    format!("name={name} label={label}"),
+                    format!("name={name} label={label}{pools}"),
                 )
                 .map(drop);
         };

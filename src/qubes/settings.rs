@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::error::none_if;
-use super::{Admin, AdminError, DOM0, Property, reply};
+use super::{Admin, AdminError, DOM0, Property, PropertyType, reply};
 
 const NO_FEATURE: &str = "QubesFeatureNotFoundError";
 
@@ -34,6 +34,32 @@ impl Admin {
         self.query(DOM0, "admin.property.Get", name, reply::property)
     }
 
+    pub fn global_properties(&self) -> Result<IndexMap<String, Property>, AdminError> {
+        self.query(DOM0, "admin.property.GetAll", "", reply::properties)
+    }
+
+    /// The settings that name this qube, such as `template of work`. They keep it from being removed.
+    pub fn uses_of(&self, qube: &str) -> Result<Vec<String>, AdminError> {
+        let naming = |properties: IndexMap<String, Property>| {
+            let names_it =
+                |it: &Property| it.kind == PropertyType::Qube && !it.is_default && it.value == qube;
+            properties
+                .into_iter()
+                .filter(move |(_, property)| names_it(property))
+                .map(|(name, _)| name)
+        };
+        let mut uses: Vec<_> = naming(self.global_properties()?)
+            .map(|name| format!("the global {name}"))
+            .collect();
+        for other in self.list()?.iter().filter(|other| other.name != qube) {
+            uses.extend(
+                naming(self.properties(&other.name)?)
+                    .map(|name| format!("{name} of {}", other.name)),
+            );
+        }
+        Ok(uses)
+    }
+
     /// The qube's own value. An empty one means "off".
     pub fn feature(&self, qube: &str, name: &str) -> Result<Option<String>, AdminError> {
         none_if(
@@ -56,6 +82,25 @@ impl Admin {
 
     pub fn feature_names(&self, qube: &str) -> Result<Vec<String>, AdminError> {
         self.names(qube, "admin.vm.feature.List", "")
+    }
+
+    /// The qube's own features whose names are `wanted`, in the order in which they were set.
+    pub fn features(
+        &self,
+        qube: &str,
+        wanted: impl Fn(&str) -> bool,
+    ) -> Result<IndexMap<String, String>, AdminError> {
+        let mut features = IndexMap::new();
+        for name in self
+            .feature_names(qube)?
+            .into_iter()
+            .filter(|name| wanted(name))
+        {
+            if let Some(value) = self.feature(qube, &name)? {
+                features.insert(name, value);
+            }
+        }
+        Ok(features)
     }
 
     pub fn set_feature(&self, qube: &str, name: &str, value: &str) -> Result<(), AdminError> {

@@ -5,14 +5,15 @@ use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
 
+use super::error::describe;
 use super::reply::{self, Malformed, Reply};
-use super::{AdminError, Cause, is_qube_name};
+use super::{AdminError, Cause, NAME_RULE, is_qube_name};
 
 const SOCKET: &str = "/var/run/qubesd.sock";
 
@@ -29,12 +30,14 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone, Debug)]
 pub struct Admin {
     socket: Arc<Path>,
+    listener: Option<mpsc::Sender<String>>,
 }
 
 impl Default for Admin {
     fn default() -> Self {
         Self {
             socket: Path::new(SOCKET).into(),
+            listener: None,
         }
     }
 }
@@ -42,6 +45,14 @@ impl Default for Admin {
 impl Admin {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Tells `listener` of each call before it is made.
+    pub fn telling(listener: mpsc::Sender<String>) -> Self {
+        Self {
+            listener: Some(listener),
+            ..Self::default()
+        }
     }
 
     /// Calls `method` (`admin.vm.List`) on the qube `dest` and returns the data of the reply.
@@ -52,6 +63,11 @@ impl Admin {
         arg: &str,
         payload: impl AsRef<[u8]>,
     ) -> Result<String, AdminError> {
+        // Never the payload: a feature can hold a secret.
+        tracing::debug!("qubesd: {}", describe(dest, method, arg));
+        if let Some(listener) = &self.listener {
+            let _ = listener.send(describe(dest, method, arg));
+        }
         self.ask(dest, method, arg, payload.as_ref())
             .map_err(|cause| AdminError::new(dest, method, arg, cause))
     }
@@ -160,9 +176,7 @@ fn connect_within(path: &Path, limit: Duration) -> io::Result<UnixStream> {
 fn request(dest: &str, method: &str, arg: &str, payload: &[u8]) -> Result<Vec<u8>, Cause> {
     let refuse = |why: &str| Err(Cause::BadRequest(why.to_owned()));
     if !is_qube_name(dest) {
-        return refuse(
-            "a qube's name is a letter and up to 30 more letters, digits, '_', '-' or '.'",
-        );
+        return refuse(NAME_RULE);
     }
     if method.is_empty()
         || !method
@@ -216,6 +230,7 @@ mod tests {
     fn admin_in(dir: &tempfile::TempDir) -> Admin {
         Admin {
             socket: dir.path().join("sock").into(),
+            listener: None,
         }
     }
 

@@ -10,17 +10,24 @@ pub struct Volume {
     pub size: u64,
     /// Its content outlives a shutdown.
     pub save_on_stop: bool,
+    /// It starts as a copy of the template's each time.
+    pub snap_on_start: bool,
     pub writable: bool,
     pub revisions_to_keep: i64,
 }
 
 impl Admin {
+    pub fn volume_names(&self, qube: &str) -> Result<Vec<String>, AdminError> {
+        self.names(qube, "admin.vm.volume.List", "")
+    }
+
     pub fn volume(&self, qube: &str, volume: &str) -> Result<Volume, AdminError> {
         let parse = |data: &str| {
             Some(Volume {
                 pool: field(data, "pool")?.to_owned(),
                 size: field(data, "size")?.parse().ok()?,
                 save_on_stop: field(data, "save_on_stop")? == "True",
+                snap_on_start: field(data, "snap_on_start")? == "True",
                 writable: field(data, "rw")? == "True",
                 revisions_to_keep: field(data, "revisions_to_keep")?.parse().ok()?,
             })

@@ -1,0 +1,85 @@
+//! Cloning. The Admin API has no call for it: the client creates a qube and copies everything over.
+
+use anyhow::{Context, Result, anyhow};
+
+use super::error::none_if;
+use super::{Admin, AdminError, PropertyType, Release, Snapshot};
+
+impl Admin {
+    /// Makes `copy` real, with the disks of `source`. After a failure there is no such qube.
+    pub(super) fn create_copy(&self, source: &str, copy: &Snapshot) -> Result<()> {
+        let name = &copy.qube.name;
+        let label = copy.property_value("label").unwrap_or_default();
+        self.create_in_pools(
+            &copy.qube.class,
+            name,
+            label,
+            copy.property_value("template"),
+            &self.unusual_pools(copy)?,
+        )?;
+        let Err(error) = self.fill_copy(source, copy) else {
+            return Ok(());
+        };
+        // A later run would take half a copy for a whole one.
+        match self.remove(name) {
+            Ok(()) => Err(error)
+                .with_context(|| format!("cannot copy '{source}', so '{name}' was removed again")),
+            Err(also) => Err(anyhow!(
+                "cannot copy '{source}': {error}\n'{name}' is incomplete; remove it by hand: {also}"
+            )),
+        }
+    }
+
+    /// The volumes that are not in their default pool, each with its pool.
+    fn unusual_pools<'a>(&self, copy: &'a Snapshot) -> Result<Vec<(&'a str, &'a str)>, AdminError> {
+        let globals = self.global_properties()?;
+        let own = copy
+            .volumes
+            .iter()
+            .filter(|(_, volume)| volume.writable && !volume.snap_on_start);
+        let unusual = own.filter(|(name, volume)| {
+            globals
+                .get(&format!("default_pool_{name}"))
+                .is_some_and(|default| default.value != volume.pool)
+        });
+        Ok(unusual
+            .map(|(name, volume)| (name.as_str(), volume.pool.as_str()))
+            .collect())
+    }
+
+    fn fill_copy(&self, source: &str, copy: &Snapshot) -> Result<(), AdminError> {
+        let name = &copy.qube.name;
+        for (key, property) in &copy.properties {
+            let unset_number = property.kind == PropertyType::Int && property.value.is_empty();
+            if !(property.is_default || unset_number || key == "template" || key == "label") {
+                // A standalone lacks some properties of the template that it is made from.
+                none_if(
+                    self.set_property(name, key, &property.value),
+                    "QubesNoSuchPropertyError",
+                )?;
+            }
+        }
+        for tag in &copy.tags {
+            self.add_tag(name, tag)?;
+        }
+        for (key, value) in &copy.features {
+            self.set_feature(name, key, value)?;
+        }
+        if copy.qube.release() == Release::R4_3 {
+            let notes = self.call(source, "admin.vm.notes.Get", "", "")?;
+            if !notes.is_empty() {
+                self.call(name, "admin.vm.notes.Set", "", notes)?;
+            }
+        }
+        self.set_firewall(name, &copy.firewall)?;
+        for volume in copy.volumes.keys() {
+            if self.volume(name, volume)?.save_on_stop {
+                let token = self.call(source, "admin.vm.volume.CloneFrom", volume, "")?;
+                self.call(name, "admin.vm.volume.CloneTo", volume, token)?;
+            }
+        }
+        copy.devices
+            .iter()
+            .try_for_each(|device| self.assign(&copy.qube, device))
+    }
+}
