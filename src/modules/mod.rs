@@ -2,6 +2,11 @@
 
 pub mod qvm;
 pub mod debug;
+pub mod fetch;
+pub mod group;
+pub mod pkg;
+pub mod service;
+pub mod user;
 
 use crate::engine::Function;
 
@@ -10,4 +15,8 @@ use crate::engine::Function;
 pub const ALL: &[&[Function]] = &[
     debug::FUNCTIONS,
     qvm::FUNCTIONS,
+    group::FUNCTIONS,
+    pkg::FUNCTIONS,
+    service::FUNCTIONS,
+    user::FUNCTIONS,
 ];

@@ -3,6 +3,10 @@
 mod status;
 mod qvm;
 mod debug;
+mod group;
+mod pkg;
+mod service;
+mod user;
 
 use crate::engine::State;
 
@@ -12,4 +16,8 @@ pub const ALL: &[&[State]] = &[
     debug::STATES,
     qvm::STATES,
     status::STATES,
+    group::STATES,
+    pkg::STATES,
+    service::STATES,
+    user::STATES,
 ];

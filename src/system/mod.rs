@@ -1,11 +1,15 @@
 //! The operating system, as every layer needs it.
 
+pub mod accounts;
 pub mod atomic;
+pub mod config_file;
 pub mod diff;
 pub mod environment;
 #[allow(unsafe_code)]
 pub mod ffi;
 pub mod glob;
+pub mod packages;
 pub mod paths;
 mod pipes;
 pub mod process;
+pub mod systemd;

@@ -1,0 +1,78 @@
+//! `pkg.removed` and `pkg.purged`.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail};
+
+use super::conclude;
+use crate::engine::{Machine, Outcome, StateCall};
+use crate::map;
+use crate::modules::pkg::{Packages, names};
+use crate::system::packages::Target;
+
+pub fn removed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
+    uninstall(machine, call, false)
+}
+
+pub fn purged(machine: &Machine, call: &StateCall) -> Result<Outcome> {
+    uninstall(machine, call, true)
+}
+
+fn sorted_names(targets: &[Target]) -> Vec<&str> {
+    Vec::from_iter(BTreeSet::from_iter(
+        targets.iter().map(|target| target.name.as_str()),
+    ))
+}
+
+fn uninstall(machine: &Machine, call: &StateCall, purge: bool) -> Result<Outcome> {
+    let packages = Packages::new(machine, &call.params)?;
+    let wanted = packages.wanted(Some(&call.name))?;
+    let targets = packages.removable(&wanted, purge)?;
+    if targets.is_empty() {
+        let at_version = wanted.iter().any(|package| package.version.is_some())
+            && packages
+                .manager
+                .installed_among(&names(&wanted))?
+                .keys()
+                .any(|name| names(&wanted).contains(&name.as_str()));
+        return Ok(Outcome::unchanged(match (purge, at_version) {
+            (true, _) => "None of the targeted packages are installed or partially installed",
+            (false, true) => {
+                "All specified packages (matching specified versions) are already absent"
+            }
+            (false, false) => "All specified packages are already absent",
+        }));
+    }
+    let verb = if purge { "purge" } else { "remove" };
+    let going = sorted_names(&targets);
+    if call.test {
+        let changes = going
+            .iter()
+            .map(|&name| (name, map! { "new" => format!("{verb}d"), "old" => "" }));
+        let comment = format!(
+            "The following packages will be {verb}d: {}.",
+            going.join(", ")
+        );
+        return Ok(Outcome::would_change(comment, changes.collect()));
+    }
+    Ok(conclude(packages.remove(&targets, purge)?, |_| {
+        let remaining = packages.removable(&wanted, purge)?;
+        if !remaining.is_empty() {
+            bail!(
+                "The following packages failed to {verb}: {}.",
+                sorted_names(&remaining).join(", ")
+            );
+        }
+        let mut absent = names(&wanted);
+        absent.retain(|name| !going.contains(name));
+        absent.sort_unstable();
+        Ok(Outcome::unchanged(match absent.is_empty() {
+            true => format!("All targeted packages were {verb}d."),
+            false => format!(
+                "The following packages were not installed: {} The following packages were {verb}d: {}.",
+                absent.join(", "),
+                going.join(", ")
+            ),
+        }))
+    }))
+}

@@ -1,0 +1,127 @@
+//! Running a package manager, and judging whether it really succeeded.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+
+use anyhow::{Result, bail};
+
+use crate::system::process::Program;
+
+/// How many of a failed transaction's last lines its error shows.
+const TAIL_LINES: usize = 40;
+
+pub struct Invocation {
+    name: &'static str,
+    program: Program,
+    failure_signs: &'static [&'static str],
+}
+
+impl Invocation {
+    pub fn new<'a>(name: &'static str, arguments: impl IntoIterator<Item = &'a str>) -> Self {
+        // Messages are matched in English. The character set stays, for the packages' scripts.
+        let program = Program::new(name)
+            .env("LC_ALL", "C.UTF-8")
+            .env("LANGUAGE", "")
+            .args(arguments);
+        Self {
+            name,
+            program,
+            failure_signs: &[],
+        }
+    }
+
+    pub fn args(mut self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.program = self.program.args(arguments);
+        self
+    }
+
+    pub fn flag(self, flag: &str, wanted: bool) -> Self {
+        self.args(wanted.then_some(flag))
+    }
+
+    pub fn env<Text: AsRef<OsStr>>(
+        mut self,
+        variables: impl IntoIterator<Item = (Text, Text)>,
+    ) -> Self {
+        for (name, value) in variables {
+            self.program = self.program.env(name, value);
+        }
+        self
+    }
+
+    pub fn input(mut self, text: &str) -> Self {
+        self.program = self.program.stdin(text);
+        self
+    }
+
+    /// A line with one of these fails the transaction, whatever the exit code.
+    pub fn failing_on(mut self, signs: &'static [&'static str]) -> Self {
+        self.failure_signs = signs;
+        self
+    }
+
+    /// The standard output of a query.
+    pub fn read(&self) -> Result<String> {
+        self.read_allowing(|_| false)
+    }
+
+    /// For tools that exit with an error on finding nothing: `is_harmless` judges their stderr.
+    pub fn read_allowing(&self, is_harmless: impl Fn(&str) -> bool) -> Result<String> {
+        let finished = self.program.run()?;
+        let killed = finished.retcode < 0;
+        if finished.retcode != 0 && (killed || !is_harmless(&finished.stderr)) {
+            let said = format!("{}{}", finished.stdout, finished.stderr);
+            bail!(
+                "{} exited with {}:\n{}",
+                self.name,
+                finished.retcode,
+                said.trim()
+            );
+        }
+        Ok(finished.stdout)
+    }
+
+    /// Runs a change. `on_line` sees all output as it comes, and says if a line is meant for people.
+    pub fn transact(&self, on_line: &mut dyn FnMut(&str) -> bool) -> Result<()> {
+        let mut tail = VecDeque::new();
+        let mut failures = Vec::new();
+        let finished = self
+            .program
+            .clone()
+            .merge_stderr(true)
+            .run_watching(&mut |line| {
+                if self.failure_signs.iter().any(|sign| line.contains(sign))
+                    && failures.len() < TAIL_LINES
+                {
+                    failures.push(line.trim().to_owned());
+                }
+                if on_line(line) && !line.trim().is_empty() {
+                    if tail.len() == TAIL_LINES {
+                        tail.pop_front();
+                    }
+                    tail.push_back(line.trim_end().to_owned());
+                }
+            })?;
+        if finished.retcode != 0 {
+            bail!(
+                "{} exited with {}:\n{}",
+                self.name,
+                finished.retcode,
+                Vec::from(tail).join("\n")
+            );
+        }
+        if !failures.is_empty() {
+            bail!(
+                "{} exited with 0, but reported:\n{}",
+                self.name,
+                failures.join("\n")
+            );
+        }
+        Ok(())
+    }
+}
+
+/// The words of a line that has exactly `N`.
+pub fn words<const N: usize>(line: &str) -> Option<[&str; N]> {
+    line.split_whitespace().collect::<Vec<_>>().try_into().ok()
+}
