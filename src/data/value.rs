@@ -71,6 +71,11 @@ impl Value {
         }
     }
 
+    /// A list's items; any other value stands for a list of one.
+    pub fn one_or_many(&self) -> &[Value] {
+        self.as_list().unwrap_or(std::slice::from_ref(self))
+    }
+
     pub fn as_map(&self) -> Option<&Map> {
         match self {
             Self::Map(map) => Some(map),

@@ -70,6 +70,11 @@ impl Function {
         Self::new(name, signature, summary, FunctionBody::Host(body))
     }
 
+    /// The words of its signature, with their `=`, `*` and `**`.
+    pub fn parameters(&self) -> impl Iterator<Item = &'static str> + use<> {
+        super::params::parameters(self.signature)
+    }
+
     pub const fn returning_status(mut self) -> Self {
         self.returns = Returns::Status;
         self

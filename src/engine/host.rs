@@ -36,6 +36,10 @@ pub struct StateCall {
     pub test: bool,
     /// Run [`super::State::on_watch`] instead of the state itself.
     pub is_watch_reaction: bool,
+    /// The global argument `umask`, in force while the state runs.
+    pub umask: Option<u32>,
+    /// The global argument `runas`: whom the state's programs run as, unless it says otherwise.
+    pub runas: Option<String>,
 }
 
 /// An `Err` from [`Host::run_state`] means that the host is lost and the run must stop. A state

@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 use super::{CallError, FunctionBody, LocalHost, Outcome, Params, StateBody, StateCall, Supplier};
 use crate::data::{Args, Map, Value};
 use crate::render::{Environment, Returns};
+use crate::system::running_as::RunningAs;
 use crate::tree::Config;
 
 /// Grains, pillar, options and other functions come through [`Environment`].
@@ -68,7 +69,10 @@ impl<'a> Machine<'a> {
             }
         });
         match body {
-            Some(StateBody::Host(body)) => body(self, call).unwrap_or_else(Outcome::from),
+            Some(StateBody::Host(body)) => {
+                let _defaults = RunningAs::enter(call.runas.as_deref(), call.umask);
+                body(self, call).unwrap_or_else(Outcome::from)
+            }
             _ => Outcome::failed(CallError::Unavailable(call.function.clone()).to_string()),
         }
     }

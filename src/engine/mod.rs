@@ -4,21 +4,28 @@
 //! function or state when told, and gives it a [`Machine`] to work with.
 
 mod catalog;
+mod compile;
+mod fault;
 mod host;
+mod keywords;
 mod local_host;
 mod machine;
 mod observer;
 mod outcome;
 mod params;
+mod run;
 mod session;
 mod supplier;
 
 pub use catalog::{Catalog, Function, FunctionBody, State, StateBody};
+pub use compile::{High, Loader, Low, sls_names, sls_path};
+pub use fault::{Fault, Place, SlsFile, nearest};
 pub use host::{AbsentHost, FunctionCall, Host, Returned, StateCall};
 pub use local_host::LocalHost;
 pub use machine::Machine;
 pub use observer::{Observer, Unobserved};
 pub use outcome::{Outcome, Status};
 pub use params::Params;
+pub use run::{Run, WATCHED_CHANGES};
 pub use session::{CallError, Execution, PillarSource, Session, Setting};
 pub use supplier::{DeclaredFiles, Supplier, Template};

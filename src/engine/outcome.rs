@@ -12,6 +12,16 @@ pub enum Status {
     Failed,
 }
 
+impl Status {
+    pub fn to_value(self) -> Value {
+        match self {
+            Self::Succeeded => Value::Bool(true),
+            Self::WouldChange => Value::Null,
+            Self::Failed => Value::Bool(false),
+        }
+    }
+}
+
 #[must_use]
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Outcome {

@@ -27,12 +27,7 @@ impl Params {
     /// Matches `args` with a [`super::Function`]'s signature, as Python would.
     pub fn bind(function: &str, signature: &str, args: Args) -> Result<Self> {
         let invalid = |cause: String| CallError::InvalidArguments(format!("{function}() {cause}"));
-        let parameters = || {
-            signature
-                .split(',')
-                .map(str::trim)
-                .filter(|word| !word.is_empty())
-        };
+        let parameters = || parameters(signature);
         let mut params = Self::from(args.keyword);
         let mut positional = args.positional.into_iter();
         for parameter in parameters().filter(|parameter| !parameter.starts_with("**")) {
@@ -111,9 +106,7 @@ impl Params {
 
     /// A list; a single value stands for a list of one.
     pub fn list(&self, name: &str) -> &[Value] {
-        self.get(name).map_or(&[], |value| {
-            value.as_list().unwrap_or(std::slice::from_ref(value))
-        })
+        self.get(name).map_or(&[], Value::one_or_many)
     }
 
     pub fn texts(&self, name: &str) -> Result<Vec<String>> {
@@ -130,6 +123,14 @@ impl Params {
             Some(other) => bail!("'{name}' must be a mapping, not a {}", other.type_name()),
         }
     }
+}
+
+/// The words of a signature, with their `=`, `*` and `**`.
+pub(super) fn parameters(signature: &str) -> impl Iterator<Item = &str> {
+    signature
+        .split(',')
+        .map(str::trim)
+        .filter(|word| !word.is_empty())
 }
 
 fn scalar_text(name: &str, value: &Value) -> Result<String> {

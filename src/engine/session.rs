@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail};
 
+use super::run::Accumulators;
 use super::{
     Catalog, DeclaredFiles, FunctionBody, FunctionCall, Host, Observer, Params, Unobserved,
 };
@@ -64,6 +65,8 @@ pub struct Session<'a> {
     saltenv: RefCell<String>,
     retcode: Cell<i32>,
     is_state_run: Cell<bool>,
+    call_depth: Cell<usize>,
+    accumulators: Accumulators,
 }
 
 impl<'a> Session<'a> {
@@ -76,6 +79,8 @@ impl<'a> Session<'a> {
             saltenv: RefCell::new("base".to_owned()),
             retcode: Cell::new(0),
             is_state_run: Cell::new(false),
+            call_depth: Cell::new(0),
+            accumulators: Accumulators::default(),
         }
     }
 
@@ -126,8 +131,38 @@ impl<'a> Session<'a> {
         self.retcode.set(retcode);
     }
 
+    pub fn retcode(&self) -> i32 {
+        self.retcode.get()
+    }
+
     pub fn mark_state_run(&self) {
         self.is_state_run.set(true);
+    }
+
+    /// Whether the running function was called by a template, a state or another function.
+    pub fn is_in_nested_call(&self) -> bool {
+        self.call_depth.get() > 1
+    }
+
+    pub fn accumulators(&self) -> &Accumulators {
+        &self.accumulators
+    }
+
+    pub fn forget_pillar(&self) {
+        self.pillar.take();
+    }
+
+    /// An SLS can call `state.sls` or `state.show_sls` on itself.
+    fn nested(&self, name: &str, body: impl FnOnce() -> Result<Value>) -> Result<Value> {
+        const DEEPEST_CALL: usize = 16;
+        let depth = self.call_depth.get();
+        if depth >= DEEPEST_CALL {
+            bail!("calls of '{name}' are nested more than {DEEPEST_CALL} deep");
+        }
+        self.call_depth.set(depth + 1);
+        let returned = body();
+        self.call_depth.set(depth);
+        returned
     }
 
     /// Applies `pillarenv=` and `pillar=` from here on.
@@ -207,8 +242,8 @@ impl Environment for Session<'_> {
         };
         let bind = |args| Params::bind(name, function.signature, args);
         match function.body {
-            FunctionBody::Anywhere(body) => body(self, &bind(args)?),
-            FunctionBody::Controller(body) => body(self, &bind(args)?),
+            FunctionBody::Anywhere(body) => self.nested(name, || body(self, &bind(args)?)),
+            FunctionBody::Controller(body) => self.nested(name, || body(self, &bind(args)?)),
             FunctionBody::Host(_) => {
                 let params = bind(args.clone())?;
                 let saltenv = self.saltenv();

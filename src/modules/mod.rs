@@ -7,6 +7,9 @@ pub mod group;
 pub mod pkg;
 pub mod service;
 pub mod user;
+pub mod state;
+mod sys;
+mod test;
 
 use crate::engine::Function;
 
@@ -14,9 +17,12 @@ use crate::engine::Function;
 #[rustfmt::skip]
 pub const ALL: &[&[Function]] = &[
     debug::FUNCTIONS,
-    qvm::FUNCTIONS,
     group::FUNCTIONS,
     pkg::FUNCTIONS,
+    qvm::FUNCTIONS,
     service::FUNCTIONS,
+    state::FUNCTIONS,
+    sys::FUNCTIONS,
+    test::FUNCTIONS,
     user::FUNCTIONS,
 ];

@@ -50,7 +50,8 @@ impl fmt::Display for SourceError {
 
 impl std::error::Error for SourceError {}
 
-fn excerpt(text: &str, line: u32) -> String {
+/// The numbered lines around `line`.
+pub fn excerpt(text: &str, line: u32) -> String {
     const LINES_BEFORE: u32 = 2;
     const WIDEST_LINE: usize = 160;
     let digits = line.saturating_add(1).to_string().len();

@@ -12,7 +12,7 @@ use anyhow::Result;
 use crate::data::yaml::KeyLines;
 use crate::data::{Map, Value, text};
 pub use environment::{Environment, Returns};
-pub use error::SourceError;
+pub use error::{SourceError, excerpt};
 use line_map::LineMap;
 
 /// A file to render.

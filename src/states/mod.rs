@@ -7,17 +7,23 @@ mod group;
 mod pkg;
 mod service;
 mod user;
+mod accumulated;
+mod module;
+mod test;
 
 use crate::engine::State;
 
 // One line per module.
 #[rustfmt::skip]
 pub const ALL: &[&[State]] = &[
+    accumulated::STATES,
     debug::STATES,
-    qvm::STATES,
-    status::STATES,
     group::STATES,
+    module::STATES,
     pkg::STATES,
+    qvm::STATES,
     service::STATES,
+    status::STATES,
+    test::STATES,
     user::STATES,
 ];

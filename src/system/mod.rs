@@ -13,3 +13,4 @@ pub mod paths;
 mod pipes;
 pub mod process;
 pub mod systemd;
+pub mod running_as;

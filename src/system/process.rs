@@ -13,6 +13,7 @@ use nix::unistd::{AccessFlags, Gid, Group, Pid, Uid, User, access, getgrouplist}
 use super::environment;
 use super::ffi::{self, ChildIdentity};
 use super::pipes::{self, Stream};
+use super::running_as;
 
 /// Where programs are looked for when `PATH` is not set.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -46,7 +47,7 @@ pub struct Finished {
 
 impl Program {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        Self::default().arg(program)
+        Self::default().arg(program).user(None)
     }
 
     #[must_use]
@@ -77,10 +78,10 @@ impl Program {
         self
     }
 
-    /// With that user's groups, `HOME` and `USER`; `None` keeps ours.
+    /// With that user's groups, `HOME` and `USER`; `None` keeps ours, or the state's `runas`.
     #[must_use]
     pub fn user(mut self, user: Option<&str>) -> Self {
-        self.user = user.map(str::to_owned);
+        self.user = user.map(str::to_owned).or_else(running_as::default_user);
         self
     }
 

@@ -1,0 +1,341 @@
+//! Renders SLS files and all that they include into one [`High`].
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use anyhow::Result;
+use indexmap::map::Entry;
+
+use super::high::{Declaration, High};
+use super::{first_entry, parse};
+use crate::data::{Map, Value};
+use crate::engine::Session;
+use crate::engine::fault::{Fault, Place, SlsFile};
+use crate::map;
+use crate::render::{self, Source};
+use crate::system::glob;
+use crate::tree::tops::TopMatch;
+use crate::tree::{EntryKind, Files};
+
+/// Far beyond any real tree, and well within the stack.
+const DEEPEST_INCLUDE: usize = 200;
+const FIRST_AUTOMATIC_ORDER: i64 = 10_000;
+
+/// The file of a dotted name: `a/b.sls`, else `a/b/init.sls`.
+pub fn sls_path(files: &dyn Files, saltenv: &str, name: &str) -> Result<Option<String>> {
+    let stem = name.replace('.', "/");
+    for path in [format!("{stem}.sls"), format!("{stem}/init.sls")] {
+        if files
+            .stat(saltenv, &path)?
+            .is_some_and(|entry| entry.kind == EntryKind::File)
+        {
+            return Ok(Some(path));
+        }
+    }
+    Ok(None)
+}
+
+/// Every SLS of an environment, sorted.
+pub fn sls_names(files: &dyn Files, saltenv: &str) -> Result<Vec<String>> {
+    let mut names: Vec<String> = files
+        .list(saltenv, "")?
+        .iter()
+        .filter(|entry| entry.kind == EntryKind::File)
+        .filter_map(|entry| {
+            entry
+                .path
+                .strip_suffix("/init.sls")
+                .or(entry.path.strip_suffix(".sls"))
+        })
+        .map(|stem| stem.replace('/', "."))
+        .collect();
+    names.sort();
+    names.dedup();
+    Ok(names)
+}
+
+/// Who asks for an SLS.
+#[derive(Clone, Copy)]
+enum Asker<'a> {
+    CommandLine,
+    Top(&'a TopMatch),
+    Include {
+        place: &'a Place,
+        as_written: &'a str,
+    },
+}
+
+pub struct Loader<'a> {
+    session: &'a Session<'a>,
+    high: High,
+    /// By environment and name. Each SLS is read once, which also ends a cycle of includes.
+    loaded: HashSet<(String, String)>,
+    next_order: Option<i64>,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(session: &'a Session<'a>) -> Self {
+        let is_ordered = session
+            .config()
+            .opts
+            .get("state_auto_order")
+            .is_none_or(Value::is_true);
+        Self {
+            session,
+            high: High::default(),
+            loaded: HashSet::new(),
+            next_order: is_ordered.then_some(FIRST_AUTOMATIC_ORDER),
+        }
+    }
+
+    /// Adds the SLS files that a name or a glob stands for.
+    pub fn add(&mut self, saltenv: &str, pattern: &str) {
+        self.add_matching(saltenv, pattern, Asker::CommandLine);
+    }
+
+    /// All that the tops give to a machine.
+    pub fn highstate(session: &'a Session<'a>, matches: &[TopMatch]) -> High {
+        let mut loader = Self::new(session);
+        for entry in matches {
+            loader.add_matching(&entry.saltenv, &entry.sls, Asker::Top(entry));
+        }
+        loader.finish()
+    }
+
+    /// Adds a template that is not in the roots.
+    pub fn add_text(&mut self, saltenv: &str, origin: &str, source: Vec<u8>) {
+        let (saltenv, name, origin) = (saltenv.to_owned(), origin.to_owned(), origin.to_owned());
+        self.render(
+            SlsFile {
+                saltenv,
+                name,
+                origin,
+                included_from: Vec::new(),
+                source,
+            },
+            "",
+        );
+    }
+
+    pub fn finish(self) -> High {
+        self.high
+    }
+
+    fn add_matching(&mut self, saltenv: &str, pattern: &str, asker: Asker) {
+        if let Err(error) = self.try_add_matching(saltenv, pattern, asker) {
+            self.refuse(
+                asker,
+                Fault::from_error(&format!("Cannot read SLS '{saltenv}:{pattern}'"), &error),
+            );
+        }
+    }
+
+    fn try_add_matching(&mut self, saltenv: &str, pattern: &str, asker: Asker) -> Result<()> {
+        let mut names = Vec::new();
+        if glob::has_wildcard(pattern) {
+            names = sls_names(self.session.files(), saltenv)?;
+            names.retain(|name| glob::matches(pattern, name));
+        }
+        if names.is_empty() {
+            names.push(pattern.to_owned());
+        }
+        names
+            .into_iter()
+            .try_for_each(|name| self.add_one(saltenv, name, asker))
+    }
+
+    fn add_one(&mut self, saltenv: &str, name: String, asker: Asker) -> Result<()> {
+        let key = (saltenv.to_owned(), name.clone());
+        if self.loaded.contains(&key) {
+            return Ok(());
+        }
+        let files = self.session.files();
+        let Some(path) = sls_path(files, saltenv, &name)? else {
+            let fault = self.not_found(saltenv, &name, asker)?;
+            self.refuse(asker, fault);
+            return Ok(());
+        };
+        let mut included_from = Vec::new();
+        if let Asker::Include { place, .. } = asker {
+            included_from.push(place.sls.name.clone());
+            included_from.extend_from_slice(&place.sls.included_from);
+        }
+        if included_from.len() > DEEPEST_INCLUDE {
+            self.refuse(
+                asker,
+                Fault::new(format!(
+                    "Includes are nested more than {DEEPEST_INCLUDE} deep"
+                )),
+            );
+            return Ok(());
+        }
+        self.loaded.insert(key);
+        let source = files.read(saltenv, &path)?.unwrap_or_default();
+        let origin = files.origin(saltenv, &path);
+        self.render(
+            SlsFile {
+                saltenv: saltenv.to_owned(),
+                name,
+                origin,
+                included_from,
+                source,
+            },
+            &path,
+        );
+        Ok(())
+    }
+
+    fn not_found(&self, saltenv: &str, name: &str, asker: Asker) -> Result<Fault> {
+        let files = self.session.files();
+        let environments = files.environments();
+        if !environments.iter().any(|known| known == saltenv) {
+            let message = format!("No matching salt environment for environment '{saltenv}' found");
+            return Ok(Fault::new(message).suggesting(saltenv, environments));
+        }
+        let mut message = match asker {
+            Asker::Include { .. } => format!(
+                "Specified SLS {name} in saltenv {saltenv} is not available on the salt master or through a configured fileserver"
+            ),
+            _ => format!("No matching sls found for '{name}' in env '{saltenv}'"),
+        };
+        for other in &environments {
+            if sls_path(files, other, name)?.is_some() {
+                message += &format!("\nIt is in env '{other}'.");
+            }
+        }
+        // A qube's SLS is often looked for in `base` first, so near names may be in any environment.
+        let mut candidates = sls_names(files, saltenv)?;
+        if matches!(asker, Asker::CommandLine) {
+            for other in environments.iter().filter(|other| *other != saltenv) {
+                candidates.extend(sls_names(files, other)?);
+            }
+        }
+        Ok(Fault::new(message).suggesting(name, candidates))
+    }
+
+    /// Records a fault at the place that asked for an SLS.
+    fn refuse(&mut self, asker: Asker, fault: Fault) {
+        self.high.faults.push(match asker {
+            Asker::CommandLine => fault,
+            Asker::Top(entry) => Fault {
+                origin: entry.origin.clone(),
+                line: entry.line,
+                ..fault
+            },
+            Asker::Include { place, as_written } => {
+                place.mentioning(as_written).fault(fault.message)
+            }
+        });
+    }
+
+    fn render(&mut self, sls: SlsFile, path: &str) {
+        let sls = Rc::new(sls);
+        self.high.sls_names.insert(sls.name.clone());
+        let source = Source {
+            saltenv: &sls.saltenv,
+            path,
+            origin: &sls.origin,
+            sls: Some(&sls.name),
+            bytes: &sls.source,
+        };
+        let outer_saltenv = self.session.set_saltenv(&sls.saltenv);
+        let rendered = render::render_data(self.session, &source, &Map::new());
+        self.session.set_saltenv(&outer_saltenv);
+        let contents = match rendered {
+            Ok(rendered) => parse::parse(&sls, rendered),
+            Err(error) => {
+                return self
+                    .high
+                    .faults
+                    .push(Place { sls, line: None }.render_fault(&error));
+            }
+        };
+        self.high.faults.extend(contents.faults);
+        self.high.extensions.extend(contents.extensions);
+        self.high.exclusions.extend(contents.exclusions);
+
+        let first = self.high.declarations.len();
+        contents
+            .declarations
+            .into_iter()
+            .for_each(|(id, declaration)| self.declare(id, declaration));
+        let own = first..self.high.declarations.len();
+
+        let place = Place {
+            sls,
+            line: contents.include_line,
+        };
+        for entry in &contents.includes {
+            self.include(&place, path.ends_with("/init.sls"), entry);
+        }
+        // Numbered only now, so that what a file includes runs before its own states.
+        own.for_each(|index| self.number(index));
+    }
+
+    fn declare(&mut self, id: String, declaration: Declaration) {
+        match self.high.declarations.entry(id) {
+            Entry::Vacant(free) => drop(free.insert(declaration)),
+            Entry::Occupied(taken) => {
+                let (first, second) = (&taken.get().place, &declaration.place);
+                self.high.faults.push(second.fault(format!(
+                    "Detected conflicting IDs, SLS IDs need to be globally unique.\n    \
+                     The conflicting ID is '{}' and is found in SLS '{}:{}' and SLS '{}:{}'\n\
+                     It is first declared at {}.",
+                    taken.key(),
+                    first.sls.saltenv,
+                    first.sls.name,
+                    second.sls.saltenv,
+                    second.sls.name,
+                    first.fault("").location(),
+                )));
+            }
+        }
+    }
+
+    fn number(&mut self, index: usize) {
+        let Some(next_order) = &mut self.next_order else {
+            return;
+        };
+        for clause in &mut self.high.declarations[index].clauses {
+            if !clause.arguments().any(|(key, _)| key == "order") {
+                clause.items.push(map! { "order" => *next_order }.into());
+                *next_order += 1;
+            }
+        }
+    }
+
+    fn include(&mut self, place: &Place, is_init: bool, entry: &Value) {
+        let sls = &place.sls;
+        let (saltenv, name) = first_entry(entry).unwrap_or((&sls.saltenv, entry));
+        let Some(as_written) = name.as_str() else {
+            let message = format!(
+                "Include '{entry}' in SLS '{}:{}' is not the name of an SLS",
+                sls.saltenv, sls.name
+            );
+            return self.high.faults.push(place.fault(message));
+        };
+        let asker = Asker::Include { place, as_written };
+        match absolute_name(&sls.name, is_init, as_written) {
+            Some(name) => self.add_matching(saltenv, &name, asker),
+            None => self.refuse(asker, Fault::new(format!(
+                "Attempted relative include of '{as_written}' within SLS '{}:{}' goes beyond top level package",
+                sls.saltenv, sls.name
+            ))),
+        }
+    }
+}
+
+/// Each leading dot goes up one level, starting from the including file. `None` above the top.
+fn absolute_name(includer: &str, is_init: bool, name: &str) -> Option<String> {
+    let rest = name.trim_start_matches('.');
+    if rest.len() == name.len() {
+        return Some(name.to_owned());
+    }
+    let mut parts: Vec<&str> = includer
+        .split('.')
+        .chain(is_init.then_some("init"))
+        .collect();
+    parts.truncate(parts.len().checked_sub(name.len() - rest.len())?);
+    parts.push(rest);
+    Some(parts.join("."))
+}

@@ -1,0 +1,166 @@
+//! States one by one, in the order in which they are tried.
+
+use std::collections::HashSet;
+use std::rc::Rc;
+
+use super::high::{Clause, High, provenance};
+use crate::data::{Map, Value};
+use crate::engine::fault::{Place, SlsFile};
+use crate::map;
+
+/// One call of one state function.
+#[derive(Clone, Debug)]
+pub struct Low {
+    pub module: String,
+    pub function: String,
+    pub id: String,
+    /// Text, unless `names` held something else; such a state fails when it runs.
+    pub name: Value,
+    /// With requisites and global arguments, without `name`.
+    pub arguments: Map,
+    /// The SLS that declares the ID.
+    pub sls: Rc<SlsFile>,
+    /// Where the state is written: in another SLS, if `extend` added it.
+    pub place: Place,
+}
+
+impl Low {
+    /// `module.function`
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.module, self.function)
+    }
+
+    /// The key of its result.
+    pub fn tag(&self) -> String {
+        format!(
+            "{}_|-{}_|-{}_|-{}",
+            self.module, self.id, self.name, self.function
+        )
+    }
+
+    /// As `state.show_low_sls` prints it.
+    pub fn to_value(&self) -> Value {
+        let mut low = map! { "state" => &self.module, "name" => &self.name };
+        low.extend(provenance(&self.sls));
+        low.insert("__id__", &self.id);
+        low.extend(&self.arguments);
+        low.insert("fun", &self.function);
+        low.into()
+    }
+}
+
+impl High {
+    pub fn into_low(self) -> Vec<Low> {
+        let mut states = Vec::with_capacity(self.declarations.len());
+        for (id, declaration) in self.declarations {
+            for clause in declaration.clauses {
+                expand(&id, &declaration.place.sls, clause, &mut states);
+            }
+        }
+        sort(states)
+    }
+}
+
+/// A state and, if it comes from `names`, its position there.
+type Unordered = (Low, Option<u32>);
+
+fn expand(id: &str, sls: &Rc<SlsFile>, clause: Clause, states: &mut Vec<Unordered>) {
+    let Some(function) = clause.functions().next().map(str::to_owned) else {
+        return;
+    };
+    let mut low = Low {
+        module: clause.module,
+        function,
+        id: id.to_owned(),
+        name: id.into(),
+        arguments: Map::new(),
+        sls: sls.clone(),
+        place: clause.place,
+    };
+    let mut names = Vec::new();
+    for item in clause.items {
+        let Value::Map(entries) = item else { continue };
+        for (key, value) in entries {
+            match (key.as_str(), value) {
+                (Some("names"), Value::List(more)) => names.extend(more),
+                (Some("name"), name @ Value::Str(_)) => low.name = name,
+                (Some("name"), _) => low.name = id.into(),
+                (Some("state" | "fun" | "names"), _) => {}
+                (_, value) => drop(low.arguments.insert(key, value)),
+            }
+        }
+    }
+    if names.is_empty() {
+        return states.push((low, None));
+    }
+    let mut seen = HashSet::new();
+    // A mapping is told by its text, as all mappings hash alike.
+    names.retain(|entry| seen.insert((entry.type_name(), entry.to_string())));
+    states.extend(
+        (1..)
+            .zip(&names)
+            .map(|(position, entry)| (named(&low, entry), Some(position))),
+    );
+}
+
+/// An entry of `names` is a name, or a name with a list of arguments of its own.
+fn named(template: &Low, entry: &Value) -> Low {
+    let mut low = template.clone();
+    let (name, own) = entry
+        .as_map()
+        .and_then(|entry| entry.iter().next())
+        .unwrap_or((entry, &Value::Null));
+    let own = own.one_or_many();
+    low.arguments
+        .extend(own.iter().filter_map(Value::as_map).flatten());
+    low.name = low.arguments.remove("name").unwrap_or_else(|| name.clone());
+    low
+}
+
+/// Turns every `order` into a number, by Salt's arithmetic, and sorts by it and then by name.
+fn sort(states: Vec<Unordered>) -> Vec<Low> {
+    let mut unordered = 1_i64;
+    for order in states
+        .iter()
+        .filter_map(|(low, _)| low.arguments.get("order")?.as_int())
+    {
+        if order >= unordered {
+            unordered = order.saturating_add(100);
+        }
+    }
+    let last = unordered.saturating_add(1_000_000);
+    let mut keyed = Vec::with_capacity(states.len());
+    for (mut low, position) in states {
+        let written = low.arguments.get("order");
+        let (mut order, mut is_whole) = match written {
+            Some(Value::Int(number)) => (*number as f64, true),
+            Some(Value::Float(number)) => (*number, false),
+            Some(Value::Bool(flag)) => (f64::from(u8::from(*flag)), true),
+            Some(Value::Str(word)) if word == "first" => (0.0, true),
+            Some(Value::Str(word)) if word == "last" => (last as f64, true),
+            _ => (unordered as f64, true),
+        };
+        if let (Some(position), Some(_)) = (position, written) {
+            (order, is_whole) = (order + f64::from(position) / 10_000.0, false);
+        }
+        if order < 0.0 {
+            order += last as f64;
+        }
+        low.arguments.insert(
+            "order",
+            if is_whole {
+                Value::Int(order as i64)
+            } else {
+                Value::Float(order)
+            },
+        );
+        keyed.push((order, low));
+    }
+    let name = |low: &Low| format!("{}{}{}", low.module, low.name, low.function);
+    keyed.sort_by(|(left_order, left), (right_order, right)| {
+        left_order
+            .total_cmp(right_order)
+            .then_with(|| name(left).cmp(&name(right)))
+    });
+    keyed.into_iter().map(|(_, low)| low).collect()
+}

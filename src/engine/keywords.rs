@@ -1,0 +1,74 @@
+//! The arguments that belong to the engine, whatever the state.
+
+/// Global arguments that Salt honours and we do not.
+pub const UNSUPPORTED: [&str; 3] = ["beacon", "provider", "runas_password"];
+
+/// Arguments of a state that its `onlyif` and `unless` commands use too.
+pub const FOR_CONDITIONS: [&str; 8] = [
+    "cwd",
+    "env",
+    "prepend_path",
+    "root",
+    "runas",
+    "shell",
+    "success_retcodes",
+    "timeout",
+];
+
+/// Whether the argument lists states that this one depends on.
+pub fn is_requisite(key: &str) -> bool {
+    matches!(
+        key,
+        "require"
+            | "require_any"
+            | "watch"
+            | "watch_any"
+            | "prereq"
+            | "prerequired"
+            | "listen"
+            | "onchanges"
+            | "onchanges_any"
+            | "onfail"
+            | "onfail_any"
+            | "onfail_all"
+    )
+}
+
+/// A state gets such an argument only if it lists it among its own.
+pub fn is_global(key: &str) -> bool {
+    is_requisite(key)
+        || matches!(
+            key,
+            "require_in"
+                | "watch_in"
+                | "prereq_in"
+                | "listen_in"
+                | "onchanges_in"
+                | "onfail_in"
+                | "onfail_stop"
+                | "use"
+                | "use_in"
+                | "order"
+                | "failhard"
+                | "retry"
+                | "runas"
+                | "umask"
+                | "saltenv"
+                | "onlyif"
+                | "unless"
+                | "creates"
+                | "check_cmd"
+                | "cmd_opts_exclude"
+                | "reload_grains"
+                | "reload_pillar"
+        )
+        || changes_nothing(key)
+}
+
+/// These tune Salt's speed, its module loader or its event bus. No result depends on them.
+fn changes_nothing(key: &str) -> bool {
+    matches!(
+        key,
+        "aggregate" | "parallel" | "fire_event" | "reload_modules" | "force_reload_modules"
+    )
+}

@@ -1,0 +1,237 @@
+//! Calls one state, with all that its global arguments ask for around it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use anyhow::{Context, Result};
+
+use super::arguments::{Signature, Sorted};
+use super::conditions::{self, Gate};
+use super::record::Record;
+use super::retry::Retry;
+use super::slots;
+use crate::data::{Args, Value};
+use crate::engine::compile::Low;
+use crate::engine::fault::Fault;
+use crate::engine::{DeclaredFiles, Outcome, Session, StateBody, StateCall};
+use crate::render::Environment;
+
+/// A state that lists this among its arguments learns which watched states changed.
+pub const WATCHED_CHANGES: &str = "__watched_changes__";
+
+/// What Salt calls a state's reaction to `watch` and `listen`.
+pub(super) const REACTION: &str = "mod_watch";
+
+#[derive(Clone, Copy)]
+struct Request<'a> {
+    low: &'a Low,
+    test: bool,
+    /// Asks for the reaction, and lists the watched states that changed.
+    reaction_to: Option<&'a [&'a Low]>,
+}
+
+pub struct Caller<'a> {
+    pub session: &'a Session<'a>,
+    pub test: bool,
+    signatures: RefCell<HashMap<String, Rc<Signature>>>,
+    is_host_lost: Cell<bool>,
+}
+
+impl<'a> Caller<'a> {
+    pub fn new(session: &'a Session<'a>, test: bool) -> Self {
+        Self {
+            session,
+            test,
+            signatures: RefCell::default(),
+            is_host_lost: Cell::new(false),
+        }
+    }
+
+    pub fn is_host_lost(&self) -> bool {
+        self.is_host_lost.get()
+    }
+
+    pub(super) fn signature(&self, low: &Low) -> Result<Rc<Signature>, Box<Fault>> {
+        let name = low.full_name();
+        if let Some(known) = self.signatures.borrow().get(&name) {
+            return Ok(known.clone());
+        }
+        let signature = Rc::new(Signature::of(self.session.catalog(), low)?);
+        self.signatures.borrow_mut().insert(name, signature.clone());
+        Ok(signature)
+    }
+
+    pub fn reacts_to_watch(&self, low: &Low) -> bool {
+        self.signature(low)
+            .is_ok_and(|signature| signature.state.on_watch.is_some())
+    }
+
+    pub fn call(&self, low: &Low) -> Record {
+        match super::listen::original(low) {
+            Some(original) => self.react(&original, &[]),
+            None => self.with_retries(Request {
+                low,
+                test: self.test,
+                reaction_to: None,
+            }),
+        }
+    }
+
+    pub fn react(&self, low: &Low, changed: &[&Low]) -> Record {
+        self.with_retries(Request {
+            low,
+            test: self.test,
+            reaction_to: Some(changed),
+        })
+    }
+
+    pub fn preview(&self, low: &Low) -> Record {
+        self.attempt(Request {
+            low,
+            test: true,
+            reaction_to: None,
+        })
+    }
+
+    fn with_retries(&self, request: Request) -> Record {
+        let arguments = &request.low.arguments;
+        let mut record = Record::timed(|| match arguments.get("retry") {
+            Some(retry) => {
+                let should_stop = || self.is_host_lost() || self.session.observer().is_cancelled();
+                Retry::from(retry).run(request.test, &should_stop, || self.attempt(request))
+            }
+            None => self.attempt(request),
+        });
+        if arguments.get("reload_grains").is_some_and(Value::is_true) {
+            if let Err(error) = self.session.call("saltutil.refresh_grains", Args::new()) {
+                record
+                    .outcome
+                    .warnings
+                    .push(format!("The grains could not be reloaded: {error:#}"));
+            }
+            self.session.forget_grains();
+        }
+        if arguments.get("reload_pillar").is_some_and(Value::is_true) {
+            self.session.forget_pillar();
+        }
+        record
+    }
+
+    fn attempt(&self, request: Request) -> Record {
+        let low = request.low;
+        if self.session.observer().is_cancelled() {
+            return Record::new(Outcome::failed(
+                "State was not run because the run was cancelled",
+            ));
+        }
+        let (mut sorted, signature) = match self
+            .signature(low)
+            .and_then(|signature| Ok((signature.sort(low)?, signature)))
+        {
+            Ok(found) => found,
+            Err(fault) => return Record::new(Outcome::failed(fault.to_string())),
+        };
+        let ignored = std::mem::take(&mut sorted.ignored);
+        let saltenv = low
+            .arguments
+            .get("saltenv")
+            .and_then(Value::as_str)
+            .unwrap_or(&low.sls.saltenv);
+        let outer_saltenv = self.session.set_saltenv(saltenv);
+        let mut record = self
+            .guarded(request, &signature, sorted)
+            .unwrap_or_else(|error| Record::new(error.into()));
+        self.session.set_saltenv(&outer_saltenv);
+        record
+            .outcome
+            .warnings
+            .extend(ignored.into_iter().map(|(_, warning)| warning));
+        record
+    }
+
+    /// A function that fails and a host that is gone look alike, until the host is asked again.
+    pub(super) fn host_answers(&self) -> bool {
+        self.is_host_lost
+            .set(self.session.call("test.ping", Args::new()).is_err());
+        !self.is_host_lost()
+    }
+
+    /// The state between its conditions and its `check_cmd`.
+    fn guarded(&self, request: Request, signature: &Signature, sorted: Sorted) -> Result<Record> {
+        let low = request.low;
+        let mut record = match conditions::gate(self, low)? {
+            Gate::Open => Record::new(self.dispatch(request, signature, sorted)?),
+            Gate::Closed(outcome) => Record {
+                is_held_back: true,
+                ..Record::new(outcome)
+            },
+        };
+        // `file.managed` has a `check_cmd` of its own, which judges the new file before it is in place.
+        if !signature.takes("check_cmd") {
+            conditions::apply_check_cmd(self.session, low, &mut record.outcome)?;
+        }
+        Ok(record)
+    }
+
+    fn dispatch(
+        &self,
+        request: Request,
+        signature: &Signature,
+        mut sorted: Sorted,
+    ) -> Result<Outcome> {
+        let (low, session) = (request.low, self.session);
+        let mut name = low.name.clone();
+        for value in std::iter::once(&mut name).chain(sorted.own.values_mut()) {
+            slots::fill(session, value)?;
+        }
+        if let Some(changed) = request
+            .reaction_to
+            .filter(|_| signature.takes(WATCHED_CHANGES))
+        {
+            let changed: Value = changed
+                .iter()
+                .map(|low| format!("{}: {}", low.module, low.id))
+                .collect();
+            sorted.own.insert(WATCHED_CHANGES, changed);
+        }
+        let mut call = StateCall {
+            function: signature.state.name.to_owned(),
+            id: low.id.clone(),
+            name: name.to_string(),
+            sls: low.sls.name.clone(),
+            saltenv: session.saltenv(),
+            params: sorted.own.into(),
+            test: request.test,
+            is_watch_reaction: request.reaction_to.is_some(),
+            umask: sorted.umask,
+            runas: low
+                .arguments
+                .get("runas")
+                .filter(|user| user.is_true())
+                .map(Value::to_string),
+        };
+        session.accumulators().deliver(&mut call);
+        let body = if call.is_watch_reaction {
+            signature.state.on_watch
+        } else {
+            Some(signature.state.body)
+        };
+        let mut outcome = match body.with_context(|| {
+            format!(
+                "State '{}.{REACTION}' was not found in SLS '{}'",
+                low.module, call.sls
+            )
+        })? {
+            StateBody::Controller(body) => body(session, &call)?,
+            StateBody::Host(_) => session
+                .host()
+                .run_state(&call, &DeclaredFiles::of_state(session, &call))
+                .inspect_err(|_| self.is_host_lost.set(true))?,
+        };
+        if name != low.name {
+            outcome.name.get_or_insert(name);
+        }
+        Ok(outcome)
+    }
+}

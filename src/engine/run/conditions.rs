@@ -1,0 +1,185 @@
+//! `onlyif`, `unless`, `creates` and `check_cmd`.
+
+use anyhow::{Result, bail};
+
+use super::call::Caller;
+use super::slots;
+use crate::data::{Args, Map, Value, path};
+use crate::engine::compile::Low;
+use crate::engine::{Outcome, Session, Status, keywords};
+use crate::render::Environment;
+
+pub enum Gate {
+    Open,
+    /// The state is not called, and this is its result.
+    Closed(Outcome),
+}
+
+/// All three conditions are evaluated, as in Salt, and any one of them closes the gate.
+pub fn gate(caller: &Caller, low: &Low) -> Result<Gate> {
+    let mut judge = Judge {
+        caller,
+        low,
+        warnings: Vec::new(),
+    };
+    let (mut is_closed, mut comments) = (false, Vec::new());
+    if let Some(onlyif) = low.arguments.get("onlyif") {
+        let holds = judge.all_hold(onlyif, false)?;
+        is_closed |= !holds;
+        comments.push(format!("onlyif condition is {holds}"));
+    }
+    if let Some(unless) = low.arguments.get("unless") {
+        let holds = unless.is_true()
+            && judge.all_hold(unless, true)?
+            && unless.one_or_many().iter().any(is_condition);
+        is_closed |= holds;
+        comments.push(format!("unless condition is {holds}"));
+    }
+    if let Some(creates) = low.arguments.get("creates") {
+        let exist = !creates.is_null() && all_exist(caller.session, creates.one_or_many())?;
+        is_closed |= exist;
+        comments.push(match creates {
+            _ if !exist => "Creates files not found".to_owned(),
+            Value::List(_) => "All files in creates exist".to_owned(),
+            path => format!("{path} exists"),
+        });
+    }
+    if !is_closed {
+        return Ok(Gate::Open);
+    }
+    Ok(Gate::Closed(Outcome {
+        warnings: judge.warnings,
+        ..Outcome::unchanged(comments.join("\n"))
+    }))
+}
+
+/// Salt runs the state when a condition is neither a command nor a function, even `onlyif: False`.
+fn is_condition(entry: &Value) -> bool {
+    matches!(entry, Value::Str(_) | Value::Map(_))
+}
+
+struct Judge<'a> {
+    caller: &'a Caller<'a>,
+    low: &'a Low,
+    warnings: Vec<String>,
+}
+
+impl Judge<'_> {
+    /// `if_unable` stands for a command that cannot be started, as when its `cwd` is missing.
+    fn all_hold(&mut self, conditions: &Value, if_unable: bool) -> Result<bool> {
+        for condition in conditions.one_or_many() {
+            let holds = match condition {
+                Value::Str(command) => {
+                    match succeeds(self.caller.session, command, self.command_options()) {
+                        Ok(holds) => holds,
+                        Err(error) if !self.caller.host_answers() => return Err(error),
+                        Err(error) => {
+                            self.warnings.push(format!(
+                                "The condition '{command}' could not be run: {error:#}"
+                            ));
+                            if_unable
+                        }
+                    }
+                }
+                Value::Map(call) => function_holds(self.caller.session, call.clone())?,
+                _ => true,
+            };
+            if !holds {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn command_options(&self) -> Map {
+        let arguments = &self.low.arguments;
+        let excluded = arguments
+            .get("cmd_opts_exclude")
+            .map_or(&[][..], Value::one_or_many);
+        keywords::FOR_CONDITIONS
+            .into_iter()
+            .filter(|name| {
+                !excluded
+                    .iter()
+                    .any(|excluded| excluded.as_str() == Some(name))
+            })
+            .filter_map(|name| Some((name, arguments.get(name).filter(|value| !value.is_null())?)))
+            .collect()
+    }
+}
+
+fn succeeds(session: &Session, command: &str, options: Map) -> Result<bool> {
+    let args = Args {
+        positional: vec![command.into()],
+        keyword: options,
+    };
+    let args = args
+        .with_keyword("python_shell", true)
+        .with_keyword("ignore_retcode", true);
+    Ok(session.call("cmd.retcode", args)? == Value::Int(0))
+}
+
+/// `{fun: NAME, args: [...], get_return: KEY, ...}`, where the rest are keyword arguments.
+fn function_holds(session: &Session, mut keyword: Map) -> Result<bool> {
+    let Some(Value::Str(function)) = keyword.remove("fun") else {
+        bail!(
+            "no `fun` argument in the condition {}",
+            Value::from(keyword)
+        );
+    };
+    let key = keyword.remove("get_return").filter(Value::is_true);
+    let mut positional = keyword
+        .remove("args")
+        .map(|args| args.one_or_many().to_vec())
+        .unwrap_or_default();
+    for value in positional.iter_mut().chain(keyword.values_mut()) {
+        slots::fill(session, value)?;
+    }
+    session.set_retcode(0);
+    let returned = session.call(
+        &function,
+        Args {
+            positional,
+            keyword,
+        },
+    )?;
+    let answer = match key {
+        Some(key) => key.to_string().split(':').try_fold(&returned, path::step),
+        None => Some(&returned),
+    };
+    Ok(session.retcode() == 0 && answer.is_some_and(Value::is_true))
+}
+
+fn all_exist(session: &Session, paths: &[Value]) -> Result<bool> {
+    for path in paths {
+        if !session
+            .call("state.path_exists", Args::new().with(path))?
+            .is_true()
+        {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The commands have the last word on the result, whatever the state said.
+pub fn apply_check_cmd(session: &Session, low: &Low, outcome: &mut Outcome) -> Result<()> {
+    let commands = low
+        .arguments
+        .get("check_cmd")
+        .filter(|commands| commands.is_true());
+    for command in commands.map_or(&[][..], Value::one_or_many) {
+        if !succeeds(session, &command.to_string(), Map::new())? {
+            (outcome.status, outcome.comment) = (
+                Status::Failed,
+                "check_cmd determined the state failed".to_owned(),
+            );
+            break;
+        }
+        (outcome.status, outcome.comment) = (
+            Status::Succeeded,
+            "check_cmd determined the state succeeded".to_owned(),
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,127 @@
+//! `listen` and `listen_in`: reactions that wait until all other states have run.
+
+use super::call::REACTION;
+use super::graph::{self, Dangling, Index};
+use super::record::Record;
+use crate::data::{Map, Value};
+use crate::engine::compile::Low;
+use crate::engine::{Outcome, keywords};
+
+/// In a reaction, the function of the state that listens. The name is Salt's.
+const ORIGINAL_FUNCTION: &str = "sfun";
+
+/// A `listen` or `listen_in` that is written in one state.
+pub struct Link {
+    pub listeners: Vec<usize>,
+    speakers: Vec<usize>,
+}
+
+/// Every link, and every reference that names no state with the position of the state that has it.
+pub fn links(states: &[Low]) -> (Vec<Link>, Vec<(usize, Dangling)>) {
+    let index = Index::new(states);
+    let (mut links, mut dangling) = (Vec::new(), Vec::new());
+    for (state, low) in states.iter().enumerate() {
+        for key in ["listen", "listen_in"] {
+            for (module, name) in graph::entries(low, key) {
+                let name = name.to_string();
+                let others = index.called(module, &name);
+                if others.is_empty() {
+                    dangling.push((
+                        state,
+                        Dangling {
+                            key,
+                            module: module.to_owned(),
+                            name,
+                        },
+                    ));
+                } else if key == "listen" {
+                    links.push(Link {
+                        listeners: vec![state],
+                        speakers: others,
+                    });
+                } else {
+                    links.push(Link {
+                        listeners: others,
+                        speakers: vec![state],
+                    });
+                }
+            }
+        }
+    }
+    (links, dangling)
+}
+
+pub struct Triggered {
+    pub reactions: Vec<Low>,
+    pub errors: Vec<(Low, Record)>,
+}
+
+pub fn triggered(states: &[Low], records: &[(usize, Record)]) -> Triggered {
+    let mut has_changed = vec![false; states.len()];
+    for (state, record) in records {
+        has_changed[*state] = !record.outcome.changes.is_empty();
+    }
+    let (links, dangling) = links(states);
+    let fired = links
+        .into_iter()
+        .filter(|link| link.speakers.iter().any(|&speaker| has_changed[speaker]));
+    Triggered {
+        reactions: fired
+            .flat_map(|link| link.listeners)
+            .map(|listener| reaction(&states[listener]))
+            .collect(),
+        // Salt notices a `listen_in` that names nothing only when there is something to tell.
+        errors: dangling
+            .iter()
+            .filter(|(state, reference)| reference.key == "listen" || has_changed[*state])
+            .map(|(state, reference)| error(&states[*state], reference))
+            .collect(),
+    }
+}
+
+fn reaction(listener: &Low) -> Low {
+    let mut low = Low {
+        id: format!("listener_{}", listener.id),
+        function: REACTION.to_owned(),
+        ..listener.clone()
+    };
+    low.arguments
+        .retain(|key, _| !key.as_str().is_some_and(keywords::is_requisite));
+    low.arguments.insert(ORIGINAL_FUNCTION, &listener.function);
+    low
+}
+
+/// The state whose reaction `low` is, if it is one.
+pub fn original(low: &Low) -> Option<Low> {
+    let function = low
+        .arguments
+        .get(ORIGINAL_FUNCTION)
+        .filter(|_| low.function == REACTION)?;
+    let mut original = Low {
+        function: function.to_string(),
+        ..low.clone()
+    };
+    original.arguments.remove(ORIGINAL_FUNCTION);
+    Some(original)
+}
+
+fn error(low: &Low, Dangling { module, name, .. }: &Dangling) -> (Low, Record) {
+    let fault = low
+        .place
+        .mentioning(name)
+        .fault(format!("Referenced state {module}: {name} does not exist"));
+    let outcome = Outcome {
+        name: Some(Value::from(format!("listen_{module}:{name}"))),
+        ..Outcome::failed(fault.to_string())
+    };
+    let stand_in = Low {
+        module: "Listen_Error".to_owned(),
+        function: "Listen_Error".to_owned(),
+        id: format!("listen_{name}"),
+        name: format!("listen_{module}").into(),
+        arguments: Map::new(),
+        sls: low.sls.clone(),
+        place: low.place.clone(),
+    };
+    (stand_in, Record::new(outcome))
+}

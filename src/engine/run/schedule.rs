@@ -1,0 +1,319 @@
+//! Takes the states in order, and before each one those that it depends on.
+
+use std::collections::HashSet;
+
+use indexmap::IndexSet;
+
+use super::call::Caller;
+use super::graph::{Edge, Graph, Kind};
+use super::record::Record;
+use super::verdict::{self, Tally, Verdict};
+use crate::data::Value;
+use crate::engine::compile::Low;
+use crate::engine::{Outcome, Status};
+
+/// The target of a `prereq` is visited twice: a dry run decides whether the state that names it
+/// is needed, and the real run follows that state.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Real,
+    Preview,
+}
+
+#[derive(Default)]
+enum Progress {
+    #[default]
+    Pending,
+    Waiting,
+    Done(Box<Record>),
+}
+
+/// How far the states of a group have come. Each is counted once, however many depend on it.
+#[derive(Default)]
+struct GroupProgress {
+    done: usize,
+    tally: Tally,
+}
+
+/// What is known of one kind of pass.
+struct Ledger {
+    states: Vec<Progress>,
+    groups: Vec<GroupProgress>,
+}
+
+/// A state that waits for its requisites. They are on a stack of our own, as chains can be long.
+struct Frame {
+    state: usize,
+    pass: Pass,
+    next_edge: usize,
+    has_waited: bool,
+}
+
+pub struct Schedule<'a> {
+    caller: &'a Caller<'a>,
+    states: &'a [Low],
+    sls_names: &'a HashSet<String>,
+    graph: Graph,
+    /// By [`Pass`].
+    ledgers: [Ledger; 2],
+    finished: Vec<usize>,
+    finished_earlier: usize,
+    has_failed_hard: bool,
+}
+
+impl<'a> Schedule<'a> {
+    pub fn new(
+        caller: &'a Caller<'a>,
+        states: &'a [Low],
+        sls_names: &'a HashSet<String>,
+        finished_earlier: usize,
+    ) -> Self {
+        let graph = Graph::new(states, sls_names, |low| caller.reacts_to_watch(low));
+        let ledgers = [(); 2].map(|()| Ledger {
+            states: states.iter().map(|_| Progress::default()).collect(),
+            groups: graph
+                .groups
+                .iter()
+                .map(|_| GroupProgress::default())
+                .collect(),
+        });
+        Self {
+            caller,
+            states,
+            sls_names,
+            graph,
+            ledgers,
+            finished: Vec::new(),
+            finished_earlier,
+            has_failed_hard: false,
+        }
+    }
+
+    /// Returns each state's position and record, in the order in which they finished.
+    pub fn run(mut self, only_id: Option<&str>) -> Vec<(usize, Record)> {
+        for (state, low) in self.states.iter().enumerate() {
+            if only_id.is_none_or(|id| id == low.id)
+                && matches!(self.progress(state, Pass::Real), Progress::Pending)
+            {
+                self.visit(state);
+            }
+        }
+        let [mut real, _] = self.ledgers;
+        let take = |state: usize| match std::mem::take(&mut real.states[state]) {
+            Progress::Done(record) => Some((state, *record)),
+            _ => None,
+        };
+        self.finished.into_iter().filter_map(take).collect()
+    }
+
+    fn progress(&mut self, state: usize, pass: Pass) -> &mut Progress {
+        &mut self.ledgers[pass as usize].states[state]
+    }
+
+    fn enter(&mut self, state: usize, pass: Pass) -> Frame {
+        *self.progress(state, pass) = Progress::Waiting;
+        Frame {
+            state,
+            pass,
+            next_edge: 0,
+            has_waited: false,
+        }
+    }
+
+    fn visit(&mut self, state: usize) {
+        let mut stack = vec![self.enter(state, Pass::Real)];
+        while let Some(mut frame) = stack
+            .pop()
+            .filter(|_| !self.has_failed_hard && !self.caller.is_host_lost())
+        {
+            if !self.graph.requisites[frame.state].dangling.is_empty() {
+                let comment = self.describe_dangling(frame.state);
+                self.settle(&frame, Record::new(Outcome::failed(comment)));
+                continue;
+            }
+            match self.next_unfinished(&mut frame) {
+                None => self.decide(&frame),
+                Some((state, pass)) if matches!(self.progress(state, pass), Progress::Waiting) => {
+                    let comment = self.describe_cycle(&stack, frame.state, state);
+                    self.settle(&frame, Record::new(Outcome::failed(comment)));
+                }
+                Some((state, pass)) => {
+                    frame.has_waited = true;
+                    stack.extend([frame, self.enter(state, pass)]);
+                }
+            }
+        }
+    }
+
+    fn next_unfinished(&mut self, frame: &mut Frame) -> Option<(usize, Pass)> {
+        while let Some(&edge) = self.graph.requisites[frame.state]
+            .edges
+            .get(frame.next_edge)
+        {
+            if let Some(pass) = pass_needed(frame.pass, edge) {
+                let ledger = &mut self.ledgers[pass as usize];
+                let group = &mut ledger.groups[edge.group];
+                while let Some(&member) = self.graph.groups[edge.group].get(group.done) {
+                    let Progress::Done(record) = &ledger.states[member] else {
+                        return Some((member, pass));
+                    };
+                    group.tally.count(member, record);
+                    group.done += 1;
+                }
+            }
+            frame.next_edge += 1;
+        }
+        None
+    }
+
+    fn tallies(&self, frame: &Frame) -> Vec<(Kind, &Tally)> {
+        let tally = |&edge: &Edge| {
+            Some((
+                edge.kind,
+                &self.ledgers[pass_needed(frame.pass, edge)? as usize].groups[edge.group].tally,
+            ))
+        };
+        self.graph.requisites[frame.state]
+            .edges
+            .iter()
+            .filter_map(tally)
+            .collect()
+    }
+
+    /// All that the state depends on has finished: runs it, or says why not.
+    fn decide(&mut self, frame: &Frame) {
+        let tallies = self.tallies(frame);
+        let record = match verdict::decide(&tallies) {
+            Verdict::Run => return self.call(frame, None),
+            Verdict::RunAndReact => {
+                let watched = tallies.iter().filter(|(kind, _)| *kind == Kind::Watch);
+                let changed = watched
+                    .flat_map(|(_, tally)| &tally.changed)
+                    .map(|&state| &self.states[state])
+                    .collect();
+                return self.call(frame, Some(changed));
+            }
+            Verdict::RequisiteFailed => {
+                Record::new(Outcome::failed(self.describe_failures(&tallies)))
+            }
+            Verdict::NothingWillChange => Record::new(Outcome::unchanged("No changes detected")),
+            Verdict::NothingFailed => {
+                Record::passed_over("State was not run because onfail req did not change")
+            }
+            Verdict::NothingChanged => {
+                Record::passed_over("State was not run because none of the onchanges reqs changed")
+            }
+        };
+        self.settle(frame, record);
+    }
+
+    /// `watched` is there when a watched state has changed.
+    fn call(&mut self, frame: &Frame, watched: Option<Vec<&Low>>) {
+        let low = &self.states[frame.state];
+        if frame.pass == Pass::Preview {
+            let mut record = self.caller.preview(low);
+            // As in Salt, a reaction is foreseen only if the preview itself set off the watched state.
+            if watched.is_some() && frame.has_waited && record.outcome.changes.is_empty() {
+                record.outcome.status = Status::WouldChange;
+            }
+            *self.progress(frame.state, Pass::Preview) = Progress::Done(Box::new(record));
+            return;
+        }
+        self.announce(low);
+        let mut record = self.caller.call(low);
+        if let Some(watched) =
+            watched.filter(|_| record.outcome.changes.is_empty() && !record.is_held_back)
+        {
+            let first = record;
+            record = self.caller.react(low, &watched);
+            (record.started, record.took) = (first.started, first.took + record.took);
+        }
+        self.finish(frame.state, record);
+    }
+
+    /// Records the result of a state that was not called. What stops a preview stops the real run.
+    fn settle(&mut self, frame: &Frame, record: Record) {
+        if frame.pass == Pass::Preview {
+            *self.progress(frame.state, Pass::Preview) = Progress::Done(Box::new(record.clone()));
+            if !matches!(self.progress(frame.state, Pass::Real), Progress::Pending) {
+                return;
+            }
+        }
+        self.announce(&self.states[frame.state]);
+        self.finish(frame.state, record);
+    }
+
+    fn announce(&self, low: &Low) {
+        let (number, total) = (self.finished.len() + 1, self.states.len());
+        self.caller.session.observer().state_started(
+            &low.id,
+            self.finished_earlier + number,
+            self.finished_earlier + total,
+        );
+    }
+
+    fn finish(&mut self, state: usize, record: Record) {
+        let (low, session) = (&self.states[state], self.caller.session);
+        session
+            .observer()
+            .state_finished(&low.id, &record.outcome, record.took);
+        if record.outcome.status == Status::Failed && !self.caller.test {
+            let failhard = low
+                .arguments
+                .get("failhard")
+                .or(session.config().opts.get("failhard"));
+            self.has_failed_hard = failhard.is_some_and(Value::is_true);
+        }
+        *self.progress(state, Pass::Real) = Progress::Done(Box::new(record));
+        self.finished.push(state);
+    }
+
+    fn describe_failures(&self, tallies: &[(Kind, &Tally)]) -> String {
+        let failed = tallies
+            .iter()
+            .flat_map(|(_, tally)| &tally.failed)
+            .map(|&state| &self.states[state]);
+        let names: IndexSet<_> = failed
+            .map(|low| format!("{}.{}", low.sls.name, low.id))
+            .collect();
+        format!(
+            "One or more requisite failed: {}",
+            Vec::from_iter(names).join(", ")
+        )
+    }
+
+    fn describe_dangling(&self, state: usize) -> String {
+        let dangling = &self.graph.requisites[state].dangling;
+        let mut comment = "The following requisites were not found:\n".to_owned();
+        for same_key in dangling.chunk_by(|left, right| left.key == right.key) {
+            comment += &format!("{:19}{}:\n", "", same_key[0].key);
+            for requisite in same_key {
+                comment += &format!("{:23}{}: {}\n", "", requisite.module, requisite.name);
+            }
+        }
+        dangling[0]
+            .fault(comment, &self.states[state], self.states, self.sls_names)
+            .to_string()
+    }
+
+    fn describe_cycle(&self, stack: &[Frame], state: usize, needed: usize) -> String {
+        let waiting = stack
+            .iter()
+            .map(|frame| frame.state)
+            .skip_while(|&waiting| waiting != needed);
+        let cycle = super::graph::describe_cycle(self.states, waiting.chain([state, needed]));
+        self.states[state]
+            .place
+            .fault(format!("Recursive requisite found: {cycle}"))
+            .to_string()
+    }
+}
+
+/// Which pass of a requisite's states a state waits for, if any.
+fn pass_needed(pass: Pass, edge: Edge) -> Option<Pass> {
+    match edge.kind {
+        Kind::Prereq => Some(Pass::Preview),
+        Kind::Prerequired if pass == Pass::Preview => None,
+        _ => Some(Pass::Real),
+    }
+}

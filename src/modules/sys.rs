@@ -1,0 +1,116 @@
+//! `sys.*`: which functions and states there are.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::Result;
+
+use crate::data::{Map, Value};
+use crate::engine::{Function, Params, Session, State};
+use crate::map;
+use crate::system::glob;
+
+#[rustfmt::skip]
+pub const FUNCTIONS: &[Function] = &[
+    Function::controller("sys.doc", "*args", "What functions do, and their arguments.", |s, p| describe(functions(s), p, function_doc)),
+    Function::controller("sys.argspec", "*args", "The arguments of functions.", |s, p| describe(functions(s), p, argspec)),
+    Function::controller("sys.state_doc", "*args", "What states do, and their arguments.", |s, p| describe(states(s), p, state_doc)),
+    Function::controller("sys.list_functions", "*args, **kwargs", "The names of functions.", |s, p| list(functions(s), p)),
+    Function::controller("sys.list_state_functions", "*args, **kwargs", "The names of states.", |s, p| list(states(s), p)),
+    Function::controller("sys.list_modules", "*args", "The names of the execution modules.", |s, p| modules(functions(s), p)),
+    Function::controller("sys.list_state_modules", "*args", "The names of the state modules.", |s, p| modules(states(s), p)),
+    Function::anywhere("sys.reload_modules", "", "Answer True: there is no module cache to reload.", |_, _| Ok(true.into())),
+];
+
+type ByName<T> = BTreeMap<&'static str, &'static T>;
+
+fn functions(session: &Session) -> ByName<Function> {
+    session
+        .catalog()
+        .all_functions()
+        .map(|function| (function.name, function))
+        .collect()
+}
+
+fn states(session: &Session) -> ByName<State> {
+    session
+        .catalog()
+        .all_states()
+        .map(|state| (state.name, state))
+        .collect()
+}
+
+fn module_of(name: &str) -> &str {
+    name.split('.').next().unwrap_or(name)
+}
+
+/// An argument is a glob, a module or a full name. With none, everything is chosen.
+fn is_chosen(name: &str, params: &Params) -> bool {
+    let chooses = |wanted: String| {
+        glob::matches(&wanted, name) || wanted.trim_end_matches('.') == module_of(name)
+    };
+    params.rest.is_empty() || params.rest.iter().map(Value::to_string).any(chooses)
+}
+
+fn list<T>(all: ByName<T>, params: &Params) -> Result<Value> {
+    Ok(all
+        .into_keys()
+        .filter(|name| is_chosen(name, params))
+        .collect())
+}
+
+fn modules<T>(all: ByName<T>, params: &Params) -> Result<Value> {
+    let modules: BTreeSet<_> = all.into_keys().map(module_of).collect();
+    Ok(modules
+        .into_iter()
+        .filter(|module| is_chosen(module, params))
+        .collect())
+}
+
+fn describe<T>(all: ByName<T>, params: &Params, describe_one: fn(&T) -> Value) -> Result<Value> {
+    let chosen = all.into_iter().filter(|(name, _)| is_chosen(name, params));
+    Ok(chosen
+        .map(|(name, one)| (name, describe_one(one)))
+        .collect::<Map>()
+        .into())
+}
+
+fn function_doc(function: &Function) -> Value {
+    format!(
+        "{}\n\n{}({})",
+        function.summary,
+        function.name,
+        function.signature.replace('=', "=...")
+    )
+    .into()
+}
+
+fn state_doc(state: &State) -> Value {
+    let listed = |names: &str| {
+        names
+            .split_whitespace()
+            .filter(|name| !name.starts_with("__"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let mut doc = format!(
+        "{}\n\nArguments: {}",
+        state.summary,
+        listed(&format!("name {}", state.arguments))
+    );
+    if !state.unsupported.is_empty() {
+        doc += &format!("\nNot supported: {}", listed(state.unsupported));
+    }
+    doc.into()
+}
+
+fn argspec(function: &Function) -> Value {
+    let has = |stars| {
+        function
+            .parameters()
+            .any(|word| word.len() - word.trim_start_matches('*').len() == stars)
+            .then_some(true)
+    };
+    let named = function.parameters().filter(|word| !word.starts_with('*'));
+    let args: Vec<_> = named.map(|word| word.trim_end_matches('=')).collect();
+    map! { "args" => Some(args).filter(|args| !args.is_empty()), "varargs" => has(1), "kwargs" => has(2) }.into()
+}
