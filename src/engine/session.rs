@@ -11,7 +11,7 @@ use super::{
 };
 use crate::data::{Args, Map, Value};
 use crate::render::{Environment, Returns};
-use crate::tree::pillar::{self, PillarEnvironment, PillarRequest};
+use crate::tree::pillar::{self, Passes, PillarEnvironment, PillarRequest};
 use crate::tree::{Config, Files, QubeFacts};
 
 /// The failures of a call that have exit codes of their own.
@@ -34,6 +34,8 @@ pub enum PillarSource<'a> {
     },
     /// In a disposable: what dom0 rendered.
     Rendered(&'a Map),
+    /// The session is the one that renders the pillar, and its files are the pillar roots.
+    Unfinished,
 }
 
 /// What `dispatch` wires together.
@@ -61,6 +63,7 @@ pub struct Session<'a> {
     grains: RefCell<Option<Rc<Map>>>,
     pillar: RefCell<Option<Rc<Map>>>,
     pillar_request: RefCell<PillarRequest>,
+    was_pillar_read: Cell<bool>,
     /// Where a `salt://` URL in a function's arguments is looked up.
     saltenv: RefCell<String>,
     retcode: Cell<i32>,
@@ -76,6 +79,7 @@ impl<'a> Session<'a> {
             grains: RefCell::default(),
             pillar: RefCell::default(),
             pillar_request: RefCell::default(),
+            was_pillar_read: Cell::new(false),
             saltenv: RefCell::new("base".to_owned()),
             retcode: Cell::new(0),
             is_state_run: Cell::new(false),
@@ -175,24 +179,33 @@ impl<'a> Session<'a> {
         self.grains.take();
     }
 
-    fn render_pillar(&self) -> Result<Map> {
-        let request = self.pillar_request.borrow().clone();
+    /// The pillar as `pillar.items` shows it. The one in use stays as it is.
+    pub fn pillar_afresh(&self, request: &PillarRequest) -> Result<Map> {
+        if let PillarSource::Roots { .. } = self.setting.pillar {
+            return self.render_pillar(request, Passes::Two);
+        }
+        let mut pillar = Map::clone(&*self.pillar()?);
+        pillar::apply_overrides(&mut pillar, &request.overrides, self.config());
+        Ok(pillar)
+    }
+
+    fn render_pillar(&self, request: &PillarRequest, passes: Passes) -> Result<Map> {
         match self.setting.pillar {
+            PillarSource::Unfinished => Ok(Map::new()),
             PillarSource::Rendered(rendered) => {
                 let mut pillar = rendered.clone();
                 pillar::apply_overrides(&mut pillar, &request.overrides, self.config());
                 Ok(pillar)
             }
             PillarSource::Roots { roots, facts, dom0 } => {
-                let nothing_yet = Map::new();
                 let renderer = Session::new(Setting {
                     files: roots,
-                    pillar: PillarSource::Rendered(&nothing_yet),
+                    pillar: PillarSource::Unfinished,
                     host: dom0,
                     observer: &Unobserved,
                     ..self.setting
                 });
-                pillar::render(&renderer, roots, self.config(), facts, &request)
+                pillar::render(&renderer, roots, self.config(), facts, request, passes)
             }
         }
     }
@@ -225,7 +238,11 @@ impl Environment for Session<'_> {
     }
 
     fn pillar(&self) -> Result<Rc<Map>> {
-        remembered(&self.pillar, || self.render_pillar())
+        self.was_pillar_read.set(true);
+        remembered(&self.pillar, || {
+            let request = self.pillar_request.borrow().clone();
+            self.render_pillar(&request, request.passes(self.config()))
+        })
     }
 
     fn opts(&self) -> Rc<Map> {
@@ -254,6 +271,9 @@ impl Environment for Session<'_> {
                 };
                 let returned = self.host().call_function(&call, &supplier)?;
                 self.set_retcode(returned.retcode);
+                if name.starts_with("grains.") {
+                    self.forget_grains();
+                }
                 Ok(returned.value)
             }
         }
@@ -271,5 +291,10 @@ impl Environment for Session<'_> {
 impl PillarEnvironment for Session<'_> {
     fn show_pillar(&self, so_far: Map) {
         self.pillar.replace(Some(Rc::new(so_far)));
+        self.was_pillar_read.set(false);
+    }
+
+    fn was_pillar_read(&self) -> bool {
+        self.was_pillar_read.get()
     }
 }

@@ -1,5 +1,12 @@
 //! The execution modules. To add one, write its file and list its `FUNCTIONS` here.
 
+mod config;
+mod grains;
+mod lookup;
+mod matching;
+mod pillar;
+mod top;
+
 pub mod qvm;
 pub mod debug;
 pub mod fetch;
@@ -16,6 +23,11 @@ use crate::engine::Function;
 // One line per module.
 #[rustfmt::skip]
 pub const ALL: &[&[Function]] = &[
+    config::FUNCTIONS,
+    grains::FUNCTIONS,
+    matching::FUNCTIONS,
+    pillar::FUNCTIONS,
+    top::FUNCTIONS,
     debug::FUNCTIONS,
     group::FUNCTIONS,
     pkg::FUNCTIONS,

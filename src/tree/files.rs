@@ -5,6 +5,8 @@ use std::io::Write;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::tops::TopCache;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum EntryKind {
     File,
@@ -21,6 +23,7 @@ pub struct Entry {
     pub kind: EntryKind,
     pub size: u64,
     pub mode: u32,
+    /// Set only for a link that stays inside its root: those are the ones that Salt keeps as links.
     pub link_target: Option<String>,
 }
 
@@ -43,6 +46,16 @@ pub trait Files {
 
     /// How messages name the file: its path in dom0.
     fn origin(&self, saltenv: &str, path: &str) -> String;
+
+    /// Where top files are kept from one qube to the next.
+    fn top_cache(&self) -> Option<&TopCache> {
+        None
+    }
+
+    fn is_file(&self, saltenv: &str, path: &str) -> Result<bool> {
+        let entry = self.stat(saltenv, path)?;
+        Ok(entry.is_some_and(|entry| entry.kind == EntryKind::File))
+    }
 
     /// A whole file; `None` when there is none.
     fn read(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>> {

@@ -3,10 +3,15 @@
 mod config;
 mod files;
 pub mod grains;
+pub mod matchers;
 pub mod pillar;
 pub mod preflight;
 mod roots;
+pub mod sls;
 pub mod tops;
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 
@@ -19,4 +24,14 @@ pub use roots::Roots;
 pub trait QubeFacts {
     /// The value of the pillar key `qubes`; `None` for an unknown qube.
     fn pillar_of(&self, qube: &str) -> Result<Option<Map>>;
+}
+
+/// For a fault in the tree, which would otherwise be reported once for every qube.
+fn warn_once(message: String) {
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    let mut said = SAID.lock().unwrap_or_else(PoisonError::into_inner);
+    if !said.contains(&message) {
+        tracing::warn!("{message}");
+        said.insert(message);
+    }
 }

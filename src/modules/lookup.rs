@@ -1,0 +1,86 @@
+//! What the `pillar` and `grains` functions have in common.
+
+use anyhow::{Result, bail};
+
+use crate::data::{Map, Value, merge, path};
+use crate::engine::Params;
+use crate::system::glob;
+
+pub fn delimiter(params: &Params) -> Result<String> {
+    Ok(params.text("delimiter")?.unwrap_or(":".to_owned()))
+}
+
+/// The value at a path, which is text such as `a:b` or a list of keys.
+pub fn find<'a>(data: &'a Map, key: &Value, delimiter: &str) -> Option<&'a Value> {
+    match key {
+        Value::List(keys) => {
+            let (first, rest) = keys.split_first()?;
+            let step = |at, key: &Value| path::step(at, &key.to_string());
+            rest.iter().try_fold(data.lookup(first)?, step)
+        }
+        Value::Str(path) => path::traverse(data, path, delimiter),
+        other => data.lookup(other),
+    }
+}
+
+/// The `default` argument: an empty string unless one is given, be it `None`.
+pub fn default(params: &Params) -> Value {
+    params.named.get("default").cloned().unwrap_or("".into())
+}
+
+/// Each of the positional arguments with its value.
+pub fn item(data: &Map, params: &Params, default: &Value) -> Result<Value> {
+    let delimiter = delimiter(params)?;
+    let with_value = |key| (key, find(data, key, &delimiter).unwrap_or(default));
+    Ok(Map::from_iter(params.rest.iter().map(with_value)).into())
+}
+
+/// Picks from `lookup_dict` by the value that `data` has at `key`.
+pub fn filter_by(data: &Map, key: &Value, params: &Params) -> Result<Value> {
+    let Some(choices) = params.map("lookup_dict")? else {
+        bail!("'lookup_dict' must be a mapping");
+    };
+    let choice_for = |value: &Value| {
+        let value = value.to_string();
+        let fits = |key: String| key == value || glob::matches(&key, &value);
+        let (_, choice) = choices.iter().find(|(key, _)| fits(key.to_string()))?;
+        Some(choice).filter(|choice| !choice.is_null())
+    };
+    let values = find(data, key, ":").map_or(&[][..], |found| {
+        found.as_list().unwrap_or(std::slice::from_ref(found))
+    });
+    let usual = Value::from("default");
+    let fallback = || choices.lookup(params.named.get("default").unwrap_or(&usual));
+    let mut chosen = Value::from(values.iter().find_map(choice_for).or_else(fallback));
+
+    let base = params.get("base").and_then(|name| choices.lookup(name));
+    chosen = match (base.cloned(), chosen) {
+        (Some(base), Value::Null) => base,
+        (Some(Value::Map(mut base)), Value::Map(chosen)) => {
+            merge::update(&mut base, chosen, false);
+            base.into()
+        }
+        (Some(Value::Map(_)), _) => {
+            bail!("filter_by default and look-up values must both be dictionaries.")
+        }
+        (_, chosen) => chosen,
+    };
+    with_merge_argument(chosen, params)
+}
+
+/// Lays the `merge` argument of a `filter_by` over what it chose.
+pub fn with_merge_argument(chosen: Value, params: &Params) -> Result<Value> {
+    match (chosen, params.get("merge").filter(|merge| merge.is_true())) {
+        (chosen, None) => Ok(chosen),
+        (Value::Null, Some(merge @ Value::Map(_))) => Ok(merge.clone()),
+        (Value::Map(mut chosen), Some(Value::Map(overlay))) => {
+            let joins_lists = params.flag("merge_lists", false);
+            merge::update(&mut chosen, overlay.clone(), joins_lists);
+            Ok(chosen.into())
+        }
+        (chosen, Some(Value::Map(_))) => {
+            bail!("filter_by cannot merge into a {}", chosen.type_name())
+        }
+        _ => bail!("filter_by merge argument must be a dictionary."),
+    }
+}

@@ -1,0 +1,70 @@
+//! Reading configuration files and following their includes.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::items_of;
+use crate::data::{Map, ParseError, Value, merge, text, yaml};
+use crate::render::SourceError;
+use crate::system::glob;
+
+const MAX_INCLUDE_DEPTH: usize = 32;
+
+/// A YAML file of options or grains; `None` when there is no such file.
+pub fn read_mapping(path: &Path) -> Result<Option<Map>> {
+    let origin = path.to_string_lossy();
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        read => read.with_context(|| format!("cannot read {origin}"))?,
+    };
+    let parsed = text::decode(&bytes).and_then(|text| yaml::parse(&text::unix_newlines(&text)));
+    let located = |error: ParseError| SourceError {
+        origin: origin.to_string(),
+        line: error.line,
+        cause: error.cause,
+        excerpt: String::new(),
+    };
+    match parsed.map_err(located)? {
+        Value::Null => Ok(Some(Map::new())),
+        Value::Map(map) => Ok(Some(map)),
+        other => bail!(
+            "{origin}: expected lines of 'name: value', but found a {}",
+            other.type_name()
+        ),
+    }
+}
+
+/// As in Salt, the drop-ins add to each other, lists included, and an option that they set
+/// replaces the main file's whole.
+pub fn with_includes(main_file: &Path, mut main: Map, first_drop_in: Map) -> Result<Map> {
+    let usual = Value::from("minion.d/*.conf");
+    let drop_ins = main.get("default_include").unwrap_or(&usual);
+    let drop_ins = include(drop_ins, main_file, first_drop_in, 0)?;
+    let named = main.get("include").unwrap_or(&Value::Null);
+    let named = include(named, main_file, Map::new(), 0)?;
+    main.extend(drop_ins);
+    main.extend(named);
+    Ok(main)
+}
+
+fn include(patterns: &Value, from: &Path, mut merged: Map, depth: usize) -> Result<Map> {
+    ensure!(
+        depth < MAX_INCLUDE_DEPTH,
+        "{}: 'include' goes more than {MAX_INCLUDE_DEPTH} files deep; does it include itself?",
+        from.display()
+    );
+    for pattern in items_of(patterns) {
+        for path in glob::expand(&from.with_file_name(pattern.to_string())) {
+            let mut options = read_mapping(&path)?.unwrap_or_default();
+            if let Some(nested) = options.get("include") {
+                let nested = include(nested, &path, Map::new(), depth + 1)?;
+                options.extend(nested);
+            }
+            merge::update(&mut merged, options, true);
+        }
+    }
+    Ok(merged)
+}

@@ -1,0 +1,191 @@
+//! Pillar SLS files and their includes.
+
+use std::collections::HashMap;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::Compiler;
+use crate::data::{Map, Value};
+use crate::map;
+use crate::render::{self, Source};
+use crate::tree::sls;
+use crate::tree::tops::TopMatch;
+
+const MAX_INCLUDE_DEPTH: usize = 100;
+const MAX_KEY_DEPTH: usize = 16;
+
+/// The files of one environment.
+pub struct PillarFiles<'a> {
+    compiler: &'a Compiler<'a>,
+    /// The environments and names under `ignore_missing`.
+    optional: &'a [(&'a str, &'a str)],
+    /// Each file's own data, without what it includes: all that Salt gives a second includer.
+    rendered: HashMap<String, Map>,
+    depth: usize,
+}
+
+/// An SLS, and the file that names it.
+#[derive(Clone, Copy)]
+struct Wanted<'a> {
+    saltenv: &'a str,
+    name: &'a str,
+    named_in: &'a str,
+}
+
+impl<'a> PillarFiles<'a> {
+    pub fn new(compiler: &'a Compiler<'a>, optional: &'a [(&'a str, &'a str)]) -> Self {
+        Self {
+            compiler,
+            optional,
+            rendered: HashMap::new(),
+            depth: 0,
+        }
+    }
+
+    pub fn merge_into(&mut self, pillar: &mut Map, found: &TopMatch) -> Result<()> {
+        let mut names = sls::expand(self.compiler.roots, &found.saltenv, &found.sls)?;
+        if names.is_empty() {
+            names.push(found.sls.clone());
+        }
+        for name in &names {
+            let wanted = Wanted {
+                saltenv: &found.saltenv,
+                name,
+                named_in: &found.place(),
+            };
+            let data = self.render(wanted, &Map::new())?;
+            self.compiler.merger.merge(pillar, data);
+        }
+        Ok(())
+    }
+
+    fn render(&mut self, wanted: Wanted, variables: &Map) -> Result<Map> {
+        let Wanted { saltenv, name, .. } = wanted;
+        let roots = self.compiler.roots;
+        let Some(path) = sls::find(roots, saltenv, name)? else {
+            ensure!(
+                self.optional.contains(&(saltenv, name)),
+                "{}: Specified SLS '{name}' in environment '{saltenv}' is not available",
+                wanted.named_in
+            );
+            return Ok(Map::new());
+        };
+        let origin = roots.origin(saltenv, &path);
+        let bytes = roots.read(saltenv, &path)?;
+        let source = Source {
+            saltenv,
+            path: &path,
+            origin: &origin,
+            sls: Some(name),
+            bytes: &bytes.with_context(|| format!("{origin} has just been removed"))?,
+        };
+        let rendered = render::render_data(self.compiler.machine, &source, variables)
+            .with_context(|| format!("Rendering SLS '{name}' failed"))?;
+        let mut own = match rendered.data {
+            Value::Map(data) => data,
+            Value::Null => Map::new(),
+            _ => bail!("{origin}: SLS '{name}' does not render to a dictionary"),
+        };
+        let includes = own.remove("include");
+        self.rendered.insert(name.to_owned(), own.clone());
+        match includes {
+            None => Ok(own),
+            Some(Value::List(includes)) => {
+                self.depth += 1;
+                ensure!(
+                    self.depth <= MAX_INCLUDE_DEPTH,
+                    "{origin}: includes go deeper than the limit of {MAX_INCLUDE_DEPTH}"
+                );
+                let included = self.render_includes(&source, &includes, variables)?;
+                self.depth -= 1;
+                Ok(self.combine(own, included))
+            }
+            Some(_) => {
+                bail!("{origin}: Include Declaration in SLS '{name}' is not formed as a list")
+            }
+        }
+    }
+
+    fn render_includes(
+        &mut self,
+        includer: &Source,
+        includes: &[Value],
+        inherited: &Map,
+    ) -> Result<Vec<Map>> {
+        let mut included = Vec::new();
+        // As in Salt, `defaults` stay in force for the plain includes that follow.
+        let mut variables = inherited.clone();
+        for include in includes {
+            let (pattern, key) = read_include(include, &mut variables)
+                .with_context(|| format!("{}: cannot include '{include}'", includer.origin))?;
+            for name in &self.names_for(includer, pattern)? {
+                let wanted = Wanted {
+                    saltenv: includer.saltenv,
+                    name,
+                    named_in: includer.origin,
+                };
+                let data = match self.rendered.get(name) {
+                    Some(own) => own.clone(),
+                    None => self.render(wanted, &variables)?,
+                };
+                if !data.is_empty() {
+                    let keys = key.iter().flat_map(|key| key.rsplit(':'));
+                    included.push(keys.fold(data, |inner, key| map! { key => inner }));
+                }
+            }
+        }
+        Ok(included)
+    }
+
+    /// Salt takes `.name` to mean both the top-level `name` and the one beside the includer.
+    fn names_for(&self, includer: &Source, pattern: &str) -> Result<Vec<String>> {
+        let expand = |pattern: &str| sls::expand(self.compiler.roots, includer.saltenv, pattern);
+        let mut meant = pattern.to_owned();
+        let mut names = expand(&pattern.trim_start_matches('.').replace('/', "."))?;
+        if let Some(relative) = pattern.strip_prefix('.') {
+            meant = match includer.path.rsplit_once('/') {
+                Some((directory, _)) => format!("{}.{relative}", directory.replace('/', ".")),
+                None => relative.to_owned(),
+            };
+            names.extend(expand(&meant)?);
+        }
+        if names.is_empty() {
+            names.push(meant);
+        }
+        Ok(names)
+    }
+
+    fn combine(&self, own: Map, mut layers: Vec<Map>) -> Map {
+        let includes_win = self.compiler.config.flag("pillar_includes_override_sls");
+        layers.insert(if includes_win { 0 } else { layers.len() }, own);
+        let merged = layers.into_iter().reduce(|mut merged, layer| {
+            self.compiler.merger.merge(&mut merged, layer);
+            merged
+        });
+        merged.unwrap_or_default()
+    }
+}
+
+/// The name or glob, and the `key` to put its data under.
+fn read_include<'v>(include: &'v Value, variables: &mut Map) -> Result<(&'v str, Option<String>)> {
+    let (pattern, settings) = match include {
+        Value::Str(pattern) => return Ok((pattern, None)),
+        Value::Map(map) => map.iter().next().context("it is empty")?,
+        _ => bail!("it is not the name of an SLS"),
+    };
+    let (Value::Str(pattern), Value::Map(settings)) = (pattern, settings) else {
+        bail!("the form is NAME: {{key: KEY, defaults: {{...}}}}");
+    };
+    *variables = match settings.get("defaults") {
+        None | Some(Value::Null) => Map::new(),
+        Some(Value::Map(defaults)) => defaults.clone(),
+        Some(_) => bail!("'defaults' must be a mapping"),
+    };
+    let key = settings.get("key").filter(|key| key.is_true());
+    let key = key.map(Value::to_string);
+    ensure!(
+        key.iter().flat_map(|key| key.split(':')).count() <= MAX_KEY_DEPTH,
+        "'key' has more than the limit of {MAX_KEY_DEPTH} parts"
+    );
+    Ok((pattern, key))
+}

@@ -1,0 +1,100 @@
+//! The pillar, which no disposable may reach through the state roots.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use super::is_absence;
+use crate::tree::warn_once;
+
+/// All paths here have their links resolved, so it does not matter by which name a file is asked for.
+pub struct HiddenPillar {
+    pillar_roots: Vec<PathBuf>,
+    state_roots: Vec<PathBuf>,
+    /// The pillar roots and what their links lead to. Finding it takes a walk, so it waits for
+    /// the first question.
+    places: OnceLock<Result<HashSet<PathBuf>, String>>,
+}
+
+impl HiddenPillar {
+    pub fn new(pillar_roots: &[PathBuf], state_roots: &[PathBuf]) -> Result<Self> {
+        for state in state_roots {
+            if let Some(pillar) = pillar_roots.iter().find(|root| state.starts_with(root)) {
+                bail!(
+                    "the state root {} lies in the pillar root {}, so a qube cannot be given its \
+                     states without every qube's pillar; move one of them",
+                    state.display(),
+                    pillar.display()
+                );
+            }
+        }
+        Ok(Self {
+            pillar_roots: pillar_roots.to_vec(),
+            state_roots: state_roots.to_vec(),
+            places: OnceLock::new(),
+        })
+    }
+
+    /// For a path that a qube asked for by name.
+    pub fn refuses(&self, path: &Path) -> Result<bool> {
+        let place = self.place_of(&resolve(path)?)?;
+        if let Some(place) = place {
+            // Names our own path only: the one that was asked for is a qube's text.
+            let place = place.display();
+            warn_once(format!("{place} is pillar, so qubes are not given it"));
+        }
+        Ok(place.is_some())
+    }
+
+    pub fn contains(&self, resolved: &Path) -> Result<bool> {
+        Ok(self.place_of(resolved)?.is_some())
+    }
+
+    fn place_of(&self, resolved: &Path) -> Result<Option<&PathBuf>> {
+        let find = || self.find_places().map_err(|error| format!("{error:#}"));
+        let places = self.places.get_or_init(find).as_ref();
+        let places = places.map_err(|cause| anyhow!("cannot tell what is pillar: {cause}"))?;
+        Ok(resolved.ancestors().find_map(|at| places.get(at)))
+    }
+
+    fn find_places(&self) -> Result<HashSet<PathBuf>> {
+        let mut places: HashSet<_> = self.pillar_roots.iter().cloned().collect();
+        let mut unread = self.pillar_roots.clone();
+        while let Some(directory) = unread.pop() {
+            let entries = match fs::read_dir(&directory) {
+                Err(error) if is_absence(&error) => continue,
+                other => other.with_context(|| format!("cannot list {}", directory.display()))?,
+            };
+            for entry in entries {
+                let entry = entry?;
+                let kind = entry.file_type()?;
+                if kind.is_dir() {
+                    unread.push(entry.path());
+                } else if kind.is_symlink()
+                    && let Ok(target) = entry.path().canonicalize()
+                    && !target.ancestors().any(|at| places.contains(at))
+                    // A link to a whole state root lends states to the pillar, not the reverse.
+                    && !self.state_roots.iter().any(|root| root.starts_with(&target))
+                {
+                    places.insert(target.clone());
+                    unread.push(target);
+                }
+            }
+        }
+        Ok(places)
+    }
+}
+
+/// A link that leads nowhere counts as lying where the link itself does.
+pub fn resolve(path: &Path) -> Result<PathBuf> {
+    let of_parent = |error: io::Error| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) if is_absence(&error) => Ok(parent.canonicalize()?.join(name)),
+        _ => Err(error),
+    };
+    let resolved = path.canonicalize().or_else(of_parent);
+    resolved.with_context(|| format!("cannot read {}", path.display()))
+}

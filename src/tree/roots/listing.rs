@@ -1,0 +1,99 @@
+//! Walking the roots, links included.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use super::Roots;
+use super::hidden::resolve;
+use crate::tree::{Entry, EntryKind, warn_once};
+
+/// Links between directories can multiply a small tree without ever looping.
+const MAX_ENTRIES: usize = 1_000_000;
+
+struct Walk<'a> {
+    roots: &'a Roots,
+    found: BTreeMap<String, Entry>,
+    /// The resolved directories that the walk is inside; meeting one again is a loop.
+    inside: Vec<PathBuf>,
+}
+
+pub fn list(roots: &Roots, saltenv: &str, directory: &str) -> Result<Vec<Entry>> {
+    let mut walk = Walk {
+        roots,
+        found: BTreeMap::new(),
+        inside: Vec::new(),
+    };
+    for root in roots.directories(saltenv) {
+        if let Some(start) = roots.locate_in(&root, directory)?
+            && start.entry.kind == EntryKind::Directory
+        {
+            walk.visit(&root, directory, resolve(&start.path)?)?;
+        }
+    }
+    Ok(walk.found.into_values().collect())
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, root: &Path, directory: &str, resolved: PathBuf) -> Result<()> {
+        if self.inside.contains(&resolved) {
+            return Ok(());
+        }
+        // Read whole, so that a deep tree does not hold a descriptor open for each level.
+        let children = fs::read_dir(&resolved).and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let children = children.with_context(|| format!("cannot list {}", resolved.display()))?;
+        let children: Vec<_> = children.into_iter().map(|child| child.path()).collect();
+        self.inside.push(resolved);
+        for child in children {
+            self.visit_child(root, directory, child)?;
+        }
+        self.inside.pop();
+        Ok(())
+    }
+
+    fn visit_child(&mut self, root: &Path, directory: &str, child: PathBuf) -> Result<()> {
+        let Some(name) = child.file_name().and_then(|name| name.to_str()) else {
+            warn_once(format!("{child:?} is left out: its name is not UTF-8"));
+            return Ok(());
+        };
+        let relative = match directory {
+            "" => name.to_owned(),
+            _ => format!("{directory}/{name}"),
+        };
+        let own = child.symlink_metadata();
+        let own = own.with_context(|| format!("cannot read {}", child.display()))?;
+        let resolved = match own.is_symlink() {
+            true => resolve(&child)?,
+            false => child,
+        };
+        if let Some(hidden) = &self.roots.hidden
+            && hidden.contains(&resolved)?
+        {
+            return Ok(());
+        }
+        let Some(entry) = self.roots.describe(root, &relative, &own)? else {
+            return Ok(());
+        };
+        let is_directory = entry.kind == EntryKind::Directory;
+        self.add(entry);
+        ensure!(
+            self.found.len() <= MAX_ENTRIES,
+            "{} has more than {MAX_ENTRIES} files when its links are followed",
+            root.display()
+        );
+        if is_directory {
+            self.visit(root, &relative, resolved)?;
+        }
+        Ok(())
+    }
+
+    /// An earlier root wins, unless all it has is a dangling link.
+    fn add(&mut self, entry: Entry) {
+        let is_supplied = |earlier: &Entry| earlier.kind != EntryKind::DanglingLink;
+        if !self.found.get(&entry.path).is_some_and(is_supplied) {
+            self.found.insert(entry.path.clone(), entry);
+        }
+    }
+}

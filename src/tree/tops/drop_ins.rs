@@ -1,0 +1,196 @@
+//! Enabling and disabling tops: the links in `_tops/ENVIRONMENT`.
+
+use std::collections::HashSet;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{self, PathBuf};
+
+use anyhow::{Context, Result, bail};
+
+use super::{TopKind, environment_order};
+use crate::tree::{Config, EntryKind, Files, Roots, sls};
+
+pub fn directory_name(config: &Config) -> String {
+    config.text("topd_dir_name").unwrap_or("_tops".to_owned())
+}
+
+/// A `.top` file, or a link to one.
+#[derive(Clone, Debug)]
+pub struct NamedTop {
+    pub saltenv: String,
+    /// Dotted, in lower case and with `.top`.
+    pub name: String,
+    pub path: PathBuf,
+}
+
+impl NamedTop {
+    /// `None` for a link that leads nowhere.
+    pub fn resolved(&self) -> Option<PathBuf> {
+        self.path.canonicalize().ok()
+    }
+
+    /// Whether both have one name or are one file.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (self.saltenv == other.saltenv && self.name == other.name)
+            || self
+                .resolved()
+                .is_some_and(|own| other.resolved() == Some(own))
+    }
+}
+
+/// `a.b.top` for `a.b`, `a/b`, `a/b.top`, `salt://a/b/init.top` and the like.
+pub fn canonical_name(given: &str) -> String {
+    let path = given.strip_prefix("salt://").unwrap_or(given);
+    let name = sls::name_of(path, ".top").unwrap_or_else(|| path.replace('/', "."));
+    name.to_lowercase() + ".top"
+}
+
+pub struct DropIns {
+    roots: Roots,
+    environments: Vec<String>,
+    directory_name: String,
+    /// Where new links go.
+    directory: PathBuf,
+}
+
+impl DropIns {
+    pub fn of(kind: TopKind, config: &Config) -> Result<Self> {
+        let (roots, option) = match kind {
+            TopKind::States => (Roots::states(config), "topd_base_state"),
+            TopKind::Pillar => (Roots::pillar(config), "topd_base_pillar"),
+        };
+        let base_roots = roots.directories("base");
+        // Links anywhere but in a root of `base` would never be read.
+        let configured = config.text(option).map(PathBuf::from);
+        let configured = configured.filter(|root| base_roots.contains(root));
+        let root = configured.or_else(|| base_roots.first().cloned());
+        let root = root.context("there is no root for 'base' to hold the enabled tops")?;
+        let directory_name = directory_name(config);
+        Ok(Self {
+            environments: environment_order(&roots, config),
+            roots,
+            directory: root.join(&directory_name),
+            directory_name,
+        })
+    }
+
+    /// With the links that lead nowhere.
+    pub fn enabled(&self) -> Result<Vec<NamedTop>> {
+        let mut enabled = Vec::new();
+        for entry in self.roots.list("base", &self.directory_name)? {
+            let below = entry.path.strip_prefix(&self.directory_name);
+            let below = below.unwrap_or_default().trim_start_matches('/');
+            let (saltenv, name) = below.split_once('/').unwrap_or(("base", below));
+            if entry.kind != EntryKind::Directory && name.ends_with(".top") {
+                enabled.extend(
+                    self.roots
+                        .path_of("base", &entry.path)?
+                        .map(|path| NamedTop {
+                            saltenv: saltenv.to_owned(),
+                            name: canonical_name(name),
+                            path,
+                        }),
+                );
+            }
+        }
+        Ok(enabled)
+    }
+
+    /// Every top in the roots that could be enabled. One that lies in nested roots has two names.
+    pub fn available(&self) -> Result<Vec<NamedTop>> {
+        let mut available = Vec::new();
+        for saltenv in &self.environments {
+            for entry in self.roots.list(saltenv, "")? {
+                let is_drop_in = entry.path.split('/').next() == Some(&self.directory_name);
+                if entry.kind == EntryKind::File && entry.path.ends_with(".top") && !is_drop_in {
+                    available.extend(self.at(saltenv, &entry.path)?);
+                }
+            }
+        }
+        Ok(available)
+    }
+
+    /// Each file that is not enabled, once.
+    pub fn disabled(&self) -> Result<Vec<NamedTop>> {
+        let mut seen: HashSet<_> = self.enabled()?.iter().map(NamedTop::resolved).collect();
+        let mut disabled = self.available()?;
+        disabled.retain(|top| seen.insert(top.resolved()));
+        Ok(disabled)
+    }
+
+    fn at(&self, saltenv: &str, path: &str) -> Result<Option<NamedTop>> {
+        let found = self.roots.path_of(saltenv, path)?;
+        Ok(found.filter(|file| file.is_file()).map(|file| NamedTop {
+            saltenv: saltenv.to_owned(),
+            name: canonical_name(path),
+            path: file,
+        }))
+    }
+
+    /// The top that a name stands for, in the first environment that has one. The roots are
+    /// walked only for a name that differs from its path.
+    pub fn find(&self, given: &str, saltenv: Option<&str>) -> Result<Option<NamedTop>> {
+        let is_searched = |name: &str| saltenv.is_none_or(|only| only == name);
+        let name = canonical_name(given);
+        let stem = name.strip_suffix(".top").unwrap_or(&name).replace('.', "/");
+        for saltenv in self.environments.iter().filter(|name| is_searched(name)) {
+            for path in [format!("{stem}.top"), format!("{stem}/init.top")] {
+                if let Some(top) = self.at(saltenv, &path)? {
+                    return Ok(Some(top));
+                }
+            }
+        }
+        let mut all = self.available()?.into_iter().chain(self.enabled()?);
+        Ok(all.find(|top| {
+            is_searched(&top.saltenv) && (top.name == name || top.path.as_os_str() == given)
+        }))
+    }
+
+    pub fn link_path(&self, top: &NamedTop) -> PathBuf {
+        self.directory.join(&top.saltenv).join(&top.name)
+    }
+
+    /// The drop-ins that enable a top, under whatever name.
+    pub fn links_to(&self, top: &NamedTop) -> Result<Vec<NamedTop>> {
+        let mut links = self.enabled()?;
+        links.retain(|link| link.is_same(top));
+        Ok(links)
+    }
+
+    /// Says whether anything changed. A link of that name which leads nowhere is replaced.
+    pub fn enable(&self, top: &NamedTop) -> Result<bool> {
+        if self.links_to(top)?.iter().any(|link| link.path.exists()) {
+            return Ok(false);
+        }
+        if !top.path.exists() {
+            bail!("{} leads nowhere; disable it", top.path.display());
+        }
+        let link = self.link_path(top);
+        let make = || {
+            fs::create_dir_all(self.directory.join(&top.saltenv))?;
+            if link.is_symlink() {
+                fs::remove_file(&link)?;
+            }
+            symlink(path::absolute(&top.path)?, &link)
+        };
+        make().with_context(|| format!("cannot make the link {}", link.display()))?;
+        Ok(true)
+    }
+
+    /// Says whether anything changed.
+    pub fn disable(&self, top: &NamedTop) -> Result<bool> {
+        let links = self.links_to(top)?;
+        for NamedTop { path, .. } in &links {
+            if !path.is_symlink() {
+                bail!(
+                    "{} is a file, not a link, and removing it would lose it; move it away",
+                    path.display()
+                );
+            }
+        }
+        for NamedTop { path, .. } in &links {
+            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        }
+        Ok(!links.is_empty())
+    }
+}
