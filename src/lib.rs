@@ -3,6 +3,7 @@
 //! Imports point one way: `cli`, `dispatch`, `engine`, `tree`, `render`, `data`. `states`,
 //! `modules` and `qubes` implement the traits of those layers, and `dispatch` wires them together.
 
+pub mod cli;
 pub mod data;
 pub mod dispatch;
 pub mod engine;

@@ -1,9 +1,29 @@
-//! Wires the engine to dom0, to disposables and to targets.
+//! One binary in three roles.
+//!
+//! ```text
+//!  dom0                        management disposable        target qube
+//!  orchestrator <-- frames --> controller                   agent
+//!        \______ relays bytes between controller and agent without reading them ______/
+//! ```
+//!
+//! `dom0/` runs in dom0, and `dom0/boundary.rs` is all of it that reads bytes from a qube.
+//! `qube/` runs in disposables and targets. The files here are what both must agree on.
+
+pub mod dom0;
+mod frames;
+mod orders;
+pub mod qube;
+mod task;
 
 use crate::engine::Catalog;
 use crate::{modules, states};
+pub use frames::{Phase, Role};
+pub use task::Task;
 
 pub static CATALOG: Catalog = Catalog {
     functions: modules::ALL,
     states: states::ALL,
 };
+
+/// Rendering recurses, and the limits on nesting assume a main thread's stack.
+const STACK_SIZE: usize = 8 << 20;

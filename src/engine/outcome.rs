@@ -13,6 +13,8 @@ pub enum Status {
 }
 
 impl Status {
+    pub const ALL: [Self; 3] = [Self::Succeeded, Self::WouldChange, Self::Failed];
+
     pub fn to_value(self) -> Value {
         match self {
             Self::Succeeded => Value::Bool(true),

@@ -23,6 +23,9 @@ pub enum Cause {
     NoAnswer,
     #[error("not finished after {} s", .0.as_secs())]
     Timeout(Duration),
+    /// The caller stopped waiting; qubesd may still carry the call out.
+    #[error("{0}")]
+    GaveUp(String),
     #[error("cannot reach qubesd at {}: {error}; is this dom0, and is qubesd running?", socket.display())]
     Unreachable { socket: PathBuf, error: io::Error },
     #[error("the connection to qubesd broke: {0}")]

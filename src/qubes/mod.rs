@@ -11,6 +11,7 @@ mod facts;
 pub mod firewall;
 mod plan;
 mod power;
+pub mod qrexec;
 pub mod reply;
 mod settings;
 mod snapshot;

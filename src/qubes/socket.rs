@@ -27,10 +27,11 @@ const RESTART_PATIENCE: Duration = Duration::from_secs(2);
 const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// The way to qubesd. It holds no connection: each call makes its own.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Admin {
     socket: Arc<Path>,
     listener: Option<mpsc::Sender<String>>,
+    reason_to_give_up: Option<Arc<dyn Fn() -> Option<String> + Send + Sync>>,
 }
 
 impl Default for Admin {
@@ -38,6 +39,7 @@ impl Default for Admin {
         Self {
             socket: Path::new(SOCKET).into(),
             listener: None,
+            reason_to_give_up: None,
         }
     }
 }
@@ -52,6 +54,18 @@ impl Admin {
         Self {
             listener: Some(listener),
             ..Self::default()
+        }
+    }
+
+    /// A client whose calls end early, with that reason, once `reason` gives one.
+    #[must_use]
+    pub fn giving_up_when(
+        &self,
+        reason: impl Fn() -> Option<String> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            reason_to_give_up: Some(Arc::new(reason)),
+            ..self.clone()
         }
     }
 
@@ -106,6 +120,7 @@ impl Admin {
             ErrorKind::WouldBlock | ErrorKind::TimedOut => Cause::Timeout(limit),
             _ => Cause::Broken(error),
         };
+        self.check_patience()?;
         let mut stream = self.connect(limit)?;
         stream.write_all(request).map_err(broken)?;
         // qubesd does nothing until it has seen the end of the request.
@@ -118,20 +133,29 @@ impl Admin {
             if left.is_zero() {
                 return Err(Cause::Timeout(limit));
             }
-            stream.set_read_timeout(Some(left)).map_err(broken)?;
+            self.check_patience()?;
+            stream
+                .set_read_timeout(Some(left.min(RETRY_PAUSE)))
+                .map_err(broken)?;
             match stream.read(&mut chunk) {
                 Ok(0) => return Ok(reply),
                 Ok(count) if reply.len() + count > MAX_REPLY => {
                     return Err(Malformed("it is over 4 MiB").into());
                 }
                 Ok(count) => reply.extend_from_slice(&chunk[..count]),
-                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::Interrupted | ErrorKind::WouldBlock) => {}
                 Err(error) if error.kind() == ErrorKind::ConnectionReset && reply.is_empty() => {
                     return Ok(reply);
                 }
                 Err(error) => return Err(broken(error)),
             }
         }
+    }
+
+    fn check_patience(&self) -> Result<(), Cause> {
+        let reason = self.reason_to_give_up.as_ref().and_then(|reason| reason());
+        reason.map_or(Ok(()), |reason| Err(Cause::GaveUp(reason)))
     }
 
     fn connect(&self, limit: Duration) -> Result<UnixStream, Cause> {

@@ -106,6 +106,13 @@ impl Roots {
         Ok(self.locate(saltenv, path)?.map(|located| located.path))
     }
 
+    pub fn open(&self, saltenv: &str, path: &str) -> Result<File> {
+        let file = self.locate(saltenv, path)?;
+        let file = file.filter(|located| located.entry.kind == EntryKind::File);
+        let file = file.with_context(|| format!("salt://{path} is no file in '{saltenv}'"))?;
+        File::open(&file.path).with_context(|| format!("cannot open {}", file.path.display()))
+    }
+
     fn locate(&self, saltenv: &str, path: &str) -> Result<Option<Located>> {
         let Some(relative) = normalise(path) else {
             return Ok(None);
@@ -233,12 +240,8 @@ impl Files for Roots {
     }
 
     fn copy_to(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<()> {
-        let file = self.locate(saltenv, path)?;
-        let file = file.filter(|located| located.entry.kind == EntryKind::File);
-        let file = file.with_context(|| format!("salt://{path} is no file in '{saltenv}'"))?;
-        File::open(&file.path)
-            .and_then(|mut opened| io::copy(&mut opened, sink))
-            .with_context(|| format!("cannot copy {}", file.path.display()))?;
+        io::copy(&mut self.open(saltenv, path)?, sink)
+            .with_context(|| format!("cannot copy {}", self.origin(saltenv, path)))?;
         Ok(())
     }
 

@@ -1,0 +1,57 @@
+//! The main job: a function in dom0, and then in the chosen qubes.
+
+use anyhow::Result;
+
+use super::flags::Flags;
+use super::presenter::Presenter;
+use super::{console, doctor, last_run, salt_call};
+use crate::dispatch::dom0::local::Tree;
+use crate::dispatch::dom0::{Run, interrupt};
+
+/// `plan` found something to change.
+const DRIFT: u8 = 3;
+
+pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
+    let (task, selection, options) = (flags.task()?, flags.selection(), flags.run_options());
+    if !doctor::preflight(&tree.config, &task.function) {
+        return Ok(1);
+    }
+    if task.function.starts_with("state.") || !selection.is_empty() {
+        interrupt::listen(console::complain)?;
+    }
+    let presenter = Presenter::new(flags, &task)?;
+
+    let mut code = 0;
+    if !flags.run.skip_dom0 {
+        code = salt_call::run(tree, &task, flags, &presenter);
+        if code != 0 && !flags.dom0_only {
+            console::print_error("DOM0 configuration failed, not continuing");
+            code = 1;
+        }
+    }
+    if !selection.is_empty() {
+        let run = Run::new(tree, &task, &options, &presenter);
+        let configure = || {
+            run.configure(&selection)
+                .inspect_err(|error| console::complain(&format!("{error:#}")))
+        };
+        let stopped_early = code != 0 || configure().is_err();
+        code = if stopped_early {
+            1
+        } else {
+            presenter.outcomes().exit_code()
+        };
+        presenter.print_summary(&tree.admin);
+        // Looking at a failure with a dry run must not forget it.
+        if !task.is_dry_run() {
+            last_run::remember(flags, &presenter.outcomes(), stopped_early);
+        }
+    }
+    if interrupt::is_cancelled() {
+        code = interrupt::EXIT_CODE;
+    } else if code == 0 && flags.is_plan() && presenter.outcomes().has_changes() {
+        code = DRIFT;
+    }
+    presenter.close(code);
+    Ok(code)
+}

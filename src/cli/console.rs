@@ -1,0 +1,105 @@
+//! Standard output and error. A closed one never stops a run, since qubes must still be cleaned up.
+
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use indicatif::MultiProgress;
+
+use crate::output::Style;
+
+/// The live lines, which other output must step around.
+static LIVE_LINES: OnceLock<MultiProgress> = OnceLock::new();
+static IS_STDOUT_TAKEN: AtomicBool = AtomicBool::new(false);
+static WRITE_FAILURE: OnceLock<io::Error> = OnceLock::new();
+
+pub fn live_lines() -> &'static MultiProgress {
+    LIVE_LINES.get_or_init(MultiProgress::new)
+}
+
+/// Whether a person is watching both streams.
+pub fn is_interactive() -> bool {
+    let is_dumb = std::env::var_os("TERM").is_none_or(|term| term == "dumb");
+    io::stdout().is_terminal()
+        && io::stderr().is_terminal()
+        && !is_dumb
+        && !IS_STDOUT_TAKEN.load(Ordering::Relaxed)
+}
+
+/// Sends results to standard error from now on, since standard output carries events.
+pub fn give_up_stdout() {
+    IS_STDOUT_TAKEN.store(true, Ordering::Relaxed);
+}
+
+/// A result being printed, which no other thread interrupts.
+pub struct Page<'a> {
+    sink: BufWriter<&'a mut dyn Write>,
+    has_color: bool,
+}
+
+impl Page<'_> {
+    pub fn line(&mut self, style: Style, text: &str) {
+        let written = match style.escape_code().filter(|_| self.has_color) {
+            Some(code) => writeln!(self.sink, "{code}{text}\x1b[0m"),
+            None => writeln!(self.sink, "{text}"),
+        };
+        remember_failure(written);
+    }
+}
+
+pub fn print(has_color: bool, fill: impl FnOnce(&mut Page)) {
+    let print_to = |sink: &mut dyn Write| {
+        let mut page = Page {
+            sink: BufWriter::with_capacity(64 << 10, sink),
+            has_color,
+        };
+        fill(&mut page);
+        remember_failure(page.sink.flush());
+    };
+    around_live_lines(|| {
+        if IS_STDOUT_TAKEN.load(Ordering::Relaxed) {
+            print_to(&mut io::stderr().lock())
+        } else {
+            print_to(&mut io::stdout().lock())
+        }
+    });
+}
+
+pub fn print_error(text: &str) {
+    let line = format!("{}\n", without_controls(text.trim_end()));
+    around_live_lines(|| drop(io::stderr().write_all(line.as_bytes())));
+}
+
+/// An error or a remark in the program's own name.
+pub fn complain(text: &str) {
+    print_error(&format!("qubesctl: {text}"));
+}
+
+/// dom0's own results keep their accents, but they can quote a file or a qube's feature.
+pub fn without_controls(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "?")
+}
+
+/// The exit code: a result that could not be written is a failure, unless its reader left.
+pub fn finish(code: u8) -> u8 {
+    match WRITE_FAILURE.get() {
+        Some(error) if error.kind() != ErrorKind::BrokenPipe => {
+            complain(&format!("cannot write the output: {error}"));
+            code.max(1)
+        }
+        _ => code,
+    }
+}
+
+pub fn remember_failure(written: io::Result<()>) {
+    if let Err(error) = written {
+        let _ = WRITE_FAILURE.set(error);
+    }
+}
+
+fn around_live_lines(write: impl FnOnce()) {
+    match LIVE_LINES.get() {
+        Some(lines) => lines.suspend(write),
+        None => write(),
+    }
+}

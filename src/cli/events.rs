@@ -1,0 +1,123 @@
+//! `--events`: progress for programs, as JSON Lines. dom0 builds each line from checked frames.
+
+use std::fs::OpenOptions;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+
+use super::console;
+use crate::dispatch::dom0::{Ending, Event, Report, SafeText};
+use crate::engine::Status;
+
+/// Raised when a field changes its meaning or goes. New fields and events may come at any time.
+const VERSION: u32 = 1;
+
+pub struct EventLog(Mutex<Box<dyn Write + Send>>);
+
+impl EventLog {
+    pub fn open(path: &Path) -> Result<Self> {
+        if path == Path::new("-") {
+            console::give_up_stdout();
+            return Ok(Self(Mutex::new(Box::new(io::stdout()))));
+        }
+        // Written in place, not replaced at the end: readers follow it as it grows.
+        let file = OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(path);
+        let file = file.with_context(|| format!("cannot open {} for --events", path.display()))?;
+        Ok(Self(Mutex::new(Box::new(file))))
+    }
+
+    pub fn planned(&self, qubes: &[&str]) {
+        self.write("planned", json!({ "qubes": qubes }));
+    }
+
+    pub fn event(&self, qube: &str, event: &Event) {
+        match event {
+            Event::Phase(phase) => {
+                self.write("phase", json!({ "qube": qube, "phase": phase.name() }))
+            }
+            Event::StateStarted { number, total, id } => {
+                self.write(
+                    "state_started",
+                    json!({ "qube": qube, "state": id.as_str(), "number": number, "total": total }),
+                );
+            }
+            Event::StateFinished {
+                id,
+                status,
+                changed,
+                took,
+            } => {
+                let result = match status {
+                    Status::Succeeded => Some(true),
+                    Status::WouldChange => None,
+                    Status::Failed => Some(false),
+                };
+                let fields = json!({ "qube": qube, "state": id.as_str(), "result": result, "changed": changed, "duration_ms": milliseconds(*took) });
+                self.write("state_finished", fields);
+            }
+            Event::Percent(percent) => {
+                self.write(
+                    "progress",
+                    json!({ "qube": qube, "percent": (f64::from(*percent) * 10.0).round() / 10.0 }),
+                );
+            }
+            Event::Note(text) => self.write("note", json!({ "qube": qube, "text": text })),
+            Event::ErrorOutput(_) => {}
+        }
+    }
+
+    pub fn finished(&self, report: &Report) {
+        let (verdict, reason, failures) = match &report.ending {
+            Ending::Succeeded => ("ok", None, &[][..]),
+            Ending::Skipped(reason) => ("skipped", Some(*reason), &[][..]),
+            Ending::Failed(failures) => ("failed", None, failures.as_slice()),
+            Ending::NotFound => ("failed", Some("vm not found"), &[][..]),
+            Ending::Cancelled => ("cancelled", None, &[][..]),
+        };
+        let failures = failures.iter().map(|failure| {
+            let cause: Vec<_> = failure.cause.iter().map(SafeText::as_str).collect();
+            json!({ "phase": failure.phase.name(), "cause": cause.join("\n") })
+        });
+        self.write(
+            "verdict",
+            json!({
+                "qube": report.qube,
+                "verdict": verdict,
+                "reason": reason,
+                "failures": failures.collect::<Vec<_>>(),
+                "changed": report.changed,
+                "duration_ms": milliseconds(report.took()),
+            }),
+        );
+    }
+
+    pub fn close(&self, exit_code: u8) {
+        self.write("end", json!({ "exit_code": exit_code }));
+    }
+
+    fn write(&self, event: &str, fields: Value) {
+        let mut line = json!({ "version": VERSION, "event": event });
+        if let (Some(line), Value::Object(fields)) = (line.as_object_mut(), fields) {
+            line.extend(fields);
+        }
+        let mut sink = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        console::remember_failure(
+            sink.write_all(format!("{line}\n").as_bytes())
+                .and_then(|()| sink.flush()),
+        );
+    }
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1000.0
+}

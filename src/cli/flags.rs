@@ -1,0 +1,367 @@
+//! The flags of `qubesctl`. `--help`, the man page and the completions are made from them.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{ArgAction, Args, CommandFactory, Parser};
+
+use super::{abbreviations, console, logging};
+use crate::data::{self, Map};
+use crate::dispatch::Task;
+use crate::dispatch::dom0::{Concurrency, Route, RunOptions, Selection};
+use crate::output::OUTPUTTERS;
+use crate::tree::ConfigOverrides;
+
+pub const DOM0_ONLY: &str = "--dom0-only";
+
+const COMMANDS: &str = "\
+Commands:
+  FUNCTION [ARGS]     Run a Salt function, such as state.highstate, in dom0 and then in the chosen qubes
+  plan                Show what a highstate would change; exit 3 if anything would
+  check               Find every fault in the tree, without starting a qube
+  explain QUBE [SLS]  Show which SLS apply to a qube, or why one does not
+  doctor [--fix]      Look at the roots and their links, and repair them";
+
+/// Configure dom0 and qubes from Salt states
+#[derive(Parser, Debug)]
+#[command(name = "qubesctl", version, infer_long_args = true, args_override_self = true, disable_version_flag = true, after_help = COMMANDS)]
+pub struct Flags {
+    /// A command and its arguments, which are YAML or key=YAML
+    #[arg(value_name = "COMMAND")]
+    pub command: Vec<String>,
+
+    /// Be `salt-call --local`; must come first
+    #[arg(long, conflicts_with_all = ["QubeChoice", "RunFlags"])]
+    pub dom0_only: bool,
+
+    /// With doctor: make the repairs
+    #[arg(long)]
+    pub fix: bool,
+
+    /// Write progress as JSON Lines to FILE; with -, to stdout, and the usual output to stderr
+    #[arg(long, value_name = "FILE")]
+    pub events: Option<PathBuf>,
+
+    #[command(flatten, next_help_heading = "Choosing qubes")]
+    pub qubes: QubeChoice,
+
+    #[command(flatten, next_help_heading = "Running")]
+    pub run: RunFlags,
+
+    #[command(flatten, next_help_heading = "As in salt-call")]
+    pub salt: SaltFlags,
+
+    /// The command line as it was given.
+    #[arg(skip)]
+    pub words: Vec<String>,
+}
+
+#[derive(Args, Debug, Default)]
+pub struct QubeChoice {
+    /// Qubes by name or glob, separated by commas
+    #[arg(long, value_name = "NAMES", conflicts_with = "all")]
+    pub targets: Option<String>,
+    /// Every qube but disposables
+    #[arg(long)]
+    pub all: bool,
+    /// Every template
+    #[arg(long)]
+    pub templates: bool,
+    /// Every standalone qube
+    #[arg(long)]
+    pub standalones: bool,
+    /// Every app qube
+    #[arg(long)]
+    pub app: bool,
+    /// Only qubes with one of these tags
+    #[arg(long, value_name = "TAGS", value_delimiter = ',')]
+    pub tags: Vec<String>,
+    /// Only qubes based on one of these templates
+    #[arg(long, value_name = "TEMPLATE", value_delimiter = ',')]
+    pub based_on: Vec<String>,
+    /// Leave out these qubes, by name or glob
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    pub exclude: Vec<String>,
+    /// Run the last command again, on the qubes that failed
+    #[arg(long, conflicts_with_all = ["command", "targets", "all", "templates", "standalones", "app", "tags", "based_on"])]
+    pub retry_failed: bool,
+}
+
+#[derive(Args, Debug)]
+pub struct RunFlags {
+    /// Leave dom0 alone
+    #[arg(long)]
+    pub skip_dom0: bool,
+    /// Print each qube's result, and not only OK or ERROR
+    #[arg(long)]
+    pub show_output: bool,
+    /// How many qubes at a time; `auto` goes by the host's memory
+    #[arg(long, value_name = "N", default_value = "4")]
+    pub max_concurrency: Concurrency,
+    /// Start a qube even if no top entry matches it
+    #[arg(long)]
+    pub skip_top_check: bool,
+    /// Accepted for old scripts: modules are read afresh on every run
+    #[arg(long)]
+    pub sync_extmods: bool,
+    /// Give up on a qube after this long, even in the middle of a state
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    pub timeout: Option<Duration>,
+    /// When a run fails in a template that was halted, put its root volume back as it was
+    #[arg(long)]
+    pub rollback: bool,
+    /// Use no disposable. The cost: each target can read every file in the state roots, and dom0
+    /// reads frames from the target itself
+    #[arg(long)]
+    pub direct: bool,
+}
+
+#[derive(Args, Debug)]
+pub struct SaltFlags {
+    /// The configuration, instead of /etc/salt
+    #[arg(short, long, value_name = "DIR")]
+    pub config_dir: Option<PathBuf>,
+    /// Act under this name
+    #[arg(long)]
+    pub id: Option<String>,
+    /// The only state root
+    #[arg(long, value_name = "DIR")]
+    pub file_root: Option<PathBuf>,
+    /// The only pillar root
+    #[arg(long, value_name = "DIR")]
+    pub pillar_root: Option<PathBuf>,
+    /// The format of results
+    #[arg(long, alias = "output", value_name = "FORMAT", value_parser = PossibleValuesParser::new(OUTPUTTERS))]
+    pub out: Option<String>,
+    /// The indentation of JSON and YAML; -1 for one line
+    #[arg(
+        long,
+        alias = "output-indent",
+        value_name = "N",
+        allow_negative_numbers = true
+    )]
+    pub out_indent: Option<i64>,
+    /// Write dom0's result to FILE
+    #[arg(long, alias = "output-file", value_name = "FILE")]
+    pub out_file: Option<PathBuf>,
+    /// full, terse, mixed, changes or filter, each also with _id
+    #[arg(long, alias = "state_output", value_name = "MODE")]
+    pub state_output: Option<String>,
+    /// False hides the states that changed nothing
+    #[arg(long, alias = "state_verbose", value_name = "BOOL")]
+    pub state_verbose: Option<String>,
+    /// The same as --state-verbose=False
+    #[arg(long)]
+    pub output_diff: bool,
+    /// Colour also on a pipe; dom0 adds it, so it is safe
+    #[arg(long, alias = "force-colour")]
+    pub force_color: bool,
+    /// No colour
+    #[arg(long, alias = "no-colour")]
+    pub no_color: bool,
+    /// What to log on stderr
+    #[arg(short, long, value_name = "LEVEL", default_value = "warning")]
+    pub log_level: logging::Level,
+    /// Exit with the function's own code; Qubes' configuration turns this on
+    #[arg(long)]
+    pub retcode_passthrough: bool,
+    /// The same as grains.items
+    #[arg(short, long)]
+    pub grains: bool,
+    /// The same as sys.doc
+    #[arg(short, long, alias = "documentation")]
+    pub doc: bool,
+    /// Print the versions of this program and of the Salt that it matches
+    #[arg(short = 'V', long)]
+    pub versions_report: bool,
+    #[arg(long, hide = true)]
+    pub local: bool,
+    /// Print the version
+    #[arg(long, action = ArgAction::Version)]
+    pub version: Option<bool>,
+}
+
+/// Why there is no command to run.
+pub enum Usage {
+    /// Help, or a usage error, has been printed; this is the exit code.
+    Shown(u8),
+    Failed(anyhow::Error),
+}
+
+impl Flags {
+    pub fn read(words: &[String]) -> Result<Self, Usage> {
+        let is_dom0_only = words.first().is_some_and(|word| word == DOM0_ONLY);
+        let expanded = if is_dom0_only {
+            words.to_vec()
+        } else {
+            abbreviations::expand(words)
+        };
+        let mut flags = Self::parse_words(&expanded).map_err(|error| {
+            let _ = error.print();
+            let was_salt_calls = !is_dom0_only && follows_function(&error, &expanded);
+            Usage::Shown(if was_salt_calls {
+                1
+            } else {
+                error.exit_code() as u8
+            })
+        })?;
+        if flags.dom0_only && !is_dom0_only {
+            console::complain("--dom0-only must be the first argument");
+            return Err(Usage::Shown(2));
+        }
+        let shortcuts = [
+            (flags.salt.grains, "grains.items"),
+            (flags.salt.doc, "sys.doc"),
+            (flags.salt.versions_report, "test.versions_report"),
+        ];
+        if let Some((_, function)) = shortcuts.into_iter().find(|(is_given, _)| *is_given) {
+            flags.command.insert(0, function.to_owned());
+        }
+        if flags.command.is_empty() && !flags.qubes.retry_failed {
+            if flags.run.skip_dom0 && flags.selection().is_empty() {
+                return Err(Usage::Shown(0));
+            }
+            console::print_error(&Self::command().render_help().to_string());
+            return Err(Usage::Shown(1));
+        }
+        flags.words = words.to_vec();
+        Ok(flags)
+    }
+
+    fn parse_words(words: &[String]) -> Result<Self, clap::Error> {
+        Self::try_parse_from(
+            ["qubesctl"]
+                .into_iter()
+                .chain(words.iter().map(String::as_str)),
+        )
+    }
+
+    pub fn is_plan(&self) -> bool {
+        self.command.first().is_some_and(|word| word == "plan")
+    }
+
+    pub fn task(&self) -> Result<Task> {
+        let (function, words) = self
+            .command
+            .split_first()
+            .context("no function was given")?;
+        let mut task = Task {
+            function: function.clone(),
+            args: data::Args::from_words(words)?,
+            outputter: self.salt.out.clone(),
+        };
+        if self.is_plan() {
+            task.function = "state.apply".to_owned();
+            task.args.keyword.insert("test", true);
+        }
+        Ok(task)
+    }
+
+    pub fn selection(&self) -> Selection {
+        let qubes = &self.qubes;
+        let classes = [
+            (qubes.templates, "TemplateVM"),
+            (qubes.standalones, "StandaloneVM"),
+            (qubes.app, "AppVM"),
+        ];
+        let targets = qubes.targets.iter().flat_map(|names| names.split(','));
+        let mut selection = Selection {
+            targets: targets
+                .map(str::trim)
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned)
+                .collect(),
+            all: qubes.all,
+            classes: classes
+                .into_iter()
+                .filter_map(|(is_given, class)| is_given.then_some(class))
+                .collect(),
+            tags: qubes.tags.clone(),
+            based_on: qubes.based_on.clone(),
+            exclude: qubes.exclude.clone(),
+        };
+        if self.is_plan() && !self.dom0_only && qubes.targets.is_none() && selection.is_empty() {
+            selection.all = true;
+        }
+        selection
+    }
+
+    pub fn run_options(&self) -> RunOptions {
+        let run = &self.run;
+        RunOptions {
+            route: if run.direct {
+                Route::Direct
+            } else {
+                Route::Disposable
+            },
+            concurrency: run.max_concurrency,
+            skip_top_check: run.skip_top_check,
+            timeout: run.timeout,
+            rollback: run.rollback,
+            command_line: shlex::try_join(self.command.iter().map(String::as_str))
+                .unwrap_or_default(),
+        }
+    }
+
+    pub fn config_overrides(&self) -> ConfigOverrides {
+        let salt = &self.salt;
+        let mut options = Map::new();
+        options.extend(salt.out_indent.map(|indent| ("output_indent", indent)));
+        options.extend(
+            salt.state_output
+                .as_ref()
+                .map(|mode| ("state_output", mode)),
+        );
+        if let Some(verbose) = &salt.state_verbose {
+            options.insert("state_verbose", data::parse_word(verbose));
+        } else if salt.output_diff || self.is_plan() {
+            options.insert("state_verbose", false);
+        }
+        if salt.retcode_passthrough {
+            options.insert("retcode_passthrough", true);
+        }
+        ConfigOverrides {
+            config_dir: salt.config_dir.clone(),
+            id: salt.id.clone(),
+            file_root: salt.file_root.clone(),
+            pillar_root: salt.pillar_root.clone(),
+            options,
+        }
+    }
+
+    pub fn wants_color(&self) -> bool {
+        let is_declined = self.salt.no_color
+            || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+        self.salt.force_color || (!is_declined && std::io::stdout().is_terminal())
+    }
+}
+
+/// The original gave everything after the function to `salt-call`, so an unknown option there
+/// was dom0's failure (exit 1) and not a usage error (exit 2).
+fn follows_function(error: &clap::Error, words: &[String]) -> bool {
+    let unknown = error
+        .get(ContextKind::InvalidArg)
+        .filter(|_| error.kind() == ErrorKind::UnknownArgument);
+    let place = unknown.and_then(|option| {
+        words
+            .iter()
+            .position(|word| word.starts_with(&option.to_string()))
+    });
+    place.is_some_and(|place| {
+        Flags::parse_words(&words[..place]).is_ok_and(|before| !before.command.is_empty())
+    })
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let duration = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or("it must be a number of seconds above 0")
+}

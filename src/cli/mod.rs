@@ -1,0 +1,67 @@
+//! The command line: flags, the commands that they choose, and what people and programs see.
+
+mod abbreviations;
+mod apply;
+mod console;
+mod doctor;
+mod events;
+mod flags;
+mod last_run;
+mod live;
+mod logging;
+mod presenter;
+mod salt_call;
+mod summary;
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+
+use crate::dispatch::dom0::local::Tree;
+use crate::dispatch::{Role, qube};
+use crate::system::ffi;
+use crate::tree::Config;
+use flags::{Flags, Usage};
+
+pub fn main() -> ExitCode {
+    ffi::use_builtin_name_services();
+    let code = run(std::env::args_os()).unwrap_or_else(|error| {
+        console::complain(&format!("{error:#}"));
+        1
+    });
+    ExitCode::from(console::finish(code))
+}
+
+fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
+    let program = arguments.next().unwrap_or_default();
+    let as_text = |word: OsString| {
+        word.into_string()
+            .map_err(|word| anyhow!("the argument {word:?} is not UTF-8"))
+    };
+    let mut words = arguments.map(as_text).collect::<Result<Vec<_>>>()?;
+    if let [word] = words.as_slice()
+        && let Some(role) = Role::from_argument(word)
+    {
+        logging::start(logging::Level::Warning);
+        return qube::play(role).map(|()| 0);
+    }
+    if Path::new(&program).ends_with("salt-call") {
+        words.insert(0, flags::DOM0_ONLY.to_owned());
+    }
+    match Flags::read(&words).and_then(last_run::resolve) {
+        Ok(flags) => run_command(&flags),
+        Err(Usage::Shown(code)) => Ok(code),
+        Err(Usage::Failed(error)) => Err(error),
+    }
+}
+
+fn run_command(flags: &Flags) -> Result<u8> {
+    logging::start(flags.salt.log_level);
+    let tree = Tree::new(Config::load(&flags.config_overrides())?);
+    match flags.command.first().map(String::as_str) {
+        Some("doctor") => Ok(doctor::run(&tree.config, flags.fix)),
+        _ => apply::run(&tree, flags),
+    }
+}

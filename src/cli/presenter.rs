@@ -1,0 +1,171 @@
+//! Shows a run: each qube's result in the original's layout, live lines, and events.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::Result;
+
+use super::console::{self, Page};
+use super::events::EventLog;
+use super::flags::Flags;
+use super::live::Live;
+use super::summary::Outcomes;
+use crate::dispatch::Task;
+use crate::dispatch::dom0::{Ending, Event, Failure, Report, Reporter, SafeText};
+use crate::output::Style;
+use crate::qubes::Admin;
+
+pub struct Presenter {
+    shows_output: bool,
+    /// Output only where something would change.
+    is_plan: bool,
+    is_dry_run: bool,
+    shows_phases: bool,
+    has_color: bool,
+    live: Option<Live>,
+    events: Option<EventLog>,
+    outcomes: Mutex<Outcomes>,
+}
+
+impl Presenter {
+    pub fn new(flags: &Flags, task: &Task) -> Result<Self> {
+        let events = flags.events.as_deref().map(EventLog::open).transpose()?;
+        let shows_phases = flags.salt.out.as_deref() == Some("profile");
+        Ok(Self {
+            shows_output: flags.run.show_output || shows_phases,
+            is_plan: flags.is_plan(),
+            is_dry_run: task.is_dry_run(),
+            shows_phases,
+            has_color: flags.wants_color(),
+            live: console::is_interactive().then(Live::default),
+            events,
+            outcomes: Mutex::default(),
+        })
+    }
+
+    pub fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
+        self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes note of a result without printing it.
+    pub fn record(&self, report: &Report) {
+        self.outcomes().add(report);
+        if let Some(live) = &self.live {
+            live.finished(&report.qube);
+        }
+        if let Some(events) = &self.events {
+            events.finished(report);
+        }
+    }
+
+    /// For people only: a pipe gets exactly the original's lines.
+    pub fn print_summary(&self, admin: &Admin) {
+        if let Some(live) = &self.live {
+            live.clear();
+            let lines = self.outcomes().summary(admin, self.is_dry_run);
+            console::print(self.has_color, |page| {
+                lines
+                    .iter()
+                    .for_each(|line| page.line(line.style, &line.text))
+            });
+        }
+    }
+
+    pub fn close(&self, exit_code: u8) {
+        if let Some(events) = &self.events {
+            events.close(exit_code);
+        }
+    }
+
+    fn print_report(&self, page: &mut Page, report: &mut Report) {
+        let qube = SafeText::clean(&report.qube);
+        let has_news = report.changed > 0 || matches!(report.ending, Ending::Failed(_));
+        let shows_output =
+            (self.shows_output || (self.is_plan && has_news)) && !report.output.is_empty();
+        if shows_output {
+            page.line(Style::Plain, &format!("{qube}:"));
+            console::remember_failure(
+                report
+                    .output
+                    .replay(|style, text| page.line(style, &format!("  {text}"))),
+            );
+        }
+        match &report.ending {
+            Ending::Succeeded if shows_output => {}
+            Ending::Succeeded => page.line(Style::Green, &format!("{qube}: OK")),
+            Ending::Skipped(reason) => page.line(Style::Plain, &format!("{qube}: SKIP ({reason})")),
+            Ending::NotFound => page.line(Style::Red, &format!("{qube}: ERROR (vm not found)")),
+            Ending::Cancelled => page.line(Style::Yellow, &format!("{qube}: ERROR (cancelled)")),
+            // The output has just said what failed.
+            Ending::Failed(failures)
+                if shows_output && failures.iter().all(|failure| failure.is_of_task) => {}
+            Ending::Failed(failures) => {
+                let details = report
+                    .log_path
+                    .as_ref()
+                    .map(|path| format!(", details in {}", path.display()));
+                let code = report.ending.exit_code();
+                page.line(
+                    Style::Red,
+                    &format!(
+                        "{qube}: ERROR (exit code {code}{})",
+                        details.unwrap_or_default()
+                    ),
+                );
+                failures
+                    .iter()
+                    .for_each(|failure| print_failure(page, failure));
+            }
+        }
+        if self.shows_phases {
+            for (phase, time) in &report.time_by_phase {
+                page.line(
+                    Style::Plain,
+                    &format!(
+                        "  {:<9}{:>10.1} ms",
+                        phase.name(),
+                        time.as_secs_f64() * 1000.0
+                    ),
+                );
+            }
+        }
+    }
+}
+
+fn print_failure(page: &mut Page, failure: &Failure) {
+    for (index, line) in failure.cause.iter().enumerate() {
+        let label = if index == 0 {
+            format!("{}: ", failure.phase.name())
+        } else {
+            "  ".to_owned()
+        };
+        page.line(Style::Red, &format!("  {label}{line}"));
+    }
+}
+
+impl Reporter for Presenter {
+    fn planned(&self, qubes: &[&str]) {
+        if let Some(live) = &self.live {
+            live.planned(qubes.len());
+        }
+        if let Some(events) = &self.events {
+            events.planned(qubes);
+        }
+    }
+
+    fn event(&self, qube: &str, event: &Event) {
+        if let Event::Note(text) = event {
+            console::print_error(&format!("{qube}: {}", SafeText::clean(text)));
+        }
+        if let Some(live) = &self.live {
+            live.event(qube, event);
+        }
+        if let Some(events) = &self.events {
+            events.event(qube, event);
+        }
+    }
+
+    fn finished(&self, report: &mut Report) {
+        self.record(report);
+        console::print(self.has_color, |page| self.print_report(page, report));
+    }
+}

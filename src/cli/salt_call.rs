@@ -1,0 +1,114 @@
+//! dom0's own part of a command, which is `salt-call --local`.
+
+use std::io::IsTerminal;
+use std::time::Instant;
+
+use anyhow::Result;
+
+use super::console;
+use super::flags::Flags;
+use super::presenter::Presenter;
+use crate::data::Value;
+use crate::dispatch::Task;
+use crate::dispatch::dom0::local::{Dom0Observer, Tree};
+use crate::dispatch::dom0::{Ending, Failure, Report};
+use crate::engine::{CallError, Execution};
+use crate::output::Style;
+use crate::system::atomic;
+
+/// Returns `salt-call`'s exit code.
+pub fn run(tree: &Tree, task: &Task, flags: &Flags, presenter: &Presenter) -> u8 {
+    let (name, began) = (tree.config.id.as_str(), Instant::now());
+    let observer = Dom0Observer::begin(name, presenter, task.first_phase());
+    let performed = tree.with_local_session(&observer, |session| task.perform(session));
+    let record = |ending, changed| {
+        let time_by_phase = vec![(task.first_phase(), began.elapsed())];
+        presenter.record(&Report {
+            changed,
+            time_by_phase,
+            ..Report::new(name, ending)
+        });
+    };
+    let performed = match performed {
+        Ok(performed) => performed,
+        Err(error) => {
+            record(Failure::of_task(task.first_phase(), &error).into(), 0);
+            return report_error(task, &error);
+        }
+    };
+    if performed.matched_no_top && !flags.selection().is_empty() {
+        record(Ending::NOTHING_TO_DO, 0);
+        console::print(false, |page| {
+            page.line(Style::Plain, &format!("{name}: SKIP (nothing to do)"))
+        });
+        return 0;
+    }
+    let ending = performed
+        .failure
+        .as_ref()
+        .map_or(Ending::Succeeded, |(phase, cause)| {
+            Failure::of_task(*phase, cause).into()
+        });
+    record(ending, performed.changed);
+    if flags.is_plan() && performed.changed == 0 && performed.failure.is_none() {
+        console::print(false, |page| {
+            page.line(Style::Plain, &format!("{name}: OK"))
+        });
+    } else if let Err(error) = print_result(tree, task, flags, &performed.execution) {
+        console::complain(&format!("{error:#}"));
+        return 1;
+    }
+    let passes_through = tree
+        .config
+        .opts
+        .get("retcode_passthrough")
+        .is_some_and(Value::is_true);
+    let code = match performed.execution.retcode {
+        0 => 0,
+        // As the kernel would cut it, except that a failure never becomes 0.
+        retcode if passes_through => (retcode as u8).max(1),
+        _ => 1,
+    };
+    // Freeing a large result piece by piece would only delay the exit.
+    std::mem::forget(performed);
+    code
+}
+
+fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) -> Result<()> {
+    if flags.salt.versions_report {
+        console::print(false, |page| {
+            page.line(Style::Plain, &execution.value.to_string())
+        });
+        return Ok(());
+    }
+    let lines = task.format("local", execution, &tree.config.opts)?;
+    if let Some(path) = &flags.salt.out_file {
+        let text: String = lines
+            .iter()
+            .flat_map(|line| [line.text.as_str(), "\n"])
+            .collect();
+        return atomic::write(path, text.as_bytes(), 0o600);
+    }
+    let is_terminal = std::io::stdout().is_terminal();
+    console::print(flags.wants_color(), |page| {
+        for line in lines {
+            let text = if is_terminal {
+                console::without_controls(&line.text)
+            } else {
+                line.text
+            };
+            page.line(line.style, &text);
+        }
+    });
+    Ok(())
+}
+
+fn report_error(task: &Task, error: &anyhow::Error) -> u8 {
+    let (text, code) = match error.downcast_ref() {
+        Some(CallError::Unavailable(name)) if *name == task.function => (format!("{error:#}"), 255),
+        Some(CallError::InvalidArguments(_)) => (format!("{error:#}"), 1),
+        _ => (format!("Error running '{}': {error:#}", task.function), 1),
+    };
+    console::print_error(&text);
+    code
+}

@@ -1,0 +1,279 @@
+//! All the code in dom0 that reads bytes from a qube.
+//!
+//! A qube's streams are wrapped in [`Untrusted`] as soon as they are opened, and only this file
+//! can look inside. What comes out is a bounded number, a [`SafeText`], or [`Opaque`] bytes that
+//! can go nowhere but into another qube's stream. `frames.rs` gives the grammar.
+
+use std::fmt;
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+
+use crate::dispatch::frames::{self, CONTROLLER_MARKER, Kind, MAX_NOISE, MAX_PAYLOAD, Phase};
+use crate::dispatch::orders::Order;
+use crate::engine::Status;
+use crate::output::Style;
+
+/// The longest line of standard error; a longer one is split.
+const MAX_ERROR_LINE: u64 = 4096;
+/// A state's ID and a failure's cause are cut to this.
+const MAX_LABEL: usize = 4096;
+
+/// Printable ASCII: no escape sequence, and no line break with which to pose as another qube.
+/// Terminals, logs and events take a qube's text in this form only.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SafeText(String);
+
+impl SafeText {
+    /// Anything that is not printable ASCII is dropped; a tab becomes a space.
+    pub fn clean(untrusted_bytes: impl AsRef<[u8]>) -> Self {
+        let printable = untrusted_bytes
+            .as_ref()
+            .iter()
+            .filter_map(|&byte| match byte {
+                b' '..=b'~' => Some(char::from(byte)),
+                b'\t' => Some(' '),
+                _ => None,
+            });
+        Self(printable.collect())
+    }
+
+    /// For text of several lines, such as an error with an excerpt.
+    pub fn clean_lines(untrusted_bytes: impl AsRef<[u8]>) -> Vec<Self> {
+        let lines = untrusted_bytes
+            .as_ref()
+            .trim_ascii_end()
+            .split(|&byte| byte == b'\n');
+        lines.map(Self::clean).collect()
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for SafeText {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.pad(&self.0)
+    }
+}
+
+/// Bytes that controller and agent send each other. They have no accessor and no `Debug`.
+pub struct Opaque(Vec<u8>);
+
+impl Opaque {
+    pub(super) async fn queue_for_target(&self, queue: &mut DuplexStream) -> io::Result<()> {
+        queue.write_all(&self.0).await
+    }
+
+    pub(super) async fn send_to_controller(&self, controller: &mut ChildStdin) -> io::Result<()> {
+        let header = frames::header(Order::Relay as u8, self.0.len());
+        controller
+            .write_all(&[&header, self.0.as_slice()].concat())
+            .await
+    }
+}
+
+pub enum Frame {
+    Ready,
+    Line(Style, SafeText),
+    StateStarted {
+        number: u32,
+        total: u32,
+        id: SafeText,
+    },
+    StateFinished {
+        status: Status,
+        changed: bool,
+        took: Duration,
+    },
+    Percent {
+        tenths: u16,
+    },
+    WantBlock {
+        number: u32,
+        offset: u64,
+    },
+    WantDigest {
+        number: u32,
+    },
+    Relay(Opaque),
+    Verdict(Verdict),
+}
+
+pub enum Verdict {
+    Succeeded {
+        changed: u32,
+    },
+    NothingToDo,
+    Failed {
+        changed: u32,
+        phase: Phase,
+        cause: Vec<SafeText>,
+    },
+}
+
+/// Says what is wrong in our own words, and never quotes the qube.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Breach {
+    #[error("the stream ended without a verdict")]
+    Ended,
+    #[error("over {MAX_NOISE} bytes came before the start marker")]
+    Noise,
+    #[error("a frame of {0} bytes is over the limit of {MAX_PAYLOAD}")]
+    Oversized(u32),
+    #[error("a frame is malformed")]
+    Malformed,
+}
+
+/// A `qrexec-client` and its three streams.
+pub(super) struct Connection {
+    pub process: Child,
+    pub input: ChildStdin,
+    pub output: Untrusted<ChildStdout>,
+    pub errors: Untrusted<ChildStderr>,
+}
+
+impl Connection {
+    /// Nothing is inherited, so the qube never has the terminal.
+    pub fn open(qrexec: std::process::Command) -> io::Result<Self> {
+        let mut command = tokio::process::Command::from(qrexec);
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut process = command.kill_on_drop(true).spawn()?;
+        let missing = || io::Error::other("a pipe is missing");
+        Ok(Self {
+            input: process.stdin.take().ok_or_else(missing)?,
+            output: Untrusted::new(process.stdout.take().ok_or_else(missing)?),
+            errors: Untrusted::new(process.stderr.take().ok_or_else(missing)?),
+            process,
+        })
+    }
+}
+
+pub struct Untrusted<R>(BufReader<R>);
+
+impl<R: AsyncRead + Unpin> Untrusted<R> {
+    pub fn new(stream: R) -> Self {
+        Self(BufReader::with_capacity(64 << 10, stream))
+    }
+
+    /// Discards what a login script printed.
+    pub async fn skip_to_marker(&mut self) -> Result<(), Breach> {
+        let mut untrusted_noise = Vec::new();
+        while !untrusted_noise.ends_with(CONTROLLER_MARKER) {
+            if untrusted_noise.len() > MAX_NOISE {
+                return Err(Breach::Noise);
+            }
+            untrusted_noise.push(self.0.read_u8().await.map_err(|_| Breach::Ended)?);
+        }
+        Ok(())
+    }
+
+    pub async fn next_frame(&mut self) -> Result<Frame, Breach> {
+        let untrusted_kind = self.0.read_u8().await.map_err(|_| Breach::Ended)?;
+        let kind = one_of(Kind::ALL, |kind| kind as u8, untrusted_kind).ok_or(Breach::Malformed)?;
+        let untrusted_length = self.0.read_u32_le().await.map_err(|_| Breach::Ended)?;
+        if untrusted_length as usize > MAX_PAYLOAD {
+            return Err(Breach::Oversized(untrusted_length));
+        }
+        let mut untrusted_payload = vec![0; untrusted_length as usize];
+        self.0
+            .read_exact(&mut untrusted_payload)
+            .await
+            .map_err(|_| Breach::Ended)?;
+        parse(kind, untrusted_payload).ok_or(Breach::Malformed)
+    }
+
+    /// A line of standard error, and how many bytes it was; `None` at the end.
+    pub async fn next_line(&mut self) -> Option<(SafeText, usize)> {
+        let mut untrusted_line = Vec::new();
+        let mut bounded = (&mut self.0).take(MAX_ERROR_LINE);
+        let length = bounded.read_until(b'\n', &mut untrusted_line).await.ok()?;
+        (length > 0).then(|| (SafeText::clean(untrusted_line), length))
+    }
+
+    /// Whatever a target has sent, unread; `None` at the end.
+    pub(super) async fn next_relay(&mut self) -> Option<Opaque> {
+        let untrusted_bytes = self.0.fill_buf().await.ok()?.to_vec();
+        self.0.consume(untrusted_bytes.len());
+        (!untrusted_bytes.is_empty()).then_some(Opaque(untrusted_bytes))
+    }
+}
+
+fn parse(kind: Kind, untrusted_payload: Vec<u8>) -> Option<Frame> {
+    let mut fields = Fields(&untrusted_payload);
+    let frame = match kind {
+        Kind::Relay => return Some(Frame::Relay(Opaque(untrusted_payload))),
+        Kind::Ready => Frame::Ready,
+        Kind::Line => Frame::Line(
+            one_of(Style::ALL, |style| style as u8, fields.byte()?)?,
+            SafeText::clean(fields.rest(MAX_PAYLOAD)),
+        ),
+        Kind::StateStarted => Frame::StateStarted {
+            number: u32::from_le_bytes(fields.take()?),
+            total: u32::from_le_bytes(fields.take()?),
+            id: SafeText::clean(fields.rest(MAX_LABEL)),
+        },
+        Kind::StateFinished => Frame::StateFinished {
+            status: one_of(Status::ALL, |status| status as u8, fields.byte()?)?,
+            changed: one_of([false, true], u8::from, fields.byte()?)?,
+            took: Duration::from_micros(u64::from_le_bytes(fields.take()?)),
+        },
+        Kind::Percent => Frame::Percent {
+            tenths: Some(u16::from_le_bytes(fields.take()?)).filter(|tenths| *tenths <= 1000)?,
+        },
+        Kind::WantBlock => Frame::WantBlock {
+            number: u32::from_le_bytes(fields.take()?),
+            offset: u64::from_le_bytes(fields.take()?),
+        },
+        Kind::WantDigest => Frame::WantDigest {
+            number: u32::from_le_bytes(fields.take()?),
+        },
+        Kind::Succeeded => Frame::Verdict(Verdict::Succeeded {
+            changed: u32::from_le_bytes(fields.take()?),
+        }),
+        Kind::NothingToDo => Frame::Verdict(Verdict::NothingToDo),
+        Kind::Failed => Frame::Verdict(Verdict::Failed {
+            changed: u32::from_le_bytes(fields.take()?),
+            phase: one_of(Phase::OF_CONTROLLER, |phase| phase as u8, fields.byte()?)?,
+            cause: SafeText::clean_lines(fields.rest(MAX_LABEL)),
+        }),
+    };
+    fields.0.is_empty().then_some(frame)
+}
+
+fn one_of<T: Copy, const N: usize>(
+    allowed: [T; N],
+    code: impl Fn(T) -> u8,
+    untrusted_code: u8,
+) -> Option<T> {
+    allowed
+        .into_iter()
+        .find(|candidate| code(*candidate) == untrusted_code)
+}
+
+/// What is left of a payload.
+struct Fields<'a>(&'a [u8]);
+
+impl Fields<'_> {
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (field, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*field)
+    }
+
+    fn byte(&mut self) -> Option<u8> {
+        self.take().map(u8::from_le_bytes)
+    }
+
+    fn rest(&mut self, limit: usize) -> &[u8] {
+        let rest = std::mem::take(&mut self.0);
+        rest.get(..limit).unwrap_or(rest)
+    }
+}

@@ -1,0 +1,243 @@
+//! Configuring one qube, from the top check to the removal of its disposable.
+
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::claims::Claim;
+use super::conversation::Conversation;
+use super::disposable::Disposable;
+use super::journal::Journal;
+use super::preparation::{self, Prepared};
+use super::target::{self, Restored};
+use super::watchdog::Patience;
+use super::{Ending, Failure, Report, Route, Run, SafeText, interrupt, leftovers};
+use crate::data::Map;
+use crate::dispatch::Phase;
+use crate::dispatch::orders::Briefing;
+use crate::qubes::{Admin, Qube};
+
+const CLAIM_POLL: Duration = Duration::from_millis(50);
+
+struct Job<'a> {
+    run: &'a Run<'a>,
+    qube: &'a Qube,
+    journal: &'a Journal<'a>,
+    patience: Patience,
+    /// Gives up when `patience` does. Cleaning up uses the tree's, which does not.
+    admin: Admin,
+}
+
+pub fn configure(run: &Run, qube: &Qube) -> Report {
+    let log_prefix = if run.options.route == Route::Update {
+        "update"
+    } else {
+        "mgmt"
+    };
+    let journal = Journal::begin(
+        &qube.name,
+        format!("{log_prefix}-{}.log", qube.name),
+        run.reporter,
+    );
+    let patience = Patience::new(run.options.timeout);
+    let admin = run
+        .tree
+        .admin
+        .giving_up_when(move || patience.is_exhausted());
+    let job = Job {
+        run,
+        qube,
+        journal: &journal,
+        patience,
+        admin,
+    };
+    let ending = job
+        .attempt()
+        .unwrap_or_else(|error| journal.failure(error).into());
+    if matches!(ending, Ending::Failed(_)) {
+        // The failure is on the screen too, so it is not lost with the log.
+        let _ = journal.open_log(&run.options.command_line);
+    }
+    journal.finish(ending)
+}
+
+impl Job<'_> {
+    fn attempt(&self) -> Result<Ending> {
+        let pillar = match self.prepare() {
+            Ok(Prepared::NeedsQube { pillar }) => pillar,
+            Ok(Prepared::NothingToDo) => return Ok(Ending::NOTHING_TO_DO),
+            Ok(Prepared::Answered(lines)) => {
+                for line in lines {
+                    self.journal
+                        .output(line.style, &SafeText::clean(line.text))?;
+                }
+                return Ok(Ending::Succeeded);
+            }
+            Err(error) => return Ok(Failure::of_task(Phase::Render, error).into()),
+        };
+        if let Some(obstacle) = target::obstacle(&self.admin, self.qube)? {
+            return Ok(Ending::Skipped(obstacle));
+        }
+        self.journal.open_log(&self.run.options.command_line)?;
+        let Some(claim) = self.claim_target()? else {
+            return Ok(Ending::Cancelled);
+        };
+
+        // From here on there is something to undo, whatever happens.
+        let mut disposable = None;
+        let worked = self.work(&claim, &mut disposable, pillar);
+        let mut ending = worked.unwrap_or_else(|error| self.journal.failure(error).into());
+        self.clean_up(&claim, disposable, &mut ending);
+        Ok(ending)
+    }
+
+    fn prepare(&self) -> Result<Prepared> {
+        let Run {
+            tree,
+            task,
+            options,
+            ..
+        } = self.run;
+        if options.route == Route::Update {
+            return Ok(Prepared::NeedsQube { pillar: Map::new() });
+        }
+        preparation::prepare(tree, task, &self.qube.name, !options.skip_top_check)
+    }
+
+    /// Waits for any other run on this qube. `None` if the user interrupts that.
+    fn claim_target(&self) -> Result<Option<Claim>> {
+        loop {
+            if let Some(claim) = Claim::try_take(&self.qube.name)? {
+                if let Some(done) = leftovers::undo(&self.admin, &claim)? {
+                    self.journal.note(done);
+                }
+                return Ok(Some(claim));
+            }
+            if self.journal.phase() != Phase::Wait {
+                self.journal.enter(Phase::Wait);
+                self.journal.note("waiting for another run on this qube");
+            }
+            if interrupt::is_cancelled() {
+                return Ok(None);
+            }
+            if let Some(reason) = self.patience.is_exhausted() {
+                return Err(anyhow!(reason).context("another run is configuring this qube"));
+            }
+            thread::sleep(CLAIM_POLL);
+        }
+    }
+
+    fn work(
+        &self,
+        claim: &Claim,
+        disposable: &mut Option<Disposable>,
+        pillar: Map,
+    ) -> Result<Ending> {
+        let Run {
+            tree,
+            task,
+            options,
+            ..
+        } = self.run;
+        let (admin, target) = (&self.admin, self.qube.name.as_str());
+        let shipment = self.run.shipment()?;
+        let silence_limit = Duration::from_secs(
+            admin
+                .property(target, "qrexec_timeout")?
+                .value
+                .parse()
+                .unwrap_or(60),
+        );
+
+        if options.route == Route::Disposable {
+            self.journal.enter(Phase::Create);
+            disposable
+                .insert(Disposable::reserve(admin, target)?)
+                .create(admin)?;
+        }
+        let disposable = disposable.as_ref().map(Disposable::name);
+
+        self.journal.enter(Phase::Boot);
+        let needs_start = target::plan_start(
+            admin,
+            claim,
+            options.rollback && self.qube.class == "TemplateVM",
+        )?;
+        let (disposable_up, target_up) = at_once(
+            || disposable.map_or(Ok(()), |name| admin.start(name)),
+            || {
+                if needs_start {
+                    target::start(admin, claim)
+                } else {
+                    Ok(())
+                }
+            },
+        );
+        target_up?;
+        disposable_up.context("the management disposable did not start")?;
+
+        self.journal.enter(Phase::Push);
+        let config = tree.config.for_qube(target);
+        let briefing = Briefing {
+            task: (*task).clone(),
+            config,
+            pillar,
+            is_direct: disposable.is_none(),
+        };
+        Conversation {
+            admin,
+            journal: self.journal,
+            patience: self.patience,
+            binary: &shipment.binary,
+            briefing: &postcard::to_stdvec(&briefing)?,
+            offered: &shipment.offered,
+            target,
+            disposable,
+            silence_limit,
+            first_phase: task.first_phase(),
+        }
+        .hold()
+    }
+
+    fn clean_up(&self, claim: &Claim, disposable: Option<Disposable>, ending: &mut Ending) {
+        let admin = &self.run.tree.admin;
+        let has_failed = matches!(ending, Ending::Failed(_));
+        self.journal.enter(if claim.record().is_some() {
+            Phase::Shutdown
+        } else {
+            Phase::Remove
+        });
+        let (removed, restored) = at_once(
+            || disposable.map_or(Ok(()), |disposable| disposable.remove(admin)),
+            || target::restore(admin, claim, has_failed),
+        );
+        match restored {
+            Ok(Restored::AsItWas) => {}
+            Ok(Restored::RolledBack) => {
+                self.journal.set_changed(0);
+                self.journal
+                    .note("the root volume is back as it was before this run");
+            }
+            // The sweep at the end of the run tries again.
+            Ok(Restored::StillProvidesNetwork) => {}
+            Err(failure) => ending.add_failure(failure),
+        }
+        if let Err(error) = removed {
+            ending.add_failure(Failure::new(Phase::Remove, error));
+        }
+    }
+}
+
+fn at_once<A: Send, B>(aside: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
+    thread::scope(|scope| {
+        let aside = scope.spawn(aside);
+        let here = here();
+        (
+            aside
+                .join()
+                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            here,
+        )
+    })
+}

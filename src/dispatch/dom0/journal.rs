@@ -1,0 +1,149 @@
+//! Everything that is noted about one qube's run, within that qube's budget.
+
+use std::cell::{Cell, RefCell};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+
+use super::log::{LINE_OVERHEAD, LOG_LIMIT, Log};
+use super::{Ending, Event, Failure, Report, Reporter, SafeText};
+use crate::dispatch::Phase;
+use crate::output::Style;
+
+/// Kept back for dom0's own lines, so that the log stays within its limit.
+const RESERVE: usize = 256 << 10;
+
+pub struct Journal<'a> {
+    qube: &'a str,
+    reporter: &'a dyn Reporter,
+    log_name: String,
+    /// Opened on first use: a qube that is skipped gets none.
+    log: RefCell<Option<Log>>,
+    report: RefCell<Report>,
+    phase: Cell<(Phase, Instant)>,
+    budget: Cell<usize>,
+}
+
+impl<'a> Journal<'a> {
+    pub fn begin(qube: &'a str, log_name: String, reporter: &'a dyn Reporter) -> Self {
+        reporter.event(qube, &Event::Phase(Phase::Prepare));
+        Self {
+            qube,
+            reporter,
+            log_name,
+            log: RefCell::default(),
+            report: RefCell::new(Report::new(qube, Ending::Cancelled)),
+            phase: Cell::new((Phase::Prepare, Instant::now())),
+            budget: Cell::new(LOG_LIMIT - RESERVE),
+        }
+    }
+
+    pub fn open_log(&self, command: &str) -> Result<()> {
+        if self.log.borrow().is_none() {
+            let mut log = Log::open(&self.log_name)?;
+            log.write(
+                "calling ",
+                &SafeText::clean(format!("'{command:.4096}'...")),
+            );
+            log.flush()?;
+            self.log.replace(Some(log));
+        }
+        Ok(())
+    }
+
+    pub fn phase(&self) -> Phase {
+        self.phase.get().0
+    }
+
+    pub fn enter(&self, phase: Phase) {
+        if phase != self.phase() {
+            self.close_phase(phase);
+            self.tell(&Event::Phase(phase));
+        }
+    }
+
+    /// A failure in the current phase.
+    pub fn failure(&self, cause: impl std::fmt::Display) -> Failure {
+        Failure::new(self.phase(), cause)
+    }
+
+    pub fn tell(&self, event: &Event) {
+        self.reporter.event(self.qube, event);
+    }
+
+    pub fn note(&self, text: &str) {
+        self.log("", &SafeText::clean(text));
+        self.tell(&Event::Note(text));
+    }
+
+    /// Counts a line or an event of `length` bytes from a qube.
+    pub fn charge(&self, length: usize) -> Result<()> {
+        let Some(left) = self.budget.get().checked_sub(length + LINE_OVERHEAD) else {
+            bail!("the output is over the limit of {} MiB", LOG_LIMIT >> 20);
+        };
+        self.budget.set(left);
+        Ok(())
+    }
+
+    pub fn output(&self, style: Style, text: &SafeText) -> Result<()> {
+        self.charge(text.as_str().len())?;
+        self.log("output: ", text);
+        let output = &mut self.report.borrow_mut().output;
+        // dom0 prints the heading itself.
+        if output.is_empty() && text.as_str().strip_suffix(':') == Some(self.qube) {
+            return Ok(());
+        }
+        output.push(style, text).context("cannot keep the output")
+    }
+
+    pub fn error_output(&self, label: &'static str, text: &SafeText) -> Result<()> {
+        self.charge(text.as_str().len())?;
+        self.log(label, text);
+        self.tell(&Event::ErrorOutput(text));
+        Ok(())
+    }
+
+    pub fn set_changed(&self, changed: u32) {
+        self.report.borrow_mut().changed = changed;
+    }
+
+    pub fn finish(self, ending: Ending) -> Report {
+        self.close_phase(self.phase());
+        if let Ending::Failed(failures) = &ending {
+            for failure in failures {
+                self.log("failed in phase ", &SafeText::clean(failure.phase.name()));
+                failure
+                    .cause
+                    .iter()
+                    .for_each(|line| self.log("cause: ", line));
+            }
+        }
+        self.log(
+            "exit code: ",
+            &SafeText::clean(ending.exit_code().to_string()),
+        );
+        let mut log = self.log.take();
+        if let Some(Err(error)) = log.as_mut().map(Log::flush) {
+            self.tell(&Event::Note(&format!("{error:#}")));
+        }
+        Report {
+            ending,
+            log_path: log.map(|log| log.path().to_owned()),
+            ..self.report.into_inner()
+        }
+    }
+
+    fn close_phase(&self, next: Phase) {
+        let (phase, began) = self.phase.replace((next, Instant::now()));
+        self.report
+            .borrow_mut()
+            .time_by_phase
+            .push((phase, began.elapsed()));
+    }
+
+    fn log(&self, label: &'static str, text: &SafeText) {
+        if let Some(log) = &mut *self.log.borrow_mut() {
+            log.write(label, text);
+        }
+    }
+}

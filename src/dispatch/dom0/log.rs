@@ -1,0 +1,111 @@
+//! Where a qube's text is kept: its log, and its output until it can be printed in one piece.
+
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::SpooledTempFile;
+
+use super::SafeText;
+use crate::output::Style;
+
+pub const LOG_DIRECTORY: &str = "/var/log/qubes";
+
+/// The most that one qube may add to its log in one run. A longer log is first moved to `.old`.
+pub const LOG_LIMIT: usize = 32 << 20;
+
+/// What the time, the label and the newline add to a line, at most.
+pub const LINE_OVERHEAD: usize = 48;
+
+pub struct Log {
+    path: PathBuf,
+    file: BufWriter<File>,
+}
+
+impl Log {
+    /// Results hold secrets, so a log is for root and the group `qubes` only, also one that the
+    /// original made.
+    pub fn open(name: &str) -> Result<Self> {
+        let path = Path::new(LOG_DIRECTORY).join(name);
+        let open = || -> io::Result<File> {
+            fs::create_dir_all(LOG_DIRECTORY)?;
+            if fs::symlink_metadata(&path).is_ok_and(|old| old.len() > LOG_LIMIT as u64) {
+                fs::rename(&path, path.with_added_extension("old"))?;
+            }
+            let mut options = OpenOptions::new();
+            options
+                .create(true)
+                .append(true)
+                .mode(0o660)
+                .custom_flags(libc::O_NOFOLLOW);
+            let file = options.open(&path)?;
+            // Only its owner may; to others in the group it is no obstacle.
+            let _ = file.set_permissions(Permissions::from_mode(0o660));
+            Ok(file)
+        };
+        let file = open().with_context(|| format!("cannot open the log {}", path.display()))?;
+        Ok(Self {
+            path,
+            file: BufWriter::new(file),
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// A full disk is reported by [`Log::flush`], and does not stop a running qube.
+    pub fn write(&mut self, label: &'static str, text: &SafeText) {
+        let now = jiff::ZonedDateTime::now();
+        let _ = writeln!(self.file, "{} {label}{text}", now.strftime("%F %T,%3f"));
+    }
+
+    pub fn flush(&mut self) -> Result<()> {
+        self.file
+            .flush()
+            .with_context(|| format!("cannot write the log {}", self.path.display()))
+    }
+}
+
+/// Styled lines, which go to an unlinked file when they are many.
+pub struct Transcript {
+    spool: BufWriter<SpooledTempFile>,
+    is_empty: bool,
+}
+
+impl Default for Transcript {
+    fn default() -> Self {
+        // Not /tmp, which is memory in dom0.
+        let spool = tempfile::spooled_tempfile_in(1 << 20, LOG_DIRECTORY);
+        Self {
+            spool: BufWriter::new(spool),
+            is_empty: true,
+        }
+    }
+}
+
+impl Transcript {
+    pub fn is_empty(&self) -> bool {
+        self.is_empty
+    }
+
+    pub fn push(&mut self, style: Style, text: &SafeText) -> io::Result<()> {
+        self.is_empty = false;
+        writeln!(self.spool, "{}{text}", char::from(b'a' + style as u8))
+    }
+
+    pub fn replay(&mut self, mut on_line: impl FnMut(Style, &SafeText)) -> io::Result<()> {
+        self.spool.rewind()?;
+        for line in BufReader::new(self.spool.get_mut()).split(b'\n') {
+            if let Some((code, text)) = line?.split_first() {
+                let style = Style::ALL
+                    .into_iter()
+                    .find(|style| b'a' + *style as u8 == *code);
+                on_line(style.unwrap_or(Style::Plain), &SafeText::clean(text));
+            }
+        }
+        Ok(())
+    }
+}

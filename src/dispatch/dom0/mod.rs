@@ -1,0 +1,30 @@
+//! The orchestrator: the role that runs in dom0.
+//!
+//! `job` tells the story of one qube from top to bottom; start there.
+
+#![forbid(unsafe_code)]
+
+mod bootstrap;
+pub mod boundary;
+mod claims;
+mod conversation;
+mod disposable;
+pub mod interrupt;
+mod job;
+mod journal;
+mod leftovers;
+pub mod local;
+mod log;
+mod offer;
+mod preparation;
+mod relay;
+mod report;
+mod run;
+mod selection;
+mod target;
+mod watchdog;
+
+pub use boundary::SafeText;
+pub use report::{Ending, Event, Failure, Report, Reporter};
+pub use run::{Concurrency, Route, Run, RunOptions};
+pub use selection::{Selection, bases_of};

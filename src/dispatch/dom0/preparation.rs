@@ -1,0 +1,67 @@
+//! What dom0 settles about a qube before anything is booted.
+
+use anyhow::Result;
+
+use super::local::Tree;
+use crate::data::Map;
+use crate::dispatch::Task;
+use crate::engine::{AbsentHost, Session};
+use crate::output::Line;
+use crate::render::Environment;
+use crate::tree::pillar::PillarRequest;
+use crate::tree::tops::{self, TopRequest};
+
+pub enum Prepared {
+    NothingToDo,
+    /// The question was about what dom0 holds anyway.
+    Answered(Vec<Line>),
+    NeedsQube {
+        pillar: Map,
+    },
+}
+
+pub fn prepare(tree: &Tree, task: &Task, qube: &str, checks_top: bool) -> Result<Prepared> {
+    let absent = AbsentHost::default();
+    tree.with_qube_session(qube, &absent, |session| {
+        if ["pillar.", "top."]
+            .iter()
+            .any(|module| task.function.starts_with(module))
+        {
+            let performed = task.perform(session)?;
+            if let Some((_, cause)) = performed.failure {
+                anyhow::bail!(cause);
+            }
+            return Ok(Prepared::Answered(task.format(
+                qube,
+                &performed.execution,
+                &session.config().opts,
+            )?));
+        }
+        let overrides = task
+            .args
+            .keyword
+            .get("pillar")
+            .and_then(|given| given.as_map());
+        session.request_pillar(PillarRequest {
+            pillarenv: task.keyword_text("pillarenv"),
+            overrides: overrides.cloned().unwrap_or_default(),
+        });
+        if checks_top && task.is_highstate() && matches_nothing(session, task, &absent)? {
+            return Ok(Prepared::NothingToDo);
+        }
+        let mut pillar = Map::clone(&*session.pillar()?);
+        // dom0's configuration, which `pillar_opts` puts there.
+        pillar.remove("master");
+        Ok(Prepared::NeedsQube { pillar })
+    })
+}
+
+/// False also when only the running qube can tell.
+fn matches_nothing(session: &Session, task: &Task, absent: &AbsentHost) -> Result<bool> {
+    let request = TopRequest {
+        saltenv: task.keyword_text("saltenv"),
+        ..TopRequest::default()
+    };
+    let matches = tops::matches(session, session.files(), session.config(), &request);
+    Ok(!absent.was_asked() && matches?.is_empty())
+}

@@ -1,0 +1,102 @@
+//! dom0's writing: to the controller, and between the controller and the agent.
+
+use std::io;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::mpsc::{Receiver, Sender};
+
+use super::bootstrap::OwnBinary;
+use super::boundary::{Opaque, Untrusted};
+use crate::dispatch::Role;
+use crate::dispatch::frames::{self, MAX_PAYLOAD, RELAY_WINDOW};
+use crate::dispatch::orders::Order;
+
+/// What the target's side has for the controller.
+pub enum FromTarget {
+    Bytes(Opaque),
+    Credit(u32),
+    Closed,
+}
+
+/// Starts the controller, then writes to it until it stops reading. Answers have a queue of
+/// their own, so that a target's flood cannot keep dom0 from reading frames.
+pub async fn feed_controller(
+    mut controller: ChildStdin,
+    binary: &OwnBinary,
+    opening: [(Order, &[u8]); 2],
+    mut answers: Receiver<anyhow::Result<Vec<u8>>>,
+    mut from_target: Receiver<FromTarget>,
+) -> io::Result<()> {
+    let controller = &mut controller;
+    binary.push(Role::Controller, controller).await?;
+    for (order, payload) in opening {
+        send(controller, order, payload).await?;
+    }
+    loop {
+        tokio::select! {
+            Some(answer) = answers.recv() => match answer {
+                Ok(bytes) => send(controller, Order::Answer, &bytes).await,
+                Err(error) => send(controller, Order::Refusal, format!("{error:#}").as_bytes()).await,
+            },
+            Some(news) = from_target.recv() => match news {
+                FromTarget::Bytes(bytes) => bytes.send_to_controller(controller).await,
+                FromTarget::Credit(count) => send(controller, Order::Credit, &count.to_le_bytes()).await,
+                FromTarget::Closed => send(controller, Order::RelayClosed, &[]).await,
+            },
+            else => return Ok(()),
+        }?;
+    }
+}
+
+async fn send(controller: &mut ChildStdin, order: Order, payload: &[u8]) -> io::Result<()> {
+    controller
+        .write_all(&frames::header(order as u8, payload.len()))
+        .await?;
+    controller.write_all(payload).await
+}
+
+/// Starts the agent, then passes on what the controller queued. Closes the target's input when
+/// the queue is closed.
+pub async fn feed_target(
+    mut target: ChildStdin,
+    binary: &OwnBinary,
+    mut queue: DuplexStream,
+    news: &Sender<FromTarget>,
+) {
+    let fed = async {
+        binary.push(Role::Agent, &mut target).await?;
+        let mut block = vec![0; MAX_PAYLOAD];
+        let mut uncredited = 0;
+        loop {
+            let count = queue.read(&mut block).await?;
+            if count == 0 {
+                return io::Result::Ok(());
+            }
+            target.write_all(&block[..count]).await?;
+            uncredited += count;
+            if uncredited >= RELAY_WINDOW / 4 {
+                let _ = news
+                    .send(FromTarget::Credit(std::mem::take(&mut uncredited) as u32))
+                    .await;
+            }
+        }
+    };
+    if fed.await.is_err() {
+        let _ = news.send(FromTarget::Closed).await;
+    }
+}
+
+/// Passes on what the target sends, until it closes its output.
+pub async fn drain_target(mut target: Untrusted<ChildStdout>, news: &Sender<FromTarget>) {
+    // An agent whose controller is gone still reports progress until its state is done.
+    let mut discards_left = 100_000;
+    while discards_left > 0
+        && let Some(bytes) = target.next_relay().await
+    {
+        if news.send(FromTarget::Bytes(bytes)).await.is_err() {
+            discards_left -= 1;
+        }
+    }
+    let _ = news.send(FromTarget::Closed).await;
+}

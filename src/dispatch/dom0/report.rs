@@ -1,0 +1,130 @@
+//! What the orchestrator tells whoever shows a run: events on the way, and a report per qube.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::SafeText;
+use super::log::Transcript;
+use crate::dispatch::Phase;
+use crate::engine::Status;
+
+pub trait Reporter: Sync {
+    /// The qubes that will be worked on, before the first of them starts.
+    fn planned(&self, qubes: &[&str]);
+    fn event(&self, qube: &str, event: &Event);
+    /// Once per planned qube.
+    fn finished(&self, report: &mut Report);
+}
+
+pub enum Event<'a> {
+    Phase(Phase),
+    StateStarted {
+        number: u32,
+        total: u32,
+        id: &'a SafeText,
+    },
+    StateFinished {
+        id: &'a SafeText,
+        status: Status,
+        changed: bool,
+        took: Duration,
+    },
+    Percent(f32),
+    /// A line of the qube's or its disposable's standard error.
+    ErrorOutput(&'a SafeText),
+    /// Something that dom0 has to say and that is no failure.
+    Note(&'a str),
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    pub phase: Phase,
+    /// At least one line.
+    pub cause: Vec<SafeText>,
+    /// The states or the function are at fault, not the way to them.
+    pub is_of_task: bool,
+}
+
+impl Failure {
+    pub fn new(phase: Phase, cause: impl std::fmt::Display) -> Self {
+        Self {
+            phase,
+            cause: SafeText::clean_lines(format!("{cause:#}")),
+            is_of_task: false,
+        }
+    }
+
+    pub fn of_task(phase: Phase, cause: impl std::fmt::Display) -> Self {
+        Self {
+            is_of_task: true,
+            ..Self::new(phase, cause)
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Ending {
+    Succeeded,
+    Skipped(&'static str),
+    /// In the order in which they happened: cleaning up after one failure can meet another.
+    Failed(Vec<Failure>),
+    NotFound,
+    /// Interrupted before it began.
+    Cancelled,
+}
+
+impl Ending {
+    pub const NOTHING_TO_DO: Self = Self::Skipped("nothing to do");
+
+    /// The original's codes. The highest is the run's.
+    pub fn exit_code(&self) -> u8 {
+        match self {
+            Self::Succeeded | Self::Skipped(_) => 0,
+            Self::Failed(failures) if failures.iter().any(|failure| failure.is_of_task) => 20,
+            Self::Failed(_) => 1,
+            Self::NotFound => 2,
+            Self::Cancelled => 130,
+        }
+    }
+
+    pub fn add_failure(&mut self, failure: Failure) {
+        match self {
+            Self::Failed(failures) => failures.push(failure),
+            _ => *self = Self::Failed(vec![failure]),
+        }
+    }
+}
+
+impl From<Failure> for Ending {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(vec![failure])
+    }
+}
+
+pub struct Report {
+    pub qube: String,
+    pub ending: Ending,
+    /// How many states changed something, or would have.
+    pub changed: u32,
+    /// The formatted result.
+    pub output: Transcript,
+    pub log_path: Option<PathBuf>,
+    pub time_by_phase: Vec<(Phase, Duration)>,
+}
+
+impl Report {
+    pub fn new(qube: &str, ending: Ending) -> Self {
+        Self {
+            qube: qube.to_owned(),
+            ending,
+            changed: 0,
+            output: Transcript::default(),
+            log_path: None,
+            time_by_phase: Vec::new(),
+        }
+    }
+
+    pub fn took(&self) -> Duration {
+        self.time_by_phase.iter().map(|(_, time)| *time).sum()
+    }
+}

@@ -1,0 +1,215 @@
+//! One command on many qubes: templates first, a few at a time.
+
+use std::str::FromStr;
+use std::sync::{Mutex, OnceLock, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use super::bootstrap::OwnBinary;
+use super::local::Tree;
+use super::offer::OfferedRoots;
+use super::{Ending, Event, Report, Reporter, Selection, interrupt, job, leftovers};
+use crate::dispatch::{STACK_SIZE, Task};
+use crate::qubes::{Admin, DOM0, Power, Qube};
+use crate::system::process::Program;
+
+/// Where the controller runs, and what it is given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    Disposable,
+    /// In the target, which can then read every file in the state roots.
+    Direct,
+    /// In the target, with no file and no pillar.
+    Update,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Concurrency {
+    AtMost(usize),
+    /// As many as the host has memory for.
+    Auto,
+}
+
+pub struct RunOptions {
+    pub route: Route,
+    pub concurrency: Concurrency,
+    pub skip_top_check: bool,
+    pub timeout: Option<Duration>,
+    pub rollback: bool,
+    /// As the logs quote it.
+    pub command_line: String,
+}
+
+pub struct Run<'a> {
+    pub(super) tree: Tree,
+    pub(super) task: &'a Task,
+    pub(super) options: &'a RunOptions,
+    pub(super) reporter: &'a dyn Reporter,
+    shipment: OnceLock<Result<Shipment>>,
+}
+
+/// What every controller of a run gets.
+pub(super) struct Shipment {
+    pub binary: OwnBinary,
+    pub offered: OfferedRoots,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(
+        tree: &Tree,
+        task: &'a Task,
+        options: &'a RunOptions,
+        reporter: &'a dyn Reporter,
+    ) -> Self {
+        Self {
+            tree: tree.remembering_tops(),
+            task,
+            options,
+            reporter,
+            shipment: OnceLock::new(),
+        }
+    }
+
+    /// Every selected qube gets a report. An `Err` means that none was touched.
+    pub fn configure(&self, selection: &Selection) -> Result<()> {
+        interrupt::begin_qubes();
+        let admin = &self.tree.admin;
+        let all = admin
+            .giving_up_when(|| interrupt::is_aborted().then(|| "aborted by a signal".to_owned()))
+            .list()?;
+        let sweep = |qubes| {
+            leftovers::sweep(admin, qubes, |qube, done| {
+                self.reporter.event(qube, &Event::Note(done))
+            })
+        };
+        sweep(&all);
+        let selected = selection.choose(admin, &all)?;
+        let concurrency = self.options.concurrency.resolve(admin, &all)?;
+
+        let (templates, others): (Vec<_>, Vec<_>) = selected
+            .qubes
+            .iter()
+            .partition(|qube| qube.class == "TemplateVM");
+        let found = templates
+            .iter()
+            .chain(&others)
+            .map(|qube: &&Qube| qube.name.as_str());
+        self.reporter.planned(
+            &selected
+                .unknown
+                .iter()
+                .map(String::as_str)
+                .chain(found)
+                .collect::<Vec<_>>(),
+        );
+        for name in &selected.unknown {
+            self.reporter
+                .finished(&mut Report::new(name, Ending::NotFound));
+        }
+        self.work_through(&templates, concurrency);
+        self.work_through(&others, concurrency);
+        // A qube that could not be shut down while another used its network may be free now.
+        sweep(&[]);
+        Ok(())
+    }
+
+    fn work_through(&self, qubes: &[&Qube], concurrency: usize) {
+        let waiting = Mutex::new(qubes.iter());
+        let next = || {
+            waiting
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .next()
+        };
+        let work = || {
+            while let Some(qube) = next() {
+                let mut report = if interrupt::is_cancelled() {
+                    Report::new(&qube.name, Ending::Cancelled)
+                } else {
+                    job::configure(self, qube)
+                };
+                self.reporter.finished(&mut report);
+            }
+        };
+        thread::scope(|scope| {
+            // This thread works too, so a failure to start others costs only time.
+            for _ in 1..concurrency.min(qubes.len()) {
+                let _ = thread::Builder::new()
+                    .stack_size(STACK_SIZE)
+                    .spawn_scoped(scope, work);
+            }
+            work();
+        });
+    }
+
+    /// Made when the first qube needs it, so that skipping costs nothing.
+    pub(super) fn shipment(&self) -> Result<&Shipment> {
+        let shipment = self.shipment.get_or_init(|| {
+            let offered = match self.options.route {
+                Route::Update => OfferedRoots::nothing()?,
+                Route::Disposable | Route::Direct => OfferedRoots::of(&self.tree.config)?,
+            };
+            Ok(Shipment {
+                binary: OwnBinary::open()?,
+                offered,
+            })
+        });
+        shipment.as_ref().map_err(|error| anyhow!("{error:#}"))
+    }
+}
+
+impl Concurrency {
+    /// A target and its disposable, with room to grow.
+    const MIB_PER_QUBE: u64 = 1536;
+    /// dom0's usual ceiling.
+    const MIB_FOR_DOM0: u64 = 4096;
+    const MOST: u64 = 16;
+
+    fn resolve(self, admin: &Admin, qubes: &[Qube]) -> Result<usize> {
+        if let Self::AtMost(count) = self {
+            return Ok(count);
+        }
+        // Xen's own `free_memory` is always near zero, since the balancer hands out all there is.
+        // What it can take back is whatever the running qubes hold beyond their `memory`.
+        let info = Program::new("xl")
+            .arg("info")
+            .output()
+            .context("--max-concurrency auto needs `xl info`")?;
+        let total = info.lines().find_map(|line| {
+            line.strip_prefix("total_memory")?
+                .split(':')
+                .nth(1)?
+                .trim()
+                .parse::<u64>()
+                .ok()
+        });
+        let mut free = total
+            .context("`xl info` gives no total_memory")?
+            .saturating_sub(Self::MIB_FOR_DOM0);
+        for qube in qubes
+            .iter()
+            .filter(|qube| qube.state != Power::Halted && qube.name != DOM0)
+        {
+            let memory = admin
+                .property(&qube.name, "memory")
+                .ok()
+                .and_then(|memory| memory.value.parse().ok());
+            free = free.saturating_sub(memory.unwrap_or(0));
+        }
+        Ok((free / Self::MIB_PER_QUBE).clamp(1, Self::MOST) as usize)
+    }
+}
+
+impl FromStr for Concurrency {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.parse() {
+            Ok(count) if count > 0 => Ok(Self::AtMost(count)),
+            _ if text == "auto" => Ok(Self::Auto),
+            _ => Err("it must be a number above 0, or `auto`"),
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Which qubes a command is for.
+
+use anyhow::{Result, bail};
+
+use crate::qubes::{Admin, DOM0, Qube};
+use crate::system::glob;
+
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// Names and globs. Like `all`, they override `classes`.
+    pub targets: Vec<String>,
+    /// All but disposables.
+    pub all: bool,
+    pub classes: Vec<&'static str>,
+    /// Only qubes with one of these tags.
+    pub tags: Vec<String>,
+    /// Only qubes that get their root from one of these templates.
+    pub based_on: Vec<String>,
+    /// Names and globs.
+    pub exclude: Vec<String>,
+}
+
+pub struct Selected {
+    pub qubes: Vec<Qube>,
+    /// Names that no qube has, and globs that match none.
+    pub unknown: Vec<String>,
+}
+
+impl Selection {
+    pub fn is_empty(&self) -> bool {
+        !self.all
+            && self.targets.is_empty()
+            && self.classes.is_empty()
+            && self.tags.is_empty()
+            && self.based_on.is_empty()
+    }
+
+    pub fn choose(&self, admin: &Admin, all: &[Qube]) -> Result<Selected> {
+        if let Some(template) = self
+            .based_on
+            .iter()
+            .find(|name| all.iter().all(|qube| qube.name != **name))
+        {
+            bail!("--based-on: there is no qube '{template}'");
+        }
+        let mut qubes = Vec::new();
+        for qube in all
+            .iter()
+            .filter(|qube| qube.name != DOM0 && self.is_candidate(qube))
+        {
+            if !self.is_excluded(&qube.name)
+                && self.has_tag(admin, qube)?
+                && self.has_base(admin, qube, all)?
+            {
+                qubes.push(qube.clone());
+            }
+        }
+        let mut unknown = Vec::new();
+        for target in &self.targets {
+            if !self.is_excluded(target)
+                && !unknown.contains(target)
+                && !all.iter().any(|qube| names(target, qube))
+            {
+                unknown.push(target.clone());
+            }
+        }
+        Ok(Selected { qubes, unknown })
+    }
+
+    fn is_candidate(&self, qube: &Qube) -> bool {
+        if !self.targets.is_empty() {
+            self.targets.iter().any(|target| names(target, qube))
+        } else if self.all || self.classes.is_empty() {
+            !self.is_empty() && qube.class != "DispVM"
+        } else {
+            self.classes.contains(&qube.class.as_str())
+        }
+    }
+
+    fn is_excluded(&self, name: &str) -> bool {
+        self.exclude
+            .iter()
+            .any(|pattern| glob::matches(pattern, name))
+    }
+
+    fn has_tag(&self, admin: &Admin, qube: &Qube) -> Result<bool> {
+        Ok(self.tags.is_empty()
+            || admin
+                .tags(&qube.name)?
+                .iter()
+                .any(|tag| self.tags.contains(tag)))
+    }
+
+    /// A disposable is based on its disposable template, and on that one's template.
+    fn has_base(&self, admin: &Admin, qube: &Qube, all: &[Qube]) -> Result<bool> {
+        if self.based_on.is_empty() {
+            return Ok(true);
+        }
+        Ok(bases_of(admin, qube, all)?
+            .iter()
+            .any(|base| self.based_on.contains(base)))
+    }
+}
+
+/// As with `--all`, a disposable is never chosen by accident: only its full name does it.
+fn names(target: &str, qube: &Qube) -> bool {
+    target == qube.name || (qube.class != "DispVM" && glob::matches(target, &qube.name))
+}
+
+/// The qube's template, and that one's.
+pub fn bases_of(admin: &Admin, qube: &Qube, all: &[Qube]) -> Result<Vec<String>> {
+    let mut bases = Vec::new();
+    let mut layer = Some(qube);
+    while let Some(qube) = layer.filter(|qube| matches!(qube.class.as_str(), "AppVM" | "DispVM")) {
+        let template = admin.property(&qube.name, "template")?.value;
+        layer = all
+            .iter()
+            .find(|candidate| candidate.name == template && !bases.contains(&template));
+        bases.push(template);
+    }
+    Ok(bases)
+}

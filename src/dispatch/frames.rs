@@ -1,0 +1,126 @@
+//! The grammar of what a controller may say to dom0.
+//!
+//! After [`CONTROLLER_MARKER`], each frame is a kind byte, a little-endian `u32` length and that
+//! many bytes. [`Kind`] lists the payloads. Numbers are little-endian.
+
+/// Login scripts print before we start, so each stream's real beginning is marked.
+pub const CONTROLLER_MARKER: &[u8] = b"\x01qubesctl controller 1\n";
+pub const AGENT_MARKER: &[u8] = b"\x01qubesctl agent 1\n";
+
+/// The most that a qube may print before its marker.
+pub const MAX_NOISE: usize = 64 << 10;
+
+/// The longest payload, and the size of a block of a file.
+pub const MAX_PAYLOAD: usize = 256 << 10;
+
+/// The most relay bytes that a controller may send ahead of what its target has taken. dom0
+/// always has room for them, so a target that stops reading holds up no other frame.
+pub const RELAY_WINDOW: usize = 1 << 20;
+
+#[derive(Clone, Copy, Debug)]
+#[repr(u8)]
+pub enum Kind {
+    /// Nothing: the agent has answered.
+    Ready = 1,
+    /// Style `u8`, text.
+    Line = 2,
+    /// Number `u32`, total `u32`, the state's ID as text.
+    StateStarted = 3,
+    /// Status `u8`, changed `u8`, microseconds `u64`.
+    StateFinished = 4,
+    /// Tenths of a percent, `u16`.
+    Percent = 5,
+    /// A file's number in dom0's list `u32`, offset `u64`.
+    WantBlock = 6,
+    /// A file's number `u32`.
+    WantDigest = 7,
+    /// Bytes for the target.
+    Relay = 8,
+    /// Changed `u32`: the run succeeded.
+    Succeeded = 9,
+    /// Nothing: no state applies.
+    NothingToDo = 10,
+    /// Changed `u32`, phase `u8`, the cause as text.
+    Failed = 11,
+}
+
+impl Kind {
+    pub const ALL: [Self; 11] = [
+        Self::Ready,
+        Self::Line,
+        Self::StateStarted,
+        Self::StateFinished,
+        Self::Percent,
+        Self::WantBlock,
+        Self::WantDigest,
+        Self::Relay,
+        Self::Succeeded,
+        Self::NothingToDo,
+        Self::Failed,
+    ];
+}
+
+/// The five bytes before a payload, in either direction.
+pub fn header(kind: u8, length: usize) -> [u8; 5] {
+    let [a, b, c, d] = u32::try_from(length).unwrap_or(u32::MAX).to_le_bytes();
+    [kind, a, b, c, d]
+}
+
+/// The steps of configuring one qube, in order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
+pub enum Phase {
+    Prepare,
+    Wait,
+    Create,
+    Boot,
+    Push,
+    Render,
+    Apply,
+    Shutdown,
+    Rollback,
+    Remove,
+}
+
+impl Phase {
+    /// Those in which a controller may say that it failed.
+    pub const OF_CONTROLLER: [Self; 3] = [Self::Push, Self::Render, Self::Apply];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Prepare => "prepare",
+            Self::Wait => "wait",
+            Self::Create => "create",
+            Self::Boot => "boot",
+            Self::Push => "push",
+            Self::Render => "render",
+            Self::Apply => "apply",
+            Self::Shutdown => "shutdown",
+            Self::Rollback => "rollback",
+            Self::Remove => "remove",
+        }
+    }
+}
+
+/// What the binary is when dom0 has pushed it into a qube.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Role {
+    Controller,
+    Agent,
+}
+
+impl Role {
+    /// The only argument that the pushed binary gets.
+    pub fn argument(self) -> &'static str {
+        match self {
+            Self::Controller => "--as-controller",
+            Self::Agent => "--as-agent",
+        }
+    }
+
+    pub fn from_argument(argument: &str) -> Option<Self> {
+        [Self::Controller, Self::Agent]
+            .into_iter()
+            .find(|role| role.argument() == argument)
+    }
+}

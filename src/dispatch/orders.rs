@@ -1,0 +1,63 @@
+//! What dom0 says to a controller. The framing is that of `frames`; since a controller trusts
+//! dom0, payloads may be larger and structured.
+
+use serde::{Deserialize, Serialize};
+
+use super::Task;
+use crate::data::Map;
+use crate::tree::{Config, Entry};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u8)]
+pub enum Order {
+    /// A [`Briefing`]; always the first.
+    Briefing,
+    /// An [`Offer`]; always the second.
+    Offer,
+    /// The block or digest that was asked for. A short block is a file's last.
+    Answer,
+    /// Why it cannot be had, as text.
+    Refusal,
+    /// Bytes from the target.
+    Relay,
+    /// How many more relay bytes the target has taken, `u32`.
+    Credit,
+    /// The stream to or from the target has ended.
+    RelayClosed,
+}
+
+impl Order {
+    pub const ALL: [Self; 7] = [
+        Self::Briefing,
+        Self::Offer,
+        Self::Answer,
+        Self::Refusal,
+        Self::Relay,
+        Self::Credit,
+        Self::RelayClosed,
+    ];
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Briefing {
+    pub task: Task,
+    pub config: Config,
+    /// The target's own.
+    pub pillar: Map,
+    /// The controller is in the target, and needs no agent.
+    pub is_direct: bool,
+}
+
+/// The files that a controller may ask for, by their place in `files`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Offer {
+    pub environments: Vec<String>,
+    pub files: Vec<OfferedFile>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OfferedFile {
+    pub saltenv: String,
+    pub origin: String,
+    pub entry: Entry,
+}

@@ -1,0 +1,166 @@
+//! The controller: in a disposable, it runs the engine on the target and gives dom0 a verdict.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::remote_files::RemoteFiles;
+use super::remote_host::RemoteHost;
+use super::uplink::Uplink;
+use crate::dispatch::frames::{Kind, MAX_PAYLOAD};
+use crate::dispatch::orders::{Briefing, Offer, Order};
+use crate::dispatch::{CATALOG, Phase};
+use crate::engine::{Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting};
+
+enum Verdict {
+    Succeeded {
+        changed: u32,
+    },
+    NothingToDo,
+    Failed {
+        changed: u32,
+        phase: Phase,
+        cause: String,
+    },
+}
+
+struct Controller<'a> {
+    uplink: &'a Uplink,
+    briefing: Briefing,
+    offer: Offer,
+    phase: Cell<Phase>,
+    tenths_reported: Cell<Option<u16>>,
+    has_lost_dom0: Cell<bool>,
+}
+
+pub fn run(input: File, output: File) -> Result<()> {
+    let uplink = Uplink::open(input, output)?;
+    let controller = Controller {
+        uplink: &uplink,
+        briefing: uplink.opening(Order::Briefing)?,
+        offer: uplink.opening(Order::Offer)?,
+        phase: Cell::new(Phase::Push),
+        tenths_reported: Cell::default(),
+        has_lost_dom0: Cell::new(false),
+    };
+    let verdict = controller
+        .reach_verdict()
+        .unwrap_or_else(|error| controller.failure(format!("{error:#}")));
+    match verdict {
+        Verdict::Succeeded { changed } => uplink.send(Kind::Succeeded, &[&changed.to_le_bytes()]),
+        Verdict::NothingToDo => uplink.send(Kind::NothingToDo, &[]),
+        Verdict::Failed {
+            changed,
+            phase,
+            cause,
+        } => uplink.send(
+            Kind::Failed,
+            &[&changed.to_le_bytes(), &[phase as u8], cause.as_bytes()],
+        ),
+    }?;
+    Ok(uplink.flush()?)
+}
+
+impl Controller<'_> {
+    fn reach_verdict(&self) -> Result<Verdict> {
+        let config = &self.briefing.config;
+        if self.briefing.is_direct {
+            let _busy = super::become_busy();
+            return self.perform_on(&LocalHost::new(config, &CATALOG));
+        }
+        let host = RemoteHost::greet(self.uplink, config)?;
+        let verdict = self.perform_on(&host);
+        host.loss().map_or(verdict, |loss| Ok(self.failure(loss)))
+    }
+
+    fn perform_on(&self, host: &dyn Host) -> Result<Verdict> {
+        let Briefing {
+            task,
+            config,
+            pillar,
+            ..
+        } = &self.briefing;
+        self.uplink.send(Kind::Ready, &[])?;
+        self.uplink.flush()?;
+        self.phase.set(task.first_phase());
+        let files = RemoteFiles::new(self.uplink, &self.offer);
+        let session = Session::new(Setting {
+            config,
+            catalog: &CATALOG,
+            files: &files,
+            pillar: PillarSource::Rendered(pillar),
+            host,
+            observer: self,
+        });
+        let performed = task.perform(&session)?;
+        if performed.matched_no_top {
+            return Ok(Verdict::NothingToDo);
+        }
+        for line in task.format(&config.id, &performed.execution, &config.opts)? {
+            let mut pieces = line.text.as_bytes().chunks(MAX_PAYLOAD - 1);
+            let first = pieces.next().unwrap_or_default();
+            for piece in [first].into_iter().chain(pieces) {
+                self.uplink
+                    .send(Kind::Line, &[&[line.style as u8], piece])?;
+            }
+        }
+        let changed = performed.changed;
+        Ok(match performed.failure {
+            Some((phase, cause)) => Verdict::Failed {
+                changed,
+                phase,
+                cause,
+            },
+            None => Verdict::Succeeded { changed },
+        })
+    }
+
+    fn failure(&self, cause: String) -> Verdict {
+        Verdict::Failed {
+            changed: 0,
+            phase: self.phase.get(),
+            cause,
+        }
+    }
+
+    fn tell(&self, kind: Kind, fields: &[&[u8]]) {
+        let mut sent = self.uplink.send(kind, fields);
+        // With an agent, the request that follows takes this frame along.
+        if self.briefing.is_direct {
+            sent = sent.and_then(|()| self.uplink.flush());
+        }
+        if sent.is_err() {
+            self.has_lost_dom0.set(true);
+        }
+    }
+}
+
+impl Observer for Controller<'_> {
+    fn state_started(&self, id: &str, number: usize, total: usize) {
+        self.phase.set(Phase::Apply);
+        let field = |count| u32::try_from(count).unwrap_or(u32::MAX).to_le_bytes();
+        self.tell(
+            Kind::StateStarted,
+            &[&field(number), &field(total), id.as_bytes()],
+        );
+    }
+
+    fn state_finished(&self, _id: &str, outcome: &Outcome, took: Duration) {
+        let micros = u64::try_from(took.as_micros()).unwrap_or(u64::MAX);
+        let flags = [outcome.status as u8, u8::from(!outcome.changes.is_empty())];
+        self.tell(Kind::StateFinished, &[&flags, &micros.to_le_bytes()]);
+    }
+
+    fn progress(&self, percent: f32) {
+        let tenths = (percent.clamp(0.0, 100.0) * 10.0).round() as u16;
+        if self.tenths_reported.replace(Some(tenths)) != Some(tenths) {
+            self.tell(Kind::Percent, &[&tenths.to_le_bytes()]);
+        }
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.has_lost_dom0.get()
+    }
+}

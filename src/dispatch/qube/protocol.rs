@@ -1,0 +1,134 @@
+//! What controller and agent say to each other, through dom0's relay.
+//!
+//! They take turns. While it works on a request, the agent may [`Need`] something; to supply
+//! it, the controller may in turn make a request, as when a template calls `cmd.run`.
+
+use std::io::{Read, Write};
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::wire::{self, MAX_MESSAGE};
+use crate::data::Map;
+use crate::engine::{CallError, FunctionCall, Outcome, Returned, StateCall, Template};
+use crate::tree::{Config, Entry, Sha256};
+
+const MESSAGE: u8 = 0;
+const FILE_DATA: u8 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub enum ToAgent {
+    /// Always the first.
+    Hello(Box<Config>),
+    Request(Request),
+    Supplied(Result<Supplied, Fault>),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Grains,
+    Call(FunctionCall),
+    Run(StateCall),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum FromAgent {
+    Reply(Result<Reply, Fault>),
+    Need(Need),
+    /// Gets no answer.
+    Progress(f32),
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Reply {
+    Grains(Map),
+    Returned(Returned),
+    Outcome(Outcome),
+}
+
+/// The methods of [`crate::engine::Supplier`].
+#[derive(Serialize, Deserialize)]
+pub enum Need {
+    Stat(String),
+    List(String),
+    Fetch(String),
+    Digest(String),
+    Render(Template, Map),
+    Pillar,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Supplied {
+    Stat(Option<Entry>),
+    List(Vec<Entry>),
+    /// After the file's data.
+    Fetched,
+    Digest(Sha256),
+    Rendered(String),
+    Pillar(Map),
+}
+
+/// An error, with as much of its type as callers match on.
+#[derive(Serialize, Deserialize)]
+pub enum Fault {
+    Unavailable(String),
+    InvalidArguments(String),
+    Other(String),
+}
+
+impl From<anyhow::Error> for Fault {
+    fn from(error: anyhow::Error) -> Self {
+        match error.downcast_ref() {
+            Some(CallError::Unavailable(name)) => Self::Unavailable(name.clone()),
+            Some(CallError::InvalidArguments(cause)) => Self::InvalidArguments(cause.clone()),
+            _ => Self::Other(format!("{error:#}")),
+        }
+    }
+}
+
+impl From<Fault> for anyhow::Error {
+    fn from(fault: Fault) -> Self {
+        match fault {
+            Fault::Unavailable(name) => CallError::Unavailable(name).into(),
+            Fault::InvalidArguments(cause) => CallError::InvalidArguments(cause).into(),
+            Fault::Other(text) => anyhow!(text),
+        }
+    }
+}
+
+pub fn send(sink: &mut impl Write, message: &impl Serialize) -> Result<()> {
+    let payload = postcard::to_stdvec(message)?;
+    if payload.len() > MAX_MESSAGE {
+        bail!(
+            "a message of {} bytes is over the limit of {MAX_MESSAGE}",
+            payload.len()
+        );
+    }
+    wire::write(sink, MESSAGE, &payload)?;
+    Ok(sink.flush()?)
+}
+
+/// Files travel outside messages, to spare a copy of every byte.
+pub fn send_file_data(sink: &mut impl Write, data: &[u8]) -> std::io::Result<()> {
+    wire::write(sink, FILE_DATA, data)
+}
+
+/// The next message. File data that comes before it goes to `on_file_data`.
+pub fn receive<T: DeserializeOwned>(
+    source: &mut impl Read,
+    mut on_file_data: impl FnMut(&[u8]) -> Result<()>,
+) -> Result<T> {
+    let mut payload = Vec::new();
+    loop {
+        match wire::read(source, MAX_MESSAGE, &mut payload)? {
+            MESSAGE => return postcard::from_bytes(&payload).context("a message is malformed"),
+            FILE_DATA => on_file_data(&payload)?,
+            _ => bail!("a message is of no known kind"),
+        }
+    }
+}
+
+pub fn no_file_data(_: &[u8]) -> Result<()> {
+    bail!("file data came unasked")
+}

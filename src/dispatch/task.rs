@@ -1,0 +1,131 @@
+//! The command to run, and what its result means. dom0 and controllers share it.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::Phase;
+use crate::data::{Args, Map, Value};
+use crate::engine::{Execution, Session};
+use crate::output::{self, Line};
+
+/// The key of the pseudo-state with which Salt says that no top entry matched.
+const NO_TOP_MATCH: &str = "no_|-states_|-states_|-None";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub function: String,
+    pub args: Args,
+    /// `--out`
+    pub outputter: Option<String>,
+}
+
+/// A task that ran to its end, well or badly.
+pub struct Performed {
+    pub execution: Execution,
+    /// How many states changed something, or would have.
+    pub changed: u32,
+    pub matched_no_top: bool,
+    pub failure: Option<(Phase, String)>,
+}
+
+impl Task {
+    /// Whether the top files decide what runs.
+    pub fn is_highstate(&self) -> bool {
+        let names_sls = self
+            .args
+            .positional
+            .first()
+            .or(self.args.keyword.get("mods"))
+            .is_some_and(Value::is_true);
+        self.function == "state.highstate" || (self.function == "state.apply" && !names_sls)
+    }
+
+    pub fn is_dry_run(&self) -> bool {
+        self.args.keyword.get("test").is_some_and(Value::is_true)
+    }
+
+    /// Only states are rendered before something is applied.
+    pub fn first_phase(&self) -> Phase {
+        if self.function.starts_with("state.") {
+            Phase::Render
+        } else {
+            Phase::Apply
+        }
+    }
+
+    pub fn keyword_text(&self, name: &str) -> Option<String> {
+        self.args
+            .keyword
+            .get(name)
+            .filter(|value| !value.is_null())
+            .map(Value::to_string)
+    }
+
+    pub fn perform(&self, session: &Session) -> Result<Performed> {
+        let mut execution = session.execute(&self.function, self.args.clone())?;
+        let says_false = |key| execution.value.get(key).is_some_and(|flag| !flag.is_true());
+        if execution.retcode == 0 && (says_false("result") || says_false("success")) {
+            execution.retcode = 1;
+        }
+        let changes = |state: &&Value| {
+            state.get("changes").is_some_and(Value::is_true)
+                || state.get("result").is_some_and(Value::is_null)
+        };
+        Ok(Performed {
+            changed: u32::try_from(states(&execution).filter(changes).count()).unwrap_or(u32::MAX),
+            matched_no_top: execution.is_state_run && execution.value.get(NO_TOP_MATCH).is_some(),
+            failure: (execution.retcode != 0).then(|| self.failure(&execution)),
+            execution,
+        })
+    }
+
+    pub fn format(&self, host: &str, execution: &Execution, opts: &Map) -> Result<Vec<Line>> {
+        let usual = if execution.is_state_run {
+            "highstate"
+        } else {
+            "nested"
+        };
+        let configured = opts.get("output").and_then(Value::as_str);
+        let outputter = self.outputter.as_deref().or(configured).unwrap_or(usual);
+        output::format(outputter, host, &execution.value, opts)
+    }
+
+    fn failure(&self, execution: &Execution) -> (Phase, String) {
+        if self.first_phase() == Phase::Render
+            && let Some([first_error, ..]) = execution.value.as_list()
+        {
+            return (Phase::Render, first_line(first_error));
+        }
+        let has_failed = |state: &&Value| state.get("result") == Some(&Value::Bool(false));
+        let failed: Vec<_> = states(execution).filter(has_failed).collect();
+        let cause = match failed.first() {
+            Some(first) => format!(
+                "{} of {} states failed; the first is '{}': {}",
+                failed.len(),
+                states(execution).count(),
+                first
+                    .get("__id__")
+                    .or(first.get("name"))
+                    .unwrap_or(&Value::Null),
+                first.get("comment").map(first_line).unwrap_or_default(),
+            ),
+            None => format!("{} failed with code {}", self.function, execution.retcode),
+        };
+        (Phase::Apply, cause)
+    }
+}
+
+fn states(execution: &Execution) -> impl Iterator<Item = &Value> {
+    let results = execution.value.as_map().filter(|_| execution.is_state_run);
+    results.into_iter().flat_map(Map::values)
+}
+
+fn first_line(value: &Value) -> String {
+    value
+        .to_string()
+        .trim()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .to_owned()
+}
