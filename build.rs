@@ -16,6 +16,10 @@ const LINKER_SCRIPTS: [(&str, &str); 3] = [
 
 fn main() -> io::Result<()> {
     println!("cargo:rerun-if-changed=build.rs");
+    // The sandbox embeds these directories, and cargo would not notice a new file in them.
+    for directory in ["srv", "tops", "src/bin/qubesctl-sandbox/files"] {
+        println!("cargo:rerun-if-changed={directory}");
+    }
     let setting = |name| env::var(name).unwrap_or_default();
     let already_static = setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static");
     if already_static || setting("CARGO_CFG_TARGET_ENV") != "gnu" {

@@ -1,1 +1,40 @@
-fn main() {}
+//! A simulated Qubes host on any Linux machine. It is not a security boundary.
+//!
+//! This one program is also the first process of each qube and every Qubes tool inside the
+//! sandbox; the name that it is called by chooses the part.
+
+mod cli;
+mod demo;
+mod faults;
+mod host;
+mod layers;
+mod machine;
+mod namespaces;
+mod paths;
+mod qubesd;
+mod qubesdb;
+mod release;
+mod sys;
+mod template_features;
+mod tools;
+mod yaml;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use machine::{agent, boot, job};
+
+fn main() -> ExitCode {
+    let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let result = match &*name {
+        boot::NAME => boot::main(),
+        agent::NAME => agent::main(),
+        job::NAME => job::main(),
+        _ => tools::find(&name).unwrap_or(cli::main)(),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        eprintln!("{name}: {error:#}");
+        1
+    }))
+}

@@ -1,0 +1,407 @@
+//! Starting, pausing and stopping qubes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use super::Qubesd;
+use super::call::{Call, Refusal, Reply, done, refuse, require};
+use super::model::{Class, DOM0, Domain, Model, Qube};
+use crate::faults::QubeFaults;
+use crate::layers::Stack;
+use crate::machine::wire::Request;
+use crate::machine::{Access, Machine, Plan, Share};
+use crate::paths::{self, inside};
+use crate::release::Release;
+
+/// On a qube or its template, this feature makes systemd the first process.
+const SYSTEMD_FEATURE: &str = "sandbox-systemd";
+const FOREVER: Duration = Duration::MAX;
+
+pub fn current_state(model: &Model, call: &Call) -> Reply {
+    call.bare()?;
+    let qube = model.qube(&call.qube)?;
+    let mib = match &qube.domain {
+        Some(_) => model.number(qube, "memory"),
+        None if qube.name == DOM0 => model.dom0_memory_mib(),
+        None => 0,
+    };
+    let kib = mib.saturating_mul(1024);
+    Ok(format!(
+        "mem={kib} mem_static_max={kib} cputime=0 power_state={}",
+        qube.power_state()
+    ))
+}
+
+/// Where `qrexec-client` finds a qube's agent.
+fn qrexec_socket(name: &str) -> PathBuf {
+    Path::new(paths::DOM0_RUN).join(format!("qubes/qrexec.{name}"))
+}
+
+fn not_started(name: &str) -> Refusal {
+    Refusal::error(
+        "QubesVMNotStartedError",
+        format!("Domain is powered off: '{name}'"),
+    )
+}
+
+fn not_running(name: &str) -> Reply {
+    refuse(
+        "QubesVMNotRunningError",
+        format!("Domain not running (either powered off or paused): '{name}'"),
+    )
+}
+
+impl Model {
+    fn dom0_memory_mib(&self) -> u64 {
+        (self.memory_mib / 4).min(4096)
+    }
+
+    /// Whether the boot with this `xid` still lasts.
+    fn is_up(&self, name: &str, xid: u32) -> bool {
+        self.qubes
+            .get(name)
+            .and_then(|qube| qube.domain.as_ref())
+            .is_some_and(|domain| domain.xid == xid)
+    }
+
+    fn plan(&mut self, name: &str, faults: &QubeFaults) -> Result<Plan, Refusal> {
+        let (root, private) = (
+            self.open_disk(name, "root")?,
+            self.open_disk(name, "private")?,
+        );
+        let qube = self.qube(name)?;
+        Ok(Plan {
+            name: name.to_owned(),
+            root,
+            private: Some(private),
+            shares: vec![Share::new(paths::UPLINK, inside::UPLINK, Access::Writable)],
+            qubesdb: self.qubesdb(qube),
+            noexec: faults.noexec.clone(),
+            full: faults.full.clone(),
+            systemd: self
+                .inherited_feature(qube, SYSTEMD_FEATURE)
+                .is_some_and(|value| !value.is_empty()),
+        })
+    }
+
+    fn qubesdb(&self, qube: &Qube) -> BTreeMap<String, String> {
+        let copied = [
+            ("/name", "name"),
+            ("/type", "klass"),
+            ("/default-user", "default_user"),
+            ("/qubes-vm-updateable", "updateable"),
+            ("/qubes-base-template", "template"),
+            ("/qubes-ip", "visible_ip"),
+            ("/qubes-gateway", "visible_gateway"),
+            ("/qubes-netmask", "visible_netmask"),
+        ];
+        let mut entries: BTreeMap<_, _> = copied
+            .iter()
+            .map(|&(key, property)| (key.to_owned(), self.value(qube, property)))
+            .collect();
+        entries.retain(|_, value| !value.is_empty());
+        let (kind, persistence) = match qube.class {
+            Class::App => ("AppVM", "rw-only"),
+            Class::Disposable => ("DispVM", "none"),
+            class => (class.name(), "full"),
+        };
+        entries.insert("/qubes-vm-type".into(), kind.into());
+        entries.insert("/qubes-vm-persistence".into(), persistence.into());
+        for (name, value) in &qube.features {
+            if let Some(service) = name.strip_prefix("service.") {
+                entries.insert(
+                    format!("/qubes-service/{service}"),
+                    u8::from(!value.is_empty()).to_string(),
+                );
+            } else if let Some(key) = name.strip_prefix("vm-config.") {
+                entries.insert(format!("/vm-config/{key}"), value.clone());
+            }
+        }
+        entries
+    }
+}
+
+impl Qubesd {
+    /// Returns once qrexec is connected.
+    pub(super) fn start(self: &Arc<Self>, name: &str) -> Reply {
+        if name == DOM0 {
+            return refuse("QubesVMNotHaltedError", "Cannot start Dom0 fake domain!");
+        }
+        let mut model = self.wait_until(FOREVER, |model| {
+            model.qubes.get(name).is_none_or(|qube| !qube.starting)
+        });
+        let qube = model.qube(name)?;
+        if qube.domain.is_some() {
+            return done();
+        }
+        require(!self.closing.load(Ordering::SeqCst))?;
+        if model.release == Release::R43 && qube.has_feature("prohibit-start") {
+            return refuse(
+                "QubesException",
+                format!(
+                    "Qube start is prohibited. Rationale: {}",
+                    qube.features["prohibit-start"]
+                ),
+            );
+        }
+        qube.check_devices()?;
+        let netvm = model.follow(qube, "netvm").map(|netvm| netvm.name.clone());
+        model.qube_mut(name)?.starting = true;
+        drop(model);
+
+        let result = netvm
+            .map_or_else(done, |netvm| self.start(&netvm))
+            .and_then(|_| self.boot(name));
+        let mut model = self.model();
+        if let Some(qube) = model.qubes.get_mut(name) {
+            qube.starting = false;
+            if qube.domain.is_none() {
+                self.clean_up(&mut model, name);
+            }
+        }
+        self.power_changed.notify_all();
+        result
+    }
+
+    fn boot(self: &Arc<Self>, name: &str) -> Reply {
+        let began = Instant::now();
+        let faults = self.faults()?.of_qube(name)?;
+        let plan = self.model().plan(name, &faults)?;
+        let root = plan.root.stack.clone();
+        let machine = Arc::new(Machine::boot(plan)?);
+        let xid = self.register(name, &machine, root)?;
+
+        let rest_of_boot = Duration::from_millis(faults.boot_ms).saturating_sub(began.elapsed());
+        let mut model = self.wait_until(rest_of_boot, |model| !model.is_up(name, xid));
+        if faults.fails_to_boot || !model.is_up(name, xid) {
+            let seconds = model.value(model.qube(name)?, "qrexec_timeout");
+            drop(model);
+            machine.kill();
+            drop(self.wait_until(FOREVER, |model| !model.is_up(name, xid)));
+            let log = format!("/var/log/xen/console/guest-{name}.log");
+            return refuse(
+                "QubesVMError",
+                format!(
+                    "Cannot connect to qrexec agent for {seconds} seconds, see {log} for details"
+                ),
+            );
+        }
+        if let Some(domain) = model
+            .qube_mut(name)?
+            .domain
+            .as_mut()
+            .filter(|_| !faults.loses_qrexec)
+        {
+            fs::hard_link(machine.agent_socket(), qrexec_socket(name))
+                .map_err(anyhow::Error::from)?;
+            domain.has_qrexec = true;
+        }
+        if let Some(lifetime) = faults.dies_after_ms {
+            self.later(name, xid, lifetime, move || machine.kill());
+        }
+        done()
+    }
+
+    /// Notes a new machine, and watches for its end.
+    fn register(
+        self: &Arc<Self>,
+        name: &str,
+        machine: &Arc<Machine>,
+        root: Stack,
+    ) -> Result<u32, Refusal> {
+        let mut model = self.model();
+        model.last_xid += 1;
+        let xid = model.last_xid;
+        model.qube_mut(name)?.domain = Some(Domain {
+            machine: Arc::clone(machine),
+            xid,
+            start_time: jiff::Timestamp::now().as_duration().as_secs_f64(),
+            has_qrexec: false,
+            paused: false,
+            shutdown_timed_out: false,
+            root,
+        });
+        self.power_changed.notify_all();
+        let (qubesd, name, machine) = (Arc::clone(self), name.to_owned(), Arc::clone(machine));
+        thread::spawn(move || {
+            machine.wait();
+            qubesd.clean_up(&mut qubesd.model(), &name);
+        });
+        Ok(xid)
+    }
+
+    /// What follows a halt, or a start that failed.
+    fn clean_up(&self, model: &mut Model, name: &str) {
+        let _ = fs::remove_file(qrexec_socket(name));
+        if let Some(qube) = model.qubes.get_mut(name) {
+            qube.domain = None;
+            qube.volumes.commit();
+            qube.detach_temporary_devices();
+            // A disposable that outlives the run stays in sight, so that a test can find it.
+            if qube.own("auto_cleanup") == Some("True")
+                && !qube.starting
+                && !self.closing.load(Ordering::SeqCst)
+            {
+                model.forget_preloaded(name);
+                model.qubes.remove(name);
+            }
+        }
+        self.power_changed.notify_all();
+    }
+
+    /// Acts after a delay, unless the qube has stopped by then.
+    fn later(
+        self: &Arc<Self>,
+        name: &str,
+        xid: u32,
+        delay_ms: u64,
+        act: impl FnOnce() + Send + 'static,
+    ) {
+        let (qubesd, name) = (Arc::clone(self), name.to_owned());
+        thread::spawn(move || {
+            let is_up = qubesd
+                .wait_until(Duration::from_millis(delay_ms), |model| {
+                    !model.is_up(&name, xid)
+                })
+                .is_up(&name, xid);
+            if is_up {
+                act();
+            }
+        });
+    }
+
+    pub(super) fn shut_down(self: &Arc<Self>, call: &Call) -> Reply {
+        let name = call.qube.as_str();
+        let flags: Vec<&str> = call.argument.split('+').collect();
+        require(
+            name != DOM0
+                && call.payload.is_empty()
+                && flags
+                    .iter()
+                    .all(|flag| ["", "force", "wait"].contains(flag)),
+        )?;
+        let faults = self.faults()?.of_qube(name)?;
+        let model = self.model();
+        let qube = model.qube(name)?;
+        let domain = qube.domain.as_ref().ok_or_else(|| not_started(name))?;
+        if domain.paused && model.release == Release::R43 {
+            return not_running(name);
+        }
+        let clients: Vec<&str> = model
+            .users("netvm", name)
+            .filter(|client| client.domain.is_some())
+            .map(|client| &*client.name)
+            .collect();
+        if !clients.is_empty() && !flags.contains(&"force") {
+            let kind = model.release.pick("QubesVMError", "QubesVMInUseError");
+            return refuse(
+                kind,
+                format!(
+                    "There are other VMs connected to this VM: {}",
+                    clients.join(", ")
+                ),
+            );
+        }
+        let (xid, timed_out_before) = (domain.xid, domain.shutdown_timed_out);
+        if !faults.ignores_shutdown && !domain.paused {
+            let machine = Arc::clone(&domain.machine);
+            self.later(name, xid, faults.shutdown_ms, move || {
+                let _ = machine.tell(&Request::Terminate);
+                machine.kill();
+            });
+        }
+        let limit = Duration::from_secs(model.number(qube, "shutdown_timeout"));
+        drop(model);
+        if !flags.contains(&"wait") {
+            return done();
+        }
+        if timed_out_before {
+            return Err(Refusal::Hang);
+        }
+        let mut model = self.wait_until(limit, |model| !model.is_up(name, xid));
+        let domain = model
+            .qubes
+            .get_mut(name)
+            .and_then(|qube| qube.domain.as_mut());
+        let Some(domain) = domain.filter(|domain| domain.xid == xid) else {
+            return done();
+        };
+        domain.shutdown_timed_out = true;
+        refuse(
+            "QubesVMShutdownTimeoutError",
+            format!("Domain shutdown timed out: '{name}'"),
+        )
+    }
+
+    /// Returns once the qube is down.
+    pub(super) fn kill(&self, name: &str) -> Reply {
+        if name == DOM0 {
+            return refuse("QubesVMError", "Cannot kill Dom0 fake domain!");
+        }
+        let model = self.model();
+        let domain = model
+            .qube(name)?
+            .domain
+            .as_ref()
+            .ok_or_else(|| not_started(name))?;
+        let (xid, timed_out_before) = (domain.xid, domain.shutdown_timed_out);
+        domain.machine.kill();
+        drop(model);
+        drop(self.wait_until(FOREVER, |model| {
+            !model.is_up(name, xid) && model.qubes.get(name).is_none_or(|qube| !qube.starting)
+        }));
+        // The real qubesd has this bug in both releases.
+        if timed_out_before {
+            Err(Refusal::Hang)
+        } else {
+            done()
+        }
+    }
+
+    pub(super) fn set_paused(&self, name: &str, paused: bool) -> Reply {
+        require(name != DOM0)?;
+        let mut model = self.model();
+        let domain = model
+            .qube_mut(name)?
+            .domain
+            .as_mut()
+            .filter(|domain| paused || domain.paused);
+        let Some(domain) = domain else {
+            return if paused {
+                not_running(name)
+            } else {
+                refuse(
+                    "QubesVMNotPausedError",
+                    format!("Domain is not paused: '{name}'"),
+                )
+            };
+        };
+        domain.paused = paused;
+        let machine = Arc::clone(&domain.machine);
+        drop(model);
+        machine.tell(if paused {
+            &Request::Pause
+        } else {
+            &Request::Resume
+        })?;
+        done()
+    }
+
+    /// Ends the run: every qube stops, and its disks keep what it wrote.
+    pub fn stop_all(&self) {
+        self.closing.store(true, Ordering::SeqCst);
+        drop(self.wait_until(FOREVER, |model| {
+            model
+                .qubes
+                .values()
+                .filter_map(|qube| qube.domain.as_ref())
+                .for_each(|domain| domain.machine.kill());
+            model.qubes.values().all(Qube::is_halted)
+        }));
+        self.model().remove_preloaded();
+    }
+}
