@@ -5,6 +5,7 @@ mod grains;
 mod lookup;
 mod matching;
 mod pillar;
+mod saltutil;
 mod top;
 
 pub mod qvm;
@@ -27,6 +28,7 @@ pub const ALL: &[&[Function]] = &[
     grains::FUNCTIONS,
     matching::FUNCTIONS,
     pillar::FUNCTIONS,
+    saltutil::FUNCTIONS,
     top::FUNCTIONS,
     debug::FUNCTIONS,
     group::FUNCTIONS,

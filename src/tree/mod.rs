@@ -1,6 +1,7 @@
 //! The user's tree: configuration, roots, tops, pillar and the checks before a run.
 
 mod config;
+pub mod extensions;
 mod files;
 pub mod grains;
 pub mod matchers;

@@ -9,7 +9,6 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::is_absence;
-use crate::tree::warn_once;
 
 /// All paths here have their links resolved, so it does not matter by which name a file is asked for.
 pub struct HiddenPillar {
@@ -39,26 +38,11 @@ impl HiddenPillar {
         })
     }
 
-    /// For a path that a qube asked for by name.
-    pub fn refuses(&self, path: &Path) -> Result<bool> {
-        let place = self.place_of(&resolve(path)?)?;
-        if let Some(place) = place {
-            // Names our own path only: the one that was asked for is a qube's text.
-            let place = place.display();
-            warn_once(format!("{place} is pillar, so qubes are not given it"));
-        }
-        Ok(place.is_some())
-    }
-
     pub fn contains(&self, resolved: &Path) -> Result<bool> {
-        Ok(self.place_of(resolved)?.is_some())
-    }
-
-    fn place_of(&self, resolved: &Path) -> Result<Option<&PathBuf>> {
         let find = || self.find_places().map_err(|error| format!("{error:#}"));
         let places = self.places.get_or_init(find).as_ref();
         let places = places.map_err(|cause| anyhow!("cannot tell what is pillar: {cause}"))?;
-        Ok(resolved.ancestors().find_map(|at| places.get(at)))
+        Ok(resolved.ancestors().any(|at| places.contains(at)))
     }
 
     fn find_places(&self) -> Result<HashSet<PathBuf>> {

@@ -6,21 +6,21 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
-use super::Roots;
 use super::hidden::resolve;
-use crate::tree::{Entry, EntryKind, warn_once};
+use super::{Located, Roots};
+use crate::tree::{EntryKind, warn_once};
 
 /// Links between directories can multiply a small tree without ever looping.
 const MAX_ENTRIES: usize = 1_000_000;
 
 struct Walk<'a> {
     roots: &'a Roots,
-    found: BTreeMap<String, Entry>,
+    found: BTreeMap<String, Located>,
     /// The resolved directories that the walk is inside; meeting one again is a loop.
     inside: Vec<PathBuf>,
 }
 
-pub fn list(roots: &Roots, saltenv: &str, directory: &str) -> Result<Vec<Entry>> {
+pub fn list(roots: &Roots, saltenv: &str, directory: &str) -> Result<Vec<Located>> {
     let mut walk = Walk {
         roots,
         found: BTreeMap::new(),
@@ -77,7 +77,10 @@ impl Walk<'_> {
             return Ok(());
         };
         let is_directory = entry.kind == EntryKind::Directory;
-        self.add(entry);
+        self.add(Located {
+            entry,
+            path: root.join(&relative),
+        });
         ensure!(
             self.found.len() <= MAX_ENTRIES,
             "{} has more than {MAX_ENTRIES} files when its links are followed",
@@ -90,10 +93,10 @@ impl Walk<'_> {
     }
 
     /// An earlier root wins, unless all it has is a dangling link.
-    fn add(&mut self, entry: Entry) {
-        let is_supplied = |earlier: &Entry| earlier.kind != EntryKind::DanglingLink;
-        if !self.found.get(&entry.path).is_some_and(is_supplied) {
-            self.found.insert(entry.path.clone(), entry);
+    fn add(&mut self, found: Located) {
+        let is_supplied = |earlier: &Located| earlier.entry.kind != EntryKind::DanglingLink;
+        if !self.found.get(&found.entry.path).is_some_and(is_supplied) {
+            self.found.insert(found.entry.path.clone(), found);
         }
     }
 }

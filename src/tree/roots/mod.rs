@@ -11,9 +11,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use sha2::Digest;
 
-use super::tops::TopCache;
+use super::tops::{TopCache, TopKind};
 use super::{Config, Entry, EntryKind, Files, Sha256};
 use crate::data::Value;
+use crate::data::regex::Regex;
 use crate::system::glob;
 use hidden::HiddenPillar;
 
@@ -23,23 +24,24 @@ const ANY_ENVIRONMENT: &str = "__env__";
 /// `Send` and `Sync`: the qubes of one run share it.
 pub struct Roots {
     environments: Vec<(String, Vec<PathBuf>)>,
-    /// `file_ignore_glob`
-    ignored: Vec<String>,
+    ignored_globs: Vec<String>,
+    ignored_regexes: Vec<String>,
     hidden: Option<HiddenPillar>,
     top_cache: Option<TopCache>,
 }
 
-struct Located {
-    entry: Entry,
+pub struct Located {
+    pub entry: Entry,
     /// The root and the entry's path joined, with no link resolved.
-    path: PathBuf,
+    pub path: PathBuf,
 }
 
 impl Roots {
     pub fn states(config: &Config) -> Self {
-        let ignored = config.list("file_ignore_glob").iter();
+        let patterns = |option| config.list(option).iter().map(Value::to_string).collect();
         Self {
-            ignored: ignored.map(Value::to_string).collect(),
+            ignored_globs: patterns("file_ignore_glob"),
+            ignored_regexes: patterns("file_ignore_regex"),
             ..Self::of(config, "file_roots")
         }
     }
@@ -48,10 +50,18 @@ impl Roots {
         Self::of(config, "pillar_roots")
     }
 
+    pub fn of_kind(kind: TopKind, config: &Config) -> Self {
+        match kind {
+            TopKind::States => Self::states(config),
+            TopKind::Pillar => Self::pillar(config),
+        }
+    }
+
     fn of(config: &Config, option: &str) -> Self {
         Self {
             environments: config.roots(option),
-            ignored: Vec::new(),
+            ignored_globs: Vec::new(),
+            ignored_regexes: Vec::new(),
             hidden: None,
             top_cache: None,
         }
@@ -113,6 +123,14 @@ impl Roots {
         File::open(&file.path).with_context(|| format!("cannot open {}", file.path.display()))
     }
 
+    /// Like [`Files::list`], with each entry's place on this machine.
+    pub fn list_located(&self, saltenv: &str, directory: &str) -> Result<Vec<Located>> {
+        match normalise(directory) {
+            Some(directory) => listing::list(self, saltenv, &directory),
+            None => Ok(Vec::new()),
+        }
+    }
+
     fn locate(&self, saltenv: &str, path: &str) -> Result<Option<Located>> {
         let Some(relative) = normalise(path) else {
             return Ok(None);
@@ -137,7 +155,7 @@ impl Roots {
             other => other.with_context(|| format!("cannot read {}", path.display()))?,
         };
         if let Some(hidden) = &self.hidden
-            && hidden.refuses(&path)?
+            && hidden.contains(&hidden::resolve(&path)?)?
         {
             return Ok(None);
         }
@@ -145,10 +163,31 @@ impl Roots {
         Ok(entry.map(|entry| Located { entry, path }))
     }
 
+    /// Salt tries the patterns on the relative path when it lists, and on the whole when it reads.
+    fn is_ignored(&self, root: &Path, relative: &str) -> Result<bool> {
+        if self.ignored_globs.is_empty() && self.ignored_regexes.is_empty() {
+            return Ok(false);
+        }
+        for path in [relative, &root.join(relative).to_string_lossy()] {
+            for pattern in &self.ignored_regexes {
+                if Regex::new(pattern)?.is_found_in(path)? {
+                    return Ok(true);
+                }
+            }
+            if self
+                .ignored_globs
+                .iter()
+                .any(|pattern| glob::matches(pattern, path))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// `None` for what is ignored, and for a pipe or device, which would block its reader.
     fn describe(&self, root: &Path, relative: &str, own: &Metadata) -> Result<Option<Entry>> {
-        let is_ignored = |pattern: &String| glob::matches(pattern, relative);
-        if self.ignored.iter().any(is_ignored) {
+        if self.is_ignored(root, relative)? {
             return Ok(None);
         }
         let (mut followed, mut link_target) = (Some(own.clone()), None);
@@ -233,10 +272,8 @@ impl Files for Roots {
     }
 
     fn list(&self, saltenv: &str, directory: &str) -> Result<Vec<Entry>> {
-        match normalise(directory) {
-            Some(directory) => listing::list(self, saltenv, &directory),
-            None => Ok(Vec::new()),
-        }
+        let found = self.list_located(saltenv, directory)?;
+        Ok(found.into_iter().map(|located| located.entry).collect())
     }
 
     fn copy_to(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<()> {

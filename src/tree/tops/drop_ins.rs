@@ -55,9 +55,10 @@ pub struct DropIns {
 
 impl DropIns {
     pub fn of(kind: TopKind, config: &Config) -> Result<Self> {
-        let (roots, option) = match kind {
-            TopKind::States => (Roots::states(config), "topd_base_state"),
-            TopKind::Pillar => (Roots::pillar(config), "topd_base_pillar"),
+        let roots = Roots::of_kind(kind, config);
+        let option = match kind {
+            TopKind::States => "topd_base_state",
+            TopKind::Pillar => "topd_base_pillar",
         };
         let base_roots = roots.directories("base");
         // Links anywhere but in a root of `base` would never be read.

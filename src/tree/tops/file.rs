@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::TopMatch;
 use crate::data::{Map, Value};
-use crate::render::{Rendered, SourceError};
+use crate::render::SourceError;
 use crate::tree::matchers::Rule;
 
 #[derive(Debug, Default)]
@@ -91,10 +91,15 @@ fn place(origin: &str, line: Option<u32>) -> String {
 }
 
 impl TopFile {
-    pub(super) fn parse(origin: &str, rendered: &Rendered, nodegroups: &Map) -> Result<Self> {
+    pub(super) fn parse(
+        origin: &str,
+        data: &Value,
+        line_of: &dyn Fn(&[&Value]) -> Option<u32>,
+        nodegroups: &Map,
+    ) -> Result<Self> {
         let fault = |keys: &[&Value], cause: String| SourceError {
             origin: origin.to_owned(),
-            line: rendered.line_of(keys),
+            line: line_of(keys),
             cause: format!("Unable to render top file: {cause}"),
             excerpt: String::new(),
         };
@@ -102,7 +107,7 @@ impl TopFile {
             origin: origin.to_owned(),
             ..Self::default()
         };
-        let sections = match &rendered.data {
+        let sections = match data {
             Value::Null => return Ok(file),
             Value::Map(sections) => sections,
             _ => bail!(fault(
@@ -121,7 +126,7 @@ impl TopFile {
                         let reader = EntryReader {
                             saltenv: &section.to_string(),
                             origin,
-                            line: rendered.line_of(&[section, target]),
+                            line: line_of(&[section, target]),
                             nodegroups,
                         };
                         let at_target = |error| fault(&[section, target], format!("{error:#}"));

@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail};
 
-use super::cache::{TopSource, remembered};
-use super::{Part, Top, TopFile, TopKind, TopRequest, drop_ins, environment_order};
+use super::cache::remembered;
+use super::{Part, Top, TopFile, TopKind, TopRequest, TopSource, drop_ins, environment_order};
 use crate::data::{Map, Value};
 use crate::map;
 use crate::render::Environment;
-use crate::tree::{Config, EntryKind, Files, matchers, sls};
+use crate::tree::{Config, Files, matchers, sls};
 
 /// What `top.get_top` returns. A merged mapping could keep neither the drop-ins' order nor their
 /// separate matchers, so it is a top that includes their directory, and we read that ourselves.
@@ -95,7 +95,7 @@ impl Top {
             file: file.clone(),
         };
         let mut parts: Vec<_> = gatherer.found.iter().map(part).collect();
-        parts.extend(gatherer.drop_ins(&order)?);
+        parts.extend(gatherer.drop_ins()?);
         Ok(Self {
             kind,
             order,
@@ -194,23 +194,12 @@ impl Gatherer<'_> {
         }
     }
 
-    /// By environment, and then in byte order of their names.
-    fn drop_ins(&self, order: &[String]) -> Result<Vec<Part>> {
+    fn drop_ins(&self) -> Result<Vec<Part>> {
         let Some(directory) = &self.drop_in_directory else {
             return Ok(Vec::new());
         };
         let sources = remembered(self.files, format!("{directory}/*"), || {
-            let mut entries = self.files.list("base", directory)?;
-            entries.retain(|entry| entry.kind == EntryKind::File && entry.path.ends_with(".top"));
-            entries.sort_by_cached_key(|entry| {
-                let holds = |name| entry.path.starts_with(&format!("{directory}/{name}/"));
-                order.iter().position(holds).unwrap_or(order.len())
-            });
-            let read = |path: &str| TopSource::read(self.files, "base", path).transpose();
-            entries
-                .iter()
-                .filter_map(|entry| read(&entry.path))
-                .collect()
+            TopSource::read_drop_ins(self.files, self.config, directory)
         })?;
         let part = |source: &TopSource| {
             let file = source.render(self.machine, &self.nodegroups)?;

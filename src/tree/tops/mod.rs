@@ -4,6 +4,7 @@ mod cache;
 pub mod drop_ins;
 mod file;
 mod gather;
+mod source;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use crate::render::Environment;
 pub use cache::TopCache;
 pub use file::{TopEntry, TopFile};
 pub use gather::{drop_in_request, reads_drop_ins};
+pub use source::TopSource;
 
 #[derive(Clone, Debug, Default)]
 pub struct TopRequest {

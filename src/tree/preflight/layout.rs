@@ -1,0 +1,140 @@
+//! Whether the roots and the links in them are in place.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Finding, Repair};
+use crate::tree::tops::drop_ins::{self, DropIns};
+use crate::tree::tops::{self, TopKind};
+use crate::tree::{Config, EntryKind, Files, Roots};
+
+/// Configured on every dom0, whether or not they have been made or installed.
+const OPTIONAL_ROOTS: [&str; 6] = [
+    "/srv/formulas/base/update-formula",
+    "/srv/formulas/base/virtual-machines-formula",
+    "/srv/pillar",
+    "/srv/pillar/base",
+    "/srv/user_pillar",
+    "/srv/user_salt",
+];
+
+/// Where a link that leads nowhere takes something away without an error.
+const VITAL_NAMES: [&str; 5] = ["top.sls", "_grains", "_modules", "_states", "_utils"];
+
+pub fn roots(config: &Config) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for option in ["file_roots", "pillar_roots"] {
+        for (_, roots) in config.roots(option) {
+            findings.extend(
+                roots
+                    .iter()
+                    .filter_map(|root| judge_root(root, option, config)),
+            );
+        }
+    }
+    findings
+}
+
+fn judge_root(root: &Path, option: &str, config: &Config) -> Option<Finding> {
+    let error = fs::read_dir(root).err()?;
+    let is_optional = OPTIONAL_ROOTS
+        .iter()
+        .any(|optional| root == Path::new(optional));
+    let shown = root.display();
+    let unlist = format!(
+        "take it out of {option} in {}",
+        config.directory().display()
+    );
+    Some(match error.kind() {
+        ErrorKind::NotFound if root.is_symlink() => Finding::warning(format!(
+            "the root {shown} is a link that leads nowhere; restore its target or {unlist}"
+        )),
+        // Plain Salt says nothing about a missing root.
+        ErrorKind::NotFound if is_optional || !config.is_qubes() => return None,
+        ErrorKind::NotFound => Finding::warning(format!(
+            "the root {shown} does not exist; create it or {unlist}"
+        )),
+        ErrorKind::PermissionDenied => Finding::fatal(format!(
+            "the root {shown} cannot be read; run qubesctl with sudo"
+        )),
+        _ => Finding::fatal(format!(
+            "the root {shown} is not usable ({error}); make it a directory or {unlist}"
+        )),
+    })
+}
+
+pub fn links(kind: TopKind, config: &Config) -> Result<Vec<Finding>> {
+    let roots = Roots::of_kind(kind, config);
+    let mut findings = Vec::new();
+    for saltenv in roots.environments() {
+        for name in VITAL_NAMES {
+            let entry = roots.stat(&saltenv, name)?;
+            if entry.is_some_and(|entry| entry.kind == EntryKind::DanglingLink) {
+                findings.push(Finding::warning(format!(
+                    "{} is a link that leads nowhere; restore its target or remove it",
+                    roots.origin(&saltenv, name)
+                )));
+            }
+        }
+    }
+    if roots
+        .stat("base", &drop_ins::directory_name(config))?
+        .is_none()
+    {
+        return Ok(findings);
+    }
+
+    let enabled = DropIns::of(kind, config)?.enabled()?;
+    for link in enabled.iter().filter(|top| !top.path.exists()) {
+        let message = format!(
+            "{} is a link that leads nowhere, so its entries do not apply; restore its target, \
+             or remove it with `qubesctl doctor --fix`",
+            link.path.display()
+        );
+        findings.push(
+            Finding::warning(message).with_repair(Repair::RemoveDanglingLink(link.path.clone())),
+        );
+    }
+    // A user who replaces `top.sls` has no use for the tops that the packages enable.
+    let is_preinstalled = |name: &str| ["topd.top", "topd.config.top", "qvm.top"].contains(&name);
+    if let Some(unread) = enabled.iter().find(|top| !is_preinstalled(&top.name))
+        && !tops::reads_drop_ins(&roots, config)?
+    {
+        findings.push(Finding::warning(format!(
+            "{} does not apply, because {} does not call top.get_top; add the call, or disable \
+             the top",
+            unread.path.display(),
+            roots.origin("base", "top.sls")
+        )));
+    }
+    Ok(findings)
+}
+
+/// We do not need the link, but without it the original loses its modules on every second run.
+pub fn user_dirs_link(config: &Config) -> Result<Vec<Finding>> {
+    let roots = Roots::states(config);
+    if !(roots.is_file("user", "top.sls")?
+        && roots.is_file("base", "qubes/user-dirs.top")?
+        && tops::reads_drop_ins(&roots, config)?)
+    {
+        return Ok(Vec::new());
+    }
+    let drop_ins = DropIns::of(TopKind::States, config)?;
+    let Some(top) = drop_ins.find("qubes.user-dirs", Some("base"))? else {
+        return Ok(Vec::new());
+    };
+    if !drop_ins.links_to(&top)?.is_empty() {
+        return Ok(Vec::new());
+    }
+    let message = format!(
+        "the link {} is missing; {} applies all the same, and `qubesctl doctor --fix` makes it",
+        drop_ins.link_path(&top).display(),
+        roots.origin("user", "top.sls")
+    );
+    Ok(vec![
+        Finding::warning(message).with_repair(Repair::Enable(Box::new(drop_ins), top)),
+    ])
+}

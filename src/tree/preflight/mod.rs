@@ -1,0 +1,95 @@
+//! The quick look at the tree before each run, and the repairs of `qubesctl doctor --fix`.
+
+mod layout;
+mod merging;
+mod unsupported;
+
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::Config;
+use super::tops::TopKind;
+use super::tops::drop_ins::{DropIns, NamedTop};
+
+pub struct Finding {
+    /// One line, which names the fix.
+    pub message: String,
+    /// Whether a run would be wrong, and so must not start.
+    pub is_fatal: bool,
+    repair: Option<Repair>,
+}
+
+enum Repair {
+    Enable(Box<DropIns>, NamedTop),
+    RemoveDanglingLink(PathBuf),
+}
+
+impl Finding {
+    fn warning(message: String) -> Self {
+        Self {
+            message,
+            is_fatal: false,
+            repair: None,
+        }
+    }
+
+    fn fatal(message: String) -> Self {
+        Self {
+            is_fatal: true,
+            ..Self::warning(message)
+        }
+    }
+
+    fn with_repair(mut self, repair: Repair) -> Self {
+        self.repair = Some(repair);
+        self
+    }
+
+    /// Makes the repair and says what it did; `None` when only the user can.
+    pub fn repair(&self) -> Result<Option<String>> {
+        Ok(match &self.repair {
+            None => None,
+            Some(Repair::Enable(drop_ins, top)) => {
+                drop_ins.enable(top)?;
+                let link = drop_ins.link_path(top);
+                Some(format!(
+                    "linked {} to {}",
+                    link.display(),
+                    top.path.display()
+                ))
+            }
+            Some(Repair::RemoveDanglingLink(link)) => {
+                let target = fs::read_link(link).and_then(|target| {
+                    fs::remove_file(link)?;
+                    Ok(target)
+                });
+                let target = target.with_context(|| format!("cannot remove {}", link.display()))?;
+                let (link, target) = (link.display(), target.display());
+                Some(format!("removed {link}, which led to {target}"))
+            }
+        })
+    }
+}
+
+/// Changes nothing, renders nothing and walks no root.
+pub fn inspect(config: &Config) -> Vec<Finding> {
+    let mut findings = layout::roots(config);
+    // The other checks would only repeat that a root cannot be read.
+    if findings.iter().any(|finding| finding.is_fatal) {
+        return findings;
+    }
+    findings.extend(unsupported::options(config));
+    for found in [
+        unsupported::extensions(config),
+        layout::links(TopKind::States, config),
+        layout::links(TopKind::Pillar, config),
+        layout::user_dirs_link(config),
+        merging::differences(TopKind::States, config),
+        merging::differences(TopKind::Pillar, config),
+    ] {
+        findings.extend(found.unwrap_or_else(|error| vec![Finding::fatal(format!("{error:#}"))]));
+    }
+    findings
+}

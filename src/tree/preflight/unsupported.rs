@@ -1,0 +1,74 @@
+//! What Salt would run and we cannot. Going on without it would change what matches or is written.
+
+use anyhow::Result;
+
+use super::Finding;
+use crate::data::Value;
+use crate::tree::{Config, Files, Roots, extensions, pillar};
+
+const RENDERERS: [&str; 4] = ["jinja", "yaml", "json", "gpg"];
+
+pub fn options(config: &Config) -> Vec<Finding> {
+    let mut refused = Vec::new();
+    for backend in config.list("fileserver_backend") {
+        if !matches!(backend.as_str(), Some("roots" | "root")) {
+            refused.push(format!("the fileserver '{backend}'"));
+        }
+    }
+    let renderers = config.text("renderer").unwrap_or_default();
+    // `yaml_jinja` is the old way to write `jinja|yaml`.
+    let stages = renderers
+        .split('|')
+        .flat_map(|stage| stage.split_whitespace().next());
+    for name in stages.flat_map(|stage| stage.split('_')) {
+        if !RENDERERS.contains(&name) {
+            refused.push(format!("the renderer '{name}'"));
+        }
+    }
+    for option in ["master_tops", "grains_dirs", "fileserver_ignoresymlinks"] {
+        if let Some(value) = config.text(option) {
+            refused.push(format!("'{option}: {value}'"));
+        }
+    }
+    if config.opts.get("fileserver_followsymlinks") == Some(&Value::Bool(false)) {
+        refused.push("'fileserver_followsymlinks: False'".to_owned());
+    }
+
+    let directory = config.directory();
+    let refusal = |what| {
+        format!(
+            "{what} is not supported; remove it from {}",
+            directory.display()
+        )
+    };
+    let of_pillar = pillar::ensure_supported(config).err();
+    let messages = refused.iter().map(refusal);
+    let messages = messages.chain(of_pillar.map(|error| error.to_string()));
+    messages.map(Finding::fatal).collect()
+}
+
+/// Grain modules always run in Salt. Of the other kinds, one that has a name of its own fails by
+/// that name where it is used, so only those that would replace a built-in one matter here.
+pub fn extensions(config: &Config) -> Result<Vec<Finding>> {
+    let roots = Roots::states(config);
+    let mut findings = Vec::new();
+    for kind in ["grains", "renderers", "matchers"] {
+        for extension in extensions::find(&roots, config, kind)? {
+            let name = extension.module();
+            let (what, fix) = match kind {
+                "grains" => (
+                    "grain module",
+                    "set its values with grains.setval and remove it",
+                ),
+                "renderers" if RENDERERS.contains(&name) => ("renderer", "remove it"),
+                "matchers" => ("matcher", "remove it"),
+                _ => continue,
+            };
+            let origin = roots.origin(&extension.saltenv, &extension.path);
+            findings.push(Finding::fatal(format!(
+                "the {what} '{name}' in {origin} cannot be run; {fix}"
+            )));
+        }
+    }
+    Ok(findings)
+}
