@@ -23,16 +23,12 @@ impl OfferedRoots {
             files: Vec::new(),
         };
         for saltenv in &offer.environments {
-            offer.files.extend(
-                roots
-                    .list(saltenv, "")?
-                    .into_iter()
-                    .map(|entry| OfferedFile {
-                        saltenv: saltenv.clone(),
-                        origin: roots.origin(saltenv, &entry.path),
-                        entry,
-                    }),
-            );
+            let files = roots.list_located(saltenv, "")?.into_iter();
+            offer.files.extend(files.map(|file| OfferedFile {
+                saltenv: saltenv.clone(),
+                origin: file.path.to_string_lossy().into_owned(),
+                entry: file.entry,
+            }));
         }
         Self::new(Some(roots), offer)
     }
