@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Machine, Outcome, Params, Session, StateCall};
-use crate::data::Value;
+use crate::data::{Args, Value};
 use crate::render::{Environment, Returns};
 
 /// An execution function.
@@ -166,6 +166,17 @@ impl Catalog {
 
     pub fn function(&self, name: &str) -> Option<&'static Function> {
         self.all_functions().find(|function| function.name == name)
+    }
+
+    /// As under `salt-call`, a command goes through the shell unless `python_shell` says otherwise.
+    /// That holds for a command line and for every call in a qube, but not for dom0's templates.
+    pub fn default_to_shell(&self, name: &str, args: &mut Args) {
+        if self
+            .function(name)
+            .is_some_and(|function| function.signature.contains("python_shell="))
+        {
+            args.keyword.entry("python_shell").or_insert(true.into());
+        }
     }
 
     pub fn state(&self, name: &str) -> Option<&'static State> {

@@ -26,6 +26,6 @@ pub use machine::Machine;
 pub use observer::{Observer, Unobserved};
 pub use outcome::{Outcome, Status};
 pub use params::Params;
-pub use run::{Run, WATCHED_CHANGES};
+pub use run::{REQUIRED_FILES, Run, WATCHED_CHANGES};
 pub use session::{CallError, Execution, PillarSource, Session, Setting};
 pub use supplier::{DeclaredFiles, Supplier, Template};

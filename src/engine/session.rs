@@ -89,7 +89,8 @@ impl<'a> Session<'a> {
     }
 
     /// Runs the function of a command line.
-    pub fn execute(&self, name: &str, args: Args) -> Result<Execution> {
+    pub fn execute(&self, name: &str, mut args: Args) -> Result<Execution> {
+        self.catalog().default_to_shell(name, &mut args);
         let value = self.call(name, args)?;
         Ok(Execution {
             value,

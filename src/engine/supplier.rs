@@ -51,6 +51,7 @@ pub struct DeclaredFiles<'a> {
     name: Option<&'a str>,
     sls: Option<&'a str>,
     arguments: &'a Map,
+    renders_by_default: bool,
 }
 
 impl<'a> DeclaredFiles<'a> {
@@ -58,6 +59,10 @@ impl<'a> DeclaredFiles<'a> {
         Self {
             name: Some(&call.name),
             sls: Some(&call.sls),
+            renders_by_default: matches!(
+                call.function.as_str(),
+                "file.append" | "file.prepend" | "file.blockreplace"
+            ),
             ..Self::of_function(session, &call.saltenv, &call.params.named)
         }
     }
@@ -73,6 +78,7 @@ impl<'a> DeclaredFiles<'a> {
             name: None,
             sls: None,
             arguments,
+            renders_by_default: false,
         }
     }
 
@@ -169,7 +175,11 @@ impl Supplier for DeclaredFiles<'_> {
     }
 
     fn render(&self, template: &Template, variables: &Map) -> Result<String> {
-        if !self.arguments.get("template").is_some_and(Value::is_true) {
+        if !self
+            .arguments
+            .get("template")
+            .map_or(self.renders_by_default, Value::is_true)
+        {
             bail!("this state names no template");
         }
         let variables = self.template_variables(variables);

@@ -9,7 +9,11 @@ mod saltutil;
 mod top;
 
 pub mod qvm;
+pub mod cmd;
 pub mod debug;
+pub mod environ;
+pub mod file;
+mod temp;
 pub mod fetch;
 pub mod group;
 pub mod pkg;
@@ -30,7 +34,12 @@ pub const ALL: &[&[Function]] = &[
     pillar::FUNCTIONS,
     saltutil::FUNCTIONS,
     top::FUNCTIONS,
+    cmd::FUNCTIONS,
     debug::FUNCTIONS,
+    environ::FUNCTIONS,
+    file::change::FUNCTIONS,
+    file::inspect::FUNCTIONS,
+    temp::FUNCTIONS,
     group::FUNCTIONS,
     pkg::FUNCTIONS,
     qvm::FUNCTIONS,

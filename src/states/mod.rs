@@ -2,7 +2,10 @@
 
 mod status;
 mod qvm;
+mod cmd;
 mod debug;
+mod environ;
+mod file;
 mod group;
 mod pkg;
 mod service;
@@ -17,7 +20,10 @@ use crate::engine::State;
 #[rustfmt::skip]
 pub const ALL: &[&[State]] = &[
     accumulated::STATES,
+    cmd::STATES,
     debug::STATES,
+    environ::STATES,
+    file::STATES,
     group::STATES,
     module::STATES,
     pkg::STATES,

@@ -167,6 +167,10 @@ fn overwrite(path: &Path, mut staged: &File) -> io::Result<()> {
 /// Salt, a machine without `restorecon` keeps the inherited one.
 pub fn label_by_policy(path: &Path) {
     if fs::read("/sys/fs/selinux/enforce").is_ok_and(|enforcing| enforcing.starts_with(b"1")) {
-        let _ = Program::new("restorecon").arg("--").arg(path).run();
+        let _ = Program::new("restorecon")
+            .user(Some("root"))
+            .arg("--")
+            .arg(path)
+            .run();
     }
 }

@@ -2,8 +2,10 @@
 
 pub mod accounts;
 pub mod atomic;
+pub mod checksum;
 pub mod config_file;
 pub mod diff;
+pub mod download;
 pub mod environment;
 #[allow(unsafe_code)]
 pub mod ffi;

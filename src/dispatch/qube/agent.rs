@@ -50,7 +50,10 @@ impl Agent<'_> {
     fn serve(&self, request: Request) -> Result<()> {
         let reply = match request {
             Request::Grains => self.host.grains().map(Reply::Grains),
-            Request::Call(call) => self.host.call_function(&call, self).map(Reply::Returned),
+            Request::Call(mut call) => {
+                CATALOG.default_to_shell(&call.name, &mut call.args);
+                self.host.call_function(&call, self).map(Reply::Returned)
+            }
             Request::Run(call) => self.host.run_state(&call, self).map(Reply::Outcome),
         };
         self.send(&FromAgent::Reply(reply.map_err(Into::into)))

@@ -1,7 +1,7 @@
 //! Calls one state, with all that its global arguments ask for around it.
 
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -20,6 +20,9 @@ use crate::render::Environment;
 /// A state that lists this among its arguments learns which watched states changed.
 pub const WATCHED_CHANGES: &str = "__watched_changes__";
 
+/// A state that lists this and has `clean` learns the names of the file states that it requires.
+pub const REQUIRED_FILES: &str = "__required_files__";
+
 /// What Salt calls a state's reaction to `watch` and `listen`.
 pub(super) const REACTION: &str = "mod_watch";
 
@@ -33,15 +36,17 @@ struct Request<'a> {
 
 pub struct Caller<'a> {
     pub session: &'a Session<'a>,
+    states: &'a [Low],
     pub test: bool,
     signatures: RefCell<HashMap<String, Rc<Signature>>>,
     is_host_lost: Cell<bool>,
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(session: &'a Session<'a>, test: bool) -> Self {
+    pub fn new(session: &'a Session<'a>, states: &'a [Low], test: bool) -> Self {
         Self {
             session,
+            states,
             test,
             signatures: RefCell::default(),
             is_host_lost: Cell::new(false),
@@ -174,6 +179,26 @@ impl<'a> Caller<'a> {
         Ok(record)
     }
 
+    fn required_files(&self, low: &Low) -> Value {
+        let requisites = low
+            .arguments
+            .get("require")
+            .map_or(&[][..], Value::one_or_many);
+        let named: HashSet<&str> = requisites
+            .iter()
+            .filter_map(|entry| entry.get("file").unwrap_or(entry).as_str())
+            .collect();
+        let is_named = |other: &&Low| {
+            named.contains(other.id.as_str())
+                || other.name.as_str().is_some_and(|name| named.contains(name))
+        };
+        self.states
+            .iter()
+            .filter(is_named)
+            .map(|other| &other.name)
+            .collect()
+    }
+
     fn dispatch(
         &self,
         request: Request,
@@ -194,6 +219,9 @@ impl<'a> Caller<'a> {
                 .map(|low| format!("{}: {}", low.module, low.id))
                 .collect();
             sorted.own.insert(WATCHED_CHANGES, changed);
+        }
+        if signature.takes(REQUIRED_FILES) && sorted.own.get("clean").is_some_and(Value::is_true) {
+            sorted.own.insert(REQUIRED_FILES, self.required_files(low));
         }
         let mut call = StateCall {
             function: signature.state.name.to_owned(),

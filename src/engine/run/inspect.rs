@@ -15,7 +15,7 @@ pub struct Inspection {
 
 impl Run {
     pub fn inspect(&self, session: &Session) -> Inspection {
-        let (caller, states) = (Caller::new(session, true), &self.states[..]);
+        let (caller, states) = (Caller::new(session, &self.states, true), &self.states[..]);
         let mut inspection = Inspection::default();
         for low in states {
             match caller

@@ -16,7 +16,7 @@ mod verdict;
 use std::collections::HashSet;
 
 pub use accumulator::Accumulators;
-pub use call::WATCHED_CHANGES;
+pub use call::{REQUIRED_FILES, WATCHED_CHANGES};
 pub use record::Report;
 
 use super::Session;
@@ -39,7 +39,7 @@ impl Run {
     /// If the host is lost, the report ends with the state that found it so, as a failure.
     pub fn execute(mut self, session: &Session) -> Report {
         drop_repeats(&mut self.states);
-        let caller = Caller::new(session, self.test);
+        let caller = Caller::new(session, &self.states, self.test);
         let mut report = Report::default();
         let records =
             Schedule::new(&caller, &self.states, &self.sls_names, 0).run(self.only_id.as_deref());
