@@ -255,6 +255,7 @@ mod tests {
         Admin {
             socket: dir.path().join("sock").into(),
             listener: None,
+            reason_to_give_up: None,
         }
     }
 

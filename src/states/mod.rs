@@ -1,18 +1,18 @@
 //! The state modules. To add one, write its file and list its `STATES` here.
 
-mod status;
-mod qvm;
+mod accumulated;
 mod cmd;
 mod debug;
 mod environ;
 mod file;
 mod group;
-mod pkg;
-mod service;
-mod user;
-mod accumulated;
 mod module;
+mod pkg;
+mod qvm;
+mod service;
+mod status;
 mod test;
+mod user;
 
 use crate::engine::State;
 

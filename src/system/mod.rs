@@ -14,5 +14,5 @@ pub mod packages;
 pub mod paths;
 mod pipes;
 pub mod process;
-pub mod systemd;
 pub mod running_as;
+pub mod systemd;
