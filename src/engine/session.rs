@@ -254,6 +254,11 @@ impl Environment for Session<'_> {
         Some(self.catalog().function(name)?.returns)
     }
 
+    fn has_module(&self, name: &str) -> bool {
+        let mut functions = self.catalog().all_functions();
+        functions.any(|function| function.name.split('.').next() == Some(name))
+    }
+
     fn call(&self, name: &str, args: Args) -> Result<Value> {
         let Some(function) = self.catalog().function(name) else {
             bail!(CallError::Unavailable(name.to_owned()));

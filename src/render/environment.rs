@@ -25,6 +25,12 @@ pub trait Environment {
 
     /// `None` when there is no such function.
     fn function(&self, name: &str) -> Option<Returns>;
+
+    /// Whether `salt.NAME` is defined.
+    fn has_module(&self, _name: &str) -> bool {
+        true
+    }
+
     fn call(&self, name: &str, args: Args) -> Result<Value>;
 
     /// A file of the roots in use: the pillar's while pillar is rendered, else the states'.

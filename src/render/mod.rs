@@ -13,6 +13,7 @@ use crate::data::yaml::KeyLines;
 use crate::data::{Map, Value, text};
 pub use environment::{Environment, Returns};
 pub use error::{SourceError, excerpt};
+pub use jinja::check_syntax as check_jinja_syntax;
 use line_map::LineMap;
 
 /// A file to render.

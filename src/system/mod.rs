@@ -10,9 +10,11 @@ pub mod environment;
 #[allow(unsafe_code)]
 pub mod ffi;
 pub mod glob;
+pub mod hmac;
 pub mod packages;
 pub mod paths;
 mod pipes;
 pub mod process;
+pub mod random;
 pub mod running_as;
 pub mod systemd;

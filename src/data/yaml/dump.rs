@@ -1,10 +1,10 @@
 //! Writes YAML through libyaml's emitter, as PyYAML does.
 
 use anyhow::{Context, Result};
-use base64::Engine;
 use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, SequenceStyle};
 
 use super::scalar::needs_quotes;
+use crate::data::encoding::base64_lines;
 use crate::data::python::{float_repr, sorted_entries};
 use crate::data::{Value, contain_panic};
 
@@ -103,8 +103,7 @@ fn emit(emitter: &mut Emitter, value: &Value, layout: Layout) -> Result<()> {
             ScalarStyle::Plain,
         ),
         Value::Bytes(bytes) => {
-            let line = |chunk| base64::prelude::BASE64_STANDARD.encode(chunk) + "\n";
-            let text: String = bytes.chunks(57).map(line).collect();
+            let text = base64_lines(bytes);
             let tag = Some("tag:yaml.org,2002:binary");
             Event::scalar(None, tag, &text, false, false, ScalarStyle::Literal)
         }

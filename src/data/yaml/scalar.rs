@@ -1,8 +1,7 @@
 //! The type of a scalar: PyYAML's YAML 1.1 rules, with Salt's decimal reading of `0644`.
 
-use base64::Engine;
-
 use crate::data::Value;
+use crate::data::encoding::base64_bytes;
 use crate::data::regex::{Flags, Regex};
 
 /// The value of an unquoted scalar, or `None` when it is text.
@@ -34,13 +33,7 @@ pub fn resolve_tagged(tag: &str, text: &str) -> Result<Value, String> {
         "bool" => resolve_plain(&text.to_lowercase()).filter(|flag| matches!(flag, Value::Bool(_))),
         "int" => integer(text).map(Value::Int),
         "float" => float(text).map(Value::Float),
-        "binary" => {
-            let digits: String = text.split_whitespace().collect();
-            base64::prelude::BASE64_STANDARD
-                .decode(digits)
-                .ok()
-                .map(Value::Bytes)
-        }
+        "binary" => base64_bytes(text.as_bytes()).ok().map(Value::Bytes),
         _ => {
             return Err(format!(
                 "could not determine a constructor for the tag '{tag}'"

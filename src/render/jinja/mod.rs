@@ -1,22 +1,78 @@
 //! Salt's Jinja dialect.
+//!
+//! minijinja parses and runs templates, but its values are not Python's. So each template is first
+//! rewritten (`rewrite`) into one in which every operator, filter and call is a `hooks` filter,
+//! and those follow Python's rules (`python`).
 
-use anyhow::{Result, bail};
+mod builtin;
+mod context;
+mod engine;
+mod explain;
+mod filters;
+mod globals;
+mod hooks;
+mod imports;
+mod macros;
+mod options;
+mod python;
+mod rewrite;
+mod run;
+mod salt;
+mod tests;
+
+use anyhow::Result;
+use minijinja::OutputSpanKind;
 
 use super::{Environment, LineMap, Source};
-use crate::data::Map;
+use crate::data::{Map, contain_panic};
+use options::Options;
+pub use rewrite::check_syntax;
+use run::Run;
 
+/// Renders `template`, which is the text of `source` with plain newlines.
 pub fn render(
-    _env: &dyn Environment,
-    _opts: &Map,
-    _source: &Source,
+    env: &dyn Environment,
+    opts: &Map,
+    source: &Source,
     template: &str,
-    _variables: &Map,
+    variables: &Map,
 ) -> Result<(String, LineMap)> {
-    if ["{{", "{%", "{#"]
-        .iter()
-        .any(|start| template.contains(start))
-    {
-        bail!("SKELETON");
+    let (options, template) = Options::read(opts, source, template)?;
+    if !options.finds_syntax_in(&template) {
+        return Ok((template.into_owned(), LineMap::default()));
     }
-    Ok((template.to_owned(), LineMap::default()))
+    let name = engine::register(source.origin, &template, &options)?;
+    let run = Run::new(env, source, variables, options);
+    let outcome = run.enter(|| {
+        contain_panic(|| {
+            engine::shared()
+                .get_template(&name)?
+                .render_with_spans(context::root())
+        })
+    })?;
+    let (mut text, spans) = match outcome {
+        Some(Ok(rendering)) => rendering,
+        Some(Err(error)) => return Err(explain::explain(&error, source.origin).into()),
+        None => anyhow::bail!(
+            "{}: the template engine cannot run this template",
+            source.origin
+        ),
+    };
+
+    let mut lines = LineMap::default();
+    let mut line = 1;
+    for span in spans {
+        // What an included file printed is put down to the last line seen of this one.
+        let is_ours = span.name() == name;
+        if is_ours {
+            line = span.line() as u32;
+        }
+        let piece = text.get(span.output_range()).unwrap_or_default();
+        lines.push(piece, line, is_ours && span.kind() == OutputSpanKind::Raw);
+    }
+    // Jinja drops a template's last newline, and Salt puts it back.
+    if template.ends_with('\n') {
+        text.push('\n');
+    }
+    Ok((text, lines))
 }

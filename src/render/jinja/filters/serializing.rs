@@ -1,0 +1,138 @@
+//! Filters that write and read YAML and JSON.
+
+use anyhow::{Result, bail};
+use minijinja::Value;
+
+use crate::data::yaml::{self, Flow};
+use crate::data::{self, ParseError, json, wrap};
+use crate::map;
+use crate::render::SourceError;
+use crate::render::jinja::builtin::{Builtin, Call};
+use crate::render::jinja::imports::Module;
+use crate::render::jinja::python::{View, from_data, items, to_data, type_name, view};
+
+pub const FILTERS: &[Builtin] = &[
+    Builtin("yaml", "value flow_style=", |call| {
+        to_yaml(call, &call.data()?, Flow::Always)
+    }),
+    Builtin("dict_to_sls_yaml_params", "value flow_style=", |call| {
+        let entries = call.dict()?.entries()?;
+        let parameter =
+            |(key, value): &(Value, Value)| Ok(map! { to_data(key)? => to_data(value)? });
+        to_yaml(
+            call,
+            &entries.iter().map(parameter).collect::<Result<_>>()?,
+            Flow::Never,
+        )
+    }),
+    Builtin("yaml_dquote", "text", |call| {
+        Ok(yaml::double_quoted(&call.printed()?, false)?.into())
+    }),
+    Builtin("yaml_squote", "text", |call| {
+        Ok(single_quoted(&call.printed()?).into())
+    }),
+    Builtin("yaml_encode", "data", |call| match view(call.value()) {
+        View::Text(text) => Ok(yaml::double_quoted(text, false)?.into()),
+        View::List(_) | View::Dict(_) => bail!("yaml_encode() only works with YAML scalar data"),
+        _ => to_yaml(call, &call.data()?, Flow::Always),
+    }),
+    Builtin("json", "value sort_keys= indent=", |call| {
+        Ok(to_json(call, true, false)?.into())
+    }),
+    Builtin(
+        "tojson",
+        "val indent= sort_keys= ensure_ascii= separators=",
+        |call| {
+            let escapes = [
+                ('<', r"\u003c"),
+                ('>', r"\u003e"),
+                ('&', r"\u0026"),
+                ('\'', r"\u0027"),
+            ];
+            let text = to_json(call, false, true)?;
+            Ok(escapes
+                .into_iter()
+                .fold(text, |text, (special, escape)| {
+                    text.replace(special, escape)
+                })
+                .into())
+        },
+    ),
+    Builtin("pprint", "value", |call| {
+        Ok(wrap::pretty(&call.data()?).into())
+    }),
+    Builtin("load_yaml", "value", |call| load(call, yaml::parse)),
+    Builtin("load_json", "value", |call| load(call, json::parse)),
+    Builtin("load_text", "value", |call| match view(call.value()) {
+        View::Other => Ok(call.printed()?.into()),
+        _ => Ok(call.value().clone()),
+    }),
+];
+
+fn to_yaml(call: &Call, value: &data::Value, default: Flow) -> Result<Value> {
+    let chosen = call.given("flow_style").map(to_data).transpose()?;
+    let layout = yaml::Layout {
+        flow: chosen.as_ref().map_or(default, Flow::from_option),
+        ..yaml::Layout::default()
+    };
+    let text = yaml::dump(value, layout)?;
+    Ok(text.trim().trim_end_matches("\n...").into())
+}
+
+/// In single quotes, YAML reads a run of newlines as one fewer.
+fn single_quoted(text: &str) -> String {
+    let mut quoted = String::from('\'');
+    for character in text.chars() {
+        if character == '\'' || (character == '\n' && !quoted.ends_with('\n')) {
+            quoted.push(character);
+        }
+        quoted.push(character);
+    }
+    quoted + "'"
+}
+
+fn to_json(call: &Call, sorts_keys: bool, escapes_unicode: bool) -> Result<String> {
+    let separators = call
+        .get("separators")
+        .map(items)
+        .transpose()?
+        .unwrap_or_default();
+    let layout = json::Layout {
+        indent: call
+            .get("indent")
+            .map(|_| call.size_or("indent", 0))
+            .transpose()?,
+        sort_keys: call.flag("sort_keys", sorts_keys),
+        ensure_ascii: call.flag("ensure_ascii", escapes_unicode),
+        separators: match separators.as_slice() {
+            [] => None,
+            [comma, colon] if comma.len().max(colon.len()) < Some(16) => {
+                Some((call.as_text(comma)?, call.as_text(colon)?))
+            }
+            _ => bail!("separators must be two short strings"),
+        },
+    };
+    Ok(json::dump(&call.data()?, layout))
+}
+
+fn load(call: &Call, parse: fn(&str) -> Result<data::Value, ParseError>) -> Result<Value> {
+    if !matches!(view(call.value()), View::Text(_) | View::Other) {
+        bail!(
+            "{} needs text, not '{}'",
+            call.name,
+            type_name(call.value())
+        );
+    }
+    let text = call.printed()?;
+    match (parse(&text), call.value().downcast_object_ref::<Module>()) {
+        (Ok(value), _) => from_data(&value),
+        (Err(fault), Some(module)) => bail!(SourceError::new(&module.origin(), &text, fault)),
+        (Err(fault), None) => {
+            let line = fault
+                .line
+                .and_then(|line| text.lines().nth(line.saturating_sub(1) as usize));
+            let shown: String = line.unwrap_or_default().trim().chars().take(80).collect();
+            bail!("{} failed: {}, at '{shown}'", call.name, fault.cause)
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Finding the files that a template imports and includes, and the modules that they make.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use minijinja::value::{Object, ObjectRepr};
+use minijinja::{State, Value};
+
+use super::context::{directory_of, location_variables};
+use super::python::{List, Missing, View, from_data, items, require_text, view};
+use super::{engine, run};
+use crate::data::python::normalize_path;
+use crate::data::{Map, text};
+use crate::render::{Source, SourceError};
+
+pub struct Imports {
+    /// Where `./name` starts. As in Salt, it moves to the directory of each file that is loaded
+    /// by its full path.
+    directory: String,
+    /// By the name that the template gave.
+    files: HashMap<String, File>,
+    /// By the engine's name for the file. One that is imported without context runs only once.
+    modules: HashMap<String, Value>,
+    just_loaded: Option<Value>,
+}
+
+#[derive(Clone)]
+struct File {
+    template: String,
+    location: Map,
+}
+
+impl Imports {
+    pub fn new(source: &Source) -> Self {
+        Self {
+            directory: directory_of(source.path).to_owned(),
+            files: HashMap::new(),
+            modules: HashMap::new(),
+            just_loaded: None,
+        }
+    }
+}
+
+fn with_imports<T>(work: impl FnOnce(&mut Imports) -> T) -> T {
+    run::current(|run| work(&mut run.imports.borrow_mut()))
+}
+
+fn load(name: &str) -> Result<Option<File>> {
+    if let Some(file) = with_imports(|imports| imports.files.get(name).cloned()) {
+        return Ok(Some(file));
+    }
+    let is_relative = matches!(name.split('/').next(), Some("." | ".."));
+    let directory = with_imports(|imports| imports.directory.clone());
+    let (path, directory) = match is_relative {
+        true => (normalize_path(&format!("./{directory}/{name}")), directory),
+        false => (normalize_path(name), directory_of(name).to_owned()),
+    };
+    if matches!(path.split('/').next(), Some("" | "..")) {
+        return Ok(None);
+    }
+    run::current(|run| {
+        let Some(bytes) = run.env.load(run.source.saltenv, &path)? else {
+            return Ok(None);
+        };
+        let origin = run.env.origin(run.source.saltenv, &path);
+        let content = SourceError::decode(&origin, &bytes)?;
+        let file = File {
+            template: engine::register(&origin, &text::unix_newlines(&content), &run.options)?,
+            location: location_variables(name, &directory),
+        };
+        let mut imports = run.imports.borrow_mut();
+        imports.directory = directory;
+        imports.files.insert(name.to_owned(), file.clone());
+        Ok(Some(file))
+    })
+}
+
+/// The first of `names`, which is one name or a list of them, that exists.
+fn find(names: &Value, may_be_missing: bool) -> Result<Option<File>> {
+    let names = match view(names) {
+        View::List(_) => items(names)?,
+        _ => vec![names.clone()],
+    };
+    let names = names
+        .iter()
+        .map(|name| require_text(name, "a template's name"));
+    let names = names.collect::<Result<Vec<_>>>()?;
+    for name in &names {
+        if let Some(file) = load(name)? {
+            return Ok(Some(file));
+        }
+    }
+    if may_be_missing {
+        return Ok(None);
+    }
+    let saltenv = run::current(|run| run.source.saltenv.to_owned());
+    bail!(
+        "Jinja error: TemplateNotFound: no '{}' in saltenv '{saltenv}'",
+        names.join("' or '")
+    )
+}
+
+/// The engine's name for a file. For a missing one it is an empty list, which includes nothing.
+pub fn locate(names: &Value, may_be_missing: bool) -> Result<Value> {
+    find(names, may_be_missing)?
+        .map_or_else(|| List::list(Vec::new()), |file| Ok(file.template.into()))
+}
+
+/// Imports without context. `loader` is a macro, so the file sees none of the importer's variables.
+pub fn import(
+    state: &mut State,
+    names: &Value,
+    may_be_missing: bool,
+    loader: &Value,
+) -> Result<Value> {
+    let Some(file) = find(names, may_be_missing)? else {
+        return Ok("".into());
+    };
+    if let Some(module) = with_imports(|imports| imports.modules.get(&file.template).cloned()) {
+        return Ok(module);
+    }
+    let mut arguments = vec![Value::from(&file.template)];
+    for value in file.location.values() {
+        arguments.push(from_data(value)?);
+    }
+    loader.call(state, &arguments)?;
+    let exports =
+        with_imports(|imports| imports.just_loaded.take()).context("the import gave nothing")?;
+    let module = Module::wrap(exports, &file.template);
+    with_imports(|imports| imports.modules.insert(file.template, module.clone()));
+    Ok(module)
+}
+
+/// How the loader hands back its module: a macro can return only text.
+pub fn keep(exports: &Value) {
+    with_imports(|imports| imports.just_loaded = Some(exports.clone()));
+}
+
+/// What a file defined; printed, it is what the file printed.
+#[derive(Debug)]
+pub struct Module {
+    exports: Value,
+    template: String,
+}
+
+impl Module {
+    pub fn wrap(exports: Value, template: &str) -> Value {
+        Value::from_object(Self {
+            exports,
+            template: template.to_owned(),
+        })
+    }
+
+    pub fn origin(&self) -> String {
+        engine::original(&self.template)
+            .map(|file| file.origin.clone())
+            .unwrap_or_default()
+    }
+}
+
+impl Object for Module {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Plain
+    }
+
+    fn get_value(self: &Arc<Self>, name: &Value) -> Option<Value> {
+        let export = self
+            .exports
+            .get_item(name)
+            .ok()
+            .filter(|value| !value.is_undefined());
+        Some(export.unwrap_or_else(|| {
+            Missing::because(format!("'{name}' is not defined by {}", self.origin()))
+        }))
+    }
+
+    fn render(self: &Arc<Self>, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.exports)
+    }
+}

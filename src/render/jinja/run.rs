@@ -1,0 +1,89 @@
+//! One rendering. minijinja's filters and objects cannot borrow, so they find it on the thread.
+
+use std::cell::{Cell, RefCell};
+
+use anyhow::{Result, ensure};
+use scoped_tls_hkt::scoped_thread_local;
+
+use super::context::Context;
+use super::imports::Imports;
+use super::options::Options;
+use crate::data::Map;
+use crate::data::limits::{MAX_NESTED_RENDERINGS, MAX_TEMPLATE_WORK, MAX_TEXT_BYTES};
+use crate::render::{Environment, Source};
+
+pub struct Run<'a> {
+    pub env: &'a dyn Environment,
+    pub source: &'a Source<'a>,
+    pub options: Options,
+    pub context: Context<'a>,
+    pub imports: RefCell<Imports>,
+    depth: usize,
+    work: Cell<usize>,
+    printed: Cell<usize>,
+}
+
+scoped_thread_local!(static CURRENT: for<'a> &'a Run<'a>);
+
+impl<'a> Run<'a> {
+    pub fn new(
+        env: &'a dyn Environment,
+        source: &'a Source,
+        variables: &'a Map,
+        options: Options,
+    ) -> Self {
+        Self {
+            env,
+            source,
+            options,
+            context: Context::new(source, variables),
+            imports: RefCell::new(Imports::new(source)),
+            depth: if CURRENT.is_set() {
+                current(|outer| outer.depth) + 1
+            } else {
+                1
+            },
+            work: Cell::new(0),
+            printed: Cell::new(0),
+        }
+    }
+
+    /// Makes this the [`current`] rendering while `work` runs.
+    pub fn enter<T>(&self, work: impl FnOnce() -> T) -> Result<T> {
+        ensure!(
+            self.depth <= MAX_NESTED_RENDERINGS,
+            "{}: templates render each other deeper than the limit of {MAX_NESTED_RENDERINGS}",
+            self.source.origin
+        );
+        Ok(CURRENT.set(self, work))
+    }
+}
+
+pub fn current<T>(work: impl FnOnce(&Run) -> T) -> T {
+    CURRENT.with(|run| work(run))
+}
+
+/// Counts values that are about to be visited or built.
+pub fn spend(values: usize) -> Result<()> {
+    let total = current(|run| add(&run.work, values));
+    ensure!(
+        total <= MAX_TEMPLATE_WORK,
+        "the template works through more than the limit of {MAX_TEMPLATE_WORK} values"
+    );
+    Ok(())
+}
+
+/// Counts bytes that are about to be printed.
+pub fn count_printed(bytes: usize) -> Result<()> {
+    let total = current(|run| add(&run.printed, bytes));
+    ensure!(
+        total <= MAX_TEXT_BYTES,
+        "the template prints more than the limit of {MAX_TEXT_BYTES} bytes"
+    );
+    Ok(())
+}
+
+fn add(counter: &Cell<usize>, amount: usize) -> usize {
+    counter.set(counter.get().saturating_add(amount));
+    counter.get()
+}
