@@ -1,5 +1,6 @@
 //! The simulated qubesd. Its answers follow recordings of the real one, quirks included.
 
+mod boot_plan;
 pub mod call;
 mod devices;
 mod features;
@@ -73,10 +74,6 @@ impl Qubesd {
             "admin.vm.Start" => call.bare().and_then(|()| self.start(&call.qube)),
             "admin.vm.Shutdown" => self.shut_down(&call),
             "admin.vm.Kill" => call.bare().and_then(|()| self.kill(&call.qube)),
-            "admin.vm.Pause" => call.bare().and_then(|()| self.set_paused(&call.qube, true)),
-            "admin.vm.Unpause" => call
-                .bare()
-                .and_then(|()| self.set_paused(&call.qube, false)),
             "admin.vm.CreateDisposable" => self.create_disposable(&call),
             _ => self.model().answer(&call),
         };
@@ -88,7 +85,7 @@ impl Qubesd {
 }
 
 impl Model {
-    /// Answers a call that needs no running machine.
+    /// Answers a call that takes no time.
     pub fn answer(&mut self, call: &Call) -> Reply {
         let words: Vec<&str> = call.method.split('.').collect();
         match words[..] {
@@ -96,6 +93,10 @@ impl Model {
             ["admin", "vm", "Create", class] => lifecycle::create(self, call, class, false),
             ["admin", "vm", "CreateInPool", class] => lifecycle::create(self, call, class, true),
             ["admin", "vm", "Remove"] => lifecycle::remove(self, call),
+            ["admin", "vm", action @ ("Pause" | "Unpause")] => {
+                call.bare()?;
+                self.qube_mut(&call.qube)?.set_paused(action == "Pause")
+            }
             ["admin", "vm", "CurrentState"] => power::current_state(self, call),
             ["admin", "vm", "property", action @ ("Set" | "Reset")] => {
                 property_changes::of_qube(self, call, action)

@@ -1,6 +1,5 @@
 //! Starting, pausing and stopping qubes.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -9,16 +8,13 @@ use std::{fs, thread};
 
 use super::Qubesd;
 use super::call::{Call, Refusal, Reply, done, refuse, require};
-use super::model::{Class, DOM0, Domain, Model, Qube};
-use crate::faults::QubeFaults;
+use super::model::{DOM0, Domain, Model, Qube};
 use crate::layers::Stack;
+use crate::machine::Machine;
 use crate::machine::wire::Request;
-use crate::machine::{Access, Machine, Plan, Share};
-use crate::paths::{self, inside};
+use crate::paths;
 use crate::release::Release;
 
-/// On a qube or its template, this feature makes systemd the first process.
-const SYSTEMD_FEATURE: &str = "sandbox-systemd";
 const FOREVER: Duration = Duration::MAX;
 
 pub fn current_state(model: &Model, call: &Call) -> Reply {
@@ -55,6 +51,32 @@ fn not_running(name: &str) -> Reply {
     )
 }
 
+impl Qube {
+    pub fn set_paused(&mut self, paused: bool) -> Reply {
+        require(self.name != DOM0)?;
+        match self
+            .domain
+            .as_mut()
+            .filter(|domain| paused || domain.paused)
+        {
+            Some(domain) => {
+                domain.machine.tell(if paused {
+                    &Request::Pause
+                } else {
+                    &Request::Resume
+                })?;
+                domain.paused = paused;
+                done()
+            }
+            None if paused => not_running(&self.name),
+            None => refuse(
+                "QubesVMNotPausedError",
+                format!("Domain is not paused: '{}'", self.name),
+            ),
+        }
+    }
+}
+
 impl Model {
     fn dom0_memory_mib(&self) -> u64 {
         (self.memory_mib / 4).min(4096)
@@ -66,62 +88,6 @@ impl Model {
             .get(name)
             .and_then(|qube| qube.domain.as_ref())
             .is_some_and(|domain| domain.xid == xid)
-    }
-
-    fn plan(&mut self, name: &str, faults: &QubeFaults) -> Result<Plan, Refusal> {
-        let (root, private) = (
-            self.open_disk(name, "root")?,
-            self.open_disk(name, "private")?,
-        );
-        let qube = self.qube(name)?;
-        Ok(Plan {
-            name: name.to_owned(),
-            root,
-            private: Some(private),
-            shares: vec![Share::new(paths::UPLINK, inside::UPLINK, Access::Writable)],
-            qubesdb: self.qubesdb(qube),
-            noexec: faults.noexec.clone(),
-            full: faults.full.clone(),
-            systemd: self
-                .inherited_feature(qube, SYSTEMD_FEATURE)
-                .is_some_and(|value| !value.is_empty()),
-        })
-    }
-
-    fn qubesdb(&self, qube: &Qube) -> BTreeMap<String, String> {
-        let copied = [
-            ("/name", "name"),
-            ("/type", "klass"),
-            ("/default-user", "default_user"),
-            ("/qubes-vm-updateable", "updateable"),
-            ("/qubes-base-template", "template"),
-            ("/qubes-ip", "visible_ip"),
-            ("/qubes-gateway", "visible_gateway"),
-            ("/qubes-netmask", "visible_netmask"),
-        ];
-        let mut entries: BTreeMap<_, _> = copied
-            .iter()
-            .map(|&(key, property)| (key.to_owned(), self.value(qube, property)))
-            .collect();
-        entries.retain(|_, value| !value.is_empty());
-        let (kind, persistence) = match qube.class {
-            Class::App => ("AppVM", "rw-only"),
-            Class::Disposable => ("DispVM", "none"),
-            class => (class.name(), "full"),
-        };
-        entries.insert("/qubes-vm-type".into(), kind.into());
-        entries.insert("/qubes-vm-persistence".into(), persistence.into());
-        for (name, value) in &qube.features {
-            if let Some(service) = name.strip_prefix("service.") {
-                entries.insert(
-                    format!("/qubes-service/{service}"),
-                    u8::from(!value.is_empty()).to_string(),
-                );
-            } else if let Some(key) = name.strip_prefix("vm-config.") {
-                entries.insert(format!("/vm-config/{key}"), value.clone());
-            }
-        }
-        entries
     }
 }
 
@@ -360,35 +326,6 @@ impl Qubesd {
         } else {
             done()
         }
-    }
-
-    pub(super) fn set_paused(&self, name: &str, paused: bool) -> Reply {
-        require(name != DOM0)?;
-        let mut model = self.model();
-        let domain = model
-            .qube_mut(name)?
-            .domain
-            .as_mut()
-            .filter(|domain| paused || domain.paused);
-        let Some(domain) = domain else {
-            return if paused {
-                not_running(name)
-            } else {
-                refuse(
-                    "QubesVMNotPausedError",
-                    format!("Domain is not paused: '{name}'"),
-                )
-            };
-        };
-        domain.paused = paused;
-        let machine = Arc::clone(&domain.machine);
-        drop(model);
-        machine.tell(if paused {
-            &Request::Pause
-        } else {
-            &Request::Resume
-        })?;
-        done()
     }
 
     /// Ends the run: every qube stops, and its disks keep what it wrote.

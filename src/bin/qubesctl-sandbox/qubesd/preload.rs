@@ -126,9 +126,9 @@ impl Qubesd {
             .clone()
             .map_or_else(|| model.add_unnamed_disposable(&template), Ok)?;
         let uuid = model.value(model.qube(&name)?, "uuid");
-        drop(model);
         if claimed.is_some() {
-            self.set_paused(&name, false)?;
+            model.qube_mut(&name)?.set_paused(false)?;
+            drop(model);
             self.adjust_preloaded(&template);
         }
         Ok(if call.payload.is_empty() {
@@ -159,16 +159,14 @@ impl Qubesd {
 
     fn preload(self: &Arc<Self>, name: &str) -> Reply {
         self.start(name)?;
-        self.set_paused(name, true)?;
         let mut model = self.model();
         if !model.is_preloaded(model.qube(name)?) {
             drop(model);
             return self.kill(name);
         }
-        model
-            .qube_mut(name)?
-            .features
-            .insert(COMPLETED.into(), "1".into());
-        super::call::done()
+        // Both under one lock, so that nobody is handed a disposable that is about to pause.
+        let qube = model.qube_mut(name)?;
+        qube.features.insert(COMPLETED.into(), "1".into());
+        qube.set_paused(true)
     }
 }
