@@ -22,7 +22,7 @@ const COMMANDS: &str = "\
 Commands:
   FUNCTION [ARGS]     Run a Salt function, such as state.highstate, in dom0 and then in the chosen qubes
   plan                Show what a highstate would change; exit 3 if anything would
-  check               Find every fault in the tree, without starting a qube
+  check [SLS]...      Find every fault in the tree, without starting a qube
   explain QUBE [SLS]  Show which SLS apply to a qube, or why one does not
   doctor [--fix]      Look at the roots and their links, and repair them";
 

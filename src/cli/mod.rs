@@ -2,6 +2,7 @@
 
 mod abbreviations;
 mod apply;
+mod check;
 mod console;
 mod doctor;
 mod events;
@@ -61,6 +62,7 @@ fn run_command(flags: &Flags) -> Result<u8> {
     logging::start(flags.salt.log_level);
     let tree = Tree::new(Config::load(&flags.config_overrides())?);
     match flags.command.first().map(String::as_str) {
+        Some("check") => check::run(&tree, flags),
         Some("doctor") => Ok(doctor::run(&tree.config, flags.fix)),
         _ => apply::run(&tree, flags),
     }

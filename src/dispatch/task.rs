@@ -6,10 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::Phase;
 use crate::data::{Args, Map, Value};
 use crate::engine::{Execution, Session};
+use crate::modules::state::NO_STATES_TAG;
 use crate::output::{self, Line};
-
-/// The key of the pseudo-state with which Salt says that no top entry matched.
-const NO_TOP_MATCH: &str = "no_|-states_|-states_|-None";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -73,7 +71,7 @@ impl Task {
         };
         Ok(Performed {
             changed: u32::try_from(states(&execution).filter(changes).count()).unwrap_or(u32::MAX),
-            matched_no_top: execution.is_state_run && execution.value.get(NO_TOP_MATCH).is_some(),
+            matched_no_top: execution.is_state_run && execution.value.get(NO_STATES_TAG).is_some(),
             failure: (execution.retcode != 0).then(|| self.failure(&execution)),
             execution,
         })

@@ -53,6 +53,15 @@ impl Place {
                 .map(|line| excerpt(&source, line))
                 .unwrap_or_default(),
             included_from: self.sls.included_from.clone(),
+            missing_state: None,
+        }
+    }
+
+    /// A fault at the line that refers to a state that is not there.
+    pub fn lacking(&self, state: &str, message: String) -> Fault {
+        Fault {
+            missing_state: Some(state.to_owned()),
+            ..self.mentioning(state).fault(message)
         }
     }
 
@@ -88,6 +97,8 @@ pub struct Fault {
     pub line: Option<u32>,
     pub excerpt: String,
     pub included_from: Vec<String>,
+    /// The ID or name that was looked for in vain, if that is the fault.
+    pub missing_state: Option<String>,
 }
 
 impl Fault {
@@ -106,7 +117,7 @@ impl Fault {
                 origin: source.origin.clone(),
                 line: source.line,
                 excerpt: source.excerpt.clone(),
-                included_from: Vec::new(),
+                ..Self::default()
             },
             None => Self::new(format!("{heading}: {error:#}")),
         }

@@ -1,6 +1,6 @@
 //! The machine being configured: this one, or an agent at the end of a byte stream.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
@@ -46,6 +46,12 @@ pub struct StateCall {
 /// that fails is an `Ok`.
 pub trait Host {
     fn grains(&self) -> Result<Map>;
+
+    /// A grain that is known without asking the machine.
+    fn presumed_grain(&self, _name: &str) -> Option<Value> {
+        None
+    }
+
     fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned>;
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome>;
 }
@@ -53,16 +59,30 @@ pub trait Host {
 /// A qube that has not been started. It answers nothing, and remembers that it was asked.
 #[derive(Default)]
 pub struct AbsentHost {
-    asked: Cell<bool>,
+    presumed_grains: Map,
+    question: RefCell<Option<String>>,
 }
 
 impl AbsentHost {
+    /// One that answers for these grains all the same.
+    pub fn presuming(presumed_grains: Map) -> Self {
+        Self {
+            presumed_grains,
+            ..Self::default()
+        }
+    }
+
     pub fn was_asked(&self) -> bool {
-        self.asked.get()
+        self.question.borrow().is_some()
+    }
+
+    /// What it was last asked, which it then forgets.
+    pub fn take_question(&self) -> Option<String> {
+        self.question.take()
     }
 
     fn refuse<T>(&self, question: &str) -> Result<T> {
-        self.asked.set(true);
+        self.question.replace(Some(question.to_owned()));
         bail!("only the running qube can answer {question}")
     }
 }
@@ -72,11 +92,15 @@ impl Host for AbsentHost {
         self.refuse("for its grains")
     }
 
+    fn presumed_grain(&self, name: &str) -> Option<Value> {
+        self.presumed_grains.get(name).cloned()
+    }
+
     fn call_function(&self, call: &FunctionCall, _: &dyn Supplier) -> Result<Returned> {
-        self.refuse(&call.name)
+        self.refuse(&format!("for {}", call.name))
     }
 
     fn run_state(&self, call: &StateCall, _: &dyn Supplier) -> Result<Outcome> {
-        self.refuse(&call.function)
+        self.refuse(&format!("for {}", call.function))
     }
 }

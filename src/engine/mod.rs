@@ -4,6 +4,7 @@
 //! function or state when told, and gives it a [`Machine`] to work with.
 
 mod catalog;
+pub mod check;
 mod compile;
 mod fault;
 mod host;
@@ -18,7 +19,7 @@ mod session;
 mod supplier;
 
 pub use catalog::{Catalog, Function, FunctionBody, State, StateBody};
-pub use compile::{High, Loader, Low, sls_names, sls_path};
+pub use compile::{High, Loader, Low};
 pub use fault::{Fault, Place, SlsFile, nearest};
 pub use host::{AbsentHost, FunctionCall, Host, Returned, StateCall};
 pub use local_host::LocalHost;

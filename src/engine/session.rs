@@ -238,6 +238,16 @@ impl Environment for Session<'_> {
         })
     }
 
+    fn grain(&self, name: &str) -> Result<Option<Value>> {
+        if name == "id" {
+            return Ok(Some(self.id().into()));
+        }
+        match self.host().presumed_grain(name) {
+            None => Ok(self.grains()?.get(name).cloned()),
+            presumed => Ok(presumed),
+        }
+    }
+
     fn pillar(&self) -> Result<Rc<Map>> {
         self.was_pillar_read.set(true);
         remembered(&self.pillar, || {

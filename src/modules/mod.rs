@@ -8,20 +8,20 @@ mod pillar;
 mod saltutil;
 mod top;
 
+pub mod qvm;
 pub mod cmd;
 pub mod debug;
 pub mod environ;
-pub mod fetch;
 pub mod file;
+mod temp;
+pub mod fetch;
 pub mod group;
 pub mod pkg;
-pub mod qvm;
 pub mod service;
+pub mod user;
 pub mod state;
 mod sys;
-mod temp;
 mod test;
-pub mod user;
 
 use crate::engine::Function;
 

@@ -9,12 +9,12 @@ use indexmap::IndexSet;
 use crate::data::{Map, Value};
 use crate::engine::{
     CallError, Fault, Function, High, Loader, Low, Params, PillarSource, Place, Run, Session,
-    SlsFile, sls_names, sls_path,
+    SlsFile,
 };
 use crate::map;
 use crate::render::Environment;
-use crate::system::glob;
 use crate::tree::pillar::PillarRequest;
+use crate::tree::sls;
 use crate::tree::tops::{self, TopMatch, TopRequest};
 
 #[rustfmt::skip]
@@ -42,7 +42,7 @@ pub const FUNCTIONS: &[Function] = &[
 /// The key of the result that stands for a highstate with nothing in it.
 pub const NO_STATES_TAG: &str = "no_|-states_|-states_|-None";
 /// The comment of that result when no top entry matches.
-pub const NO_TOP_MATCH: &str =
+const NO_TOP_MATCH: &str =
     "No Top file or master_tops data matches found. Please see master log for details.";
 
 const COMPILER_ERROR: i32 = 1;
@@ -131,13 +131,7 @@ fn prepare(session: &Session, params: &Params) -> Result<()> {
         _ => None,
     };
     let mut pillarenv = params.text("pillarenv")?;
-    if pillarenv.is_none()
-        && session
-            .config()
-            .opts
-            .get("pillarenv_from_saltenv")
-            .is_some_and(Value::is_true)
-    {
+    if pillarenv.is_none() && session.config().flag("pillarenv_from_saltenv") {
         pillarenv = params.text("saltenv")?;
     }
     if overrides.is_some() || pillarenv.is_some() {
@@ -148,7 +142,7 @@ fn prepare(session: &Session, params: &Params) -> Result<()> {
     }
     // Pillar is rendered on first use, but a broken one must stop a run before it has begun.
     if !session.is_in_nested_call()
-        && has_pillar_top(session)?
+        && has_own_pillar(session)?
         && let Err(error) = session.pillar()
     {
         let messages = vec![
@@ -163,12 +157,14 @@ fn prepare(session: &Session, params: &Params) -> Result<()> {
     Ok(())
 }
 
-fn has_pillar_top(session: &Session) -> Result<bool> {
-    if let PillarSource::Roots { roots, .. } = session.pillar_source() {
-        for pillarenv in roots.environments() {
-            if roots.stat(&pillarenv, "top.sls")?.is_some() {
-                return Ok(true);
-            }
+/// Without a pillar top there are only the facts from qubesd, which is not asked unless need be.
+fn has_own_pillar(session: &Session) -> Result<bool> {
+    let PillarSource::Roots { roots, .. } = session.pillar_source() else {
+        return Ok(true);
+    };
+    for pillarenv in roots.environments() {
+        if roots.is_file(&pillarenv, "top.sls")? {
+            return Ok(true);
         }
     }
     Ok(false)
@@ -185,28 +181,22 @@ fn names(params: &Params, argument: &str) -> Result<Vec<String>> {
 }
 
 fn saltenv(session: &Session, params: &Params) -> Result<Option<String>> {
-    let configured = session
-        .config()
-        .opts
-        .get("saltenv")
-        .filter(|saltenv| saltenv.is_true());
-    Ok(params.text("saltenv")?.or(configured.map(Value::to_string)))
+    Ok(params
+        .text("saltenv")?
+        .or_else(|| session.config().text("saltenv")))
 }
 
 /// Only `test=False` turns a dry run off: `test=flase` must not change the machine.
-fn is_dry_run(session: &Session, params: &Params) -> bool {
-    match params.get("test") {
-        Some(test) => *test != Value::Bool(false),
-        None => {
-            params.flag("Test", false)
-                || params.flag("TEST", false)
-                || session
-                    .config()
-                    .opts
-                    .get("test")
-                    .is_some_and(Value::is_true)
-        }
+fn is_dry_run(session: &Session, params: &Params) -> Result<bool> {
+    if let Some(test) = params.get("test") {
+        return Ok(*test != Value::Bool(false));
     }
+    let pillar_asks =
+        has_own_pillar(session)? && session.pillar()?.get("test") == Some(&Value::Bool(true));
+    Ok(pillar_asks
+        || params.flag("Test", false)
+        || params.flag("TEST", false)
+        || session.config().flag("test"))
 }
 
 fn top_matches(session: &Session, params: &Params) -> Result<Vec<TopMatch>> {
@@ -225,26 +215,18 @@ fn top_matches(session: &Session, params: &Params) -> Result<Vec<TopMatch>> {
 
 fn load_named(session: &Session, params: &Params) -> Result<High> {
     let chosen = saltenv(session, params)?;
+    let exists = |saltenv, name: &str| {
+        sls::expand(session.files(), saltenv, name).map(|found| !found.is_empty())
+    };
     let mut loader = Loader::new(session);
     for name in names(params, "mods")? {
         match &chosen {
             Some(saltenv) => loader.add(saltenv, &name),
-            None if !exists(session, "base", &name)? && exists(session, "user", &name)? => {
-                loader.add("user", &name)
-            }
+            None if !exists("base", &name)? && exists("user", &name)? => loader.add("user", &name),
             None => loader.add("base", &name),
         }
     }
     Ok(loader.finish())
-}
-
-fn exists(session: &Session, saltenv: &str, pattern: &str) -> Result<bool> {
-    if glob::has_wildcard(pattern) {
-        return Ok(sls_names(session.files(), saltenv)?
-            .iter()
-            .any(|name| glob::matches(pattern, name)));
-    }
-    Ok(sls_path(session.files(), saltenv, pattern)?.is_some())
 }
 
 fn sound(high: High) -> Result<High> {
@@ -272,13 +254,17 @@ fn execute(session: &Session, params: &Params, mut high: High, only_id: Option<S
         other => vec![other.clone()],
     });
     high.exclude(exclude);
-    let mut high = resolved(high)?;
+    let high = resolved(high)?;
     for warning in &high.warnings {
         tracing::warn!("{}: {}", warning.location(), warning.message);
     }
-    let sls_names = std::mem::take(&mut high.sls_names);
-    let states = high.into_low();
-    if let Some(id) = only_id
+    let run = Run {
+        only_id,
+        ..Run::of(high, is_dry_run(session, params)?)
+    };
+    let states = &run.states;
+    if let Some(id) = run
+        .only_id
         .as_ref()
         .filter(|id| !states.iter().any(|low| low.id == **id))
     {
@@ -291,16 +277,7 @@ fn execute(session: &Session, params: &Params, mut high: High, only_id: Option<S
             Fault::new(message).suggesting(id, states.iter().map(|low| &low.id))
         );
     }
-    Ok(report(
-        session,
-        params,
-        Run {
-            states,
-            sls_names,
-            only_id,
-            test: is_dry_run(session, params),
-        },
-    ))
+    Ok(report(session, params, run))
 }
 
 fn report(session: &Session, params: &Params, run: Run) -> (Value, i32) {
@@ -401,7 +378,7 @@ fn single(session: &Session, params: &Params) -> Answer {
         states: vec![low],
         sls_names: Default::default(),
         only_id: None,
-        test: is_dry_run(session, params),
+        test: is_dry_run(session, params)?,
     };
     let faults = run.inspect(session).faults;
     if !faults.is_empty() {
@@ -458,7 +435,7 @@ fn show_state_usage(session: &Session, params: &Params) -> Result<Value> {
                 .iter()
                 .any(|entry| entry.saltenv == saltenv && entry.sls == *name)
         };
-        let (used, unused): (Vec<_>, Vec<_>) = sls_names(session.files(), &saltenv)?
+        let (used, unused): (Vec<_>, Vec<_>) = sls::matching(session.files(), &saltenv, "*")?
             .into_iter()
             .partition(is_used);
         let counts = map! { "count_all" => used.len() + unused.len(), "count_used" => used.len(), "count_unused" => unused.len() };

@@ -8,9 +8,7 @@ use crate::data::{Args, Value};
 use crate::engine::{Function, Params, Session};
 use crate::map;
 use crate::render::Environment;
-
-/// The release of Salt whose behaviour we follow. Trees compare against it, so it is the version we give.
-const SALT_VERSION: &str = "3007.16";
+use crate::tree::grains;
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
@@ -24,7 +22,9 @@ pub const FUNCTIONS: &[Function] = &[
     Function::anywhere("test.arg_clean", "*args, **kwargs", "The same as test.arg.", arg),
     Function::anywhere("test.arg_type", "*args, **kwargs", "Answer with the types of the arguments.", arg_type),
     Function::anywhere("test.kwarg", "**kwargs", "Answer with the keyword arguments.", |_, params| Ok(params.named.clone().into())),
-    Function::anywhere("test.version", "", "The release of Salt whose behaviour is followed.", |_, _| Ok(SALT_VERSION.into())),
+    Function::anywhere("test.version", "", "The release of Salt whose behaviour is followed.", |_, _| Ok(grains::salt_version().into())),
+    Function::anywhere("test.versions_report", "", "The versions of this program and of the Salt that it follows.", versions_report),
+    Function::anywhere("test.versions", "", "The same as test.versions_report.", versions_report),
     Function::anywhere("test.get_opts", "", "The configuration.", |env, _| Ok(env.opts().as_ref().clone().into())),
     Function::anywhere("test.conf_test", "", "The option test.foo.", |env, _| env.call("config.option", Args::new().with("test.foo"))),
     Function::anywhere("test.cross_test", "func, args=", "Call another function.", cross_test),
@@ -46,6 +46,11 @@ fn sleep(params: &Params) -> Result<Value> {
     };
     std::thread::sleep(length);
     Ok(true.into())
+}
+
+fn versions_report(_: &dyn Environment, _: &Params) -> Result<Value> {
+    let (ours, salt) = (env!("CARGO_PKG_VERSION"), grains::salt_version());
+    Ok(format!("qubesctl-rs: {ours}\nFollows Salt: {salt}").into())
 }
 
 fn arg(_: &dyn Environment, params: &Params) -> Result<Value> {

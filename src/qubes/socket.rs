@@ -255,7 +255,6 @@ mod tests {
         Admin {
             socket: dir.path().join("sock").into(),
             listener: None,
-            reason_to_give_up: None,
         }
     }
 

@@ -1,18 +1,19 @@
 //! The state modules. To add one, write its file and list its `STATES` here.
 
-mod accumulated;
+mod status;
+mod qvm;
 mod cmd;
 mod debug;
 mod environ;
 mod file;
 mod group;
-mod module;
 mod pkg;
-mod qvm;
 mod service;
-mod status;
-mod test;
 mod user;
+mod accumulated;
+mod module;
+mod test;
+mod grains;
 
 use crate::engine::State;
 
@@ -24,6 +25,7 @@ pub const ALL: &[&[State]] = &[
     debug::STATES,
     environ::STATES,
     file::STATES,
+    grains::STATES,
     group::STATES,
     module::STATES,
     pkg::STATES,

@@ -18,3 +18,4 @@ pub mod process;
 pub mod random;
 pub mod running_as;
 pub mod systemd;
+pub mod running_as;

@@ -1,5 +1,6 @@
 //! Compiles every SLS of a directory with both programs and lists those that differ.
 
+use std::fs;
 use std::io::{Read, Write};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
@@ -29,31 +30,35 @@ struct Options {
     /// A pillar root
     #[arg(long)]
     pillar_root: Vec<PathBuf>,
+    /// A directory in which Salt's answers are kept for the next run; empty it when the tree changes
+    #[arg(long)]
+    keep: Option<PathBuf>,
 }
 
 pub fn compare(arguments: &[String]) -> Result<ExitCode> {
     let options = Options::parse_from(arguments);
     if std::env::var_os(INSIDE).is_none() {
-        return run_confined(arguments);
+        return run_confined(arguments, options.keep.as_deref());
     }
     serve_as_qubesd()?;
     let names = sls_names(&options.directory)?;
-    let mut salt = Salt::start()?;
     let mut differences = 0;
     for grains in machines() {
-        differences += compare_as(&grains, &options, &names, &mut salt)?;
+        differences += compare_as(&grains, &options, &names)?;
     }
     Ok(ExitCode::from(u8::from(differences > 0)))
 }
 
 /// Trees run commands while they render, so the comparison gets no network and a read-only system.
-fn run_confined(arguments: &[String]) -> Result<ExitCode> {
-    let scratch = tempfile::tempdir()?;
+fn run_confined(arguments: &[String], kept: Option<&Path>) -> Result<ExitCode> {
+    let temporary = tempfile::tempdir()?;
+    let scratch = kept.unwrap_or(temporary.path());
+    fs::create_dir_all(scratch)?;
     let status = Command::new("unshare")
         .args((!nix::unistd::geteuid().is_root()).then_some("--map-root-user"))
         .args(["--mount", "--net", "--pid", "--fork", "--mount-proc"])
         .arg(case::directory().join("stand-ins/enter"))
-        .arg(scratch.path())
+        .arg(scratch.canonicalize()?)
         .arg(std::env::current_exe()?)
         .arg("--tree")
         .args(arguments)
@@ -115,13 +120,26 @@ fn sls_names(root: &Path) -> Result<Vec<String>> {
     Ok(names)
 }
 
+/// Asks Salt, unless an earlier run with the same roots, grains and names has left its answers.
+fn salts_answers(case: &Case, scratch: &Scratch, names: &[String]) -> Result<Vec<Value>> {
+    let kept = std::env::temp_dir().join(format!("answers-{}.json", case.digest()));
+    if let Ok(text) = fs::read(&kept)
+        && let Ok((kept_names, answers)) = serde_json::from_slice::<(Vec<String>, _)>(&text)
+        && kept_names == names
+    {
+        return Ok(answers);
+    }
+    let outputs = Salt::start()?.compile_each(scratch, names)?;
+    let answers: Vec<_> = outputs
+        .iter()
+        .map(|output| observe::summarise(scratch, output))
+        .collect();
+    fs::write(kept, json!([names, answers]).to_string())?;
+    Ok(answers)
+}
+
 /// Compares the tree on one machine and returns how many SLS files differ.
-fn compare_as(
-    grains: &Value,
-    options: &Options,
-    names: &[String],
-    salt: &mut Salt,
-) -> Result<usize> {
+fn compare_as(grains: &Value, options: &Options, names: &[String]) -> Result<usize> {
     let absolute = |paths: &[PathBuf]| {
         paths
             .iter()
@@ -143,19 +161,16 @@ fn compare_as(
     let scratch = Scratch::new(&case)?;
     let machine = grains["id"].as_str().unwrap_or_default();
     let (mut same, mut states, mut rejected, mut different) = (0, 0, 0, 0);
-    for (name, expected) in names.iter().zip(salt.compile_each(&scratch, names)?) {
+    for (name, expected) in names.iter().zip(salts_answers(&case, &scratch, names)?) {
         let actual = Qubesctl.call(
             &scratch,
             vec!["state.show_low_sls".to_owned(), name.clone()],
         )?;
-        let [expected, actual] =
-            [expected, actual].map(|output| observe::summarise(&scratch, &output));
+        let actual = observe::summarise(&scratch, &actual);
         if expected.get("error").is_some() && actual.get("error").is_some() {
             rejected += 1;
-            println!(
-                "{machine}: {name}: both reject it: {:.120}",
-                expected["error"].to_string()
-            );
+            let [expected, actual] = [expected, actual].map(|summary| summary["error"].to_string());
+            println!("{machine}: {name}: both reject it\n  Salt: {expected:.200}\n  ours: {actual:.200}");
         } else if expected == actual {
             same += 1;
             states += expected["return"].as_array().map_or(0, Vec::len);

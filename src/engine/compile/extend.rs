@@ -43,7 +43,7 @@ impl Finder {
             return Some(index);
         }
         let (saltenv, sls) = (&place.sls.saltenv, &place.sls.name);
-        let fault = place.mentioning(name).fault(format!(
+        let fault = place.lacking(name, format!(
             "Cannot extend ID '{name}' in '{saltenv}:{sls}'. It is not part of the high state.\n\
              This is likely due to a missing include statement or an incorrectly typed ID.\n\
              Ensure that a state with an ID of '{name}' is available\n\

@@ -1,6 +1,7 @@
 //! States as they are declared: by ID, then by module.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use indexmap::IndexMap;
 
@@ -15,11 +16,13 @@ pub struct High {
     pub(super) extensions: Vec<(String, Declaration)>,
     pub(super) exclusions: Vec<Value>,
     /// Every SLS that was rendered, also those with no state.
-    pub sls_names: HashSet<String>,
+    pub files: Vec<Rc<SlsFile>>,
     /// With any of these, nothing may run.
     pub faults: Vec<Fault>,
     /// What Salt passes over in silence, though it is hardly what was meant.
     pub warnings: Vec<Fault>,
+    /// The SLS files that were left out because they ask an absent host.
+    pub unjudged: Vec<Fault>,
 }
 
 /// All that stands under one ID.
@@ -38,6 +41,10 @@ pub(super) struct Clause {
 impl High {
     pub fn is_empty(&self) -> bool {
         self.declarations.is_empty()
+    }
+
+    pub fn sls_names(&self) -> HashSet<String> {
+        self.files.iter().map(|file| file.name.clone()).collect()
     }
 
     /// Leaves out what an entry of `exclude` names.

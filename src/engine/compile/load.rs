@@ -9,50 +9,17 @@ use indexmap::map::Entry;
 use super::high::{Declaration, High};
 use super::{first_entry, parse};
 use crate::data::{Map, Value};
-use crate::engine::Session;
 use crate::engine::fault::{Fault, Place, SlsFile};
+use crate::engine::{AbsentHost, Session};
 use crate::map;
 use crate::render::{self, Source};
 use crate::system::glob;
+use crate::tree::sls;
 use crate::tree::tops::TopMatch;
-use crate::tree::{EntryKind, Files};
 
 /// Far beyond any real tree, and well within the stack.
 const DEEPEST_INCLUDE: usize = 200;
 const FIRST_AUTOMATIC_ORDER: i64 = 10_000;
-
-/// The file of a dotted name: `a/b.sls`, else `a/b/init.sls`.
-pub fn sls_path(files: &dyn Files, saltenv: &str, name: &str) -> Result<Option<String>> {
-    let stem = name.replace('.', "/");
-    for path in [format!("{stem}.sls"), format!("{stem}/init.sls")] {
-        if files
-            .stat(saltenv, &path)?
-            .is_some_and(|entry| entry.kind == EntryKind::File)
-        {
-            return Ok(Some(path));
-        }
-    }
-    Ok(None)
-}
-
-/// Every SLS of an environment, sorted.
-pub fn sls_names(files: &dyn Files, saltenv: &str) -> Result<Vec<String>> {
-    let mut names: Vec<String> = files
-        .list(saltenv, "")?
-        .iter()
-        .filter(|entry| entry.kind == EntryKind::File)
-        .filter_map(|entry| {
-            entry
-                .path
-                .strip_suffix("/init.sls")
-                .or(entry.path.strip_suffix(".sls"))
-        })
-        .map(|stem| stem.replace('/', "."))
-        .collect();
-    names.sort();
-    names.dedup();
-    Ok(names)
-}
 
 /// Who asks for an SLS.
 #[derive(Clone, Copy)]
@@ -71,6 +38,7 @@ pub struct Loader<'a> {
     /// By environment and name. Each SLS is read once, which also ends a cycle of includes.
     loaded: HashSet<(String, String)>,
     next_order: Option<i64>,
+    absent_host: Option<&'a AbsentHost>,
 }
 
 impl<'a> Loader<'a> {
@@ -85,7 +53,21 @@ impl<'a> Loader<'a> {
             high: High::default(),
             loaded: HashSet::new(),
             next_order: is_ordered.then_some(FIRST_AUTOMATIC_ORDER),
+            absent_host: None,
         }
+    }
+
+    /// An SLS that asks this host something is then set aside, and is no fault.
+    #[must_use]
+    pub fn excusing(self, absent_host: Option<&'a AbsentHost>) -> Self {
+        Self {
+            absent_host,
+            ..self
+        }
+    }
+
+    pub fn add_from_top(&mut self, entry: &TopMatch) {
+        self.add_matching(&entry.saltenv, &entry.sls, Asker::Top(entry));
     }
 
     /// Adds the SLS files that a name or a glob stands for.
@@ -96,9 +78,7 @@ impl<'a> Loader<'a> {
     /// All that the tops give to a machine.
     pub fn highstate(session: &'a Session<'a>, matches: &[TopMatch]) -> High {
         let mut loader = Self::new(session);
-        for entry in matches {
-            loader.add_matching(&entry.saltenv, &entry.sls, Asker::Top(entry));
-        }
+        matches.iter().for_each(|entry| loader.add_from_top(entry));
         loader.finish()
     }
 
@@ -133,8 +113,7 @@ impl<'a> Loader<'a> {
     fn try_add_matching(&mut self, saltenv: &str, pattern: &str, asker: Asker) -> Result<()> {
         let mut names = Vec::new();
         if glob::has_wildcard(pattern) {
-            names = sls_names(self.session.files(), saltenv)?;
-            names.retain(|name| glob::matches(pattern, name));
+            names = sls::matching(self.session.files(), saltenv, pattern)?;
         }
         if names.is_empty() {
             names.push(pattern.to_owned());
@@ -150,7 +129,7 @@ impl<'a> Loader<'a> {
             return Ok(());
         }
         let files = self.session.files();
-        let Some(path) = sls_path(files, saltenv, &name)? else {
+        let Some(path) = sls::find(files, saltenv, &name)? else {
             let fault = self.not_found(saltenv, &name, asker)?;
             self.refuse(asker, fault);
             return Ok(());
@@ -199,15 +178,15 @@ impl<'a> Loader<'a> {
             _ => format!("No matching sls found for '{name}' in env '{saltenv}'"),
         };
         for other in &environments {
-            if sls_path(files, other, name)?.is_some() {
+            if sls::find(files, other, name)?.is_some() {
                 message += &format!("\nIt is in env '{other}'.");
             }
         }
-        // A qube's SLS is often looked for in `base` first, so near names may be in any environment.
-        let mut candidates = sls_names(files, saltenv)?;
+        // A name on the command line is looked for in more than one environment.
+        let mut candidates = sls::matching(files, saltenv, "*")?;
         if matches!(asker, Asker::CommandLine) {
             for other in environments.iter().filter(|other| *other != saltenv) {
-                candidates.extend(sls_names(files, other)?);
+                candidates.extend(sls::matching(files, other, "*")?);
             }
         }
         Ok(Fault::new(message).suggesting(name, candidates))
@@ -230,7 +209,7 @@ impl<'a> Loader<'a> {
 
     fn render(&mut self, sls: SlsFile, path: &str) {
         let sls = Rc::new(sls);
-        self.high.sls_names.insert(sls.name.clone());
+        self.high.files.push(sls.clone());
         let source = Source {
             saltenv: &sls.saltenv,
             path,
@@ -241,6 +220,16 @@ impl<'a> Loader<'a> {
         let outer_saltenv = self.session.set_saltenv(&sls.saltenv);
         let rendered = render::render_data(self.session, &source, &Map::new());
         self.session.set_saltenv(&outer_saltenv);
+        if let Some(question) = self.absent_host.and_then(AbsentHost::take_question) {
+            let message = format!("SLS '{}' asks the qube {question}", sls.name);
+            let place = Place { sls, line: None };
+            let asked_at =
+                rendered.map_or_else(|error| place.render_fault(&error), |_| place.fault(""));
+            return self.high.unjudged.push(Fault {
+                message,
+                ..asked_at
+            });
+        }
         let contents = match rendered {
             Ok(rendered) => parse::parse(&sls, rendered),
             Err(error) => {

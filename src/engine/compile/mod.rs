@@ -9,7 +9,7 @@ mod parse;
 mod verify;
 
 pub use high::High;
-pub use load::{Loader, sls_names, sls_path};
+pub use load::Loader;
 pub use low::Low;
 
 use crate::data::Value;

@@ -265,7 +265,7 @@ impl Dangling {
     ) -> Fault {
         /// Searching takes a pass over the states for each requisite.
         const MOST_STATES_SEARCHED: usize = 5_000;
-        let mut fault = low.place.mentioning(&self.name).fault(message);
+        let mut fault = low.place.lacking(&self.name, message);
         if self.module == "sls" {
             let mut names: Vec<_> = sls_names.iter().collect();
             names.sort();

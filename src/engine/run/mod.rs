@@ -20,7 +20,7 @@ pub use call::{REQUIRED_FILES, WATCHED_CHANGES};
 pub use record::Report;
 
 use super::Session;
-use super::compile::Low;
+use super::compile::{High, Low};
 use call::Caller;
 use schedule::Schedule;
 
@@ -36,6 +36,16 @@ pub struct Run {
 }
 
 impl Run {
+    /// All the states of resolved high data.
+    pub fn of(high: High, test: bool) -> Self {
+        Self {
+            sls_names: high.sls_names(),
+            states: high.into_low(),
+            only_id: None,
+            test,
+        }
+    }
+
     /// If the host is lost, the report ends with the state that found it so, as a failure.
     pub fn execute(mut self, session: &Session) -> Report {
         drop_repeats(&mut self.states);

@@ -35,10 +35,14 @@ pub const FUNCTIONS: &[Function] = &[
 
 /// The grains to look `keys` up in. A question about `id` alone must not boot a qube.
 fn grains_for(machine: &dyn Environment, keys: &[Value]) -> Result<Rc<Map>> {
-    if keys.iter().all(|key| key.as_str() == Some("id")) {
-        return Ok(Rc::new(map! { "id" => machine.id() }));
+    let mut named = Map::new();
+    for key in keys {
+        match machine.grain(&key.to_string())? {
+            Some(value) => named.insert(key, value),
+            None => return machine.grains(),
+        };
     }
-    machine.grains()
+    Ok(Rc::new(named))
 }
 
 fn find(machine: &dyn Environment, params: &Params) -> Result<Option<Value>> {

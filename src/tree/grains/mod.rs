@@ -50,6 +50,22 @@ pub fn collect(config: &Config) -> Result<Map> {
     Ok(grains)
 }
 
+/// The grains of a qube that follow from its name, and from the distribution and release that its
+/// template has announced to dom0.
+pub fn presumed(qube: &str, system: Option<(&str, &str)>) -> Map {
+    let mut grains = crate::map! { "nodename" => qube, "kernel" => "Linux" };
+    let (os, family, release) = match system {
+        Some(("debian", release)) => ("Debian", "Debian", release),
+        Some(("fedora", release)) => ("Fedora", "RedHat", release),
+        // Every Whonix qube calls itself `host`.
+        Some(("whonix", _)) => return crate::map! { "nodename" => "host", "kernel" => "Linux", "os_family" => "Debian" },
+        _ => return grains,
+    };
+    grains.extend([("os", os), ("os_family", family), ("osrelease", release)]);
+    grains.extend(release.parse::<u32>().map(|major| ("osmajorrelease", major)));
+    grains
+}
+
 pub fn salt_version() -> String {
     format!("{}.{}", SALT_VERSION[0], SALT_VERSION[1])
 }
