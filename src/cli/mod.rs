@@ -6,6 +6,7 @@ mod check;
 mod console;
 mod doctor;
 mod events;
+mod explain;
 mod flags;
 mod last_run;
 mod live;
@@ -64,6 +65,7 @@ fn run_command(flags: &Flags) -> Result<u8> {
     match flags.command.first().map(String::as_str) {
         Some("check") => check::run(&tree, flags),
         Some("doctor") => Ok(doctor::run(&tree.config, flags.fix)),
+        Some("explain") => explain::run(&tree, &flags.command[1..]),
         _ => apply::run(&tree, flags),
     }
 }

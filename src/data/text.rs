@@ -24,8 +24,13 @@ fn utf8(bytes: &[u8]) -> Result<&str, ParseError> {
         let (valid, rest) = bytes.split_at(error.valid_up_to());
         let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
         let byte = rest.first().copied().unwrap_or_default();
+        let guess = if bytes.contains(&0) {
+            "UTF-16"
+        } else {
+            "Latin-1"
+        };
         let cause = format!(
-            "byte 0x{byte:02x} is not UTF-8; the file may be Latin-1, so save it again as UTF-8"
+            "byte 0x{byte:02x} is not UTF-8; the file may be {guess}, so save it again as UTF-8"
         );
         ParseError::at(line, cause)
     })

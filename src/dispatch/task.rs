@@ -84,7 +84,9 @@ impl Task {
             "nested"
         };
         let configured = opts.get("output").and_then(Value::as_str);
-        let outputter = self.outputter.as_deref().or(configured).unwrap_or(usual);
+        // As in Salt, `highstate`, which a stock dom0 configures, leaves the choice to the function.
+        let chosen = self.outputter.as_deref().or(configured);
+        let outputter = chosen.filter(|name| *name != "highstate").unwrap_or(usual);
         output::format(outputter, host, &execution.value, opts)
     }
 

@@ -1,6 +1,7 @@
 //! The execution modules. To add one, write its file and list its `FUNCTIONS` here.
 
 mod config;
+mod cp;
 mod grains;
 mod lookup;
 mod matching;
@@ -29,6 +30,7 @@ use crate::engine::Function;
 #[rustfmt::skip]
 pub const ALL: &[&[Function]] = &[
     config::FUNCTIONS,
+    cp::FUNCTIONS,
     grains::FUNCTIONS,
     matching::FUNCTIONS,
     pillar::FUNCTIONS,

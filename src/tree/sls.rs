@@ -47,3 +47,12 @@ pub fn expand(files: &dyn Files, saltenv: &str, pattern: &str) -> Result<Vec<Str
     let path = find(files, saltenv, pattern)?;
     Ok(path.iter().map(|_| pattern.to_owned()).collect())
 }
+
+/// Like [`expand`], but a name with no file stays, so that it can be reported.
+pub fn expand_or_keep(files: &dyn Files, saltenv: &str, pattern: &str) -> Result<Vec<String>> {
+    let mut names = expand(files, saltenv, pattern)?;
+    if names.is_empty() {
+        names.push(pattern.to_owned());
+    }
+    Ok(names)
+}

@@ -4,6 +4,9 @@ use libyaml_safer::{Error, ErrorKind, Event, EventData, Parser, ScalarStyle};
 
 use crate::data::{ParseError, contain_panic};
 
+/// Text that is copied from a web page is often indented with it.
+const NO_BREAK_SPACE: char = '\u{a0}';
+
 /// Calls `visit` with each event and the line, from 1, on which it starts.
 pub fn for_each(
     text: &str,
@@ -28,6 +31,12 @@ pub fn for_each(
                 drop_added_newline(&mut event, text);
             }
             line = u32::try_from(event.start_mark.line + 1).unwrap_or(u32::MAX);
+            // Salt reads such a line as a top-level key, which is never what was meant.
+            if matches!(&event.data, EventData::Scalar { value, style: ScalarStyle::Plain, .. } if value.starts_with(NO_BREAK_SPACE))
+                && let Some(fault) = false_indentation(text, line as usize)
+            {
+                return Err(fault);
+            }
             visit(event.data, line)?;
         }
     });
@@ -73,7 +82,14 @@ fn explain(error: &Error, text: &str) -> ParseError {
     let is_noticed_late =
         problem.starts_with("could not find") || problem.ends_with("end of stream");
     let start = error.context_mark().filter(|_| is_noticed_late);
-    ParseError::at(start.map_or(line, |start| start.line as usize) + 1, cause)
+    let line = start.map_or(line, |start| start.line as usize) + 1;
+    false_indentation(text, line).unwrap_or_else(|| ParseError::at(line, cause))
+}
+
+fn false_indentation(text: &str, line: usize) -> Option<ParseError> {
+    let content = text.lines().nth(line - 1)?.trim_start_matches(' ');
+    let cause = "a no-break space (U+00A0) in the indentation, where YAML allows only spaces";
+    (content.starts_with(NO_BREAK_SPACE)).then(|| ParseError::at(line, cause))
 }
 
 fn forbidden_character(text: &str) -> Option<ParseError> {

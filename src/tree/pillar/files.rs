@@ -43,11 +43,7 @@ impl<'a> PillarFiles<'a> {
     }
 
     pub fn merge_into(&mut self, pillar: &mut Map, found: &TopMatch) -> Result<()> {
-        let mut names = sls::expand(self.compiler.roots, &found.saltenv, &found.sls)?;
-        if names.is_empty() {
-            names.push(found.sls.clone());
-        }
-        for name in &names {
+        for name in &sls::expand_or_keep(self.compiler.roots, &found.saltenv, &found.sls)? {
             let wanted = Wanted {
                 saltenv: &found.saltenv,
                 name,

@@ -21,8 +21,7 @@ const OPTIONAL_ROOTS: [&str; 6] = [
     "/srv/user_salt",
 ];
 
-/// Where a link that leads nowhere takes something away without an error.
-const VITAL_NAMES: [&str; 5] = ["top.sls", "_grains", "_modules", "_states", "_utils"];
+const EXTENSION_DIRECTORIES: [&str; 4] = ["_grains", "_modules", "_states", "_utils"];
 
 pub fn roots(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -68,22 +67,33 @@ fn judge_root(root: &Path, option: &str, config: &Config) -> Option<Finding> {
 
 pub fn links(kind: TopKind, config: &Config) -> Result<Vec<Finding>> {
     let roots = Roots::of_kind(kind, config);
+    let directory = drop_ins::directory_name(config);
     let mut findings = Vec::new();
+    // In these places a link that leads nowhere takes something away without an error.
+    let mut look_at = |saltenv: &str, path: &str| {
+        let entry = roots.stat(saltenv, path)?;
+        if matches!(&entry, Some(entry) if entry.kind == EntryKind::DanglingLink) {
+            findings.push(Finding::warning(format!(
+                "{} is a link that leads nowhere; restore its target or remove it",
+                roots.origin(saltenv, path)
+            )));
+        }
+        anyhow::Ok(entry.is_some())
+    };
+    let has_drop_ins = look_at("base", &directory)?;
     for saltenv in roots.environments() {
-        for name in VITAL_NAMES {
-            let entry = roots.stat(&saltenv, name)?;
-            if entry.is_some_and(|entry| entry.kind == EntryKind::DanglingLink) {
-                findings.push(Finding::warning(format!(
-                    "{} is a link that leads nowhere; restore its target or remove it",
-                    roots.origin(&saltenv, name)
-                )));
-            }
+        look_at(&saltenv, "top.sls")?;
+        if has_drop_ins {
+            look_at("base", &format!("{directory}/{saltenv}"))?;
+        }
+        for name in EXTENSION_DIRECTORIES
+            .iter()
+            .filter(|_| kind == TopKind::States)
+        {
+            look_at(&saltenv, name)?;
         }
     }
-    if roots
-        .stat("base", &drop_ins::directory_name(config))?
-        .is_none()
-    {
+    if !has_drop_ins {
         return Ok(findings);
     }
 

@@ -21,6 +21,8 @@ pub struct NamedTop {
     /// Dotted, in lower case and with `.top`.
     pub name: String,
     pub path: PathBuf,
+    /// The path within its root.
+    pub relative: String,
 }
 
 impl NamedTop {
@@ -89,6 +91,7 @@ impl DropIns {
                         .map(|path| NamedTop {
                             saltenv: saltenv.to_owned(),
                             name: canonical_name(name),
+                            relative: entry.path.clone(),
                             path,
                         }),
                 );
@@ -124,6 +127,7 @@ impl DropIns {
         Ok(found.filter(|file| file.is_file()).map(|file| NamedTop {
             saltenv: saltenv.to_owned(),
             name: canonical_name(path),
+            relative: path.to_owned(),
             path: file,
         }))
     }

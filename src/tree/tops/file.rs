@@ -6,6 +6,7 @@ use super::TopMatch;
 use crate::data::{Map, Value};
 use crate::render::SourceError;
 use crate::tree::matchers::Rule;
+use crate::tree::warn_once;
 
 #[derive(Debug, Default)]
 pub struct TopFile {
@@ -190,6 +191,13 @@ impl EntryReader<'_> {
             }
         }
         if let Some(target) = target.as_str() {
+            // Web pages and word processors put them in, and to YAML they are part of the name.
+            if target.starts_with(['‘', '’', '“', '”']) {
+                let place = entry.place();
+                warn_once(format!(
+                    "{place}: {target} is in typographic quotes, which no name has; use ' instead"
+                ));
+            }
             entry.rule = Rule::parse(entry.matcher(), target, self.nodegroups)?;
         }
         Ok(entry)

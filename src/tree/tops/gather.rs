@@ -42,10 +42,13 @@ fn source(files: &dyn Files, saltenv: &str, path: &str) -> Result<Arc<[TopSource
     })
 }
 
+type Excuse<'a> = &'a dyn Fn(&str, anyhow::Error) -> Result<()>;
+
 struct Gatherer<'a> {
     machine: &'a dyn Environment,
     files: &'a dyn Files,
     config: &'a Config,
+    excuse: Excuse<'a>,
     nodegroups: Map,
     /// Each `top.sls` and include, with the environment that it is in.
     found: Vec<(String, Arc<TopFile>)>,
@@ -60,6 +63,20 @@ impl Top {
         config: &Config,
         request: &TopRequest,
     ) -> Result<Self> {
+        Self::read_excusing(kind, machine, files, config, request, &|_, error| {
+            Err(error)
+        })
+    }
+
+    /// Like [`Top::read`], but a file that fails is left out if `excuse` takes its origin and error.
+    pub fn read_excusing(
+        kind: TopKind,
+        machine: &dyn Environment,
+        files: &dyn Files,
+        config: &Config,
+        request: &TopRequest,
+        excuse: Excuse,
+    ) -> Result<Self> {
         let order = environment_order(files, config);
         let only_saltenv = request.saltenv.clone().or_else(|| match kind {
             TopKind::States => config.text("saltenv"),
@@ -73,6 +90,7 @@ impl Top {
             machine,
             files,
             config,
+            excuse,
             nodegroups: matchers::nodegroups(&config.opts),
             found: Vec::new(),
             drop_in_directory: None,
@@ -124,6 +142,13 @@ fn searched_environments(kind: TopKind, config: &Config, order: &[String]) -> Ve
 }
 
 impl Gatherer<'_> {
+    fn render(&self, source: &TopSource) -> Result<Arc<TopFile>> {
+        let leave_out = |error| (self.excuse)(source.origin(), error).map(|()| Arc::default());
+        source
+            .render(self.machine, &self.nodegroups)
+            .or_else(leave_out)
+    }
+
     fn has_top(&self, saltenv: &str) -> bool {
         self.found.iter().any(|(home, _)| home == saltenv)
     }
@@ -133,7 +158,7 @@ impl Gatherer<'_> {
         let mut unread = VecDeque::from([top_path.to_owned()]);
         while let Some(path) = unread.pop_front() {
             for source in source(self.files, saltenv, &path)?.iter() {
-                let file = source.render(self.machine, &self.nodegroups)?;
+                let file = self.render(source)?;
                 for included in self.included_paths(saltenv, &file)? {
                     if !seen.contains(&included) {
                         seen.push(included.clone());
@@ -202,7 +227,7 @@ impl Gatherer<'_> {
             TopSource::read_drop_ins(self.files, self.config, directory)
         })?;
         let part = |source: &TopSource| {
-            let file = source.render(self.machine, &self.nodegroups)?;
+            let file = self.render(source)?;
             if !file.includes.is_empty() {
                 let origin = &file.origin;
                 bail!("{origin}: a drop-in cannot have 'include'; enable the other top instead");

@@ -1,0 +1,15 @@
+//! Roots, tops, matchers, the preflight and `explain`. What Salt itself can judge is in `tests/salt`.
+
+mod cost;
+mod drop_ins;
+mod explain;
+mod matchers;
+mod order;
+mod preflight;
+#[path = "../support/sandbox.rs"]
+mod sandbox;
+mod scratch;
+mod skipping;
+mod sync;
+mod tops;
+mod variants;
