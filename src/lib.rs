@@ -1,12 +1,14 @@
 //! The internals of `qubesctl`. The public interface is the command line, not this library.
 //!
-//! Imports point one way: `cli`, `dispatch`, `engine`, `tree`, `render`, `data`. `states`,
-//! `modules` and `qubes` implement the traits of those layers, and `dispatch` wires them together.
+//! Imports point one way: `cli`, `dispatch`, `engine`, `extensions`, `tree`, `render`, `data`.
+//! `states`, `modules` and `qubes` implement the traits of those layers, and `dispatch` wires them
+//! together.
 
 pub mod cli;
 pub mod data;
 pub mod dispatch;
 pub mod engine;
+pub mod extensions;
 pub mod modules;
 pub mod output;
 pub mod qubes;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Params, Supplier};
 use crate::data::{Args, Map, Value};
+use crate::extensions::{Inventory, Kind};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FunctionCall {
@@ -54,6 +55,9 @@ pub trait Host {
 
     fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned>;
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome>;
+
+    /// Loads the user's own modules that could define `function`; all, if that is empty.
+    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory>;
 }
 
 /// A qube that has not been started. It answers nothing, and remembers that it was asked.
@@ -102,5 +106,9 @@ impl Host for AbsentHost {
 
     fn run_state(&self, call: &StateCall, _: &dyn Supplier) -> Result<Outcome> {
         self.refuse(&format!("for {}", call.function))
+    }
+
+    fn inventory(&self, _: Kind, function: &str, _: &dyn Supplier) -> Result<Inventory> {
+        self.refuse(function)
     }
 }

@@ -9,34 +9,36 @@ use anyhow::Result;
 
 use super::{Catalog, FunctionCall, Host, Machine, Outcome, Returned, StateCall, Supplier};
 use crate::data::Map;
+use crate::extensions::{Interpreter, Inventory, Kind, Sources};
 use crate::render::Environment;
 use crate::tree::{self, Config};
 
 pub struct LocalHost<'a> {
     pub(super) config: &'a Config,
     pub(super) catalog: &'static Catalog,
+    pub(super) python: Interpreter<'a>,
     grains: RefCell<Option<Rc<Map>>>,
     memory: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
 }
 
 impl<'a> LocalHost<'a> {
-    pub fn new(config: &'a Config, catalog: &'static Catalog) -> Self {
+    pub fn new(config: &'a Config, catalog: &'static Catalog, own_modules: &'a Sources) -> Self {
         Self {
             config,
             catalog,
+            python: Interpreter::new(own_modules),
             grains: RefCell::default(),
             memory: RefCell::default(),
         }
     }
 
     pub(super) fn shared_grains(&self) -> Result<Rc<Map>> {
-        let mut grains = self.grains.borrow_mut();
-        match &*grains {
-            Some(known) => Ok(known.clone()),
-            None => Ok(grains
-                .insert(Rc::new(tree::grains::collect(self.config)?))
-                .clone()),
+        if let Some(known) = self.grains.borrow().clone() {
+            return Ok(known);
         }
+        let mut grains = tree::grains::collect(self.config)?;
+        self.add_own_grains(&mut grains)?;
+        Ok(self.grains.borrow_mut().insert(Rc::new(grains)).clone())
     }
 
     pub(super) fn forget_grains(&self) {
@@ -68,5 +70,9 @@ impl Host for LocalHost<'_> {
 
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome> {
         Ok(Machine::new(self, supplier).run_state(call))
+    }
+
+    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
+        Ok(Machine::new(self, supplier).inventory(kind, function))
     }
 }

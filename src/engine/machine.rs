@@ -7,13 +7,14 @@ use anyhow::{Result, bail};
 
 use super::{CallError, FunctionBody, LocalHost, Outcome, Params, StateBody, StateCall, Supplier};
 use crate::data::{Args, Map, Value};
+use crate::extensions::Kind;
 use crate::render::{Environment, Returns};
 use crate::system::running_as::RunningAs;
 use crate::tree::Config;
 
 /// Grains, pillar, options and other functions come through [`Environment`].
 pub struct Machine<'a> {
-    host: &'a LocalHost<'a>,
+    pub(super) host: &'a LocalHost<'a>,
     supplier: &'a dyn Supplier,
     retcode: Cell<i32>,
 }
@@ -60,6 +61,32 @@ impl<'a> Machine<'a> {
     }
 
     pub fn run_state(&self, call: &StateCall) -> Outcome {
+        let is_built_in = self.host.catalog.state(&call.function).is_some();
+        match self.is_users_own(Kind::States, &call.function, is_built_in) {
+            Ok(true) => {
+                let _defaults = RunningAs::enter(call.runas.as_deref(), call.umask);
+                self.run_own_state(call).unwrap_or_else(Outcome::from)
+            }
+            Ok(false) => self.run_built_in_state(call),
+            Err(error) => error.into(),
+        }
+    }
+
+    pub(super) fn call_built_in(&self, name: &str, args: Args) -> Result<Value> {
+        let Some(function) = self.host.catalog.function(name) else {
+            bail!(CallError::Unavailable(name.to_owned()));
+        };
+        let params = Params::bind(name, function.signature, args)?;
+        match function.body {
+            FunctionBody::Anywhere(body) => body(self, &params),
+            FunctionBody::Host(body) => body(self, &params),
+            FunctionBody::Controller(_) => {
+                bail!("'{name}' reads the state roots, so the host cannot call it")
+            }
+        }
+    }
+
+    pub(super) fn run_built_in_state(&self, call: &StateCall) -> Outcome {
         let state = self.host.catalog.state(&call.function);
         let body = state.and_then(|state| {
             if call.is_watch_reaction {
@@ -96,20 +123,19 @@ impl Environment for Machine<'_> {
     }
 
     fn function(&self, name: &str) -> Option<Returns> {
-        Some(self.host.catalog.function(name)?.returns)
+        let built_in = self.host.catalog.function(name);
+        match self.is_users_own(Kind::Modules, name, built_in.is_some()) {
+            Ok(false) => Some(built_in?.returns),
+            _ => Some(Returns::Data),
+        }
     }
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {
-        let Some(function) = self.host.catalog.function(name) else {
-            bail!(CallError::Unavailable(name.to_owned()));
-        };
-        let params = Params::bind(name, function.signature, args)?;
-        match function.body {
-            FunctionBody::Anywhere(body) => body(self, &params),
-            FunctionBody::Host(body) => body(self, &params),
-            FunctionBody::Controller(_) => {
-                bail!("'{name}' reads the state roots, so the host cannot call it")
-            }
+        let is_built_in = self.host.catalog.function(name).is_some();
+        if self.is_users_own(Kind::Modules, name, is_built_in)? {
+            self.call_own(name, args)
+        } else {
+            self.call_built_in(name, args)
         }
     }
 

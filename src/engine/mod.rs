@@ -13,6 +13,7 @@ mod local_host;
 mod machine;
 mod observer;
 mod outcome;
+mod own_modules;
 mod params;
 mod run;
 mod session;

@@ -10,6 +10,7 @@ use super::{
     Catalog, DeclaredFiles, FunctionBody, FunctionCall, Host, Observer, Params, Unobserved,
 };
 use crate::data::{Args, Map, Value};
+use crate::extensions::{Inventory, Kind, Sources};
 use crate::render::{Environment, Returns};
 use crate::tree::pillar::{self, Passes, PillarEnvironment, PillarRequest};
 use crate::tree::{Config, Files, QubeFacts};
@@ -44,6 +45,7 @@ pub struct Setting<'a> {
     pub config: &'a Config,
     pub catalog: &'static Catalog,
     pub files: &'a dyn Files,
+    pub own_modules: &'a Sources,
     pub pillar: PillarSource<'a>,
     pub host: &'a dyn Host,
     pub observer: &'a dyn Observer,
@@ -91,12 +93,71 @@ impl<'a> Session<'a> {
     /// Runs the function of a command line.
     pub fn execute(&self, name: &str, mut args: Args) -> Result<Execution> {
         self.catalog().default_to_shell(name, &mut args);
+        if name.starts_with("state.") {
+            self.check_own_modules()?;
+        }
         let value = self.call(name, args)?;
         Ok(Execution {
             value,
             retcode: self.retcode.get(),
             is_state_run: self.is_state_run.get(),
         })
+    }
+
+    /// Without a module or its grains other states would run, so none does.
+    fn check_own_modules(&self) -> Result<()> {
+        if let Some(fault) = self.own_modules().fault() {
+            bail!("{fault}");
+        }
+        if self.own_modules().has(Kind::Grains) {
+            self.grains()?;
+        }
+        Ok(())
+    }
+
+    pub fn own_modules(&self) -> &'a Sources {
+        self.setting.own_modules
+    }
+
+    /// What the user's modules have in the place of `function`; all they have, if that is empty.
+    /// The host is asked only if their text leaves room for it.
+    pub fn inventory(&self, kind: Kind, function: &str, is_built_in: bool) -> Result<Inventory> {
+        let sources = self.own_modules();
+        let is_possible = match function {
+            "" => sources.has(kind),
+            _ => sources.may_define(kind, function, is_built_in),
+        };
+        if !is_possible {
+            return Ok(Inventory::default());
+        }
+        let no_arguments = Map::new();
+        let supplier = DeclaredFiles::of_function(self, "base", &no_arguments);
+        self.host().inventory(kind, function, &supplier)
+    }
+
+    fn call_on_host(&self, name: &str, args: Args, supplier: &DeclaredFiles) -> Result<Value> {
+        let call = FunctionCall {
+            name: name.to_owned(),
+            args,
+        };
+        let returned = self.host().call_function(&call, supplier)?;
+        self.set_retcode(returned.retcode);
+        if name.starts_with("grains.") {
+            self.forget_grains();
+        }
+        Ok(returned.value)
+    }
+
+    fn call_own(&self, name: &str, args: Args) -> Result<Value> {
+        let mut arguments = args.keyword.clone();
+        arguments.insert("*args", args.positional.clone());
+        let saltenv = self.saltenv();
+        let supplier = DeclaredFiles::of_function(self, &saltenv, &arguments).for_own_module();
+        let value = self.call_on_host(name, args, &supplier);
+        if self.own_modules().mention("grains.") {
+            self.forget_grains();
+        }
+        value
     }
 
     pub fn config(&self) -> &'a Config {
@@ -261,7 +322,12 @@ impl Environment for Session<'_> {
     }
 
     fn function(&self, name: &str) -> Option<Returns> {
-        Some(self.catalog().function(name)?.returns)
+        let built_in = self.catalog().function(name);
+        match self.inventory(Kind::Modules, name, built_in.is_some()) {
+            Ok(own) if matches!(own.find(name), Ok(None)) => Some(built_in?.returns),
+            // If its module cannot be loaded, the call says why.
+            _ => Some(Returns::Data),
+        }
     }
 
     fn has_module(&self, name: &str) -> bool {
@@ -270,7 +336,15 @@ impl Environment for Session<'_> {
     }
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {
-        let Some(function) = self.catalog().function(name) else {
+        let built_in = self.catalog().function(name);
+        let own = self.inventory(Kind::Modules, name, built_in.is_some())?;
+        if own.find(name)?.is_some() {
+            return self.nested(name, || self.call_own(name, args));
+        }
+        let Some(function) = built_in else {
+            if let Some(reason) = own.refusal.as_deref().or(self.own_modules().fault()) {
+                tracing::warn!("{reason}");
+            }
             bail!(CallError::Unavailable(name.to_owned()));
         };
         let bind = |args| Params::bind(name, function.signature, args);
@@ -281,16 +355,7 @@ impl Environment for Session<'_> {
                 let params = bind(args.clone())?;
                 let saltenv = self.saltenv();
                 let supplier = DeclaredFiles::of_function(self, &saltenv, &params.named);
-                let call = FunctionCall {
-                    name: name.to_owned(),
-                    args,
-                };
-                let returned = self.host().call_function(&call, &supplier)?;
-                self.set_retcode(returned.retcode);
-                if name.starts_with("grains.") {
-                    self.forget_grains();
-                }
-                Ok(returned.value)
+                self.call_on_host(name, args, &supplier)
             }
         }
     }

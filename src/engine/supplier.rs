@@ -52,6 +52,8 @@ pub struct DeclaredFiles<'a> {
     sls: Option<&'a str>,
     arguments: &'a Map,
     renders_by_default: bool,
+    /// The URLs in the text of the user's modules, while one of them runs.
+    named_by_modules: Vec<String>,
 }
 
 impl<'a> DeclaredFiles<'a> {
@@ -79,6 +81,17 @@ impl<'a> DeclaredFiles<'a> {
             sls: None,
             arguments,
             renders_by_default: false,
+            named_by_modules: Vec::new(),
+        }
+    }
+
+    /// A user's module names files, and asks for templates, in its own text too.
+    pub fn for_own_module(self) -> Self {
+        let sources = self.session.own_modules();
+        Self {
+            renders_by_default: sources.mention("template"),
+            named_by_modules: sources.urls(),
+            ..self
         }
     }
 
@@ -123,7 +136,9 @@ impl<'a> DeclaredFiles<'a> {
         if let Some((saltenv, path)) = self.split(url)
             && (self
                 .name
-                .is_some_and(|name| self.covers(name, saltenv, path))
+                .into_iter()
+                .chain(self.named_by_modules.iter().map(String::as_str))
+                .any(|declared| self.covers(declared, saltenv, path))
                 || self
                     .arguments
                     .values()

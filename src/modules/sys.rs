@@ -6,37 +6,53 @@ use anyhow::Result;
 
 use crate::data::{Map, Value};
 use crate::engine::{Function, Params, Session, State};
+use crate::extensions::{Definition, Kind};
 use crate::map;
 use crate::system::glob;
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::controller("sys.doc", "*args", "What functions do, and their arguments.", |s, p| describe(functions(s), p, function_doc)),
-    Function::controller("sys.argspec", "*args", "The arguments of functions.", |s, p| describe(functions(s), p, argspec)),
-    Function::controller("sys.state_doc", "*args", "What states do, and their arguments.", |s, p| describe(states(s), p, state_doc)),
-    Function::controller("sys.list_functions", "*args, **kwargs", "The names of functions.", |s, p| list(functions(s), p)),
-    Function::controller("sys.list_state_functions", "*args, **kwargs", "The names of states.", |s, p| list(states(s), p)),
-    Function::controller("sys.list_modules", "*args", "The names of the execution modules.", |s, p| modules(functions(s), p)),
-    Function::controller("sys.list_state_modules", "*args", "The names of the state modules.", |s, p| modules(states(s), p)),
+    Function::controller("sys.doc", "*args", "What functions do, and their arguments.", |s, p| describe(functions(s)?, p, function_doc)),
+    Function::controller("sys.argspec", "*args", "The arguments of functions.", |s, p| describe(functions(s)?, p, argspec)),
+    Function::controller("sys.state_doc", "*args", "What states do, and their arguments.", |s, p| describe(states(s)?, p, state_doc)),
+    Function::controller("sys.list_functions", "*args, **kwargs", "The names of functions.", |s, p| list(functions(s)?, p)),
+    Function::controller("sys.list_state_functions", "*args, **kwargs", "The names of states.", |s, p| list(states(s)?, p)),
+    Function::controller("sys.list_modules", "*args", "The names of the execution modules.", |s, p| modules(functions(s)?, p)),
+    Function::controller("sys.list_state_modules", "*args", "The names of the state modules.", |s, p| modules(states(s)?, p)),
     Function::anywhere("sys.reload_modules", "", "Answer True: there is no module cache to reload.", |_, _| Ok(true.into())),
 ];
 
-type ByName<T> = BTreeMap<&'static str, &'static T>;
-
-fn functions(session: &Session) -> ByName<Function> {
-    session
-        .catalog()
-        .all_functions()
-        .map(|function| (function.name, function))
-        .collect()
+enum Described<T: 'static> {
+    BuiltIn(&'static T),
+    UsersOwn(Definition),
 }
 
-fn states(session: &Session) -> ByName<State> {
-    session
-        .catalog()
-        .all_states()
-        .map(|state| (state.name, state))
-        .collect()
+type ByName<T> = BTreeMap<String, Described<T>>;
+
+fn functions(session: &Session) -> Result<ByName<Function>> {
+    let built_in = session.catalog().all_functions();
+    by_name(session, Kind::Modules, built_in.map(|one| (one.name, one)))
+}
+
+fn states(session: &Session) -> Result<ByName<State>> {
+    let built_in = session.catalog().all_states();
+    by_name(session, Kind::States, built_in.map(|one| (one.name, one)))
+}
+
+fn by_name<T>(
+    session: &Session,
+    kind: Kind,
+    built_in: impl Iterator<Item = (&'static str, &'static T)>,
+) -> Result<ByName<T>> {
+    let own = session.inventory(kind, "", false)?;
+    if let Some(fault) = own.fault {
+        tracing::warn!("{fault}");
+    }
+    let own = own.definitions.into_iter();
+    Ok(built_in
+        .map(|(name, one)| (name.to_owned(), Described::BuiltIn(one)))
+        .chain(own.map(|one| (one.name.clone(), Described::UsersOwn(one))))
+        .collect())
 }
 
 fn module_of(name: &str) -> &str {
@@ -59,14 +75,18 @@ fn list<T>(all: ByName<T>, params: &Params) -> Result<Value> {
 }
 
 fn modules<T>(all: ByName<T>, params: &Params) -> Result<Value> {
-    let modules: BTreeSet<_> = all.into_keys().map(module_of).collect();
+    let modules: BTreeSet<_> = all.keys().map(|name| module_of(name)).collect();
     Ok(modules
         .into_iter()
         .filter(|module| is_chosen(module, params))
         .collect())
 }
 
-fn describe<T>(all: ByName<T>, params: &Params, describe_one: fn(&T) -> Value) -> Result<Value> {
+fn describe<T>(
+    all: ByName<T>,
+    params: &Params,
+    describe_one: fn(Described<T>) -> Value,
+) -> Result<Value> {
     let chosen = all.into_iter().filter(|(name, _)| is_chosen(name, params));
     Ok(chosen
         .map(|(name, one)| (name, describe_one(one)))
@@ -74,7 +94,11 @@ fn describe<T>(all: ByName<T>, params: &Params, describe_one: fn(&T) -> Value) -
         .into())
 }
 
-fn function_doc(function: &Function) -> Value {
+fn function_doc(function: Described<Function>) -> Value {
+    let function = match function {
+        Described::BuiltIn(function) => function,
+        Described::UsersOwn(own) => return own.doc.into(),
+    };
     format!(
         "{}\n\n{}({})",
         function.summary,
@@ -84,7 +108,11 @@ fn function_doc(function: &Function) -> Value {
     .into()
 }
 
-fn state_doc(state: &State) -> Value {
+fn state_doc(state: Described<State>) -> Value {
+    let state = match state {
+        Described::BuiltIn(state) => state,
+        Described::UsersOwn(own) => return own.doc.into(),
+    };
     let listed = |names: &str| {
         names
             .split_whitespace()
@@ -103,14 +131,18 @@ fn state_doc(state: &State) -> Value {
     doc.into()
 }
 
-fn argspec(function: &Function) -> Value {
+fn argspec(function: Described<Function>) -> Value {
+    let parameters: Vec<&str> = match &function {
+        Described::BuiltIn(function) => function.parameters().collect(),
+        Described::UsersOwn(own) => own.parameters.iter().map(String::as_str).collect(),
+    };
     let has = |stars| {
-        function
-            .parameters()
+        parameters
+            .iter()
             .any(|word| word.len() - word.trim_start_matches('*').len() == stars)
             .then_some(true)
     };
-    let named = function.parameters().filter(|word| !word.starts_with('*'));
+    let named = parameters.iter().filter(|word| !word.starts_with('*'));
     let args: Vec<_> = named.map(|word| word.trim_end_matches('=')).collect();
     map! { "args" => Some(args).filter(|args| !args.is_empty()), "varargs" => has(1), "kwargs" => has(2) }.into()
 }

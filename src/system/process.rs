@@ -184,7 +184,8 @@ impl Program {
         Ok(pid)
     }
 
-    fn command(&self) -> Result<Command> {
+    /// For a caller that talks to the program while it runs.
+    pub fn command(&self) -> Result<Command> {
         let (program, arguments) = self.argv.split_first().context("the command is empty")?;
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::null());

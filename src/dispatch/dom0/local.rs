@@ -8,6 +8,7 @@ use crate::dispatch::{CATALOG, Phase};
 use crate::engine::{
     Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting, Unobserved,
 };
+use crate::extensions::Sources;
 use crate::qubes::Admin;
 use crate::tree::{Config, Roots};
 
@@ -17,12 +18,15 @@ pub struct Tree {
     pub admin: Admin,
     pub states: Roots,
     pub pillar: Roots,
+    own_modules: Sources,
 }
 
 impl Tree {
     pub fn new(config: Config) -> Self {
+        let states = Roots::states(&config);
         Self {
-            states: Roots::states(&config),
+            own_modules: Sources::read(&states, &config),
+            states,
             pillar: Roots::pillar(&config),
             admin: Admin::new(),
             config,
@@ -46,7 +50,7 @@ impl Tree {
         observer: &dyn Observer,
         work: impl FnOnce(&Session) -> T,
     ) -> T {
-        let host = LocalHost::new(&self.config, &CATALOG);
+        let host = LocalHost::new(&self.config, &CATALOG, &self.own_modules);
         work(&self.session(&self.config, &host, &host, observer))
     }
 
@@ -62,7 +66,7 @@ impl Tree {
         work(&self.session(
             &config,
             host,
-            &LocalHost::new(&config, &CATALOG),
+            &LocalHost::new(&config, &CATALOG, &self.own_modules),
             &Unobserved,
         ))
     }
@@ -83,6 +87,7 @@ impl Tree {
             config,
             catalog: &CATALOG,
             files: &self.states,
+            own_modules: &self.own_modules,
             pillar,
             host,
             observer,

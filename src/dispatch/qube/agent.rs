@@ -23,11 +23,11 @@ pub fn run(input: File, mut output: File) -> Result<()> {
     let _busy = super::become_busy();
     output.write_all(AGENT_MARKER)?;
     let mut input = BufReader::new(input);
-    let ToAgent::Hello(config) = protocol::receive(&mut input, no_file_data)? else {
+    let ToAgent::Hello(config, own_modules) = protocol::receive(&mut input, no_file_data)? else {
         bail!("the controller did not begin with its greeting");
     };
     let agent = Agent {
-        host: LocalHost::new(&config, &CATALOG),
+        host: LocalHost::new(&config, &CATALOG, &own_modules),
         input: RefCell::new(input),
         output: RefCell::new(BufWriter::new(output)),
     };
@@ -55,6 +55,10 @@ impl Agent<'_> {
                 self.host.call_function(&call, self).map(Reply::Returned)
             }
             Request::Run(call) => self.host.run_state(&call, self).map(Reply::Outcome),
+            Request::Inventory(kind, function) => self
+                .host
+                .inventory(kind, &function, self)
+                .map(Reply::Inventory),
         };
         self.send(&FromAgent::Reply(reply.map_err(Into::into)))
     }
@@ -73,7 +77,7 @@ impl Agent<'_> {
             match self.receive(&mut on_file_data)? {
                 ToAgent::Supplied(supplied) => return Ok(supplied?),
                 ToAgent::Request(request) => self.serve(request)?,
-                ToAgent::Hello(_) => return Err(out_of_turn()),
+                ToAgent::Hello(..) => return Err(out_of_turn()),
             }
         }
     }

@@ -13,6 +13,7 @@ use crate::dispatch::frames::{Kind, MAX_PAYLOAD};
 use crate::dispatch::orders::{Briefing, Offer, Order};
 use crate::dispatch::{CATALOG, Phase};
 use crate::engine::{Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting};
+use crate::extensions::Sources;
 
 enum Verdict {
     Succeeded {
@@ -66,16 +67,24 @@ pub fn run(input: File, output: File) -> Result<()> {
 impl Controller<'_> {
     fn reach_verdict(&self) -> Result<Verdict> {
         let config = &self.briefing.config;
+        let files = RemoteFiles::new(self.uplink, &self.offer);
+        let own_modules = Sources::read(&files, config);
         if self.briefing.is_direct {
             let _busy = super::become_busy();
-            return self.perform_on(&LocalHost::new(config, &CATALOG));
+            let host = LocalHost::new(config, &CATALOG, &own_modules);
+            return self.perform_on(&host, &files, &own_modules);
         }
-        let host = RemoteHost::greet(self.uplink, config)?;
-        let verdict = self.perform_on(&host);
+        let host = RemoteHost::greet(self.uplink, config, &own_modules)?;
+        let verdict = self.perform_on(&host, &files, &own_modules);
         host.loss().map_or(verdict, |loss| Ok(self.failure(loss)))
     }
 
-    fn perform_on(&self, host: &dyn Host) -> Result<Verdict> {
+    fn perform_on(
+        &self,
+        host: &dyn Host,
+        files: &RemoteFiles,
+        own_modules: &Sources,
+    ) -> Result<Verdict> {
         let Briefing {
             task,
             config,
@@ -85,11 +94,11 @@ impl Controller<'_> {
         self.uplink.send(Kind::Ready, &[])?;
         self.uplink.flush()?;
         self.phase.set(task.first_phase());
-        let files = RemoteFiles::new(self.uplink, &self.offer);
         let session = Session::new(Setting {
             config,
             catalog: &CATALOG,
-            files: &files,
+            files,
+            own_modules,
             pillar: PillarSource::Rendered(pillar),
             host,
             observer: self,

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::wire::{self, MAX_MESSAGE};
 use crate::data::Map;
 use crate::engine::{CallError, FunctionCall, Outcome, Returned, StateCall, Template};
+use crate::extensions::{Inventory, Kind, Sources};
 use crate::tree::{Config, Entry, Sha256};
 
 const MESSAGE: u8 = 0;
@@ -20,7 +21,7 @@ const FILE_DATA: u8 = 1;
 #[derive(Serialize, Deserialize)]
 pub enum ToAgent {
     /// Always the first.
-    Hello(Box<Config>),
+    Hello(Box<Config>, Sources),
     Request(Request),
     Supplied(Result<Supplied, Fault>),
 }
@@ -30,6 +31,7 @@ pub enum Request {
     Grains,
     Call(FunctionCall),
     Run(StateCall),
+    Inventory(Kind, String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +47,7 @@ pub enum Reply {
     Grains(Map),
     Returned(Returned),
     Outcome(Outcome),
+    Inventory(Inventory),
 }
 
 /// The methods of [`crate::engine::Supplier`].

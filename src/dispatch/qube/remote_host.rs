@@ -13,6 +13,7 @@ use super::wire;
 use crate::data::{Map, Value};
 use crate::dispatch::frames::{AGENT_MARKER, MAX_NOISE};
 use crate::engine::{FunctionCall, Host, Outcome, Returned, StateCall, Supplier};
+use crate::extensions::{Inventory, Kind, Sources};
 use crate::tree::Config;
 
 /// How deep templates and the functions that they call may nest.
@@ -27,14 +28,17 @@ pub struct RemoteHost<'a> {
 }
 
 impl<'a> RemoteHost<'a> {
-    pub fn greet(uplink: &'a Uplink, config: &Config) -> Result<Self> {
+    pub fn greet(uplink: &'a Uplink, config: &Config, own_modules: &Sources) -> Result<Self> {
         skip_to_marker(uplink.relay()).context("the agent did not start in the target")?;
         let host = Self {
             uplink,
             depth: Cell::new(0),
             loss: RefCell::default(),
         };
-        host.send(&ToAgent::Hello(Box::new(config.clone())))?;
+        host.send(&ToAgent::Hello(
+            Box::new(config.clone()),
+            own_modules.clone(),
+        ))?;
         Ok(host)
     }
 
@@ -144,6 +148,16 @@ impl Host for RemoteHost<'_> {
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome> {
         match self.request(Request::Run(call.clone()), Some(supplier))? {
             Reply::Outcome(outcome) => Ok(outcome),
+            _ => Err(self.wrong_reply()),
+        }
+    }
+
+    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
+        match self.request(
+            Request::Inventory(kind, function.to_owned()),
+            Some(supplier),
+        )? {
+            Reply::Inventory(inventory) => Ok(inventory),
             _ => Err(self.wrong_reply()),
         }
     }

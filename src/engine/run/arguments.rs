@@ -1,17 +1,32 @@
 //! Sorts a state's arguments into its own, the engine's, the unknown and the unsupported.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use crate::data::{Map, Value};
 use crate::engine::compile::Low;
 use crate::engine::fault::{Fault, nearest};
-use crate::engine::{Catalog, State, keywords};
+use crate::engine::{Session, State, StateBody, keywords};
+use crate::extensions::{Definition, Kind};
 
-type Names = HashSet<&'static str, foldhash::fast::RandomState>;
+type Names = HashSet<Cow<'static, str>, foldhash::fast::RandomState>;
+
+/// Stands for any state of a user's module. The host finds the function by the call's name.
+const ON_HOST: StateBody = StateBody::Host(|machine, call| Ok(machine.run_state(call)));
+const OWN_STATE: State = State {
+    name: "a module of your own",
+    summary: "",
+    arguments: "**",
+    unsupported: "",
+    body: ON_HOST,
+    on_watch: None,
+};
+const OWN_WATCHING_STATE: State = OWN_STATE.on_watch(ON_HOST);
 
 /// A state function, with its lists of arguments ready for look-up.
 pub struct Signature {
     pub state: &'static State,
+    pub is_users_own: bool,
     own: Names,
     unsupported: Names,
 }
@@ -25,15 +40,26 @@ pub struct Sorted {
 }
 
 impl Signature {
-    pub fn of(catalog: &Catalog, low: &Low) -> Result<Self, Box<Fault>> {
-        let name = low.full_name();
-        let Some(state) = catalog.state(&name) else {
-            let message = match low.sls.name.as_str() {
+    pub fn of(session: &Session, low: &Low) -> Result<Self, Box<Fault>> {
+        let (name, catalog) = (low.full_name(), session.catalog());
+        let built_in = catalog.state(&name);
+        let fault = |error: anyhow::Error| low.place.fault(format!("{error:#}"));
+        let own = session.inventory(Kind::States, &name, built_in.is_some());
+        let own = own.map_err(fault)?;
+        if let Some(definition) = own.find(&name).map_err(fault)? {
+            let reacts = own.get(&format!("{}.mod_watch", low.module)).is_some();
+            return Ok(Self::of_own(definition, reacts));
+        }
+        let Some(state) = built_in else {
+            let mut message = match low.sls.name.as_str() {
                 "" => format!("Specified state '{name}' was not found"),
                 sls => format!(
                     "State '{name}' was not found in SLS '{sls}'\nReason: '{name}' is not available."
                 ),
             };
+            if let Some(refusal) = own.refusal {
+                message += &format!("\n{refusal}");
+            }
             return Err(low
                 .place
                 .fault(message)
@@ -42,9 +68,29 @@ impl Signature {
         };
         Ok(Self {
             state,
-            own: state.arguments.split_whitespace().collect(),
-            unsupported: state.unsupported.split_whitespace().collect(),
+            is_users_own: false,
+            own: state.arguments.split_whitespace().map(Cow::from).collect(),
+            unsupported: state
+                .unsupported
+                .split_whitespace()
+                .map(Cow::from)
+                .collect(),
         })
+    }
+
+    /// It takes the global arguments that it lists, and Python sorts out the others.
+    fn of_own(definition: &Definition, reacts: bool) -> Self {
+        let listed = definition.parameters.iter().cloned().map(Cow::from);
+        Self {
+            state: if reacts {
+                &OWN_WATCHING_STATE
+            } else {
+                &OWN_STATE
+            },
+            is_users_own: true,
+            own: listed.chain([Cow::from("**")]).collect(),
+            unsupported: Names::default(),
+        }
     }
 
     pub fn takes(&self, argument: &str) -> bool {

@@ -62,7 +62,7 @@ impl<'a> Caller<'a> {
         if let Some(known) = self.signatures.borrow().get(&name) {
             return Ok(known.clone());
         }
-        let signature = Rc::new(Signature::of(self.session.catalog(), low)?);
+        let signature = Rc::new(Signature::of(self.session, low)?);
         self.signatures.borrow_mut().insert(name, signature.clone());
         Ok(signature)
     }
@@ -224,7 +224,7 @@ impl<'a> Caller<'a> {
             sorted.own.insert(REQUIRED_FILES, self.required_files(low));
         }
         let mut call = StateCall {
-            function: signature.state.name.to_owned(),
+            function: low.full_name(),
             id: low.id.clone(),
             name: name.to_string(),
             sls: low.sls.name.clone(),
@@ -252,10 +252,14 @@ impl<'a> Caller<'a> {
             )
         })? {
             StateBody::Controller(body) => body(session, &call)?,
-            StateBody::Host(_) => session
-                .host()
-                .run_state(&call, &DeclaredFiles::of_state(session, &call))
-                .inspect_err(|_| self.is_host_lost.set(true))?,
+            StateBody::Host(_) => {
+                let mut files = DeclaredFiles::of_state(session, &call);
+                if signature.is_users_own {
+                    files = files.for_own_module();
+                }
+                let outcome = session.host().run_state(&call, &files);
+                outcome.inspect_err(|_| self.is_host_lost.set(true))?
+            }
         };
         if name != low.name {
             outcome.name.get_or_insert(name);

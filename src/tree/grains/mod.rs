@@ -43,11 +43,17 @@ pub fn collect(config: &Config) -> Result<Map> {
     grains.extend(network::grains(&nodename));
     grains.extend(distribution::grains(&os_release(), &cpuarch));
     grains.extend(process());
+    add_static(config, &mut grains)?;
+    Ok(grains)
+}
+
+/// Those of the grains file and of the configuration, which win over all others.
+pub fn add_static(config: &Config, grains: &mut Map) -> Result<()> {
     grains.extend(read_static(config)?);
     if let Some(Value::Map(configured)) = config.opts.get("grains") {
         grains.extend(configured);
     }
-    Ok(grains)
+    Ok(())
 }
 
 /// The grains of a qube that follow from its name, and from the distribution and release that its

@@ -47,26 +47,22 @@ pub fn options(config: &Config) -> Vec<Finding> {
     messages.map(Finding::fatal).collect()
 }
 
-/// Grain modules always run in Salt. Of the other kinds, one that has a name of its own fails by
-/// that name where it is used, so only those that would replace a built-in one matter here.
+/// An extension that has a name of its own fails by that name where it is used, so only those
+/// that would replace a built-in one matter here.
 pub fn extensions(config: &Config) -> Result<Vec<Finding>> {
     let roots = Roots::states(config);
     let mut findings = Vec::new();
-    for kind in ["grains", "renderers", "matchers"] {
+    for kind in ["renderers", "matchers"] {
         for extension in extensions::find(&roots, config, kind)? {
             let name = extension.module();
-            let (what, fix) = match kind {
-                "grains" => (
-                    "grain module",
-                    "set its values with grains.setval and remove it",
-                ),
-                "renderers" if RENDERERS.contains(&name) => ("renderer", "remove it"),
-                "matchers" => ("matcher", "remove it"),
+            let what = match kind {
+                "renderers" if RENDERERS.contains(&name) => "renderer",
+                "matchers" => "matcher",
                 _ => continue,
             };
             let origin = roots.origin(&extension.saltenv, &extension.path);
             findings.push(Finding::fatal(format!(
-                "the {what} '{name}' in {origin} cannot be run; {fix}"
+                "the {what} '{name}' in {origin} cannot be run; remove it"
             )));
         }
     }

@@ -1,0 +1,12 @@
+//! A user's own `_modules`, `_states` and `_grains`, run by the host's `python3`.
+//!
+//! The controller reads their [`Sources`] from the roots on each run, and hands them to the
+//! host. The host's [`Interpreter`] starts `runner.py` when one of them is first needed.
+
+mod interpreter;
+mod process;
+mod sources;
+mod wire;
+
+pub use interpreter::{Definition, Interpreter, Inventory, Services};
+pub use sources::{Kind, Sources};
