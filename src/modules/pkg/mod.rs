@@ -5,7 +5,9 @@ mod request;
 
 use anyhow::{Result, bail};
 
-pub use packages::{Family, Packages, REFRESH_FAILED, Transaction, UPGRADE_FAILED, joined};
+pub use packages::{
+    Family, Packages, REFRESH_FAILED, Transaction, UPGRADE_FAILED, joined, repositories_changed,
+};
 pub use request::{Wanted, names};
 
 use crate::data::{Map, Value};

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::path::Path;
 use std::time::Duration;
 
@@ -13,6 +14,7 @@ use super::request::{self, Wanted, names};
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Params};
 use crate::map;
+use crate::modules::file::source::Source;
 use crate::render::Environment;
 use crate::system::packages::{Action, Apt, Dnf, Inventory, Manager, Options, Pacman, Target};
 
@@ -54,6 +56,12 @@ fn grain(machine: &Machine, name: &str) -> Result<String> {
 /// Whether this run has refreshed the package lists.
 #[derive(Default)]
 struct Refreshed(Cell<bool>);
+
+/// Makes the package lists count as stale, and with `refresh` fetches them at once.
+pub fn repositories_changed(machine: &Machine, refresh: bool) -> Result<()> {
+    machine.memory::<Refreshed>().0.set(false);
+    Packages::new(machine, &Params::default())?.refresh_if_asked(refresh)
+}
 
 /// What a transaction changed, also when it then failed.
 #[must_use]
@@ -150,7 +158,8 @@ impl<'a> Packages<'a> {
                 let file = directory
                     .path()
                     .join(format!("{}{ending}", package.name.replace(['/', ':'], "_")));
-                crate::modules::fetch::to_file(self.machine, url, &file)?;
+                Source::new(self.machine, self.params, url)?
+                    .copy_to(&mut File::create(&file)?, None)?;
                 file.to_string_lossy().into_owned()
             }
         };

@@ -29,7 +29,7 @@ pub const STATES: &[State] = &[
         "pkg.installed",
         "Installs packages, at any version or at a given one.",
         with_manager_options!(
-            "version sources allow_updates ignore_epoch reinstall hold update_holds saltenv"
+            "version sources allow_updates ignore_epoch reinstall hold update_holds saltenv verify_ssl"
         ),
         install::installed,
     )

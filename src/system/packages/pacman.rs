@@ -8,6 +8,8 @@ use anyhow::{Context, Result, bail};
 use super::run::{Invocation, words};
 use super::{Action, Inventory, Manager, Options, Progress, Scheme, Target, Upgrades, newest};
 
+/// Holds a directory `NAME-VERSION-RELEASE` for each installed package.
+const DATABASE: &str = "/var/lib/pacman/local";
 /// How pacman mentions a failed install script or hook, while it exits with 0.
 const FAILED_TRANSACTION: &[&str] = &["error: command failed to execute correctly"];
 
@@ -19,7 +21,20 @@ impl Manager for Pacman {
     }
 
     fn installed(&self) -> Result<Inventory> {
-        Ok(parse_listing(&query(&[])?))
+        // Read directly, so that a settled `pkg.installed` starts no process.
+        let entries =
+            std::fs::read_dir(DATABASE).with_context(|| format!("cannot read {DATABASE}"))?;
+        let mut installed = Inventory::new();
+        for entry in entries {
+            let directory = entry?.file_name().to_string_lossy().into_owned();
+            if let Some((dash, _)) = directory.rmatch_indices('-').nth(1) {
+                installed.insert(
+                    directory[..dash].to_owned(),
+                    vec![directory[dash + 1..].to_owned()],
+                );
+            }
+        }
+        Ok(installed)
     }
 
     fn cache(&self) -> (&'static [&'static str], &'static str) {

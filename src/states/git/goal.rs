@@ -1,0 +1,80 @@
+//! What `rev` means in the remote repository.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind {
+    Head,
+    Branch,
+    Tag,
+    Commit,
+}
+
+pub struct Goal {
+    pub rev: String,
+    pub kind: Kind,
+    /// Perhaps abbreviated, if that is how `rev` gave it.
+    pub commit: String,
+    pub remote: String,
+    /// All the remote's tags.
+    pub tags: Vec<String>,
+}
+
+impl Goal {
+    /// `None` if the remote repository is empty and no particular revision was asked for.
+    pub fn find(refs: &BTreeMap<String, String>, rev: &str, remote: &str) -> Result<Option<Self>> {
+        let lookup = |name: String, kind| Some((kind, refs.get(&name)?.clone()));
+        let is_commit =
+            (4..=64).contains(&rev.len()) && rev.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let found = match rev {
+            "HEAD" => lookup("HEAD".to_owned(), Kind::Head),
+            _ => lookup(format!("refs/heads/{rev}"), Kind::Branch)
+                .or_else(|| lookup(format!("refs/tags/{rev}^{{}}"), Kind::Tag))
+                .or_else(|| lookup(format!("refs/tags/{rev}"), Kind::Tag))
+                .or_else(|| is_commit.then(|| (Kind::Commit, rev.to_lowercase()))),
+        };
+        let Some((kind, commit)) = found else {
+            if rev == "HEAD" && refs.is_empty() {
+                return Ok(None);
+            }
+            bail!("No revision matching '{rev}' exists in the remote repository");
+        };
+        let tags = refs
+            .keys()
+            .filter_map(|name| name.strip_prefix("refs/tags/"))
+            .filter(|tag| !tag.ends_with("^{}"));
+        Ok(Some(Self {
+            rev: rev.to_owned(),
+            kind,
+            commit,
+            remote: remote.to_owned(),
+            tags: tags.map(str::to_owned).collect(),
+        }))
+    }
+
+    pub fn is(&self, commit: Option<&str>) -> bool {
+        commit.is_some_and(|commit| commit.starts_with(&self.commit))
+    }
+
+    /// The remote branch that the local one is to track.
+    pub fn upstream(&self) -> Option<String> {
+        (self.kind == Kind::Branch).then(|| format!("{}/{}", self.remote, self.rev))
+    }
+
+    /// As Salt's comments name it.
+    pub fn label(&self) -> String {
+        let commit = short(&self.commit);
+        match self.kind {
+            Kind::Head => format!("remote HEAD ({commit})"),
+            Kind::Branch => format!("{}/{} ({commit})", self.remote, self.rev),
+            Kind::Tag => format!("{} ({commit})", self.rev),
+            Kind::Commit => commit.to_owned(),
+        }
+    }
+}
+
+pub fn short(commit: &str) -> &str {
+    commit.get(..7).unwrap_or(commit)
+}

@@ -1,0 +1,255 @@
+//! dnf's `.repo` files. Only the keys that a state names are touched.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use super::{Plan, differences, files, is_enabled, is_on};
+use crate::data::{Map, Value};
+use crate::engine::StateCall;
+use crate::map;
+use crate::system::config_file;
+
+const DIRECTORY: &str = "/etc/yum.repos.d";
+/// A repository has exactly one of these.
+const LOCATIONS: [&str; 3] = ["baseurl", "mirrorlist", "metalink"];
+/// Arguments that are not keys: the state's own, and apt's, so that one state can serve both.
+const NOT_KEYS: &[&str] = &[
+    "enabled",
+    "disabled",
+    "humanname",
+    "comments",
+    "refresh",
+    "refresh_db",
+    "saltenv",
+    "file",
+    "clean_file",
+    "dist",
+    "comps",
+    "architectures",
+    "key_url",
+    "key_text",
+    "aptkey",
+    "allow_insecure_key",
+];
+
+/// One repository within its file.
+struct Section {
+    file: PathBuf,
+    lines: Vec<String>,
+    /// From its `[header]` to the next one.
+    span: Range<usize>,
+}
+
+impl Section {
+    fn find(id: &str) -> Result<Option<Self>> {
+        let header = format!("[{id}]");
+        for file in files(&format!("{DIRECTORY}/*.repo")) {
+            let lines = config_file::read_lines(&file)?;
+            if let Some(start) = lines.iter().position(|line| line.trim_end() == header) {
+                let length = lines
+                    .iter()
+                    .skip(start + 1)
+                    .take_while(|line| !line.starts_with('['))
+                    .count();
+                return Ok(Some(Self {
+                    file,
+                    lines,
+                    span: start..start + 1 + length,
+                }));
+            }
+        }
+        Ok(None)
+    }
+
+    fn body(&self) -> &[String] {
+        self.lines.get(self.span.clone()).unwrap_or_default()
+    }
+
+    /// The lines of a key, which go on as long as they are indented, and its value.
+    fn entry(&self, key: &str) -> Option<(Range<usize>, String)> {
+        let mut lines = self.body().iter().zip(self.span.start..);
+        let (first, start) = lines.find_map(|(line, index)| {
+            Some((
+                line.strip_prefix(key)?.trim_start().strip_prefix('=')?,
+                index,
+            ))
+        })?;
+        let more = lines
+            .map(|(line, _)| line.as_str())
+            .take_while(|line| line.starts_with([' ', '\t']) && !line.trim().is_empty());
+        let parts = Vec::from_iter([first].into_iter().chain(more).map(str::trim));
+        Some((start..start + parts.len(), parts.join("\n")))
+    }
+
+    /// The place for new lines: before the blank ones at the end.
+    fn end(&self) -> Range<usize> {
+        let end = self.span.end
+            - self
+                .body()
+                .iter()
+                .rev()
+                .take_while(|line| line.trim().is_empty())
+                .count();
+        end..end
+    }
+
+    fn replace(&mut self, place: Range<usize>, lines: Vec<String>) {
+        self.span.end = self.span.end + lines.len() - place.len();
+        self.lines.splice(place, lines);
+    }
+
+    /// `None` removes the key. Indenting keeps a value's further lines from becoming keys or sections.
+    fn set(&mut self, key: &str, value: Option<&str>) {
+        let place = self
+            .entry(key)
+            .map_or_else(|| self.end(), |(place, _)| place);
+        let lines = value.into_iter().flat_map(str::lines).enumerate();
+        self.replace(
+            place,
+            lines
+                .map(|(index, line)| {
+                    if index == 0 {
+                        format!("{key}={line}")
+                    } else {
+                        format!(" {line}")
+                    }
+                })
+                .collect(),
+        );
+    }
+}
+
+/// The keys and values that the state asks for; a null removes the key.
+fn wanted(call: &StateCall, section: Option<&Section>) -> Result<Map> {
+    let params = &call.params;
+    let current = |key: &str| Some(section?.entry(key)?.1);
+    // A switch that already means the same is left as it is spelt.
+    let switch = |key: &str, on: bool| {
+        current(key)
+            .filter(|value| is_on(value) == on)
+            .unwrap_or(u8::from(on).to_string())
+    };
+    let mut wanted = Map::new();
+    for (key, value) in &params.named {
+        let key = key.to_string();
+        if NOT_KEYS.contains(&key.as_str()) {
+            continue;
+        }
+        if key.is_empty()
+            || !key
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+        {
+            bail!("{key:?} is not a key of a dnf repository");
+        }
+        let text = match value {
+            Value::Bool(on) => switch(&key, *on),
+            _ => {
+                let texts = params.texts(&key)?;
+                let lines = texts
+                    .iter()
+                    .flat_map(|text| text.split(['\n', '\r']))
+                    .map(str::trim);
+                Vec::from_iter(lines.filter(|line| !line.is_empty())).join("\n")
+            }
+        };
+        wanted.insert(key, (!text.is_empty()).then_some(text));
+    }
+    if let Some(name) = params
+        .text("humanname")?
+        .or_else(|| current("name").is_none().then(|| call.name.clone()))
+    {
+        wanted.insert("name", config_file::one_line("'humanname'", name.trim())?);
+    }
+    let enabled = is_enabled(params)?;
+    if !enabled || section.is_none() || current("enabled").is_some() {
+        wanted.insert("enabled", switch("enabled", enabled));
+    }
+    match LOCATIONS
+        .iter()
+        .filter(|key| wanted.get(key).is_some_and(Value::is_true))
+        .count()
+    {
+        0 if section.is_none() => {
+            bail!(
+                "The repo does not exist and needs to be created, but either a baseurl or a mirrorlist needs to be given"
+            )
+        }
+        0 => {}
+        1 => LOCATIONS
+            .into_iter()
+            .for_each(|key| _ = wanted.entry(key).or_default()),
+        _ => bail!("Only one of 'baseurl', 'mirrorlist' and 'metalink' can be specified"),
+    }
+    Ok(wanted)
+}
+
+pub fn managed(call: &StateCall) -> Result<Option<Plan<'static>>> {
+    let id = &call.name;
+    if id.is_empty()
+        || !id
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.:".contains(&byte))
+    {
+        bail!("{id:?} is not the ID of a dnf repository");
+    }
+    let found = Section::find(id)?;
+    let wanted = wanted(call, found.as_ref())?;
+    let is_new = found.is_none();
+    let mut section = match found {
+        Some(section) => section,
+        None => {
+            let file = PathBuf::from(format!("{DIRECTORY}/{id}.repo"));
+            let mut lines = config_file::read_lines(&file)?;
+            lines.push(format!("[{id}]"));
+            Section {
+                file,
+                span: lines.len() - 1..lines.len(),
+                lines,
+            }
+        }
+    };
+    let current = Map::from_iter(
+        wanted
+            .keys()
+            .filter_map(|key| Some((key, section.entry(&key.to_string())?.1))),
+    );
+    let mut changes = differences(&current, &wanted);
+    for (key, change) in &changes {
+        section.set(&key.to_string(), change.get("new").and_then(Value::as_str));
+    }
+    let comments = call.params.texts("comments")?;
+    let comments = comments.iter().flat_map(|text| text.split(['\n', '\r']));
+    let comments = comments.map(|line| format!("# {}", line.trim_start_matches(['#', ' '])));
+    let comments = Vec::from_iter(comments.filter(|line| !section.body().contains(line)));
+    if !comments.is_empty() {
+        changes.insert(
+            "comments",
+            map! { "new" => comments.clone(), "old" => Value::Null },
+        );
+        section.replace(section.end(), comments);
+    }
+    if changes.is_empty() {
+        return Ok(None);
+    }
+    let changes = if is_new {
+        map! { "repo" => id }
+    } else {
+        changes
+    };
+    Ok(Some(Plan {
+        changes,
+        apply: Box::new(move || config_file::write_lines(&section.file, &section.lines)),
+    }))
+}
+
+/// The file that holds the repository, with the lines that it would have without it.
+pub fn without(id: &str) -> Result<Vec<(PathBuf, Vec<String>)>> {
+    let edit = Section::find(id)?.map(|mut section| {
+        section.lines.drain(section.span);
+        (section.file, section.lines)
+    });
+    Ok(Vec::from_iter(edit))
+}

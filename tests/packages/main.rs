@@ -1,0 +1,52 @@
+//! The states that change a system, against real components in the sandbox. `README.md` beside
+//! this file describes the tables.
+
+mod judge;
+mod observe;
+#[path = "../support/sandbox.rs"]
+mod sandbox;
+mod table;
+
+use std::collections::BTreeSet;
+
+use table::Table;
+
+macro_rules! tables {
+    ($($name:ident)*) => {
+        const TABLES: &[&str] = &[$(stringify!($name)),*];
+
+        mod tables {
+            $(#[test]
+            fn $name() {
+                crate::judge::check(stringify!($name));
+            })*
+        }
+    };
+}
+
+tables!(accounts apt apt_sources cron dnf dnf_sources git kernel pacman pip schedule service settings);
+
+const MODULES: &str = "alternatives cron git group kmod locale mount pip pkg pkgrepo schedule \
+                       service sysctl timezone user virtualenv";
+
+#[test]
+fn every_state_has_a_case_that_changes_and_one_that_fails() {
+    let mut covered = BTreeSet::new();
+    for name in TABLES {
+        for case in Table::load(name).cases.values() {
+            for (id, function) in case.states() {
+                covered.insert((function, judge::Role::of(&id)));
+            }
+        }
+    }
+    let mut lacking = Vec::new();
+    for state in qubesctl::states::ALL.iter().copied().flatten() {
+        let (module, _) = state.name.split_once('.').unwrap();
+        if MODULES.split_whitespace().any(|own| own == module) {
+            let roles = [judge::Role::Changes, judge::Role::Fails];
+            let wanted = roles.map(|role| (state.name.to_owned(), role));
+            lacking.extend(wanted.into_iter().filter(|pair| !covered.contains(pair)));
+        }
+    }
+    assert_eq!(lacking, []);
+}

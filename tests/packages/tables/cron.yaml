@@ -1,0 +1,36 @@
+look: crontab -l -u root; crontab -l -u user
+
+cases:
+  add:
+    before: echo '0 0 * * * mine' | crontab -u user -
+    sls: |
+      timed: {cron.present: [name: backup --all, minute: 5, hour: "*/2", comment: Why]}
+      named: {cron.present: [name: first, user: user, identifier: job, dayweek: mon]}
+      special: {cron.present: [name: greet, special: "@reboot"]}
+      resting: {cron.present: [name: rest, commented: true]}
+      variable: {cron.env_present: [name: MAILTO, value: user]}
+      other-variable: {cron.env_present: [name: OTHER, value: a b]}
+    calls:
+      - cron.list_tab root
+      - cron.raw_cron user
+
+  change:
+    sls: |
+      timed: {cron.present: [name: backup --all, minute: 10]}
+      named: {cron.present: [name: second, user: user, identifier: job, dayweek: mon]}
+      special: {cron.absent: [name: greet, special: "@reboot"]}
+      resting: {cron.absent: [name: rest]}
+      variable: {cron.env_present: [name: MAILTO, value: root]}
+      other-variable: {cron.env_absent: [name: OTHER]}
+
+  failures:
+    sls: |
+      fails-time: {cron.present: [name: late, minute: 99]}
+      fails-job: {cron.absent: [name: late, user: nobody-at-all]}
+      fails-variable: {cron.env_present: [name: A, value: b, user: nobody-at-all]}
+      fails-no-variable: {cron.env_absent: [name: A, user: nobody-at-all]}
+    says:
+      fails-time: bad minute
+      fails-job: unknown
+      fails-variable: unknown
+      fails-no-variable: unknown

@@ -1,0 +1,17 @@
+dnf:
+  - {name: plain, version: "1"}
+setup: |
+  printf '[first]\nname=First\nbaseurl=file:///first\nenabled=1\n\n[second]\nname=Second\nbaseurl=file:///second\n' >/etc/yum.repos.d/two.repo
+# The order of a repository's keys means nothing.
+look: cd /etc/yum.repos.d; awk '/^\[/ { section = $0; next } /./ { sub(/ = /, "="); print FILENAME, section, $0 }' * | sort
+
+cases:
+  repositories:
+    sls: |
+      new:
+        pkgrepo.managed: [humanname: New, baseurl: "file:///new", gpgcheck: 1, gpgkey: "file:///key"]
+      first: {pkgrepo.managed: [humanname: First, baseurl: "file:///moved", enabled: false]}
+      second: {pkgrepo.absent: []}
+      fails-location: {pkgrepo.managed: [humanname: Nowhere]}
+    says:
+      fails-location: either a baseurl or a mirrorlist

@@ -1,0 +1,60 @@
+systemd: true
+without_salt: Salt's schedule needs a running minion.
+setup: |
+  printf 'id: dom0\nfile_client: local\n' >/etc/salt/minion
+  mkfifo /run/fired
+look: |
+  cd /etc/systemd/system
+  for timer in qubesctl-*.timer; do echo $timer $(systemctl is-enabled $timer; systemctl is-active $timer; grep ^On $timer); done
+
+cases:
+  add:
+    sls: |
+      hourly: {schedule.present: [function: state.highstate, hours: 1, minutes: 30]}
+      weekly: {schedule.present: [function: state.sls, job_args: [a], when: [Monday 5:00pm]]}
+      resting: {schedule.present: [function: test.ping, cron: "*/30 3 * * *", enabled: false]}
+      fails-function: {schedule.present: [function: no.such, hours: 1]}
+      fails-time: {schedule.present: [function: test.ping, hours: 1, cron: "* * * * *"]}
+    says:
+      fails-function: "'no.such' is not available"
+      fails-time: give exactly one of
+    ours:
+      - why: Each job is a timer.
+        first hourly: [true, {hourly: added}]
+        look: |
+          qubesctl-schedule-hourly.timer enabled active OnActiveSec=5400 OnUnitActiveSec=5400
+          qubesctl-schedule-resting.timer disabled inactive OnCalendar=*-*-* 3:0,30:00
+          qubesctl-schedule-weekly.timer enabled active OnCalendar=mon *-*-* 17:00:00
+
+  change:
+    sls: |
+      hourly: {schedule.present: [function: state.highstate, hours: 2]}
+      weekly: {schedule.absent: []}
+      resting: {schedule.absent: []}
+    ours:
+      - why: Each job is a timer.
+        first hourly: [true, {hourly: modified}]
+        first weekly: [true, {weekly: removed}]
+        look: |
+          qubesctl-schedule-hourly.timer enabled active OnActiveSec=7200 OnUnitActiveSec=7200
+
+  runs-with-its-arguments:
+    sls: |
+      soon:
+        schedule.present:
+          - function: cmd.run
+          - job_args: ['echo "100% of $PWD" ''a\b'' >/run/fired']
+          - job_kwargs: {cwd: /usr, shell: /bin/bash}
+          - days: 1
+          - run_on_start: true
+    look: if [ -e /etc/systemd/system/qubesctl-schedule-soon.timer ]; then timeout 60 cat /run/fired; fi
+    ours:
+      - why: Neither systemd nor the command line changes the text.
+        look: "100% of /usr a\\b\n"
+
+  read-only:
+    before: mount --bind -o ro /etc/systemd/system /etc/systemd/system
+    sls: |
+      fails-removal: {schedule.absent: [name: hourly]}
+    says:
+      fails-removal: ead-only file system
