@@ -1,0 +1,60 @@
+//! What an earlier run learnt of an archive. With it, a state that has nothing to do needs
+//! neither a transfer nor a copy of the archive.
+
+use std::fs;
+use std::io::{self, Seek};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::engine::Machine;
+use crate::modules::file::cache_directory;
+use crate::system::archive::{Archive, Member};
+use crate::system::checksum::{Algorithm, Checksum};
+use crate::system::{atomic, paths};
+
+/// A file that starts otherwise is ignored, and the archive is read again.
+const VERSION: &[u8] = b"qubesctl archive index 1\n";
+
+#[derive(Serialize, Deserialize)]
+pub struct Index {
+    pub sha256: Vec<u8>,
+    /// The `source_hash` that the archive was found to have.
+    verified: Option<Vec<u8>>,
+    pub members: Vec<Member>,
+}
+
+impl Index {
+    pub fn location(machine: &Machine, source: &str, destination: &Path) -> PathBuf {
+        let key = Algorithm::Sha256.of_bytes(format!("{source}\0{}", destination.display()).as_bytes());
+        cache_directory(machine).join("archive_index").join(key.hex())
+    }
+
+    pub fn of(archive: &Archive, verified: Option<&Checksum>) -> Result<Self> {
+        let members = archive.members()?;
+        let sha256 = match verified {
+            Some(known) if known.algorithm == Algorithm::Sha256 => known.digest.clone(),
+            _ => {
+                let (mut file, mut hasher) = (&archive.file, Algorithm::Sha256.hasher());
+                file.rewind()?;
+                io::copy(&mut file, &mut hasher)?;
+                hasher.finish().digest
+            }
+        };
+        Ok(Self { sha256, verified: verified.map(|checksum| checksum.digest.clone()), members })
+    }
+
+    pub fn describes(&self, checksum: &Checksum) -> bool {
+        self.sha256 == checksum.digest || self.verified.as_ref() == Some(&checksum.digest)
+    }
+
+    pub fn load(path: &Path) -> Option<Self> {
+        postcard::from_bytes(fs::read(path).ok()?.strip_prefix(VERSION)?).ok()
+    }
+
+    pub fn save(&self, path: &Path) -> Result<()> {
+        fs::create_dir_all(paths::parent(path))?;
+        atomic::write(path, &[VERSION, &postcard::to_stdvec(self)?].concat(), 0o600)
+    }
+}
