@@ -3,6 +3,7 @@
 //! States have no other way to qubesd, and every write here chooses between qubesd and the plan.
 //! That is why a dry run cannot write.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
@@ -10,7 +11,8 @@ use indexmap::IndexMap;
 
 use super::error::none_if;
 use super::{
-    Admin, AdminError, Assignment, PciDevice, Plan, Power, Property, Qube, Snapshot, Volume,
+    Admin, AdminError, Assignment, PciDevice, Plan, Power, Property, PropertyType, Qube, Snapshot,
+    Volume,
 };
 
 pub struct Editor {
@@ -75,6 +77,29 @@ impl Editor {
             |planned| planned.properties.clone(),
             |admin| admin.properties(name),
         )
+    }
+
+    /// The settings that name this qube, such as `template of work`. They keep it from being removed.
+    pub fn uses_of(&self, qube: &str) -> Result<Vec<String>> {
+        let mut others: BTreeSet<_> = self.admin.list()?.into_iter().map(|it| it.name).collect();
+        if let Some(plan) = &self.plan {
+            plan.amend_names(&mut others);
+        }
+        others.remove(qube);
+
+        let naming_it = |mut properties: IndexMap<String, Property>| {
+            properties.retain(|_, it| {
+                it.kind == PropertyType::Qube && !it.is_default && it.value == qube
+            });
+            properties.into_keys()
+        };
+        let globals = naming_it(self.admin.global_properties()?);
+        let mut uses: Vec<_> = globals.map(|name| format!("the global {name}")).collect();
+        for other in others {
+            let names = naming_it(self.properties(&other)?);
+            uses.extend(names.map(|name| format!("{name} of {other}")));
+        }
+        Ok(uses)
     }
 
     pub fn features(
@@ -211,7 +236,7 @@ impl Editor {
         }
         // A disposable is gone once it has stopped.
         match none_if(self.admin.remove(name), "QubesVMNotFoundError") {
-            Err(error) if error.is("QubesVMInUseError") => match self.admin.uses_of(name) {
+            Err(error) if error.is("QubesVMInUseError") => match self.uses_of(name) {
                 Ok(uses) if !uses.is_empty() => {
                     anyhow::bail!("'{name}' is in use as {}", uses.join(", "))
                 }
@@ -287,6 +312,9 @@ impl Editor {
     }
 
     pub fn assign(&self, qube: &Qube, device: &Assignment) -> Result<()> {
+        if self.is_dry_run() {
+            self.check_device(qube, device)?;
+        }
         self.write(
             &qube.name,
             |planned| planned.devices.push(device.clone()),

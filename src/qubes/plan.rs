@@ -1,11 +1,14 @@
 //! What a dry run would have done so far, so that each state sees the work of those before it.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::{Admin, DOM0, Editor, Power, PropertyType, Qube, Snapshot, Volume, check_name};
+use super::{
+    Admin, Assignment, DOM0, Editor, Power, PropertyType, Qube, Release, Snapshot, Volume,
+    check_name,
+};
 
 const GIB: u64 = 1 << 30;
 
@@ -18,6 +21,13 @@ impl Plan {
         self.0
             .borrow_mut()
             .insert(snapshot.qube.name.clone(), Some(snapshot));
+    }
+
+    /// Adds the qubes that would have been created, and takes out those that would be gone.
+    pub(super) fn amend_names(&self, names: &mut BTreeSet<String>) {
+        let qubes = self.0.borrow();
+        names.extend(qubes.keys().cloned());
+        names.retain(|name| !matches!(qubes.get(name), Some(None)));
     }
 }
 
@@ -96,6 +106,18 @@ impl Editor {
             (_, PropertyType::Qube) => self.existing(value).map(drop),
             _ => Ok(()),
         }
+    }
+
+    /// Only R4.2 refuses to assign a PCI device that is not there.
+    pub(super) fn check_device(&self, qube: &Qube, device: &Assignment) -> Result<()> {
+        if qube.release() == Release::R4_2 && device.class == "pci" {
+            let present = self
+                .admin
+                .names(DOM0, "admin.vm.device.pci.Available", "")?;
+            let is_it = |line: &String| line.split(' ').next() == Some(&device.port);
+            ensure!(present.iter().any(is_it), "{device} does not exist");
+        }
+        Ok(())
     }
 
     fn check_template(&self, class: &str, template: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::error::none_if;
-use super::{Admin, AdminError, DOM0, Property, PropertyType, reply};
+use super::{Admin, AdminError, DOM0, Property, reply};
 
 const NO_FEATURE: &str = "QubesFeatureNotFoundError";
 
@@ -36,28 +36,6 @@ impl Admin {
 
     pub fn global_properties(&self) -> Result<IndexMap<String, Property>, AdminError> {
         self.query(DOM0, "admin.property.GetAll", "", reply::properties)
-    }
-
-    /// The settings that name this qube, such as `template of work`. They keep it from being removed.
-    pub fn uses_of(&self, qube: &str) -> Result<Vec<String>, AdminError> {
-        let naming = |properties: IndexMap<String, Property>| {
-            let names_it =
-                |it: &Property| it.kind == PropertyType::Qube && !it.is_default && it.value == qube;
-            properties
-                .into_iter()
-                .filter(move |(_, property)| names_it(property))
-                .map(|(name, _)| name)
-        };
-        let mut uses: Vec<_> = naming(self.global_properties()?)
-            .map(|name| format!("the global {name}"))
-            .collect();
-        for other in self.list()?.iter().filter(|other| other.name != qube) {
-            uses.extend(
-                naming(self.properties(&other.name)?)
-                    .map(|name| format!("{name} of {}", other.name)),
-            );
-        }
-        Ok(uses)
     }
 
     /// The qube's own value. An empty one means "off".

@@ -69,6 +69,12 @@ fn apply(job: &mut Job, kind: Kind) -> Result<()> {
         return list(job, kind);
     }
     let wanted = wanted(job, kind)?;
+    for name in wanted.keys() {
+        ensure!(
+            !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_graphic()),
+            "the name {name:?} must be printable ASCII without spaces"
+        );
+    }
     let current = job.editor.features(job.name, |feature| {
         feature
             .strip_prefix(kind.prefix())

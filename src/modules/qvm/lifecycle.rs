@@ -197,8 +197,24 @@ fn absent(job: &mut Job) -> Result<()> {
     if qube.state != Power::Halted {
         power::stop(job, &qube, Manner::Force)?;
     }
+    if job.editor.is_dry_run() {
+        warn_of_uses(job)?;
+    }
     job.editor.remove(job.name)?;
     job.changed(job.name, qube.class, Value::Null);
     job.say_done("removed");
+    Ok(())
+}
+
+/// Not a failure: trees often free a template with a `cmd.run`, which a dry run cannot follow.
+fn warn_of_uses(job: &mut Job) -> Result<()> {
+    let uses = job.editor.uses_of(job.name)?;
+    if !uses.is_empty() {
+        job.warn(format!(
+            "'{}' cannot be removed while it is in use as {}",
+            job.name,
+            uses.join(", ")
+        ));
+    }
     Ok(())
 }

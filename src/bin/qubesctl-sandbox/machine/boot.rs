@@ -73,6 +73,7 @@ fn set_up(
     mount_kernel_file_systems(&root)?;
     if plan.is_dom0() {
         mounts::bind(Path::new(paths::DOM0_RUN), &root.join("run"))?;
+        show_pci_devices(&root.join("sys/bus"))?;
     } else {
         mounts::tmpfs(&root.join("run"), "mode=755")?;
         mounts::tmpfs(&root.join("tmp"), "mode=1777")?;
@@ -197,6 +198,20 @@ fn mount_kernel_file_systems(root: &Path) -> Result<()> {
     ];
     for (name, target) in links {
         symlink(target, dev.join(name))?;
+    }
+    Ok(())
+}
+
+/// The grains that the stock formulas pass to `pcidevs` must name qubesd's devices, not this machine's.
+fn show_pci_devices(buses: &Path) -> Result<()> {
+    if !buses.is_dir() {
+        return Ok(());
+    }
+    mounts::tmpfs(buses, "mode=755")?;
+    for (address, class) in crate::qubesd::devices::pci_classes() {
+        let device = buses.join("pci/devices").join(address);
+        fs::create_dir_all(&device)?;
+        fs::write(device.join("class"), class + "\n")?;
     }
     Ok(())
 }

@@ -41,6 +41,14 @@ const PCI_DEVICES: [PciDevice; 3] = [
     },
 ];
 
+/// Each device's address and class, as `/sys/bus/pci/devices` has them.
+pub fn pci_classes() -> impl Iterator<Item = (String, String)> {
+    PCI_DEVICES.iter().map(|device| {
+        let address = format!("0000:{}", device.port.replace('_', ":"));
+        (address, device.interface.replacen('p', "0x", 1))
+    })
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Assignment {
     pub class: String,

@@ -2,7 +2,7 @@
 
 mod boot_plan;
 pub mod call;
-mod devices;
+pub mod devices;
 mod features;
 mod firewall;
 mod labels;

@@ -1,0 +1,9 @@
+//! The `qvm` states and functions, run by `qubesctl` against the sandbox's qubesd.
+
+mod differences;
+mod failures;
+mod recorded;
+mod run;
+#[path = "../support/sandbox.rs"]
+mod sandbox;
+mod states;
