@@ -3,11 +3,13 @@
 mod abbreviations;
 mod apply;
 mod check;
+mod completion;
 mod console;
 mod doctor;
 mod events;
 mod explain;
 mod flags;
+mod generate;
 mod last_run;
 mod live;
 mod logging;
@@ -20,6 +22,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
+use clap::CommandFactory;
 
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::{Role, qube};
@@ -48,6 +51,13 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     {
         logging::start(logging::Level::Warning);
         return qube::play(role).map(|()| 0);
+    }
+    completion::answer_shell(Flags::command);
+    if let Some(("generate", what)) = words
+        .split_first()
+        .map(|(first, rest)| (first.as_str(), rest))
+    {
+        return generate::run(Flags::command(), what);
     }
     if Path::new(&program).ends_with("salt-call") {
         words.insert(0, flags::DOM0_ONLY.to_owned());

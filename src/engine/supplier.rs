@@ -1,5 +1,6 @@
 //! What a host may ask of the controller while it runs one state or function.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::{Result, bail};
@@ -54,6 +55,8 @@ pub struct DeclaredFiles<'a> {
     renders_by_default: bool,
     /// The URLs in the text of the user's modules, while one of them runs.
     named_by_modules: Vec<String>,
+    /// Its name may be its source.
+    is_script: bool,
 }
 
 impl<'a> DeclaredFiles<'a> {
@@ -65,6 +68,7 @@ impl<'a> DeclaredFiles<'a> {
                 call.function.as_str(),
                 "file.append" | "file.prepend" | "file.blockreplace"
             ),
+            is_script: call.function.ends_with("script"),
             ..Self::of_function(session, &call.saltenv, &call.params.named)
         }
     }
@@ -81,6 +85,7 @@ impl<'a> DeclaredFiles<'a> {
             sls: None,
             arguments,
             renders_by_default: false,
+            is_script: false,
             named_by_modules: Vec::new(),
         }
     }
@@ -149,6 +154,29 @@ impl<'a> DeclaredFiles<'a> {
         bail!("'{url}' is not among the files that this state names")
     }
 
+    /// A template can read the roots, so the host may write its own only where the call says that
+    /// the template is the host's: a file of its own, a download or a grain.
+    fn names_template_text(&self, text: &str) -> Result<bool> {
+        let has = |name| self.arguments.get(name).is_some_and(Value::is_true);
+        let name = self.name.map(Value::from);
+        let sources = ["source", "sources"].map(|name| self.arguments.get(name));
+        let script = name.as_ref().filter(|_| self.is_script && !has("source"));
+        let mut sources = sources.into_iter().flatten().chain(script);
+        if has("contents_grains") || sources.any(is_outside_the_roots) {
+            return Ok(true);
+        }
+        let mut lines = HashSet::from([String::new()]);
+        for value in self.arguments.values().chain(&name) {
+            collect_lines(value, &mut lines);
+        }
+        if has("contents_pillar") {
+            for value in self.session.pillar()?.values() {
+                collect_lines(value, &mut lines);
+            }
+        }
+        Ok(text.lines().all(|line| lines.contains(line)))
+    }
+
     fn template_variables(&self, from_host: &Map) -> Map {
         let mut variables = from_host.clone();
         variables
@@ -159,6 +187,25 @@ impl<'a> DeclaredFiles<'a> {
             }
         }
         variables
+    }
+}
+
+/// A list of sources may pair each with its hash.
+fn is_outside_the_roots(source: &Value) -> bool {
+    match source {
+        Value::Str(url) => !url.starts_with("salt://"),
+        Value::List(sources) => sources.iter().any(is_outside_the_roots),
+        Value::Map(hashes) => hashes.keys().any(is_outside_the_roots),
+        _ => false,
+    }
+}
+
+fn collect_lines(value: &Value, lines: &mut HashSet<String>) {
+    match value {
+        Value::List(items) => items.iter().for_each(|item| collect_lines(item, lines)),
+        Value::Map(map) => map.values().for_each(|item| collect_lines(item, lines)),
+        Value::Bytes(bytes) => lines.extend(String::from_utf8_lossy(bytes).lines().map(Into::into)),
+        scalar => lines.extend(scalar.to_string().lines().map(Into::into)),
     }
 }
 
@@ -216,6 +263,9 @@ impl Supplier for DeclaredFiles<'_> {
                     bail!("Source file {url} not found in saltenv '{saltenv}'");
                 };
                 render(saltenv, path, &files.origin(saltenv, path), &bytes)
+            }
+            Template::Text(text) if !self.names_template_text(text)? => {
+                bail!("this is not the template that the state names")
             }
             Template::Text(text) => render(
                 self.saltenv,

@@ -32,6 +32,7 @@ pub struct Admin {
     socket: Arc<Path>,
     listener: Option<mpsc::Sender<String>>,
     reason_to_give_up: Option<Arc<dyn Fn() -> Option<String> + Send + Sync>>,
+    longest_call: Duration,
 }
 
 impl Default for Admin {
@@ -40,6 +41,7 @@ impl Default for Admin {
             socket: Path::new(SOCKET).into(),
             listener: None,
             reason_to_give_up: None,
+            longest_call: Duration::MAX,
         }
     }
 }
@@ -65,6 +67,15 @@ impl Admin {
     ) -> Self {
         Self {
             reason_to_give_up: Some(Arc::new(reason)),
+            ..self.clone()
+        }
+    }
+
+    /// A client that waits no longer than this for any one answer.
+    #[must_use]
+    pub fn waiting_at_most(&self, longest_call: Duration) -> Self {
+        Self {
+            longest_call,
             ..self.clone()
         }
     }
@@ -100,7 +111,7 @@ impl Admin {
 
     fn ask(&self, dest: &str, method: &str, arg: &str, payload: &[u8]) -> Result<String, Cause> {
         let request = request(dest, method, arg, payload)?;
-        let limit = time_limit(method);
+        let limit = time_limit(method).min(self.longest_call);
         let mut bytes = self.exchange(&request, limit)?;
         // A qubesd that is stopping also says nothing. A writing call may have taken effect, so it is never repeated.
         if bytes.is_empty() && only_reads(method) {
@@ -255,6 +266,7 @@ mod tests {
         Admin {
             socket: dir.path().join("sock").into(),
             listener: None,
+            ..Admin::default()
         }
     }
 

@@ -65,6 +65,10 @@ impl fmt::Display for SafeText {
 pub struct Opaque(Vec<u8>);
 
 impl Opaque {
+    pub(super) fn size(&self) -> usize {
+        self.0.len()
+    }
+
     pub(super) async fn queue_for_target(&self, queue: &mut DuplexStream) -> io::Result<()> {
         queue.write_all(&self.0).await
     }

@@ -250,7 +250,12 @@ impl Conversation<'_> {
         loop {
             // A qube that has stopped reading says so by ending its output, so failed sends pass.
             match frames.next_frame().await? {
-                Frame::Relay(bytes) => drop(bytes.queue_for_target(&mut for_target).await),
+                Frame::Relay(bytes) => {
+                    if bytes.queue_for_target(&mut for_target).await.is_err() {
+                        // With nobody to take them, they could go on for ever.
+                        self.journal.charge(bytes.size())?;
+                    }
+                }
                 Frame::Verdict(verdict) => return course.check(verdict),
                 Frame::Ready if !course.is_ready.replace(true) => {
                     self.journal.enter(self.first_phase)

@@ -63,8 +63,13 @@ impl<'a> Run<'a> {
         options: &'a RunOptions,
         reporter: &'a dyn Reporter,
     ) -> Self {
+        let mut tree = tree.remembering_tops();
+        if let Some(timeout) = options.timeout {
+            // Cleaning up outlasts the timeout, but no single call of it does.
+            tree.admin = tree.admin.waiting_at_most(timeout);
+        }
         Self {
-            tree: tree.remembering_tops(),
+            tree,
             task,
             options,
             reporter,

@@ -1,0 +1,33 @@
+#![no_main]
+
+use qubesctl::dispatch::dom0::boundary::{Frame, SafeText, Untrusted, Verdict};
+
+fn check(text: &SafeText) {
+    assert!(
+        text.as_str()
+            .bytes()
+            .all(|byte| matches!(byte, b' '..=b'~'))
+    );
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .build()
+        .unwrap();
+    runtime.block_on(async {
+        let _ = Untrusted::new(bytes).skip_to_marker().await;
+        let mut errors = Untrusted::new(bytes);
+        while let Some((line, _)) = errors.next_line().await {
+            check(&line);
+        }
+        let mut frames = Untrusted::new(bytes);
+        while let Ok(frame) = frames.next_frame().await {
+            match frame {
+                Frame::Line(_, text) | Frame::StateStarted { id: text, .. } => check(&text),
+                Frame::Verdict(Verdict::Failed { cause, .. }) => cause.iter().for_each(check),
+                Frame::Percent { tenths } => assert!(tenths <= 1000),
+                _ => {}
+            }
+        }
+    });
+});

@@ -1,0 +1,116 @@
+//! `PROGRAM generate WHAT`: man pages, completions and reference pages, made from the code.
+
+use std::fmt::Write as _;
+use std::io::{self, Write};
+
+use anyhow::{Result, bail};
+use clap::Command;
+
+use super::completion;
+use crate::dispatch::CATALOG;
+use crate::engine::{FunctionBody, State};
+
+const NOTICE: &str = "This page is generated from the code by `qubesctl generate";
+
+pub fn run(command: Command, what: &[String]) -> Result<u8> {
+    let mut stdout = io::stdout().lock();
+    let words: Vec<_> = what.iter().map(String::as_str).collect();
+    let name = words
+        .get(1)
+        .map_or(command.get_name(), |name| name)
+        .to_owned();
+    match words.as_slice() {
+        ["man"] | ["man", _] => clap_mangen::Man::new(command.name(name)).render(&mut stdout)?,
+        [shell @ ("bash" | "zsh" | "fish")] | [shell @ ("bash" | "zsh" | "fish"), _] => {
+            completion::write_script(shell, &name, &mut stdout)?;
+        }
+        ["states"] => stdout.write_all(states_page()?.as_bytes())?,
+        ["functions"] => stdout.write_all(functions_page()?.as_bytes())?,
+        _ => bail!(
+            "generate takes man, bash, zsh or fish, each with an optional program name; or states, or functions"
+        ),
+    }
+    Ok(0)
+}
+
+fn states_page() -> Result<String> {
+    let mut page = format!(
+        "# States\n\n{NOTICE} states`.\n\n\
+         Every state also takes `name`, the requisites and the global arguments. An argument under \
+         \"Refused\" is one that Salt honours and we do not: the state fails and names it. Any other \
+         unknown argument is ignored, with a warning in the result.\n"
+    );
+    let mut states: Vec<&State> = CATALOG.all_states().collect();
+    states.sort_by_key(|state| state.name);
+    for states in states.chunk_by(|a, b| module_of(a.name) == module_of(b.name)) {
+        writeln!(
+            page,
+            "\n## {}\n\n| State | Arguments | Refused |\n|---|---|---|",
+            module_of(states[0].name)
+        )?;
+        for state in states {
+            let watch = if state.on_watch.is_some() {
+                " Reacts to `watch`."
+            } else {
+                ""
+            };
+            let (arguments, refused) = (listed(state.arguments), listed(state.unsupported));
+            writeln!(
+                page,
+                "| `{}`: {}{watch} | {arguments} | {refused} |",
+                state.name,
+                sentence(state.summary)
+            )?;
+        }
+    }
+    Ok(page)
+}
+
+fn functions_page() -> Result<String> {
+    let mut page = format!(
+        "# Functions\n\n{NOTICE} functions`.\n\n\
+         Functions are called on the command line, by `module.run`, and in templates as \
+         `salt['module.function'](...)`. For a qube, a \"host\" function runs in that qube and any \
+         other in its disposable. An argument that ends in `=` is optional.\n"
+    );
+    let mut functions: Vec<_> = CATALOG.all_functions().collect();
+    functions.sort_by_key(|function| function.name);
+    for functions in functions.chunk_by(|a, b| module_of(a.name) == module_of(b.name)) {
+        writeln!(
+            page,
+            "\n## {}\n\n| Function | Runs on | Purpose |\n|---|---|---|",
+            module_of(functions[0].name)
+        )?;
+        for function in functions {
+            let place = if matches!(function.body, FunctionBody::Host(_)) {
+                "host"
+            } else {
+                "controller"
+            };
+            let signature: Vec<_> = function.signature.split_whitespace().collect();
+            writeln!(
+                page,
+                "| `{}({})` | {place} | {} |",
+                function.name,
+                signature.join(" "),
+                sentence(function.summary)
+            )?;
+        }
+    }
+    Ok(page)
+}
+
+fn module_of(name: &str) -> &str {
+    name.split_once('.').map_or(name, |(module, _)| module)
+}
+
+fn listed(arguments: &str) -> String {
+    let names = arguments
+        .split_whitespace()
+        .map(|name| if name == "**" { "any other" } else { name });
+    names.collect::<Vec<_>>().join(", ")
+}
+
+fn sentence(summary: &str) -> String {
+    format!("{}.", summary.trim_end_matches('.').replace('|', "\\|"))
+}

@@ -1,0 +1,130 @@
+//! Bad input: a clear error, a non-zero exit, and nothing left behind.
+
+use crate::host_greeting;
+use crate::sandbox::{Run, Sandbox};
+
+fn fails_cleanly(host: &Sandbox, command: &str, code: i32, expected: &[&str]) -> Run {
+    let run = host.run(&format!("{command}; code=$?; qvm-ls --raw-list >/root/all; qvm-ls --raw-list --running >/root/up; exit $code"));
+    assert_eq!(run.code, code, "{run}");
+    for text in expected {
+        assert!(
+            run.stdout.contains(text) || run.stderr.contains(text),
+            "no {text:?} in {run}"
+        );
+    }
+    assert!(!host.read("/root/all").contains("disp"), "{run}");
+    assert_eq!(host.read("/root/up"), "dom0\n", "{run}");
+    run
+}
+
+const IN_VAULT: &str = "qubesctl --skip-dom0 --targets vault state.highstate";
+const VAULT_FAILED: &str =
+    "vault: ERROR (exit code 20, details in /var/log/qubes/mgmt-vault.log)\n  render: ";
+
+#[test]
+fn a_broken_top_boots_nothing() {
+    let host = host_greeting(&["*"]);
+    host.write(
+        "/srv/salt/_tops/base/broken.top",
+        "base:\n  vault: [a\n  work: b\n",
+    );
+    let run = fails_cleanly(&host, IN_VAULT, 20, &[VAULT_FAILED, "broken.top:3"]);
+    assert!(
+        !run.calls
+            .iter()
+            .any(|call| call.starts_with("admin.vm.Start")),
+        "{:?}",
+        run.calls
+    );
+    fails_cleanly(
+        &host,
+        "qubesctl --all state.highstate",
+        1,
+        &["broken.top:3", "DOM0 configuration failed, not continuing"],
+    );
+}
+
+#[test]
+fn broken_yaml_jinja_and_a_missing_sls() {
+    let host = host_greeting(&["*"]);
+    for (source, expected) in [
+        ("a:\n  test.nop:\n - b: c\n", "/srv/salt/hello.sls:3"),
+        (
+            "a: test.nop\n{{ no_such_name }}: test.nop\n",
+            "/srv/salt/hello.sls:2",
+        ),
+        ("include: [helo]\n", "helo"),
+    ] {
+        host.write("/srv/salt/hello.sls", source);
+        fails_cleanly(&host, IN_VAULT, 20, &[VAULT_FAILED, expected]);
+        assert!(
+            host.read("/var/log/qubes/mgmt-vault.log")
+                .contains(expected)
+        );
+        fails_cleanly(
+            &host,
+            "qubesctl state.highstate",
+            1,
+            &["Data failed to compile:", expected],
+        );
+    }
+    fails_cleanly(
+        &host,
+        "qubesctl --skip-dom0 --targets vault state.sls nope",
+        20,
+        &["No matching sls found for 'nope' in env 'base'"],
+    );
+}
+
+#[test]
+fn a_failed_state_is_named() {
+    let host = host_greeting(&["vault"]);
+    host.write(
+        "/srv/salt/hello.sls",
+        "fine: test.nop\nbad:\n  test.fail_without_changes:\n    - comment: on purpose\n",
+    );
+    fails_cleanly(
+        &host,
+        IN_VAULT,
+        20,
+        &["  apply: 1 of 2 states failed; the first is 'bad': on purpose\n"],
+    );
+}
+
+#[test]
+fn an_unknown_qube_does_not_stop_the_others() {
+    let host = host_greeting(&["*"]);
+    let run = fails_cleanly(
+        &host,
+        "qubesctl --skip-dom0 --targets nosuch,,vault, state.highstate",
+        2,
+        &[],
+    );
+    assert_eq!(run.stdout, "nosuch: ERROR (vm not found)\nvault: OK\n");
+}
+
+#[test]
+fn an_unreachable_qubesd() {
+    let host = host_greeting(&["*"]);
+    let command = format!(
+        "mv /run/qubesd.sock /run/away; {IN_VAULT}; code=$?; mv /run/away /run/qubesd.sock; (exit $code)"
+    );
+    fails_cleanly(
+        &host,
+        &command,
+        1,
+        &["cannot reach qubesd at /var/run/qubesd.sock"],
+    );
+}
+
+#[test]
+fn a_qube_without_a_management_disposable() {
+    let host = host_greeting(&["*"]);
+    host.run("qvm-prefs vault management_dispvm ''").ok();
+    fails_cleanly(
+        &host,
+        IN_VAULT,
+        1,
+        &["  create: the qube has no management_dispvm"],
+    );
+}

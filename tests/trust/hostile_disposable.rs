@@ -1,0 +1,172 @@
+//! A controller that misbehaves. Each case runs in a disposable, and with `--direct` in the target.
+
+use crate::{contains_misbehaviour, frame, greeting_host, printing};
+
+const MARKER: &[u8] = b"\x01qubesctl controller 1\n";
+const READY: u8 = 1;
+const LINE: u8 = 2;
+const STATE_STARTED: u8 = 3;
+const STATE_FINISHED: u8 = 4;
+const WANT_BLOCK: u8 = 6;
+const WANT_DIGEST: u8 = 7;
+const RELAY: u8 = 8;
+const SUCCEEDED: u8 = 9;
+const FAILED: u8 = 11;
+
+const ATTACK: &[u8] = b"\x1b]0;title\x07\x1b[2J\xc2\x9b\r\x08\ndebian-12: ERROR forged\n";
+
+fn after_handshake(frames: &[Vec<u8>]) -> String {
+    printing(&[MARKER, &frame(READY, b""), &frames.concat()].concat())
+}
+
+fn state_started(id: &[u8]) -> Vec<u8> {
+    frame(STATE_STARTED, &[&[1, 0, 0, 0, 1, 0, 0, 0], id].concat())
+}
+
+fn success() -> Vec<u8> {
+    frame(SUCCEEDED, &[0; 4])
+}
+
+fn endless(kind: u8) -> String {
+    let header = printing(&frame(kind, &[0; 60_000])[..6]);
+    format!(
+        "{}; {{ {header}; head -c 59999 /dev/zero | tr '\\0' x; }} >/tmp/f
+         while cat /tmp/f{{,,,,,,,,,,,,,,,}}; do :; done",
+        after_handshake(&[])
+    )
+}
+
+fn is_contained(script: &str, cause: &str) {
+    contains_misbehaviour(&greeting_host(), "disp-mgmt-vault_*", script, "", cause);
+    contains_misbehaviour(&greeting_host(), "vault", script, "--direct", cause);
+}
+
+#[test]
+fn escapes_and_forged_lines() {
+    let apply_phase = 6;
+    let frames = [
+        frame(LINE, &[&[0], ATTACK].concat()),
+        state_started(ATTACK),
+        frame(FAILED, &[&[0, 0, 0, 0, apply_phase], ATTACK].concat()),
+    ];
+    let script = format!("{} >&2; {}", printing(ATTACK), after_handshake(&frames));
+    is_contained(&script, "\n    debian-12: ERROR forged\n");
+    let shown = "vault:\n  ]0;title[2Jdebian-12: ERROR forged\n";
+    contains_misbehaviour(
+        &greeting_host(),
+        "disp-mgmt-vault_*",
+        &script,
+        "--show-output",
+        shown,
+    );
+}
+
+#[test]
+fn an_oversized_frame() {
+    is_contained(
+        &after_handshake(&[vec![LINE, 255, 255, 255, 255]]),
+        "a frame of 4294967295 bytes is over the limit",
+    );
+}
+
+#[test]
+fn a_truncated_verdict() {
+    is_contained(
+        &after_handshake(&[success()[..8].to_vec()]),
+        "the stream ended without a verdict",
+    );
+}
+
+#[test]
+fn an_unknown_frame() {
+    is_contained(&after_handshake(&[frame(200, b"")]), "a frame is malformed");
+}
+
+#[test]
+fn exit_code_0_is_no_verdict() {
+    is_contained(
+        "echo 'Succeeded: 1'; exit 0",
+        "the stream ended without a verdict",
+    );
+}
+
+#[test]
+fn a_false_verdict() {
+    let failed_state = frame(
+        STATE_FINISHED,
+        &[
+            qubesctl::engine::Status::Failed as u8,
+            0,
+            0,
+            0,
+            0,
+            0,
+            0,
+            0,
+            0,
+            0,
+        ],
+    );
+    for script in [
+        printing(&[MARKER, &success()].concat()),
+        after_handshake(&[state_started(b"unfinished"), success()]),
+        after_handshake(&[state_started(b"failing"), failed_state, success()]),
+    ] {
+        contains_misbehaviour(
+            &greeting_host(),
+            "disp-mgmt-vault_*",
+            &script,
+            "",
+            "contradicts its own progress",
+        );
+    }
+}
+
+#[test]
+fn a_file_that_was_not_offered() {
+    let cause = "it asked for a file that it was not offered";
+    is_contained(
+        &after_handshake(&[frame(
+            WANT_BLOCK,
+            &[255, 255, 255, 255, 0, 0, 0, 0, 0, 0, 0, 0],
+        )]),
+        cause,
+    );
+    is_contained(
+        &after_handshake(&[frame(WANT_DIGEST, &[0, 0, 1, 0])]),
+        cause,
+    );
+}
+
+#[test]
+fn endless_noise() {
+    is_contained("yes", "bytes came before the start marker");
+}
+
+#[test]
+fn endless_lines() {
+    is_contained(&endless(LINE), "the output is over the limit of 32 MiB");
+}
+
+#[test]
+fn endless_relay_bytes() {
+    is_contained(&endless(RELAY), "the output is over the limit of 32 MiB");
+}
+
+#[test]
+fn endless_standard_error() {
+    is_contained("cat /dev/zero >&2", "standard error is over the limit");
+}
+
+#[test]
+fn silence() {
+    let host = greeting_host();
+    host.run("qvm-prefs vault qrexec_timeout 1").ok();
+    contains_misbehaviour(
+        &host,
+        "disp-mgmt-vault_*",
+        "sleep 999",
+        "",
+        "push: no answer within",
+    );
+}
