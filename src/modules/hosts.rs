@@ -12,40 +12,100 @@ use crate::map;
 use crate::system::config_file::{self, one_line};
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("hosts.list_hosts", "", "Every address, with its names and comment.", |machine, _| {
-        Ok(Hosts::open(machine)?.to_map().into())
-    }),
-    Function::host("hosts.get_ip", "host", "The first address of a name.", |machine, params| {
-        let addresses = Hosts::open(machine)?.addresses_of(&params.required_text("host")?);
-        Ok(addresses.into_iter().next().unwrap_or_default().into())
-    }),
-    Function::host("hosts.get_alias", "ip", "The names of an address.", |machine, params| {
-        Ok(Hosts::open(machine)?.names_of(&params.required_text("ip")?).into())
-    }),
-    Function::host("hosts.has_pair", "ip, alias", "Whether an address has these names.", |machine, params| {
-        let names = Hosts::open(machine)?.names_of(&params.required_text("ip")?);
-        Ok(params.texts("alias")?.iter().all(|alias| names.contains(alias)).into())
-    }),
-    Function::host("hosts.add_host", "ip, alias", "Give an address another name.", |machine, params| {
-        edit(machine, params, |hosts, address| hosts.add(address, &params.required_text("alias")?).map(|()| true))
-    }),
-    Function::host("hosts.rm_host", "ip, alias", "Take a name from an address.", |machine, params| {
-        edit(machine, params, |hosts, address| {
-            hosts.remove(address, &params.required_text("alias")?);
-            Ok(true)
-        })
-    }),
-    Function::host("hosts.set_host", "ip, alias, comment=", "Replace the names of an address.", |machine, params| {
-        edit(machine, params, |hosts, address| {
-            hosts.set(address, &params.texts("alias")?.join(" "), params.text("comment")?).map(|()| true)
-        })
-    }),
-    Function::host("hosts.set_comment", "ip, comment", "Set the comment of an address.", |machine, params| {
-        edit(machine, params, |hosts, address| hosts.set_comment(address, &params.required_text("comment")?))
-    }),
+    Function::host(
+        "hosts.list_hosts",
+        "",
+        "Every address, with its names and comment.",
+        |machine, _| Ok(Hosts::open(machine)?.to_map().into()),
+    ),
+    Function::host(
+        "hosts.get_ip",
+        "host",
+        "The first address of a name.",
+        |machine, params| {
+            let addresses = Hosts::open(machine)?.addresses_of(&params.required_text("host")?);
+            Ok(addresses.into_iter().next().unwrap_or_default().into())
+        },
+    ),
+    Function::host(
+        "hosts.get_alias",
+        "ip",
+        "The names of an address.",
+        |machine, params| {
+            Ok(Hosts::open(machine)?
+                .names_of(&params.required_text("ip")?)
+                .into())
+        },
+    ),
+    Function::host(
+        "hosts.has_pair",
+        "ip, alias",
+        "Whether an address has these names.",
+        |machine, params| {
+            let names = Hosts::open(machine)?.names_of(&params.required_text("ip")?);
+            Ok(params
+                .texts("alias")?
+                .iter()
+                .all(|alias| names.contains(alias))
+                .into())
+        },
+    ),
+    Function::host(
+        "hosts.add_host",
+        "ip, alias",
+        "Give an address another name.",
+        |machine, params| {
+            edit(machine, params, |hosts, address| {
+                hosts
+                    .add(address, &params.required_text("alias")?)
+                    .map(|()| true)
+            })
+        },
+    ),
+    Function::host(
+        "hosts.rm_host",
+        "ip, alias",
+        "Take a name from an address.",
+        |machine, params| {
+            edit(machine, params, |hosts, address| {
+                hosts.remove(address, &params.required_text("alias")?);
+                Ok(true)
+            })
+        },
+    ),
+    Function::host(
+        "hosts.set_host",
+        "ip, alias, comment=",
+        "Replace the names of an address.",
+        |machine, params| {
+            edit(machine, params, |hosts, address| {
+                hosts
+                    .set(
+                        address,
+                        &params.texts("alias")?.join(" "),
+                        params.text("comment")?,
+                    )
+                    .map(|()| true)
+            })
+        },
+    ),
+    Function::host(
+        "hosts.set_comment",
+        "ip, comment",
+        "Set the comment of an address.",
+        |machine, params| {
+            edit(machine, params, |hosts, address| {
+                hosts.set_comment(address, &params.required_text("comment")?)
+            })
+        },
+    ),
 ];
 
-fn edit(machine: &Machine, params: &Params, change: impl FnOnce(&mut Hosts, &str) -> Result<bool>) -> Result<Value> {
+fn edit(
+    machine: &Machine,
+    params: &Params,
+    change: impl FnOnce(&mut Hosts, &str) -> Result<bool>,
+) -> Result<Value> {
     let mut hosts = Hosts::open(machine)?;
     let is_done = change(&mut hosts, &params.required_text("ip")?)?;
     hosts.save()?;
@@ -78,21 +138,42 @@ impl Entry {
         let mut words = words.split_whitespace();
         let address = words.next()?;
         let comment = Some(comment.trim().to_owned()).filter(|comment| !comment.is_empty());
-        Some((address, Self { names: words.map(str::to_owned).collect(), comment }))
+        Some((
+            address,
+            Self {
+                names: words.map(str::to_owned).collect(),
+                comment,
+            },
+        ))
     }
 
     fn line(&self, address: &str) -> String {
-        let comment = self.comment.as_ref().map(|comment| format!("\t\t# {comment}"));
-        format!("{address}\t\t{}{}", self.names.join(" "), comment.unwrap_or_default())
+        let comment = self
+            .comment
+            .as_ref()
+            .map(|comment| format!("\t\t# {comment}"));
+        format!(
+            "{address}\t\t{}{}",
+            self.names.join(" "),
+            comment.unwrap_or_default()
+        )
     }
 }
 
 impl Hosts {
     pub fn open(machine: &Machine) -> Result<Self> {
-        let configured = machine.config().opts.get("hosts.file").and_then(Value::as_str);
+        let configured = machine
+            .config()
+            .opts
+            .get("hosts.file")
+            .and_then(Value::as_str);
         let path = PathBuf::from(configured.unwrap_or("/etc/hosts"));
         let lines = config_file::read_lines(&path)?;
-        Ok(Self { path, original: lines.clone(), lines })
+        Ok(Self {
+            path,
+            original: lines.clone(),
+            lines,
+        })
     }
 
     pub fn save(&self) -> Result<()> {
@@ -105,7 +186,12 @@ impl Hosts {
     /// With the lines of one address merged.
     fn entries(&self) -> IndexMap<Key, Entry> {
         let (mut entries, mut comments) = (IndexMap::<Key, Entry>::new(), 0);
-        for line in self.lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()) {
+        for line in self
+            .lines
+            .iter()
+            .map(|line| line.trim())
+            .filter(|line| !line.is_empty())
+        {
             if let Some((address, entry)) = Entry::parse(line) {
                 let merged = entries.entry(Key::Address(address.to_owned())).or_default();
                 merged.names.extend(entry.names);
@@ -119,7 +205,8 @@ impl Hosts {
     }
 
     fn entry(&self, address: &str) -> Option<Entry> {
-        self.entries().swap_remove(&Key::Address(address.to_owned()))
+        self.entries()
+            .swap_remove(&Key::Address(address.to_owned()))
     }
 
     fn to_map(&self) -> Map {
@@ -164,7 +251,11 @@ impl Hosts {
     pub fn add(&mut self, address: &str, name: &str) -> Result<()> {
         check(address, name)?;
         let known = self.names_of(address);
-        let new = Vec::from_iter(name.split_whitespace().map(str::to_owned).filter(|name| !known.contains(name)));
+        let new = Vec::from_iter(
+            name.split_whitespace()
+                .map(str::to_owned)
+                .filter(|name| !known.contains(name)),
+        );
         if !new.is_empty() {
             self.rewrite(address, |entry| entry.names.extend(new));
         }
@@ -175,7 +266,10 @@ impl Hosts {
     pub fn set_comment(&mut self, address: &str, comment: &str) -> Result<bool> {
         let comment = Some(one_line("'comment'", comment)?.to_owned());
         let current = self.entry(address);
-        if current.as_ref().is_some_and(|entry| entry.comment != comment) {
+        if current
+            .as_ref()
+            .is_some_and(|entry| entry.comment != comment)
+        {
             self.rewrite(address, |entry| entry.comment = comment);
         }
         Ok(current.is_some())
@@ -183,12 +277,18 @@ impl Hosts {
 
     pub fn remove(&mut self, address: &str, name: &str) {
         self.lines.retain_mut(|line| {
-            let Some((_, mut entry)) = Entry::parse(line).filter(|(own, entry)| *own == address && entry.names.iter().any(|own| own == name)) else {
+            let Some((_, mut entry)) = Entry::parse(line).filter(|(own, entry)| {
+                *own == address && entry.names.iter().any(|own| own == name)
+            }) else {
                 return true;
             };
             entry.names.retain(|own| own != name);
             let comment = entry.comment.map(|comment| format!("# {comment}"));
-            *line = format!("{address}\t\t{} {}", entry.names.join(" "), comment.unwrap_or_default());
+            *line = format!(
+                "{address}\t\t{} {}",
+                entry.names.join(" "),
+                comment.unwrap_or_default()
+            );
             !entry.names.is_empty()
         });
     }
@@ -198,10 +298,21 @@ impl Hosts {
         check(address, names)?;
         one_line("'comment'", comment.as_deref().unwrap_or_default())?;
         let is_own = |line: &String| Entry::parse(line).is_some_and(|(own, _)| own == address);
-        let place = self.lines.iter().position(is_own).unwrap_or(self.lines.len());
+        let place = self
+            .lines
+            .iter()
+            .position(is_own)
+            .unwrap_or(self.lines.len());
         self.lines.retain(|line| !is_own(line));
         if !names.trim().is_empty() {
-            self.lines.insert(place, Entry { names: vec![names.to_owned()], comment }.line(address));
+            self.lines.insert(
+                place,
+                Entry {
+                    names: vec![names.to_owned()],
+                    comment,
+                }
+                .line(address),
+            );
         }
         Ok(())
     }
@@ -209,7 +320,11 @@ impl Hosts {
 
 fn check(address: &str, names: &str) -> Result<()> {
     let (bare, zone) = address.split_once('%').unwrap_or((address, ""));
-    if bare.parse::<IpAddr>().is_err() || !zone.chars().all(|letter| letter.is_ascii_graphic() && letter != '#') {
+    if bare.parse::<IpAddr>().is_err()
+        || !zone
+            .chars()
+            .all(|letter| letter.is_ascii_graphic() && letter != '#')
+    {
         bail!("Invalid IP Address for {names} ({address})");
     }
     if one_line("A host's name", names)?.contains('#') {

@@ -12,25 +12,71 @@ use crate::map;
 use crate::system::config_file::one_line;
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("ini.get_ini", "file_name, separator=, encoding=", "All sections and options.", |_, params| {
-        edit(params, |ini| Ok(ini.to_map().into()))
-    }),
-    Function::host("ini.get_section", "file_name, section, separator=, encoding=", "The options of a section.", |_, params| {
-        edit(params, |ini| Ok(ini.options(&section_of(params)?).unwrap_or_default().into()))
-    }),
-    Function::host("ini.get_option", "file_name, section, option, separator=, encoding=", "The value of an option.", |_, params| {
-        let option = params.required_text("option")?;
-        edit(params, |ini| Ok(ini.options(&section_of(params)?).unwrap_or_default().get(&option).into()))
-    }),
-    Function::host("ini.set_option", "file_name, sections=, separator=, encoding=, no_spaces=", "Set options.", |_, params| {
-        edit(params, |ini| Ok(ini.update(params.map("sections")?.unwrap_or(&Map::new()))?.into()))
-    }),
-    Function::host("ini.remove_option", "file_name, section, option, separator=, encoding=", "Remove an option.", |_, params| {
-        edit(params, |ini| Ok(ini.remove_option(&section_of(params)?, &params.required_text("option")?).into()))
-    }),
-    Function::host("ini.remove_section", "file_name, section, separator=, encoding=", "Remove a section.", |_, params| {
-        edit(params, |ini| Ok(ini.remove_section(&section_of(params)?).into()))
-    }),
+    Function::host(
+        "ini.get_ini",
+        "file_name, separator=, encoding=",
+        "All sections and options.",
+        |_, params| edit(params, |ini| Ok(ini.to_map().into())),
+    ),
+    Function::host(
+        "ini.get_section",
+        "file_name, section, separator=, encoding=",
+        "The options of a section.",
+        |_, params| {
+            edit(params, |ini| {
+                Ok(ini.options(&section_of(params)?).unwrap_or_default().into())
+            })
+        },
+    ),
+    Function::host(
+        "ini.get_option",
+        "file_name, section, option, separator=, encoding=",
+        "The value of an option.",
+        |_, params| {
+            let option = params.required_text("option")?;
+            edit(params, |ini| {
+                Ok(ini
+                    .options(&section_of(params)?)
+                    .unwrap_or_default()
+                    .get(&option)
+                    .into())
+            })
+        },
+    ),
+    Function::host(
+        "ini.set_option",
+        "file_name, sections=, separator=, encoding=, no_spaces=",
+        "Set options.",
+        |_, params| {
+            edit(params, |ini| {
+                Ok(ini
+                    .update(params.map("sections")?.unwrap_or(&Map::new()))?
+                    .into())
+            })
+        },
+    ),
+    Function::host(
+        "ini.remove_option",
+        "file_name, section, option, separator=, encoding=",
+        "Remove an option.",
+        |_, params| {
+            edit(params, |ini| {
+                Ok(ini
+                    .remove_option(&section_of(params)?, &params.required_text("option")?)
+                    .into())
+            })
+        },
+    ),
+    Function::host(
+        "ini.remove_section",
+        "file_name, section, separator=, encoding=",
+        "Remove a section.",
+        |_, params| {
+            edit(params, |ini| {
+                Ok(ini.remove_section(&section_of(params)?).into())
+            })
+        },
+    ),
 ];
 
 fn section_of(params: &Params) -> Result<String> {
@@ -75,7 +121,10 @@ impl Ini {
         let (mut current, mut indentation) = (0, 0);
         for line in document.text.trim_start_matches(BYTE_ORDER_MARK).lines() {
             let content = line.trim_start();
-            let heading = content.trim_end().strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+            let heading = content
+                .trim_end()
+                .strip_prefix('[')
+                .and_then(|rest| rest.strip_suffix(']'));
             if let Some(name) = heading.filter(|name| !name.is_empty()) {
                 let section = sections.entry(name.to_owned());
                 (current, indentation) = (section.index(), 0);
@@ -85,30 +134,56 @@ impl Ini {
             let (lines, depth) = (&mut sections[current], line.len() - content.len());
             let is_prose = content.is_empty() || content.starts_with(['#', ';']);
             match (lines.last_mut(), split_option(content, &separator)) {
-                (Some(last), _) if !is_prose && depth > indentation => last.text += &format!("\n{line}"),
+                (Some(last), _) if !is_prose && depth > indentation => {
+                    last.text += &format!("\n{line}")
+                }
                 (_, Some((key, value))) if !is_prose => {
                     indentation = depth;
-                    lines.push(Line { key: Some(key.to_owned()), text: value.to_owned() });
+                    lines.push(Line {
+                        key: Some(key.to_owned()),
+                        text: value.to_owned(),
+                    });
                 }
                 (None, _) if content.is_empty() => {}
-                _ => lines.push(Line { key: None, text: line.to_owned() }),
+                _ => lines.push(Line {
+                    key: None,
+                    text: line.to_owned(),
+                }),
             }
         }
         for lines in sections.values_mut() {
-            while lines.pop_if(|last| last.key.is_none() && last.text.trim().is_empty()).is_some() {}
+            while lines
+                .pop_if(|last| last.key.is_none() && last.text.trim().is_empty())
+                .is_some()
+            {}
         }
-        Ok(Self { document, separator, has_spaces: !params.flag("no_spaces", false), sections, is_changed: false })
+        Ok(Self {
+            document,
+            separator,
+            has_spaces: !params.flag("no_spaces", false),
+            sections,
+            is_changed: false,
+        })
     }
 
     /// Of a key that is repeated, the last value.
     pub fn options(&self, section: &str) -> Option<Map> {
         let lines = self.sections.get(section)?.iter();
-        Some(lines.filter_map(|line| Some((line.key.as_ref()?, text::displayable(&line.text)))).collect())
+        Some(
+            lines
+                .filter_map(|line| Some((line.key.as_ref()?, text::displayable(&line.text))))
+                .collect(),
+        )
     }
 
     pub fn to_map(&self) -> Map {
         let mut all = self.options(TOP).unwrap_or_default();
-        all.extend(self.sections.keys().skip(1).map(|name| (name, self.options(name))));
+        all.extend(
+            self.sections
+                .keys()
+                .skip(1)
+                .map(|name| (name, self.options(name))),
+        );
         all
     }
 
@@ -121,7 +196,9 @@ impl Ini {
                 continue;
             };
             let section = name.to_string();
-            let is_new = !self.sections.contains_key(one_line("A section's name", &section)?);
+            let is_new = !self
+                .sections
+                .contains_key(one_line("A section's name", &section)?);
             self.sections.entry(section.clone()).or_default();
             let mut inner = Map::new();
             for (key, value) in options {
@@ -140,25 +217,40 @@ impl Ini {
     fn set(&mut self, section: &str, key: &Value, value: &Value) -> Result<Option<(String, Map)>> {
         let (key, text) = (key.to_string(), value.to_string());
         // Whatever would be read back as something else is refused.
-        if one_line("A key", &key)?.trim() != key || key.is_empty() || key.starts_with(['#', ';']) || key.contains(&self.separator) {
+        if one_line("A key", &key)?.trim() != key
+            || key.is_empty()
+            || key.starts_with(['#', ';'])
+            || key.contains(&self.separator)
+        {
             bail!("'{key}' cannot be the key of an option");
         }
-        let is_continuation = |line: &str| line.starts_with([' ', '\t']) && !line.trim_start().starts_with('[');
-        if value.as_map().is_some() || text.contains('\r') || !text.split('\n').skip(1).all(is_continuation) {
+        let is_continuation =
+            |line: &str| line.starts_with([' ', '\t']) && !line.trim_start().starts_with('[');
+        if value.as_map().is_some()
+            || text.contains('\r')
+            || !text.split('\n').skip(1).all(is_continuation)
+        {
             bail!("The value of '{key}' must be text, with any further lines indented");
         }
         let text = text.trim_start_matches([' ', '\t']).to_owned();
-        let before = self.options(section).and_then(|mut options| options.remove(&key));
+        let before = self
+            .options(section)
+            .and_then(|mut options| options.remove(&key));
         if before.as_ref().and_then(Value::as_str) == Some(&text) {
             return Ok(None);
         }
         let lines = &self.sections[section];
         // A new option takes the place of its own line, commented out.
         let is_commented = |line: &Line| {
-            let option = split_option(line.text.trim_start_matches('#').trim_start(), &self.separator);
+            let option = split_option(
+                line.text.trim_start_matches('#').trim_start(),
+                &self.separator,
+            );
             line.key.is_none() && option.is_some_and(|(commented, _)| commented == key)
         };
-        let own = lines.iter().position(|line| line.key.as_ref() == Some(&key));
+        let own = lines
+            .iter()
+            .position(|line| line.key.as_ref() == Some(&key));
         let place = own.or_else(|| lines.iter().position(is_commented));
         let change = (key.clone(), transition(before, &text));
         let lines = &mut self.sections[section];
@@ -166,7 +258,13 @@ impl Ini {
             lines.remove(place);
         }
         lines.retain(|line| line.key.as_ref() != Some(&key));
-        lines.insert(place.unwrap_or(lines.len()), Line { key: Some(key), text });
+        lines.insert(
+            place.unwrap_or(lines.len()),
+            Line {
+                key: Some(key),
+                text,
+            },
+        );
         self.is_changed = true;
         Ok(Some(change))
     }
@@ -208,13 +306,22 @@ impl Ini {
             }
         }
         let original = &self.document.text;
-        let mark = if original.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK } else { "" };
-        self.document.save(&format!("{mark}{}", written.replace('\n', text::ending_of(original))))
+        let mark = if original.starts_with(BYTE_ORDER_MARK) {
+            BYTE_ORDER_MARK
+        } else {
+            ""
+        };
+        self.document.save(&format!(
+            "{mark}{}",
+            written.replace('\n', text::ending_of(original))
+        ))
     }
 }
 
 fn split_option<'a>(line: &'a str, separator: &str) -> Option<(&'a str, &'a str)> {
-    let (key, value) = line.split_once(separator).filter(|(key, _)| !key.is_empty())?;
+    let (key, value) = line
+        .split_once(separator)
+        .filter(|(key, _)| !key.is_empty())?;
     Some((key.trim_end(), value.trim_start()))
 }
 

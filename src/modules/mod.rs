@@ -1,39 +1,38 @@
 //! The execution modules. To add one, write its file and list its `FUNCTIONS` here.
 
+pub mod alternatives;
+pub mod archive;
+pub mod cmd;
 mod config;
 mod cp;
-mod grains;
-mod lookup;
-mod matching;
-mod pillar;
-mod saltutil;
-mod top;
-
-pub mod qvm;
-pub mod alternatives;
-pub mod cmd;
 pub mod cron;
 pub mod debug;
 pub mod environ;
 pub mod file;
-mod temp;
-pub mod fetch;
 pub mod git;
+mod grains;
 pub mod group;
+pub mod hosts;
+pub mod ini;
 pub mod kmod;
 pub mod locale;
+mod lookup;
+mod matching;
 pub mod mount;
+mod pillar;
 pub mod pip;
 pub mod pkg;
+pub mod qvm;
+mod saltutil;
 pub mod service;
-pub mod user;
+pub mod ssh;
 pub mod state;
 mod sys;
-mod test;
 pub mod sysctl;
 mod temp;
 mod test;
 pub mod timezone;
+mod top;
 pub mod user;
 
 use crate::engine::Function;
@@ -42,33 +41,38 @@ use crate::engine::Function;
 #[rustfmt::skip]
 pub const ALL: &[&[Function]] = &[
     alternatives::FUNCTIONS,
+    archive::FUNCTIONS,
+    cmd::FUNCTIONS,
     config::FUNCTIONS,
     cp::FUNCTIONS,
     cron::FUNCTIONS,
+    debug::FUNCTIONS,
+    environ::FUNCTIONS,
+    file::change::FUNCTIONS,
+    file::inspect::FUNCTIONS,
     git::FUNCTIONS,
     grains::FUNCTIONS,
+    group::FUNCTIONS,
+    hosts::FUNCTIONS,
+    ini::FUNCTIONS,
     kmod::FUNCTIONS,
     locale::FUNCTIONS,
     matching::FUNCTIONS,
     mount::FUNCTIONS,
     pillar::FUNCTIONS,
     pip::FUNCTIONS,
-    saltutil::FUNCTIONS,
-    sysctl::FUNCTIONS,
-    timezone::FUNCTIONS,
-    top::FUNCTIONS,
-    cmd::FUNCTIONS,
-    debug::FUNCTIONS,
-    environ::FUNCTIONS,
-    file::change::FUNCTIONS,
-    file::inspect::FUNCTIONS,
-    temp::FUNCTIONS,
-    group::FUNCTIONS,
     pkg::FUNCTIONS,
     qvm::FUNCTIONS,
+    saltutil::FUNCTIONS,
     service::FUNCTIONS,
+    ssh::authorized::FUNCTIONS,
+    ssh::known_hosts::FUNCTIONS,
     state::FUNCTIONS,
     sys::FUNCTIONS,
+    sysctl::FUNCTIONS,
+    temp::FUNCTIONS,
     test::FUNCTIONS,
+    timezone::FUNCTIONS,
+    top::FUNCTIONS,
     user::FUNCTIONS,
 ];

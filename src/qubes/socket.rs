@@ -265,7 +265,6 @@ mod tests {
     fn admin_in(dir: &tempfile::TempDir) -> Admin {
         Admin {
             socket: dir.path().join("sock").into(),
-            listener: None,
             ..Admin::default()
         }
     }

@@ -8,9 +8,24 @@ use crate::map;
 use crate::modules::hosts::Hosts;
 
 pub const STATES: &[State] = &[
-    State::host("host.present", "This name for these addresses.", "ip comment clean", present),
-    State::host("host.absent", "Not this name for these addresses.", "ip", absent),
-    State::host("host.only", "An address with just these names.", "hostnames", only),
+    State::host(
+        "host.present",
+        "This name for these addresses.",
+        "ip comment clean",
+        present,
+    ),
+    State::host(
+        "host.absent",
+        "Not this name for these addresses.",
+        "ip",
+        absent,
+    ),
+    State::host(
+        "host.only",
+        "An address with just these names.",
+        "hostnames",
+        only,
+    ),
 ];
 
 fn addresses(call: &StateCall) -> Result<Vec<String>> {
@@ -20,7 +35,10 @@ fn addresses(call: &StateCall) -> Result<Vec<String>> {
 
 fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     let (name, wanted) = (&call.name, addresses(call)?);
-    let comment = call.params.text("comment")?.map(|comment| comment.trim().to_owned());
+    let comment = call
+        .params
+        .text("comment")?
+        .map(|comment| comment.trim().to_owned());
     let mut hosts = Hosts::open(machine)?;
     let (mut said, mut warnings, mut changes) = (Vec::new(), Vec::new(), Map::new());
     let mut note = |kind: &str, address: &str, text: &str| {
@@ -35,9 +53,14 @@ fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         let is_added = hosts.names_of(address) != before;
         if is_added {
             note("added", address, name);
-            said.push(either(format!("Added host {host}"), format!("Host {host} would be added")));
+            said.push(either(
+                format!("Added host {host}"),
+                format!("Host {host} would be added"),
+            ));
         }
-        match comment.as_ref().filter(|comment| !comment.is_empty() && hosts.comment_of(address).as_ref() != Some(comment)) {
+        match comment.as_ref().filter(|comment| {
+            !comment.is_empty() && hosts.comment_of(address).as_ref() != Some(comment)
+        }) {
             Some(comment) => {
                 hosts.set_comment(address, comment)?;
                 note("comment_added", address, comment);
@@ -50,11 +73,18 @@ fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
             None => said.push(format!("Host {host} already present")),
         }
     }
-    for address in hosts.addresses_of(name).iter().filter(|address| !wanted.contains(address)) {
+    for address in hosts
+        .addresses_of(name)
+        .iter()
+        .filter(|address| !wanted.contains(address))
+    {
         if call.params.flag("clean", false) {
             hosts.remove(address, name);
             note("removed", address, name);
-            said.push(either(format!("Removed host {name} ({address})"), format!("Host {name} ({address}) would be removed")));
+            said.push(either(
+                format!("Removed host {name} ({address})"),
+                format!("Host {name} ({address}) would be removed"),
+            ));
         } else {
             warnings.push(format!("Host {name} is also listed for {address}. Add that to 'ip', or set 'clean' to remove it."));
         }
@@ -81,14 +111,16 @@ fn absent(machine: &Machine, call: &StateCall) -> Result<Outcome> {
             (true, false) => format!("Removed host {name} ({address})"),
         });
     }
-    Ok(if !unwanted.iter().any(|address| listed.contains(address)) {
-        Outcome::unchanged(said.join("\n"))
-    } else if call.test {
-        Outcome::would_change(said.join("\n"), Map::new())
-    } else {
-        hosts.save()?;
-        Outcome::changed(said.join("\n"), map! { "host" => name })
-    })
+    Ok(
+        if !unwanted.iter().any(|address| listed.contains(address)) {
+            Outcome::unchanged(said.join("\n"))
+        } else if call.test {
+            Outcome::would_change(said.join("\n"), Map::new())
+        } else {
+            hosts.save()?;
+            Outcome::changed(said.join("\n"), map! { "host" => name })
+        },
+    )
 }
 
 fn only(machine: &Machine, call: &StateCall) -> Result<Outcome> {
@@ -98,13 +130,21 @@ fn only(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     let names = call.params.texts("hostnames")?;
     let new = Vec::from_iter(names.iter().map(|name| name.trim())).join(" ");
     if new.split_whitespace().eq(old.split_whitespace()) {
-        return Ok(Outcome::unchanged(format!("IP address {address} already set to \"{new}\"")));
+        return Ok(Outcome::unchanged(format!(
+            "IP address {address} already set to \"{new}\""
+        )));
     }
     hosts.set(address, &new, None)?;
     let change = format!("{address} from \"{old}\" to \"{new}\"");
     if call.test {
-        return Ok(Outcome::would_change(format!("Would change {change}"), Map::new()));
+        return Ok(Outcome::would_change(
+            format!("Would change {change}"),
+            Map::new(),
+        ));
     }
     hosts.save()?;
-    Ok(Outcome::changed(format!("successfully changed {change}"), map! { address => map! { "old" => old, "new" => new } }))
+    Ok(Outcome::changed(
+        format!("successfully changed {change}"),
+        map! { address => map! { "old" => old, "new" => new } },
+    ))
 }

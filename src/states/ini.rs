@@ -10,10 +10,30 @@ use crate::system::paths;
 const ARGUMENTS: &str = "sections separator encoding";
 
 pub const STATES: &[State] = &[
-    State::host("ini.options_present", "These options, with these values.", "sections separator encoding strict no_spaces", options_present),
-    State::host("ini.options_absent", "None of these options.", ARGUMENTS, options_absent),
-    State::host("ini.sections_present", "These sections, be they empty.", ARGUMENTS, sections_present),
-    State::host("ini.sections_absent", "None of these sections.", ARGUMENTS, sections_absent),
+    State::host(
+        "ini.options_present",
+        "These options, with these values.",
+        "sections separator encoding strict no_spaces",
+        options_present,
+    ),
+    State::host(
+        "ini.options_absent",
+        "None of these options.",
+        ARGUMENTS,
+        options_absent,
+    ),
+    State::host(
+        "ini.sections_present",
+        "These sections, be they empty.",
+        ARGUMENTS,
+        sections_present,
+    ),
+    State::host(
+        "ini.sections_absent",
+        "None of these sections.",
+        ARGUMENTS,
+        sections_absent,
+    ),
 ];
 
 fn settle(call: &StateCall, edit: impl FnOnce(&mut Ini) -> Result<Map>) -> Result<Outcome> {
@@ -23,7 +43,9 @@ fn settle(call: &StateCall, edit: impl FnOnce(&mut Ini) -> Result<Map>) -> Resul
         Outcome::unchanged("No anomaly detected")
     } else if call.test {
         // As in Salt, a dry run has its findings in the comment.
-        let lines = changes.iter().map(|(name, change)| format!("Would change {name}: {change}"));
+        let lines = changes
+            .iter()
+            .map(|(name, change)| format!("Would change {name}: {change}"));
         Outcome::would_change(Vec::from_iter(lines).join("\n"), Map::new())
     } else {
         ini.save()?;
@@ -52,15 +74,24 @@ fn remove_others(ini: &mut Ini, before: &Map, wanted: &Map, changes: &mut Map) {
         let name = name.to_string();
         match (old.as_map(), find(wanted, &name)) {
             (Some(options), Some((section, Value::Map(kept)))) => {
-                for key in options.keys().map(Value::to_string).filter(|key| find(kept, key).is_none()) {
+                for key in options
+                    .keys()
+                    .map(Value::to_string)
+                    .filter(|key| find(kept, key).is_none())
+                {
                     let removal = transition(ini.remove_option(&name, &key), Value::Null);
                     if let Value::Map(inner) = changes.entry(section).or_insert(Map::new().into()) {
                         inner.insert(key, removal);
                     }
                 }
             }
-            (Some(_), None) => drop(changes.insert(&name, transition(ini.remove_section(&name), Value::Null))),
-            (None, None) => drop(changes.insert(&name, transition(ini.remove_option(TOP, &name), Value::Null))),
+            (Some(_), None) => {
+                drop(changes.insert(&name, transition(ini.remove_section(&name), Value::Null)))
+            }
+            (None, None) => drop(changes.insert(
+                &name,
+                transition(ini.remove_option(TOP, &name), Value::Null),
+            )),
             (_, Some(_)) => {}
         }
     }
@@ -76,7 +107,10 @@ fn options_absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
                 Value::List(keys) => keys.iter().collect(),
                 Value::Map(options) => options.keys().collect(),
                 _ => {
-                    changes.extend(ini.remove_option(TOP, &name.to_string()).map(|value| (name, value)));
+                    changes.extend(
+                        ini.remove_option(TOP, &name.to_string())
+                            .map(|value| (name, value)),
+                    );
                     continue;
                 }
             };
@@ -84,8 +118,14 @@ fn options_absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
                 section if name.is_null() || section == "DEFAULT_IMPLICIT" => TOP.to_owned(),
                 section => section,
             };
-            let removed = keys.into_iter().filter_map(|key| Some((key, ini.remove_option(&section, &key.to_string())?)));
-            changes.extend(Some(Map::from_iter(removed)).filter(|removed| !removed.is_empty()).map(|removed| (name, removed)));
+            let removed = keys
+                .into_iter()
+                .filter_map(|key| Some((key, ini.remove_option(&section, &key.to_string())?)));
+            changes.extend(
+                Some(Map::from_iter(removed))
+                    .filter(|removed| !removed.is_empty())
+                    .map(|removed| (name, removed)),
+            );
         }
         Ok(changes)
     })
@@ -100,11 +140,19 @@ fn section_names(call: &StateCall) -> Result<Vec<String>> {
 }
 
 fn sections_present(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let wanted = section_names(call)?.into_iter().map(|name| (name, Map::new())).collect();
+    let wanted = section_names(call)?
+        .into_iter()
+        .map(|name| (name, Map::new()))
+        .collect();
     settle(call, |ini| ini.update(&wanted))
 }
 
 fn sections_absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
     let unwanted = section_names(call)?;
-    settle(call, |ini| Ok(unwanted.iter().filter_map(|name| Some((name, ini.remove_section(name)?))).collect()))
+    settle(call, |ini| {
+        Ok(unwanted
+            .iter()
+            .filter_map(|name| Some((name, ini.remove_section(name)?)))
+            .collect())
+    })
 }

@@ -1,18 +1,18 @@
 //! The state modules. To add one, write its file and list its `STATES` here.
 
-mod status;
-mod qvm;
 mod accumulated;
 mod alternatives;
+mod archive;
 mod cmd;
 mod cron;
 mod debug;
 mod environ;
 mod file;
 mod git;
+mod grains;
 mod group;
-mod pkg;
-mod service;
+mod host;
+mod ini;
 mod kmod;
 mod locale;
 mod module;
@@ -23,15 +23,13 @@ mod pkgrepo;
 mod qvm;
 mod schedule;
 mod service;
+mod ssh_auth;
+mod ssh_known_hosts;
 mod status;
 mod sysctl;
 mod test;
 mod timezone;
 mod user;
-mod accumulated;
-mod module;
-mod test;
-mod grains;
 
 use crate::engine::State;
 
@@ -40,14 +38,17 @@ use crate::engine::State;
 pub const ALL: &[&[State]] = &[
     accumulated::STATES,
     alternatives::STATES,
+    archive::STATES,
     cmd::STATES,
     cron::STATES,
     debug::STATES,
     environ::STATES,
     file::STATES,
-    grains::STATES,
     git::STATES,
+    grains::STATES,
     group::STATES,
+    host::STATES,
+    ini::STATES,
     kmod::STATES,
     locale::STATES,
     module::STATES,
@@ -58,6 +59,8 @@ pub const ALL: &[&[State]] = &[
     qvm::STATES,
     schedule::STATES,
     service::STATES,
+    ssh_auth::STATES,
+    ssh_known_hosts::STATES,
     status::STATES,
     sysctl::STATES,
     test::STATES,

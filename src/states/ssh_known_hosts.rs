@@ -14,14 +14,24 @@ pub const STATES: &[State] = &[
         "user fingerprint key port enc config hash_known_hosts timeout fingerprint_hash_type",
         present,
     ),
-    State::host("ssh_known_hosts.absent", "Not this host among the known ones.", "user config", absent),
+    State::host(
+        "ssh_known_hosts.absent",
+        "Not this host among the known ones.",
+        "user config",
+        absent,
+    ),
 ];
 
 fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
     let (name, mut known) = (&call.name, KnownHost::open(&call.name, &call.params)?);
     known.check_arguments()?;
     let config = known.config.display().to_string();
-    let preview = |change| Ok(Outcome::would_change(format!("Key for {name} is set to be {change} {config}"), Map::new()));
+    let preview = |change| {
+        Ok(Outcome::would_change(
+            format!("Key for {name} is set to be {change} {config}"),
+            Map::new(),
+        ))
+    };
     // A dry run asks the host only when the file cannot tell.
     if call.test && known.entries.is_empty() {
         return preview("added to");
@@ -30,14 +40,19 @@ fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
         return preview("updated in");
     }
     let Some(new) = known.missing_keys()? else {
-        return Ok(Outcome::unchanged(format!("{name} already exists in {config}")));
+        return Ok(Outcome::unchanged(format!(
+            "{name} already exists in {config}"
+        )));
     };
     if call.test {
         return preview("updated in");
     }
     known.replace(&new)?;
     let changes = map! { "old" => describe(&known.entries), "new" => describe(&new) };
-    Ok(Outcome::changed(format!("{name}'s key(s) saved to {config}"), changes))
+    Ok(Outcome::changed(
+        format!("{name}'s key(s) saved to {config}"),
+        changes,
+    ))
 }
 
 fn absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
@@ -46,9 +61,15 @@ fn absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
     Ok(if known.entries.is_empty() {
         Outcome::unchanged("Host is already absent")
     } else if call.test {
-        Outcome::would_change(format!("Key for {name} is set to be removed from {config}"), Map::new())
+        Outcome::would_change(
+            format!("Key for {name} is set to be removed from {config}"),
+            Map::new(),
+        )
     } else {
         known.replace(&[])?;
-        Outcome::changed(format!("{name} was removed from {config}"), map! { "old" => describe(&known.entries), "new" => Value::Null })
+        Outcome::changed(
+            format!("{name} was removed from {config}"),
+            map! { "old" => describe(&known.entries), "new" => Value::Null },
+        )
     })
 }

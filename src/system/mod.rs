@@ -1,6 +1,7 @@
 //! The operating system, as every layer needs it.
 
 pub mod accounts;
+pub mod archive;
 pub mod atomic;
 pub mod checksum;
 pub mod config_file;
@@ -18,4 +19,3 @@ pub mod process;
 pub mod random;
 pub mod running_as;
 pub mod systemd;
-pub mod running_as;

@@ -65,6 +65,12 @@ pub fn parent(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
 
+/// `path` if it is a directory, or else the closest one above it.
+pub fn nearest_directory(path: &Path) -> &Path {
+    let found = path.ancestors().find(|ancestor| ancestor.is_dir());
+    found.unwrap_or(Path::new("."))
+}
+
 /// Removes a file, a link or a whole directory, and says whether there was one.
 pub fn remove(path: &Path) -> io::Result<bool> {
     // With a trailing slash, the kernel would follow a link.

@@ -60,26 +60,42 @@ pub fn check(name: &str) {
 /// Salt's answers. With `RECORD` set, a table that has changed is first run by Salt again.
 fn recorded(name: &str, table: &Table) -> IndexMap<String, Answers> {
     let file = table::path(&format!("recorded/{name}.yaml"));
-    let input = format!("{:?}", (table.systemd, &table.apt, &table.dnf, observe::script(table)));
+    let input = format!(
+        "{:?}",
+        (
+            table.systemd,
+            &table.apt,
+            &table.dnf,
+            observe::script(table)
+        )
+    );
     let digest = hex::encode(&Sha256::digest(input)[..6]);
     let mut recording: Recording = fs::read_to_string(&file)
         .map(|text| serde_yaml::from_str(&text).unwrap())
         .unwrap_or_default();
     if recording.digest != digest {
-        let python = std::env::var("RECORD").expect("the table has changed: record it (tests/packages/README.md)");
-        recording = Recording { digest, cases: IndexMap::new() };
+        let python = std::env::var("RECORD")
+            .expect("the table has changed: record it (tests/packages/README.md)");
+        recording = Recording {
+            digest,
+            cases: IndexMap::new(),
+        };
         for (name, Observation { answers, said, .. }) in observe::with_salt(table, &python) {
             for (key, text) in said {
                 println!("Salt, {name}, {key}: {:.300}", text.replace('\n', " "));
             }
-            let lines = answers.into_iter().map(|(key, answer)| (key, answer.to_string()));
+            let lines = answers
+                .into_iter()
+                .map(|(key, answer)| (key, answer.to_string()));
             recording.cases.insert(name, lines.collect());
         }
         fs::write(&file, serde_yaml::to_string(&recording).unwrap()).unwrap();
     }
     let decode = |(key, line): (String, String)| (key, serde_json::from_str(&line).unwrap());
     let cases = recording.cases.into_iter();
-    cases.map(|(name, lines)| (name, lines.into_iter().map(decode).collect())).collect()
+    cases
+        .map(|(name, lines)| (name, lines.into_iter().map(decode).collect()))
+        .collect()
 }
 
 fn broken_rules(case: &Case, seen: &Observation) -> Vec<String> {
@@ -90,7 +106,8 @@ fn broken_rules(case: &Case, seen: &Observation) -> Vec<String> {
     let settled = &json!([true, {}]);
     let is_change = |answer: &Value| answer[0] == true && answer != settled;
     for (id, _) in case.states() {
-        let [dry, first, again] = ["dry", "first", "again"].map(|run| &seen.answers[&format!("{run} {id}")]);
+        let [dry, first, again] =
+            ["dry", "first", "again"].map(|run| &seen.answers[&format!("{run} {id}")]);
         let holds = match Role::of(&id) {
             Role::Changes => dry[0].is_null() && is_change(first) && again == settled,
             Role::Kept => [dry, first, again] == [settled; 3],
@@ -98,12 +115,18 @@ fn broken_rules(case: &Case, seen: &Observation) -> Vec<String> {
             Role::Fails => first[0] == false && again[0] == false && case.says.contains_key(&id),
         };
         if !holds {
-            faults.push(format!("{id} is out of its role: {dry}, {first}, {again}\n    {}", seen.said[&id]));
+            faults.push(format!(
+                "{id} is out of its role: {dry}, {first}, {again}\n    {}",
+                seen.said[&id]
+            ));
         }
     }
     for (key, text) in &case.says {
         if !seen.said[key].contains(text) {
-            faults.push(format!("{key} does not say {text:?}:\n    {}", seen.said[key]));
+            faults.push(format!(
+                "{key} does not say {text:?}:\n    {}",
+                seen.said[key]
+            ));
         }
     }
     faults
@@ -114,7 +137,10 @@ fn disagreements(case: &Case, seen: &Observation, salt: Option<Answers>) -> Vec<
     for exception in &case.ours {
         for (key, answer) in &exception.answers {
             if expected.insert(key.clone(), answer.clone()).as_ref() == Some(answer) {
-                faults.push(format!("{key} is what Salt gives, although: {}", exception.why));
+                faults.push(format!(
+                    "{key} is what Salt gives, although: {}",
+                    exception.why
+                ));
             }
         }
     }

@@ -44,19 +44,37 @@ pub fn with_qubesctl(table: &Table) -> IndexMap<String, Observation> {
     let send = "in_qube 'install /dev/stdin /run/test/qubesctl' <$(command -v qubesctl)";
     let run = host.run(&in_dom0(send));
     assert_eq!(run.code, 0, "{}", run.stderr);
-    parse(&run.stdout, |stdout, stderr| (stdout.to_owned(), stderr.to_owned()))
+    parse(&run.stdout, |stdout, stderr| {
+        (stdout.to_owned(), stderr.to_owned())
+    })
 }
 
 /// Salt's packages are copied into the qube, whose own Python runs them.
 pub fn with_salt(table: &Table, python: &str) -> IndexMap<String, Observation> {
-    let ask = ["-c", "import sysconfig; print(sysconfig.get_path('purelib'))"];
+    let ask = [
+        "-c",
+        "import sysconfig; print(sysconfig.get_path('purelib'))",
+    ];
     let packages = Command::new(python).args(ask).output().unwrap().stdout;
     let packages = String::from_utf8(packages).unwrap();
-    let host = host(table, &format!("mounts: {{/opt/salt: {}}}", packages.trim()));
-    host.write("/root/real_salt.py", std::fs::read(table::path("../salt/real_salt.py")).unwrap());
+    let host = host(
+        table,
+        &format!("mounts: {{/opt/salt: {}}}", packages.trim()),
+    );
+    host.write(
+        "/root/real_salt.py",
+        std::fs::read(table::path("../salt/real_salt.py")).unwrap(),
+    );
     let send = "tar -c -C /opt salt -C /root real_salt.py | in_qube 'tar -x -C /run/test'";
-    let output = host.command(&["bash", "-c", &in_dom0(send)]).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let output = host
+        .command(&["bash", "-c", &in_dom0(send)])
+        .output()
+        .unwrap();
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     parse(&String::from_utf8_lossy(&output.stdout), |reply, _| {
         let reply: Value = serde_json::from_str(reply).unwrap();
         let text = |key| reply[key].as_str().unwrap().to_owned();
@@ -65,15 +83,30 @@ pub fn with_salt(table: &Table, python: &str) -> IndexMap<String, Observation> {
 }
 
 fn host(table: &Table, more: &str) -> Sandbox {
-    let features = if table.systemd { "sandbox-systemd: 1" } else { "" };
-    let host = Sandbox::with_host(&format!("qubes: {{{QUBE}: {{features: {{{features}}}}}}}\n{more}"));
+    let features = if table.systemd {
+        "sandbox-systemd: 1"
+    } else {
+        ""
+    };
+    let host = Sandbox::with_host(&format!(
+        "qubes: {{{QUBE}: {{features: {{{features}}}}}}}\n{more}"
+    ));
     if !table.apt.is_empty() {
-        host.apt_repository(QUBE, &Vec::from_iter(table.apt.iter().map(Published::package)));
+        host.apt_repository(
+            QUBE,
+            &Vec::from_iter(table.apt.iter().map(Published::package)),
+        );
     }
     if !table.dnf.is_empty() {
-        host.dnf_repository(QUBE, &Vec::from_iter(table.dnf.iter().map(Published::package)));
+        host.dnf_repository(
+            QUBE,
+            &Vec::from_iter(table.dnf.iter().map(Published::package)),
+        );
     }
-    host.write("/root/script", format!("{}\n{}", include_str!("driver.sh"), script(table)));
+    host.write(
+        "/root/script",
+        format!("{}\n{}", include_str!("driver.sh"), script(table)),
+    );
     host
 }
 
@@ -87,7 +120,10 @@ fn in_dom0(send_program: &str) -> String {
 }
 
 /// `streams` gives a call's standard output and error from what `call` printed on the two.
-fn parse(transcript: &str, streams: impl Fn(&str, &str) -> (String, String)) -> IndexMap<String, Observation> {
+fn parse(
+    transcript: &str,
+    streams: impl Fn(&str, &str) -> (String, String),
+) -> IndexMap<String, Observation> {
     let mut cases = IndexMap::<String, Observation>::new();
     for section in transcript.split(SEPARATOR).skip(1) {
         let (heading, body) = section.split_once('\n').unwrap();
@@ -107,10 +143,14 @@ fn parse(transcript: &str, streams: impl Fn(&str, &str) -> (String, String)) -> 
 
 impl Observation {
     fn note_call(&mut self, step: &str, stdout: &str, stderr: String) {
-        let printed = serde_json::from_str::<Value>(stdout).ok().map(|mut all| all["local"].take());
+        let printed = serde_json::from_str::<Value>(stdout)
+            .ok()
+            .map(|mut all| all["local"].take());
         if !["dry", "first", "again"].contains(&step) {
-            self.answers.insert(step.to_owned(), printed.unwrap_or("error".into()));
-            self.said.insert(step.to_owned(), format!("{stdout}{stderr}"));
+            self.answers
+                .insert(step.to_owned(), printed.unwrap_or("error".into()));
+            self.said
+                .insert(step.to_owned(), format!("{stdout}{stderr}"));
             return;
         }
         let Some(Value::Object(states)) = printed else {
@@ -118,11 +158,18 @@ impl Observation {
         };
         for (tag, state) in states {
             let id = tag.split("_|-").nth(1).unwrap();
-            self.answers.insert(format!("{step} {id}"), json!([state["result"], state["changes"]]));
+            self.answers.insert(
+                format!("{step} {id}"),
+                json!([state["result"], state["changes"]]),
+            );
             if step == "first" {
                 let comment = state["comment"].as_str().unwrap_or_default();
-                let warnings = state.get("warnings").map(Value::to_string).unwrap_or_default();
-                self.said.insert(id.to_owned(), format!("{comment}{warnings}"));
+                let warnings = state
+                    .get("warnings")
+                    .map(Value::to_string)
+                    .unwrap_or_default();
+                self.said
+                    .insert(id.to_owned(), format!("{comment}{warnings}"));
             }
         }
     }

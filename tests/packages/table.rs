@@ -52,7 +52,9 @@ pub struct Exception {
 }
 
 pub fn path(relative: &str) -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "tests/packages", relative].iter().collect()
+    [env!("CARGO_MANIFEST_DIR"), "tests/packages", relative]
+        .iter()
+        .collect()
 }
 
 impl Table {
@@ -68,7 +70,9 @@ impl Case {
         let states: Option<IndexMap<String, IndexMap<String, serde_yaml::Value>>> =
             serde_yaml::from_str(&self.sls).unwrap();
         let pairs = states.into_iter().flatten();
-        pairs.map(|(id, body)| (id, body.into_keys().next().unwrap())).collect()
+        pairs
+            .map(|(id, body)| (id, body.into_keys().next().unwrap()))
+            .collect()
     }
 }
 
@@ -81,6 +85,8 @@ impl Published {
         if let Some(name) = &self.recommends {
             package = package.recommends(name);
         }
-        self.script.as_ref().map_or(package, |script| package.script(script))
+        self.script
+            .as_ref()
+            .map_or(package, |script| package.script(script))
     }
 }

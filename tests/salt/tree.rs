@@ -170,7 +170,9 @@ fn compare_as(grains: &Value, options: &Options, names: &[String]) -> Result<usi
         if expected.get("error").is_some() && actual.get("error").is_some() {
             rejected += 1;
             let [expected, actual] = [expected, actual].map(|summary| summary["error"].to_string());
-            println!("{machine}: {name}: both reject it\n  Salt: {expected:.200}\n  ours: {actual:.200}");
+            println!(
+                "{machine}: {name}: both reject it\n  Salt: {expected:.200}\n  ours: {actual:.200}"
+            );
         } else if expected == actual {
             same += 1;
             states += expected["return"].as_array().map_or(0, Vec::len);

@@ -69,7 +69,10 @@ fn no_process_outlives_a_killed_run_and_the_host_still_works() {
 fn the_kernel_s_settings_are_out_of_a_qube_s_reach() {
     // It only asks, so that a failure changes nothing on this machine.
     let script = "find /etc/passwd /proc/sys /proc/sysrq-trigger /proc/irq /proc/bus /sys/power /sys/kernel/mm -writable";
-    assert_eq!(Sandbox::new().in_qube("vault", script).stdout, "/etc/passwd\n");
+    assert_eq!(
+        Sandbox::new().in_qube("vault", script).stdout,
+        "/etc/passwd\n"
+    );
 }
 
 #[test]

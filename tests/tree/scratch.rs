@@ -100,7 +100,7 @@ impl Tree {
     /// Changes whenever anything below a directory is made, removed, replaced or written.
     pub fn fingerprint(&self, directory: &str) -> BTreeMap<PathBuf, [i64; 3]> {
         let describe = |entry: walkdir::DirEntry| {
-            let found = entry.metadata().unwrap();
+            let found = entry.path().symlink_metadata().unwrap();
             let marks = [found.ino() as i64, found.ctime(), found.ctime_nsec()];
             (entry.into_path(), marks)
         };

@@ -54,7 +54,7 @@ impl Explanation<'_> {
     /// `None` when the includer has a fault or needs the running qube.
     fn includes(&self, includer: &TopMatch, name: &str) -> Option<bool> {
         let high = Loader::highstate(self.session, std::slice::from_ref(includer));
-        let is_included = high.sls_names.contains(name);
+        let is_included = high.sls_names().contains(name);
         (is_included || high.faults.is_empty()).then_some(is_included)
     }
 

@@ -9,7 +9,6 @@ use anyhow::Result;
 use super::lookup;
 use crate::data::{Map, Value};
 use crate::engine::{Function, Params};
-use crate::map;
 use crate::render::Environment;
 
 const GET: &str = "key, default=, delimiter=, ordered=";

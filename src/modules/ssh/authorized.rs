@@ -2,7 +2,9 @@
 
 use anyhow::{Result, bail};
 
-use super::{KeyFile, config_of, fingerprint, fingerprint_algorithm, is_key_type, key_type, user_named};
+use super::{
+    KeyFile, config_of, fingerprint, fingerprint_algorithm, is_key_type, key_type, user_named,
+};
 use crate::data::{Map, Value};
 use crate::engine::{Function, Machine, Params};
 use crate::map;
@@ -10,7 +12,12 @@ use crate::system::checksum::Algorithm;
 use crate::system::config_file::one_line;
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("ssh.auth_keys", "user, config=, fingerprint_hash_type=", "A user's authorized keys.", auth_keys),
+    Function::host(
+        "ssh.auth_keys",
+        "user, config=, fingerprint_hash_type=",
+        "A user's authorized keys.",
+        auth_keys,
+    ),
     Function::host(
         "ssh.check_key",
         "user, key, enc, comment, options, config=, cache_keys=, fingerprint_hash_type=",
@@ -39,13 +46,18 @@ pub const FUNCTIONS: &[Function] = &[
             keys.save().map(|()| said.into())
         },
     ),
-    Function::host("ssh.rm_auth_key", "user, key, config=, fingerprint_hash_type=", "Remove an authorized key.", |_, params| {
-        let mut keys = AuthorizedKeys::open(params)?;
-        if !keys.remove(&params.required_text("key")?) {
-            return Ok("Key not present".into());
-        }
-        keys.save().map(|()| "Key removed".into())
-    }),
+    Function::host(
+        "ssh.rm_auth_key",
+        "user, key, config=, fingerprint_hash_type=",
+        "Remove an authorized key.",
+        |_, params| {
+            let mut keys = AuthorizedKeys::open(params)?;
+            if !keys.remove(&params.required_text("key")?) {
+                return Ok("Key not present".into());
+            }
+            keys.save().map(|()| "Key removed".into())
+        },
+    ),
 ];
 
 fn auth_keys(_: &Machine, params: &Params) -> Result<Value> {
@@ -59,7 +71,12 @@ fn auth_keys(_: &Machine, params: &Params) -> Result<Value> {
         };
         (key.key, described)
     };
-    Ok(AuthorizedKeys::open(params)?.keys().into_iter().map(describe).collect::<Map>().into())
+    Ok(AuthorizedKeys::open(params)?
+        .keys()
+        .into_iter()
+        .map(describe)
+        .collect::<Map>()
+        .into())
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -76,9 +93,15 @@ impl Key {
     pub fn parse(line: &str) -> Option<Self> {
         let line = line.trim();
         let (first, rest) = first_word(line);
-        let (options, (enc, rest)) = if is_key_type(first) { ("", (first, rest)) } else { (first, first_word(rest)) };
+        let (options, (enc, rest)) = if is_key_type(first) {
+            ("", (first, rest))
+        } else {
+            (first, first_word(rest))
+        };
         let (key, comment) = first_word(rest);
-        let is_key = !line.starts_with('#') && is_key_type(enc) && fingerprint(key, Algorithm::Md5).is_some();
+        let is_key = !line.starts_with('#')
+            && is_key_type(enc)
+            && fingerprint(key, Algorithm::Md5).is_some();
         is_key.then(|| Self {
             options: options.to_owned(),
             enc: enc.to_owned(),
@@ -91,7 +114,9 @@ impl Key {
     pub fn from_params(text: &str, params: &Params) -> Result<Self> {
         let text = one_line("A key", text.trim())?;
         let enc = params.text("enc")?.unwrap_or_else(|| "ssh-rsa".to_owned());
-        let Some(mut key) = Self::parse(text).or(Self::parse(&format!("{} {text}", key_type(&enc)?))) else {
+        let Some(mut key) =
+            Self::parse(text).or(Self::parse(&format!("{} {text}", key_type(&enc)?)))
+        else {
             bail!("Invalid public ssh key, most likely has spaces or invalid syntax");
         };
         if key.options.is_empty() {
@@ -99,21 +124,31 @@ impl Key {
         }
         if key.comment.is_empty() {
             let comment = params.text("comment")?.unwrap_or_default();
-            key.comment = Vec::from_iter(one_line("'comment'", &comment)?.split_whitespace()).join(" ");
+            key.comment =
+                Vec::from_iter(one_line("'comment'", &comment)?.split_whitespace()).join(" ");
         }
         Ok(key)
     }
 
     fn line(&self) -> String {
-        let Self { options, enc, key, comment } = self;
-        format!("{options} {enc} {key} {comment}").trim_start().to_owned()
+        let Self {
+            options,
+            enc,
+            key,
+            comment,
+        } = self;
+        format!("{options} {enc} {key} {comment}")
+            .trim_start()
+            .to_owned()
     }
 }
 
 /// A space outside quotes would end the options, and let what follows pass for a key.
 pub fn options_of(params: &Params) -> Result<String> {
     let options = params.texts("options")?.join(",");
-    if first_word(&format!("{} .", one_line("'options'", &options)?)) != (&options, ".") || options.starts_with('#') {
+    if first_word(&format!("{} .", one_line("'options'", &options)?)) != (&options, ".")
+        || options.starts_with('#')
+    {
         bail!("'options' may have spaces only within quotes: {options}");
     }
     Ok(options)
@@ -159,7 +194,11 @@ impl AuthorizedKeys {
     }
 
     pub fn keys(&self) -> Vec<Key> {
-        self.0.lines.iter().filter_map(|line| Key::parse(line)).collect()
+        self.0
+            .lines
+            .iter()
+            .filter_map(|line| Key::parse(line))
+            .collect()
     }
 
     /// Every line with this key is made the same, since sshd honours any of them.
@@ -180,7 +219,9 @@ impl AuthorizedKeys {
 
     pub fn remove(&mut self, key: &str) -> bool {
         let count = self.0.lines.len();
-        self.0.lines.retain(|line| Key::parse(line).is_none_or(|found| found.key != key));
+        self.0
+            .lines
+            .retain(|line| Key::parse(line).is_none_or(|found| found.key != key));
         self.0.lines.len() < count
     }
 

@@ -56,11 +56,16 @@ pub const FUNCTIONS: &[Function] = &[
             Ok(map! { "status" => "updated", "old" => describe(&known.entries), "new" => describe(&new) }.into())
         },
     ),
-    Function::host("ssh.rm_known_host", "user=, hostname=, config=, port=", "Forget a host.", |_, params| {
-        let mut known = open(params)?;
-        known.replace(&[])?;
-        Ok(map! { "status" => "removed", "comment" => format!("{} updated.", known.config.display()) }.into())
-    }),
+    Function::host(
+        "ssh.rm_known_host",
+        "user=, hostname=, config=, port=",
+        "Forget a host.",
+        |_, params| {
+            let mut known = open(params)?;
+            known.replace(&[])?;
+            Ok(map! { "status" => "removed", "comment" => format!("{} updated.", known.config.display()) }.into())
+        },
+    ),
 ];
 
 fn open(params: &Params) -> Result<KnownHost<'_>> {
@@ -81,19 +86,41 @@ impl Entry {
     /// Not a comment, nor a line that starts with `@revoked` or `@cert-authority`.
     fn parse(text: &str, line: Option<usize>, algorithm: Algorithm) -> Option<Self> {
         let mut words = text.split_whitespace().map(str::to_owned);
-        let (hostname, enc, key) = (words.next().filter(|first| !first.starts_with(['#', '@']))?, words.next()?, words.next()?);
+        let (hostname, enc, key) = (
+            words
+                .next()
+                .filter(|first| !first.starts_with(['#', '@']))?,
+            words.next()?,
+            words.next()?,
+        );
         let fingerprint = Some(fingerprint(&key, algorithm)?);
-        Some(Self { hostname, enc, key, fingerprint, line })
+        Some(Self {
+            hostname,
+            enc,
+            key,
+            fingerprint,
+            line,
+        })
     }
 }
 
 pub fn describe(entries: &[Entry]) -> Value {
     let one = |entry: &Entry| {
-        let mut described = map! { "hostname" => &entry.hostname, "key" => &entry.key, "enc" => &entry.enc };
-        described.extend(entry.fingerprint.as_ref().map(|fingerprint| ("fingerprint", fingerprint)));
+        let mut described =
+            map! { "hostname" => &entry.hostname, "key" => &entry.key, "enc" => &entry.enc };
+        described.extend(
+            entry
+                .fingerprint
+                .as_ref()
+                .map(|fingerprint| ("fingerprint", fingerprint)),
+        );
         described
     };
-    if entries.is_empty() { Value::Null } else { entries.iter().map(one).collect() }
+    if entries.is_empty() {
+        Value::Null
+    } else {
+        entries.iter().map(one).collect()
+    }
 }
 
 /// One host in one file.
@@ -108,51 +135,102 @@ pub struct KnownHost<'a> {
 
 impl<'a> KnownHost<'a> {
     pub fn open(hostname: &str, params: &'a Params) -> Result<Self> {
-        let user = params.text("user")?.filter(|name| !name.is_empty()).map(|name| user_named(&name)).transpose()?;
-        let config = config_of(params, if user.is_some() { ".ssh/known_hosts" } else { "/etc/ssh/ssh_known_hosts" })?;
-        let path = user.as_ref().map_or(config.clone(), |user| user.dir.join(&config));
+        let user = params
+            .text("user")?
+            .filter(|name| !name.is_empty())
+            .map(|name| user_named(&name))
+            .transpose()?;
+        let config = config_of(
+            params,
+            if user.is_some() {
+                ".ssh/known_hosts"
+            } else {
+                "/etc/ssh/ssh_known_hosts"
+            },
+        )?;
+        let path = user
+            .as_ref()
+            .map_or(config.clone(), |user| user.dir.join(&config));
         if !path.is_absolute() {
             bail!("If not specifying a \"user\", specify an absolute \"config\".");
         }
         let (file, listed_as) = (KeyFile::open(&path, user)?, listed_name(hostname, params)?);
         let (algorithm, mut entries) = (fingerprint_algorithm(params)?, Vec::new());
         if file.document.exists {
-            let found = Program::new("ssh-keygen").args(["-F", &listed_as, "-f"]).arg(&path).run()?;
+            let found = Program::new("ssh-keygen")
+                .args(["-F", &listed_as, "-f"])
+                .arg(&path)
+                .run()?;
             if !matches!(found.retcode, 0 | 1) {
-                bail!("ssh-keygen cannot read {}: {}", path.display(), found.stderr.trim());
+                bail!(
+                    "ssh-keygen cannot read {}: {}",
+                    path.display(),
+                    found.stderr.trim()
+                );
             }
-            for heading in found.stdout.lines().filter(|line| line.starts_with("# Host ")) {
-                let number = heading.rsplit_once(" line ").and_then(|(_, number)| number.trim().parse::<usize>().ok());
+            for heading in found
+                .stdout
+                .lines()
+                .filter(|line| line.starts_with("# Host "))
+            {
+                let number = heading
+                    .rsplit_once(" line ")
+                    .and_then(|(_, number)| number.trim().parse::<usize>().ok());
                 let line = number.and_then(|number| number.checked_sub(1));
-                entries.extend(line.and_then(|index| Entry::parse(file.lines.get(index)?, line, algorithm)));
+                entries.extend(
+                    line.and_then(|index| Entry::parse(file.lines.get(index)?, line, algorithm)),
+                );
             }
         }
-        Ok(Self { params, hostname: hostname.to_owned(), config, file, entries })
+        Ok(Self {
+            params,
+            hostname: hostname.to_owned(),
+            config,
+            file,
+            entries,
+        })
     }
 
     fn argument(&self, name: &str) -> Option<String> {
-        self.params.get(name).filter(|value| value.is_true()).map(|value| value.to_string().trim().to_owned())
+        self.params
+            .get(name)
+            .filter(|value| value.is_true())
+            .map(|value| value.to_string().trim().to_owned())
     }
 
     pub fn check_arguments(&self) -> Result<()> {
         match self.argument("key") {
-            Some(_) if self.argument("fingerprint").is_some() => bail!("Specify either \"key\" or \"fingerprint\", not both."),
-            Some(_) if self.argument("enc").is_none() => bail!("Required argument \"enc\" if using \"key\" argument."),
-            Some(key) if fingerprint(&key, Algorithm::Md5).is_none() => bail!("'key' is not a public key in base64"),
-            _ => self.argument("enc").iter().try_for_each(|enc| key_type(enc).map(drop)),
+            Some(_) if self.argument("fingerprint").is_some() => {
+                bail!("Specify either \"key\" or \"fingerprint\", not both.")
+            }
+            Some(_) if self.argument("enc").is_none() => {
+                bail!("Required argument \"enc\" if using \"key\" argument.")
+            }
+            Some(key) if fingerprint(&key, Algorithm::Md5).is_none() => {
+                bail!("'key' is not a public key in base64")
+            }
+            _ => self
+                .argument("enc")
+                .iter()
+                .try_for_each(|enc| key_type(enc).map(drop)),
         }
     }
 
     fn of_wanted_type(&self) -> impl Iterator<Item = &Entry> {
         let enc = self.argument("enc");
-        self.entries.iter().filter(move |entry| enc.as_ref().is_none_or(|enc| key_type(enc).is_ok_and(|enc| enc == entry.enc)))
+        self.entries.iter().filter(move |entry| {
+            enc.as_ref()
+                .is_none_or(|enc| key_type(enc).is_ok_and(|enc| enc == entry.enc))
+        })
     }
 
     /// Whether it has the `key` or `fingerprint`; `None` when neither is given.
     pub fn has_named_key(&self) -> Option<bool> {
         match (self.argument("key"), self.argument("fingerprint")) {
             (Some(key), _) => Some(self.of_wanted_type().any(|entry| entry.key == key)),
-            (_, named @ Some(_)) => Some(self.entries.iter().any(|entry| entry.fingerprint == named)),
+            (_, named @ Some(_)) => {
+                Some(self.entries.iter().any(|entry| entry.fingerprint == named))
+            }
             _ => None,
         }
     }
@@ -164,7 +242,13 @@ impl<'a> KnownHost<'a> {
         }
         if let (Some(key), Some(enc)) = (self.argument("key"), self.argument("enc")) {
             let (hostname, enc) = (self.hostname.clone(), key_type(&enc)?.to_owned());
-            return Ok(Some(vec![Entry { hostname, enc, key, fingerprint: None, line: None }]));
+            return Ok(Some(vec![Entry {
+                hostname,
+                enc,
+                key,
+                fingerprint: None,
+                line: None,
+            }]));
         }
         let mut offered = scan(&self.hostname, self.params)?;
         if offered.is_empty() {
@@ -174,7 +258,9 @@ impl<'a> KnownHost<'a> {
         let named = self.argument("fingerprint");
         offered.retain(|entry| named.is_none() || entry.fingerprint == named);
         if offered.is_empty() {
-            bail!("Remote host public keys found but none of their fingerprints match the one you have provided");
+            bail!(
+                "Remote host public keys found but none of their fingerprints match the one you have provided"
+            );
         }
         let stored = BTreeSet::from_iter(self.of_wanted_type().map(|entry| &entry.key));
         Ok((stored != offered.iter().map(|entry| &entry.key).collect()).then_some(offered))
@@ -183,8 +269,14 @@ impl<'a> KnownHost<'a> {
     /// Puts `new` in place of the host's keys, or of those of the type `enc`.
     pub fn replace(&mut self, new: &[Entry]) -> Result<()> {
         let listed_as = listed_name(&self.hostname, self.params)?;
-        let mut added: String = new.iter().map(|entry| format!("{listed_as} {} {}\n", entry.enc, entry.key)).collect();
-        let old: Vec<usize> = self.of_wanted_type().filter_map(|entry| entry.line).collect();
+        let mut added: String = new
+            .iter()
+            .map(|entry| format!("{listed_as} {} {}\n", entry.enc, entry.key))
+            .collect();
+        let old: Vec<usize> = self
+            .of_wanted_type()
+            .filter_map(|entry| entry.line)
+            .collect();
         if new.is_empty() && old.is_empty() {
             return Ok(());
         }
@@ -201,7 +293,10 @@ impl<'a> KnownHost<'a> {
 
 /// With the port, unless that is the usual one.
 fn listed_name(hostname: &str, params: &Params) -> Result<String> {
-    if hostname.is_empty() || hostname.starts_with(['-', '#', '@']) || hostname.contains(|letter: char| letter.is_whitespace() || letter.is_control()) {
+    if hostname.is_empty()
+        || hostname.starts_with(['-', '#', '@'])
+        || hostname.contains(|letter: char| letter.is_whitespace() || letter.is_control())
+    {
         bail!("{hostname:?} cannot be a host's name");
     }
     Ok(match params.int("port")? {
@@ -215,7 +310,11 @@ fn hash_names(lines: &str) -> Result<String> {
     let directory = tempfile::tempdir()?;
     let file = directory.path().join("known_hosts");
     fs::write(&file, lines)?;
-    Program::new("ssh-keygen").args(["-H", "-f"]).arg(&file).output().context("cannot hash the host's name")?;
+    Program::new("ssh-keygen")
+        .args(["-H", "-f"])
+        .arg(&file)
+        .output()
+        .context("cannot hash the host's name")?;
     Ok(fs::read_to_string(file)?)
 }
 
@@ -223,14 +322,29 @@ fn scan(hostname: &str, params: &Params) -> Result<Vec<Entry>> {
     listed_name(hostname, params)?;
     let mut scanner = Program::new("ssh-keyscan");
     for (option, argument) in [("-p", "port"), ("-t", "enc")] {
-        scanner = scanner.args(params.text(argument)?.iter().flat_map(|value| [option, value]));
+        scanner = scanner.args(
+            params
+                .text(argument)?
+                .iter()
+                .flat_map(|value| [option, value]),
+        );
     }
     let scanner = scanner.args(params.flag("hash_known_hosts", true).then_some("-H"));
-    let scanner = scanner.args(["-T", &params.int("timeout")?.unwrap_or(5).to_string(), hostname]);
+    let scanner = scanner.args([
+        "-T",
+        &params.int("timeout")?.unwrap_or(5).to_string(),
+        hostname,
+    ]);
     let algorithm = fingerprint_algorithm(params)?;
     // A busy server drops connections, so Salt too asks five times.
     for _ in 0..5 {
-        let entries = Vec::from_iter(scanner.run()?.stdout.lines().filter_map(|line| Entry::parse(line, None, algorithm)));
+        let entries = Vec::from_iter(
+            scanner
+                .run()?
+                .stdout
+                .lines()
+                .filter_map(|line| Entry::parse(line, None, algorithm)),
+        );
         if !entries.is_empty() {
             return Ok(entries);
         }

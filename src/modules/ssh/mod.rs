@@ -31,8 +31,17 @@ impl KeyFile {
             refuse_link_out_of_home(path, user)?;
         }
         let document = Document::open_or_empty(path, &Params::default())?;
-        let lines = document.text.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect();
-        Ok(Self { document, owner, lines })
+        let lines = document
+            .text
+            .trim_start_matches('\u{feff}')
+            .lines()
+            .map(str::to_owned)
+            .collect();
+        Ok(Self {
+            document,
+            owner,
+            lines,
+        })
     }
 
     /// A new file of a user, and a new directory for it, are that user's alone.
@@ -47,14 +56,20 @@ impl KeyFile {
         let mut mode = 0o644;
         if let Some(user) = &self.owner {
             if path.starts_with(&user.dir) && !user.dir.is_dir() {
-                bail!("The home directory {} of {} does not exist", user.dir.display(), user.name);
+                bail!(
+                    "The home directory {} of {} does not exist",
+                    user.dir.display(),
+                    user.name
+                );
             }
             Permissions::default().create_directories(paths::parent(directory))?;
             permissions.user = Some(Account::user(&user.uid.as_raw().into()));
             permissions.group = Some(Account::group(&user.gid.as_raw().into()));
             mode = 0o600;
         }
-        permissions.with_mode(self.owner.as_ref().map(|_| 0o700)).create_directories(directory)?;
+        permissions
+            .with_mode(self.owner.as_ref().map(|_| 0o700))
+            .create_directories(directory)?;
         let create = || {
             let mut file = Replacement::begin(&path)?;
             file.write_all(text.as_bytes())?;
@@ -70,10 +85,21 @@ fn refuse_link_out_of_home(path: &Path, user: &User) -> Result<()> {
         return Ok(());
     };
     let resolved = paths::resolve(path);
-    let real = resolved.ancestors().find_map(|path| path.canonicalize().ok()).unwrap_or_default();
-    let is_theirs = real.starts_with(home) || real.metadata().is_ok_and(|found| found.uid() == user.uid.as_raw());
+    let real = resolved
+        .ancestors()
+        .find_map(|path| path.canonicalize().ok())
+        .unwrap_or_default();
+    let is_theirs = real.starts_with(home)
+        || real
+            .metadata()
+            .is_ok_and(|found| found.uid() == user.uid.as_raw());
     if path.starts_with(&user.dir) && !user.uid.is_root() && !is_theirs {
-        bail!("{} leads to {}, which does not belong to {}", path.display(), real.display(), user.name);
+        bail!(
+            "{} leads to {}, which does not belong to {}",
+            path.display(),
+            real.display(),
+            user.name
+        );
     }
     Ok(())
 }
@@ -89,19 +115,30 @@ fn config_of(params: &Params, default: &str) -> Result<PathBuf> {
 }
 
 fn fingerprint_algorithm(params: &Params) -> Result<Algorithm> {
-    Algorithm::named(&params.text("fingerprint_hash_type")?.map_or("sha256".to_owned(), |name| name.to_lowercase()))
+    Algorithm::named(
+        &params
+            .text("fingerprint_hash_type")?
+            .map_or("sha256".to_owned(), |name| name.to_lowercase()),
+    )
 }
 
 /// Pairs of digits with colons between them. `None` when `key` is not one.
 fn fingerprint(key: &str, algorithm: Algorithm) -> Option<String> {
-    let bytes = BASE64_STANDARD.decode(key).ok().filter(|bytes| !bytes.is_empty())?;
+    let bytes = BASE64_STANDARD
+        .decode(key)
+        .ok()
+        .filter(|bytes| !bytes.is_empty())?;
     let digest = algorithm.of_bytes(&bytes).digest;
     Some(Vec::from_iter(digest.iter().map(|byte| format!("{byte:02x}"))).join(":"))
 }
 
 fn is_key_type(word: &str) -> bool {
-    ["ssh-", "ecdsa-", "sk-", "rsa-sha2-"].iter().any(|start| word.starts_with(start))
-        && word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-@._".contains(letter))
+    ["ssh-", "ecdsa-", "sk-", "rsa-sha2-"]
+        .iter()
+        .any(|start| word.starts_with(start))
+        && word
+            .chars()
+            .all(|letter| letter.is_ascii_alphanumeric() || "-@._".contains(letter))
 }
 
 /// The full name of a type of key.

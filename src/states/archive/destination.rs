@@ -33,13 +33,19 @@ impl Destination<'_> {
                 Ok(found) => {
                     let wanted = (member.is_directory(), matches!(member.kind, Kind::Link(_)));
                     if (found.is_dir(), found.is_symlink()) != wanted {
-                        comparison.of_wrong_type.push(self.as_listed(relative, member.is_directory()));
+                        comparison
+                            .of_wrong_type
+                            .push(self.as_listed(relative, member.is_directory()));
                     }
                 }
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                Err(error)
+                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+                {
                     comparison.lacks_members = true;
                 }
-                Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
+                Err(error) => {
+                    return Err(error).with_context(|| format!("cannot read {}", path.display()));
+                }
             }
         }
         Ok(comparison)
@@ -57,22 +63,37 @@ impl Destination<'_> {
         for (path, member) in &self.members {
             if let Some(top) = path.iter().next() {
                 let is_directory = member.is_directory() || top != path.as_os_str();
-                tops.insert((!is_directory, top), self.as_listed(top.as_ref(), is_directory));
+                tops.insert(
+                    (!is_directory, top),
+                    self.as_listed(top.as_ref(), is_directory),
+                );
             }
         }
         tops.into_values().collect()
     }
 
     /// Gives `owner` what the archive brought, or all of `only`. True if any had another.
-    pub fn enforce(&self, owner: &Permissions, only: Option<&Path>, is_dry_run: bool) -> Result<bool> {
+    pub fn enforce(
+        &self,
+        owner: &Permissions,
+        only: Option<&Path>,
+        is_dry_run: bool,
+    ) -> Result<bool> {
         let mut owned = Vec::new();
-        if only.is_none() && self.members.iter().any(|(path, _)| path.as_os_str().is_empty()) {
+        if only.is_none()
+            && self
+                .members
+                .iter()
+                .any(|(path, _)| path.as_os_str().is_empty())
+        {
             owned.push(self.directory.join(""));
         }
         for top in only.map_or_else(|| self.top_level(), |only| vec![only.to_owned()]) {
             // Without its slash, so that a link is not followed.
             let top = top.components().as_path();
-            let found = top.symlink_metadata().with_context(|| format!("cannot change the owner of {}", top.display()))?;
+            let found = top
+                .symlink_metadata()
+                .with_context(|| format!("cannot change the owner of {}", top.display()))?;
             owned.push(top.to_owned());
             if found.is_dir() {
                 owned.extend(paths::below(top, None)?);
@@ -84,7 +105,9 @@ impl Destination<'_> {
                 differed = true;
                 // This drops the set-ID bits, which the archive meant for another owner.
                 if !is_dry_run {
-                    lchown(&path, ids.uid, ids.gid).with_context(|| format!("cannot change the owner of {}", path.display()))?;
+                    lchown(&path, ids.uid, ids.gid).with_context(|| {
+                        format!("cannot change the owner of {}", path.display())
+                    })?;
                 }
             }
         }

@@ -27,8 +27,11 @@ pub struct Index {
 
 impl Index {
     pub fn location(machine: &Machine, source: &str, destination: &Path) -> PathBuf {
-        let key = Algorithm::Sha256.of_bytes(format!("{source}\0{}", destination.display()).as_bytes());
-        cache_directory(machine).join("archive_index").join(key.hex())
+        let key =
+            Algorithm::Sha256.of_bytes(format!("{source}\0{}", destination.display()).as_bytes());
+        cache_directory(machine)
+            .join("archive_index")
+            .join(key.hex())
     }
 
     pub fn of(archive: &Archive, verified: Option<&Checksum>) -> Result<Self> {
@@ -42,7 +45,11 @@ impl Index {
                 hasher.finish().digest
             }
         };
-        Ok(Self { sha256, verified: verified.map(|checksum| checksum.digest.clone()), members })
+        Ok(Self {
+            sha256,
+            verified: verified.map(|checksum| checksum.digest.clone()),
+            members,
+        })
     }
 
     pub fn describes(&self, checksum: &Checksum) -> bool {
@@ -55,6 +62,10 @@ impl Index {
 
     pub fn save(&self, path: &Path) -> Result<()> {
         fs::create_dir_all(paths::parent(path))?;
-        atomic::write(path, &[VERSION, &postcard::to_stdvec(self)?].concat(), 0o600)
+        atomic::write(
+            path,
+            &[VERSION, &postcard::to_stdvec(self)?].concat(),
+            0o600,
+        )
     }
 }

@@ -17,12 +17,24 @@ pub fn reader<'a>(mut input: impl BufRead + 'a) -> io::Result<Box<dyn Read + 'a>
     Ok(match start {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
         [b'B', b'Z', b'h', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new_mem_limit(input, true, WINDOW_LIMIT >> 10)),
-        [0x5d, 0, 0, ..] => Box::new(lzma_rust2::LzmaReader::new_mem_limit(input, WINDOW_LIMIT >> 10, None)?),
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => Box::new(lzma_rust2::XzReader::new_mem_limit(
+            input,
+            true,
+            WINDOW_LIMIT >> 10,
+        )),
+        [0x5d, 0, 0, ..] => Box::new(lzma_rust2::LzmaReader::new_mem_limit(
+            input,
+            WINDOW_LIMIT >> 10,
+            None,
+        )?),
         [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
             let mut frame = FrameDecoder::new();
             frame.set_max_window_size(WINDOW_LIMIT.into());
-            Box::new(Zstandard { input, frame, is_in_frame: false })
+            Box::new(Zstandard {
+                input,
+                frame,
+                is_in_frame: false,
+            })
         }
         _ => Box::new(input),
     })
@@ -39,8 +51,14 @@ impl<R: BufRead> Zstandard<R> {
     fn begin_frame(&mut self) -> io::Result<()> {
         match self.frame.reset(&mut self.input) {
             Ok(()) => self.is_in_frame = true,
-            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame { length, .. })) => {
-                io::copy(&mut self.input.by_ref().take(length.into()), &mut io::sink())?;
+            Err(FrameDecoderError::ReadFrameHeaderError(ReadFrameHeaderError::SkipFrame {
+                length,
+                ..
+            })) => {
+                io::copy(
+                    &mut self.input.by_ref().take(length.into()),
+                    &mut io::sink(),
+                )?;
             }
             Err(error) => return Err(io::Error::other(error)),
         }
@@ -72,7 +90,9 @@ impl<R: BufRead> Read for Zstandard<R> {
                 self.end_frame()?;
             } else {
                 let one_block = BlockDecodingStrategy::UptoBlocks(1);
-                self.frame.decode_blocks(&mut self.input, one_block).map_err(io::Error::other)?;
+                self.frame
+                    .decode_blocks(&mut self.input, one_block)
+                    .map_err(io::Error::other)?;
             }
         }
     }

@@ -25,7 +25,8 @@ pub enum Format {
 impl Format {
     /// By Salt's `archive_format`, or else by the file's ending.
     pub fn choose(given: Option<&str>, file_name: &str) -> Result<Self> {
-        const TAR_ENDINGS: &str = ".tar .tar.gz .tgz .tar.bz2 .tbz2 .tbz .tar.xz .txz .tar.lzma .tlz .tar.zst .tzst";
+        const TAR_ENDINGS: &str =
+            ".tar .tar.gz .tgz .tar.bz2 .tbz2 .tbz .tar.xz .txz .tar.lzma .tlz .tar.zst .tzst";
         let name = file_name.to_lowercase();
         match given.map(str::to_lowercase).as_deref() {
             Some("tar") => Ok(Self::Tar),
@@ -33,7 +34,9 @@ impl Format {
             Some(other) => bail!("The archive_format '{other}' is not supported; tar and zip are"),
             None if TAR_ENDINGS.split(' ').any(|end| name.ends_with(end)) => Ok(Self::Tar),
             None if name.ends_with(".zip") => Ok(Self::Zip),
-            None => bail!("Could not guess the format of '{file_name}'. Set archive_format to tar or zip"),
+            None => bail!(
+                "Could not guess the format of '{file_name}'. Set archive_format to tar or zip"
+            ),
         }
     }
 }
@@ -98,11 +101,17 @@ impl Selection {
             match part {
                 Component::Normal(part) => path.push(part),
                 Component::CurDir => {}
-                _ => bail!("The archive's member '{}' would land outside the destination", member.shown()),
+                _ => bail!(
+                    "The archive's member '{}' would land outside the destination",
+                    member.shown()
+                ),
             }
         }
         if name.contains(&0) || (path.as_os_str().is_empty() && !member.is_directory()) {
-            bail!("The archive's member '{}' has no valid name", member.shown());
+            bail!(
+                "The archive's member '{}' has no valid name",
+                member.shown()
+            );
         }
         Ok(Some(path))
     }

@@ -37,8 +37,14 @@ impl Archive {
     pub fn members(&self) -> Result<Vec<Member>> {
         let mut members = Vec::new();
         self.visit(&mut |member, _, _| {
-            ensure!(members.len() < MEMBER_LIMIT, "it has more than {MEMBER_LIMIT} members");
-            ensure!(member.untrusted_name.len() < NAME_LIMIT, "a name in it is longer than {NAME_LIMIT} bytes");
+            ensure!(
+                members.len() < MEMBER_LIMIT,
+                "it has more than {MEMBER_LIMIT} members"
+            );
+            ensure!(
+                member.untrusted_name.len() < NAME_LIMIT,
+                "a name in it is longer than {NAME_LIMIT} bytes"
+            );
             members.push(member);
             Ok(())
         })?;
@@ -84,13 +90,21 @@ fn visit_tar(input: impl Read, visitor: &mut Visitor) -> Result<()> {
         };
         // Such a member's data is a map of its holes, which would be taken for its contents.
         if let Some(mut extensions) = entry.pax_extensions().context(DAMAGED)?
-            && extensions.any(|pair| pair.is_ok_and(|pair| pair.key_bytes().starts_with(b"GNU.sparse.")))
+            && extensions
+                .any(|pair| pair.is_ok_and(|pair| pair.key_bytes().starts_with(b"GNU.sparse.")))
         {
             bail!("sparse files in the pax format are not supported");
         }
         let size = entry.size();
         let mut contents = entry.take(size);
-        visitor(Member { untrusted_name, kind }, attributes, &mut contents)?;
+        visitor(
+            Member {
+                untrusted_name,
+                kind,
+            },
+            attributes,
+            &mut contents,
+        )?;
         io::copy(&mut contents, &mut io::sink()).context(DAMAGED)?;
         ensure!(contents.limit() == 0, "it is cut short");
     }
@@ -111,7 +125,10 @@ fn visit_zip(input: impl Read + Seek, password: Option<&str>, visitor: &mut Visi
             Kind::Directory
         } else if entry.is_symlink() {
             let mut target = Vec::new();
-            entry.by_ref().take(NAME_LIMIT as u64).read_to_end(&mut target)?;
+            entry
+                .by_ref()
+                .take(NAME_LIMIT as u64)
+                .read_to_end(&mut target)?;
             Kind::Link(target)
         } else {
             Kind::File
@@ -121,7 +138,14 @@ fn visit_zip(input: impl Read + Seek, password: Option<&str>, visitor: &mut Visi
             ..Attributes::default()
         };
         let untrusted_name = entry.name()?.as_bytes().to_vec();
-        visitor(Member { untrusted_name, kind }, attributes, &mut entry)?;
+        visitor(
+            Member {
+                untrusted_name,
+                kind,
+            },
+            attributes,
+            &mut entry,
+        )?;
     }
     Ok(())
 }

@@ -64,11 +64,17 @@ pub fn presumed(qube: &str, system: Option<(&str, &str)>) -> Map {
         Some(("debian", release)) => ("Debian", "Debian", release),
         Some(("fedora", release)) => ("Fedora", "RedHat", release),
         // Every Whonix qube calls itself `host`.
-        Some(("whonix", _)) => return crate::map! { "nodename" => "host", "kernel" => "Linux", "os_family" => "Debian" },
+        Some(("whonix", _)) => {
+            return crate::map! { "nodename" => "host", "kernel" => "Linux", "os_family" => "Debian" };
+        }
         _ => return grains,
     };
     grains.extend([("os", os), ("os_family", family), ("osrelease", release)]);
-    grains.extend(release.parse::<u32>().map(|major| ("osmajorrelease", major)));
+    grains.extend(
+        release
+            .parse::<u32>()
+            .map(|major| ("osmajorrelease", major)),
+    );
     grains
 }
 

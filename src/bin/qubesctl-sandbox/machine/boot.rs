@@ -27,6 +27,8 @@ const USER_ID: u32 = 1000;
 /// These act on the kernel that all machines share, so a state that used them would change the
 /// real machine: NET_ADMIN, SYS_MODULE, SYS_RAWIO, SYS_BOOT, SYS_TIME and AUDIT_CONTROL.
 const WITHHELD_CAPABILITIES: [libc::c_ulong; 6] = [12, 16, 17, 22, 25, 30];
+/// The parts of `/proc` through which a write would reach that kernel.
+const KERNEL_CONTROLS: [&str; 5] = ["sys", "sysrq-trigger", "irq", "bus", "fs"];
 
 pub fn main() -> Result<u8> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
@@ -181,7 +183,11 @@ fn mount_disks(plan: &Plan, root: &Path, scratch: &Path, overlays: &mut Overlays
 fn mount_kernel_file_systems(root: &Path) -> Result<()> {
     let (proc, sys, dev) = (root.join("proc"), root.join("sys"), root.join("dev"));
     mounts::special("proc", &proc, "")?;
-    mounts::bind_read_only(&proc.join("sys"), &proc.join("sys"))?;
+    for part in KERNEL_CONTROLS.map(|part| proc.join(part)) {
+        if part.exists() {
+            mounts::bind_read_only(&part, &part)?;
+        }
+    }
     mounts::bind_read_only(Path::new("/sys"), &sys)?;
     mounts::tmpfs(&dev, "mode=755")?;
     for device in ["null", "zero", "full", "random", "urandom", "tty"] {
