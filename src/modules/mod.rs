@@ -7,15 +7,18 @@ mod config;
 mod cp;
 pub mod cron;
 pub mod debug;
+mod defaults;
 pub mod environ;
 pub mod file;
 pub mod git;
 mod grains;
 pub mod group;
+mod hashutil;
 pub mod hosts;
 pub mod ini;
 pub mod kmod;
 pub mod locale;
+mod log;
 mod lookup;
 mod matching;
 pub mod mount;
@@ -24,7 +27,9 @@ pub mod pip;
 pub mod pkg;
 pub mod qvm;
 mod saltutil;
+pub mod serializer;
 pub mod service;
+mod slsutil;
 pub mod ssh;
 pub mod state;
 mod sys;
@@ -47,16 +52,19 @@ pub const ALL: &[&[Function]] = &[
     cp::FUNCTIONS,
     cron::FUNCTIONS,
     debug::FUNCTIONS,
+    defaults::FUNCTIONS,
     environ::FUNCTIONS,
     file::change::FUNCTIONS,
     file::inspect::FUNCTIONS,
     git::FUNCTIONS,
     grains::FUNCTIONS,
     group::FUNCTIONS,
+    hashutil::FUNCTIONS,
     hosts::FUNCTIONS,
     ini::FUNCTIONS,
     kmod::FUNCTIONS,
     locale::FUNCTIONS,
+    log::FUNCTIONS,
     matching::FUNCTIONS,
     mount::FUNCTIONS,
     pillar::FUNCTIONS,
@@ -65,6 +73,7 @@ pub const ALL: &[&[Function]] = &[
     qvm::FUNCTIONS,
     saltutil::FUNCTIONS,
     service::FUNCTIONS,
+    slsutil::FUNCTIONS,
     ssh::authorized::FUNCTIONS,
     ssh::known_hosts::FUNCTIONS,
     state::FUNCTIONS,

@@ -45,9 +45,9 @@ fn saltenv(session: &Session, params: &Params) -> Result<String> {
 }
 
 /// What a `salt://` URL names.
-struct InRoots {
-    saltenv: String,
-    path: String,
+pub(super) struct InRoots {
+    pub saltenv: String,
+    pub path: String,
 }
 
 impl InRoots {
@@ -62,7 +62,7 @@ impl InRoots {
     }
 
     /// Where no environment is named, what the current one lacks is looked for in `base`.
-    fn of(session: &Session, params: &Params, url: &str) -> Result<Option<Self>> {
+    pub fn of(session: &Session, params: &Params, url: &str) -> Result<Option<Self>> {
         let Some(own) = Self::parse(url, &saltenv(session, params)?) else {
             return Ok(None);
         };

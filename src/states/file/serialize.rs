@@ -7,11 +7,12 @@ use anyhow::{Context, Result, bail};
 use super::content::Content;
 use super::managed::{Managed, not_created};
 use super::target_of;
-use crate::data::{Args, Map, Value, json, merge, yaml};
+use crate::data::{Args, Map, Value, merge};
 use crate::engine::{Machine, Outcome, Params, StateCall, Status};
 use crate::map;
 use crate::modules::file::document::Document;
 use crate::modules::file::text::Encoding;
+use crate::modules::serializer::Serializer;
 use crate::render::Environment;
 
 pub const ARGUMENTS: &str = "dataset dataset_pillar serializer formatter serializer_opts merge_if_exists user group mode \
@@ -19,23 +20,17 @@ pub const ARGUMENTS: &str = "dataset dataset_pillar serializer formatter seriali
 
 pub const UNSUPPORTED: &str = "deserializer_opts";
 
-#[derive(Clone, Copy)]
-enum Format {
-    Yaml,
-    Json,
-}
-
 pub fn serialize(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     let (params, path) = (&call.params, target_of(call)?);
     if !params.flag("create", true) && !path.is_file() {
         return Ok(not_created(&path));
     }
-    let format = Format::from_params(params)?;
+    let format = serializer(params)?;
     let mut data = dataset(machine, params)?;
     let file = Managed::new(machine, call, path.clone(), "mode")?;
     let mut merged_changes = None;
     if params.flag("merge_if_exists", false)
-        && let Some(existing) = format.read(&path, params)?
+        && let Some(existing) = read(format, &path, params)?
     {
         let (Value::Map(existing), Value::Map(additions)) = (existing, data) else {
             bail!("merge_if_exists needs a mapping, both in the file and in the dataset");
@@ -56,7 +51,7 @@ pub fn serialize(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         merged_changes = Some(differences(&existing, &merged));
         data = merged.into();
     }
-    let bytes = Encoding::from_params(params)?.encode(format.write(&data, params)?)?;
+    let bytes = Encoding::from_params(params)?.encode(write(format, &data, params)?)?;
     let mut outcome = file.settle(Some(&Content::InMemory(bytes)))?;
     if outcome.status == Status::WouldChange {
         outcome.comment = format!(
@@ -99,124 +94,42 @@ fn differences(old: &Map, new: &Map) -> Map {
     described.collect()
 }
 
-impl Format {
-    fn from_params(params: &Params) -> Result<Self> {
-        let name = match (params.text("serializer")?, params.text("formatter")?) {
-            (Some(_), Some(_)) => bail!("Only one of serializer and formatter are allowed"),
-            (serializer, formatter) => serializer.or(formatter).map(|name| name.to_lowercase()),
-        };
-        match name.as_deref() {
-            None | Some("yaml") => Ok(Self::Yaml),
-            Some("json") => Ok(Self::Json),
-            Some(other) => bail!("The {other} serializer is not supported; yaml and json are"),
-        }
-    }
-
-    /// `None` when the file is missing or holds nothing.
-    fn read(self, path: &Path, params: &Params) -> Result<Option<Value>> {
-        let text = Document::open_or_empty(path, params)?.text;
-        if text.trim().is_empty() {
-            return Ok(None);
-        }
-        let parsed = match self {
-            Self::Yaml => yaml::parse(&text),
-            Self::Json => json::parse(&text),
-        };
-        let data = parsed.with_context(|| {
-            format!("Failed to deserialize existing data in {}", path.display())
-        })?;
-        Ok(Some(data).filter(|data| !data.is_null()))
-    }
-
-    fn write(self, data: &Value, params: &Params) -> Result<String> {
-        let mut options = Params::default();
-        for entry in params.list("serializer_opts") {
-            options.named.extend(
-                entry
-                    .as_map()
-                    .context("'serializer_opts' must be a list of options with their values")?,
-            );
-        }
-        let known: &[&str] = match self {
-            Self::Yaml => &[
-                "default_flow_style",
-                "indent",
-                "width",
-                "allow_unicode",
-                "sort_keys",
-                "explicit_start",
-            ],
-            Self::Json => &["indent", "sort_keys", "ensure_ascii", "separators"],
-        };
-        if let Some(other) = options
-            .named
-            .keys()
-            .find(|name| !name.as_str().is_some_and(|name| known.contains(&name)))
-        {
-            bail!(
-                "The serializer option '{other}' is not supported; {} are",
-                known.join(", ")
-            );
-        }
-        let text = match self {
-            Self::Yaml => write_yaml(data, &options)?,
-            Self::Json => write_json(data, &options, params.get("encoding").is_none())?,
-        };
-        Ok(text + "\n")
-    }
+fn serializer(params: &Params) -> Result<Serializer> {
+    let name = match (params.text("serializer")?, params.text("formatter")?) {
+        (Some(_), Some(_)) => bail!("Only one of serializer and formatter are allowed"),
+        (serializer, formatter) => serializer.or(formatter).map(|name| name.to_lowercase()),
+    };
+    Serializer::named(name.as_deref().unwrap_or("yaml"))
 }
 
-fn write_yaml(data: &Value, options: &Params) -> Result<String> {
-    let defaults = yaml::Layout::default();
-    let number = |name, default| {
-        Ok::<_, anyhow::Error>(
-            options
-                .int(name)?
-                .map(i32::try_from)
-                .transpose()?
-                .unwrap_or(default),
-        )
-    };
-    let layout = yaml::Layout {
-        flow: options
-            .named
-            .get("default_flow_style")
-            .map_or(defaults.flow, yaml::Flow::from_option),
-        sort_keys: options.flag("sort_keys", true),
-        allow_unicode: options.flag("allow_unicode", true),
-        indent: number("indent", defaults.indent)?,
-        width: number("width", defaults.width)?,
-    };
-    let text = yaml::dump(data, layout)?;
-    let start = if options.flag("explicit_start", false) {
-        "---\n"
-    } else {
-        ""
-    };
-    let body = text
-        .strip_suffix("\n...\n")
-        .or(text.strip_suffix('\n'))
-        .unwrap_or(&text);
-    Ok(format!("{start}{body}"))
+/// `None` when the file is missing or holds nothing.
+fn read(format: Serializer, path: &Path, params: &Params) -> Result<Option<Value>> {
+    let text = Document::open_or_empty(path, params)?.text;
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let data = format
+        .parse(&text)
+        .with_context(|| format!("Failed to deserialize existing data in {}", path.display()))?;
+    Ok(Some(data).filter(|data| !data.is_null()))
 }
 
-fn write_json(data: &Value, options: &Params, is_ascii: bool) -> Result<String> {
-    const WIDEST_INDENT: i64 = 64;
-    let indent = if options.named.contains("indent") {
-        options.int("indent")?
-    } else {
-        Some(2)
+fn write(format: Serializer, data: &Value, params: &Params) -> Result<String> {
+    let mut options = match format {
+        Serializer::Yaml => map! { "default_flow_style" => false, "allow_unicode" => true },
+        Serializer::Json => map! {
+            "indent" => 2,
+            "separators" => vec![",", ": "],
+            "sort_keys" => true,
+            "ensure_ascii" => params.get("encoding").is_none(),
+        },
     };
-    let separators = options.texts("separators")?;
-    let layout = json::Layout {
-        indent: indent.and_then(|indent| usize::try_from(indent.clamp(0, WIDEST_INDENT)).ok()),
-        sort_keys: options.flag("sort_keys", true),
-        ensure_ascii: options.flag("ensure_ascii", is_ascii),
-        separators: Some(match &separators[..] {
-            [] => (",", ": "),
-            [comma, colon] => (comma, colon),
-            _ => bail!("'separators' must be a list of two texts"),
-        }),
-    };
-    Ok(json::dump(data, layout))
+    for entry in params.list("serializer_opts") {
+        options.extend(
+            entry
+                .as_map()
+                .context("'serializer_opts' must be a list of options with their values")?,
+        );
+    }
+    Ok(format.write(data, &options.into())? + "\n")
 }
