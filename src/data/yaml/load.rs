@@ -22,7 +22,9 @@ pub struct Document {
 
 /// The lines of a document's top-level keys, and of the keys one level below each.
 #[derive(Debug, Default)]
-pub struct KeyLines(HashMap<Value, (u32, Vec<(Value, u32)>), foldhash::fast::RandomState>);
+pub struct KeyLines(HashMap<Value, (u32, InnerLines), foldhash::fast::RandomState>);
+
+type InnerLines = Vec<(Value, u32)>;
 
 impl KeyLines {
     /// The line, from 1, of the key that `keys` lead to, or else of the nearest one above it.
