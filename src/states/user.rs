@@ -104,7 +104,7 @@ impl<'a> Desired<'a> {
         // The primary group, old or new, is not counted among the others.
         let is_secondary = |name: &String| ![gid, Some(user.gid)].contains(&number_of(name));
         let current = BTreeSet::from_iter(user.groups()?.into_iter().filter(is_secondary));
-        let mut wanted = BTreeSet::from_iter(self.groups.iter().cloned().filter(is_secondary));
+        let mut wanted = BTreeSet::from_iter(self.groups.clone().into_iter().filter(is_secondary));
         let lists_groups =
             params.get("groups").is_some() || !params.list("optional_groups").is_empty();
         if !lists_groups || !params.flag("remove_groups", true) {

@@ -36,10 +36,10 @@ pub fn managed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         return Ok(not_created(&path));
     }
     let mut file = Managed::new(machine, call, path, "mode")?;
-    if !params.flag("replace", true) || (inline.is_none() && !has_source) {
-        if let Some(outcome) = file.keep_contents()? {
-            return Ok(outcome);
-        }
+    if (!params.flag("replace", true) || (inline.is_none() && !has_source))
+        && let Some(outcome) = file.keep_contents()?
+    {
+        return Ok(outcome);
     }
     if !has_source {
         return file.settle(inline.as_ref());
