@@ -1,5 +1,16 @@
 #![no_main]
 
+use qubesctl::data::Map;
+use qubesctl::render::{self, Source};
+use qubesctl_fuzz::Blank;
+
 libfuzzer_sys::fuzz_target!(|template: &str| {
-    let _ = qubesctl::render::jinja::check_syntax(template);
+    let source = Source {
+        saltenv: "base",
+        path: "fuzz.sls",
+        origin: "fuzz.sls",
+        sls: Some("fuzz"),
+        bytes: template.as_bytes(),
+    };
+    let _ = render::render_text(&Blank, &source, &Map::new());
 });

@@ -94,7 +94,7 @@ impl Task {
         if self.first_phase() == Phase::Render
             && let Some([first_error, ..]) = execution.value.as_list()
         {
-            return (Phase::Render, first_line(first_error));
+            return (Phase::Render, first_error.to_string());
         }
         let has_failed = |state: &&Value| state.get("result") == Some(&Value::Bool(false));
         let failed: Vec<_> = states(execution).filter(has_failed).collect();

@@ -23,6 +23,9 @@ pub enum Cause {
     NoAnswer,
     #[error("not finished after {} s", .0.as_secs())]
     Timeout(Duration),
+    /// qubesd took a shutdown, and the qube did not follow it.
+    #[error("the qube is still running after {} s", .0.as_secs())]
+    StillRunning(Duration),
     /// The caller stopped waiting; qubesd may still carry the call out.
     #[error("{0}")]
     GaveUp(String),

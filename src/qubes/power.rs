@@ -126,7 +126,12 @@ impl Admin {
             .is_some_and(|state| state != Power::Halted)
         {
             if began.elapsed() >= limit {
-                return Err(AdminError::new(qube, METHOD, arg, Cause::Timeout(limit)));
+                return Err(AdminError::new(
+                    qube,
+                    METHOD,
+                    arg,
+                    Cause::StillRunning(limit),
+                ));
             }
             sleep((began.elapsed() / 20).clamp(POLL, SLOWEST_POLL));
         }

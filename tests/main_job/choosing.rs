@@ -4,7 +4,7 @@ use crate::{host_greeting, sorted_lines};
 
 #[test]
 fn selection_flags() {
-    let host = host_greeting(&[]);
+    let host = host_greeting(&["dom0"]);
     host.run("qvm-tags work add office; qvm-tags vault add office; qvm-create --class DispVM -t default-dvm -l red work-disp").ok();
     for (flags, expected) in [
         ("--templates", "debian-12 fedora-38"),

@@ -4,6 +4,9 @@ use crate::{contains_misbehaviour, frame, greeting_host, holds, host_with, print
 
 const MARKER: &[u8] = b"\x01qubesctl agent 1\n";
 
+/// No entries, and not an `OrderedDict`.
+const EMPTY_MAP: [u8; 2] = [0, 0];
+
 fn text(text: &str) -> Vec<u8> {
     [&[text.len() as u8], text.as_bytes()].concat()
 }
@@ -14,7 +17,7 @@ fn message(variants: &[u8], fields: &[u8]) -> Vec<u8> {
 }
 
 fn no_grains() -> Vec<u8> {
-    message(&[0, 0, 0], &[0])
+    message(&[0, 0, 0], &EMPTY_MAP)
 }
 
 fn fault(cause: &str) -> Vec<u8> {
@@ -26,7 +29,7 @@ fn fetch(url: &str) -> Vec<u8> {
 }
 
 fn render_text(template: &str) -> Vec<u8> {
-    message(&[1, 4, 1], &[text(template), vec![0]].concat())
+    message(&[1, 4, 1], &[text(template), EMPTY_MAP.into()].concat())
 }
 
 /// The controller reads in turn, so everything can be said at once.

@@ -128,7 +128,7 @@ fn no_role_listens() {
     );
     // In a qube the trace goes to standard error, and so to the log.
     host.set_faults(&format!(
-        "qubes: {{'*': {{services: {{qubes.VMRootShell: exec {TRACE} bash}}}}}}"
+        "qubes: {{'*': {{services: {{qubes.VMRootShell: 'exec {TRACE} bash'}}}}}}"
     ));
     host.run(&format!(
         "{TRACE} -o /root/trace qubesctl --targets vault grains.items"

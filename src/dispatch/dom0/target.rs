@@ -138,7 +138,7 @@ fn stop(admin: &Admin, qube: &str) -> Result<Stopped> {
     match admin.shutdown(qube, false, admin.shutdown_timeout(qube)?) {
         Ok(()) => Ok(Stopped::Halted),
         // As `qvm-shutdown --wait` does.
-        Err(error) if matches!(error.cause, Cause::Timeout(_)) => {
+        Err(error) if matches!(error.cause, Cause::StillRunning(_)) => {
             admin.kill(qube)?;
             Ok(Stopped::Killed)
         }

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 use std::fs::File;
-use std::io::{BufReader, BufWriter, Write};
+use std::io::{BufRead, BufReader, BufWriter, Write};
 
 use anyhow::{Result, anyhow, bail};
 
@@ -23,6 +23,10 @@ pub fn run(input: File, mut output: File) -> Result<()> {
     let _busy = super::become_busy();
     output.write_all(AGENT_MARKER)?;
     let mut input = BufReader::new(input);
+    if input.fill_buf()?.is_empty() {
+        // The controller never started. Its own complaint is the one to show.
+        return Ok(());
+    }
     let ToAgent::Hello(config, own_modules) = protocol::receive(&mut input, no_file_data)? else {
         bail!("the controller did not begin with its greeting");
     };
