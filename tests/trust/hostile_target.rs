@@ -119,7 +119,8 @@ fn it_gets_no_file_that_its_state_does_not_name() {
     );
     host.write("/srv/salt/own", "content of its own file");
     host.write("/srv/salt/owner", "content of another's file");
-    let script = agent_saying(&[
+    let attempts = [
+        MARKER.to_vec(),
         no_grains(),
         fetch("salt://own"),
         fetch("salt://owner"),
@@ -127,8 +128,14 @@ fn it_gets_no_file_that_its_state_does_not_name() {
         fetch("salt://"),
         fetch("/srv/salt/owner"),
         render_text("{% include 'owner' %}"),
-        fault("nothing more to try"),
-    ]);
+        fetch("salt://the-last-try\n"),
+    ];
+    // It gives up only when the last refusal has come, so that every answer is on record.
+    let script = format!(
+        "{}; grep -qa the-last-try; {}",
+        printing(&attempts.concat()),
+        printing(&fault("nothing more to try"))
+    );
     contains_misbehaviour(&host, "vault", &script, "", "nothing more to try");
     let sent = host.sent_to("vault");
     assert!(
