@@ -13,6 +13,8 @@ use crate::extensions::{Inventory, Kind};
 pub struct FunctionCall {
     pub name: String,
     pub args: Args,
+    /// The call is part of a dry run, as when its Jinja is rendered.
+    pub test: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

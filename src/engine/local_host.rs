@@ -60,7 +60,7 @@ impl Host for LocalHost<'_> {
     }
 
     fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned> {
-        let machine = Machine::new(self, supplier);
+        let machine = Machine::new(self, supplier).in_dry_run(call.test);
         let value = machine.call(&call.name, call.args.clone())?;
         Ok(Returned {
             value,
@@ -69,7 +69,9 @@ impl Host for LocalHost<'_> {
     }
 
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome> {
-        Ok(Machine::new(self, supplier).run_state(call))
+        Ok(Machine::new(self, supplier)
+            .in_dry_run(call.test)
+            .run_state(call))
     }
 
     fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {

@@ -17,6 +17,7 @@ pub struct Machine<'a> {
     pub(super) host: &'a LocalHost<'a>,
     supplier: &'a dyn Supplier,
     retcode: Cell<i32>,
+    is_dry_run: bool,
 }
 
 impl<'a> Machine<'a> {
@@ -25,7 +26,17 @@ impl<'a> Machine<'a> {
             host,
             supplier,
             retcode: Cell::new(0),
+            is_dry_run: false,
         }
+    }
+
+    pub(super) fn in_dry_run(self, is_dry_run: bool) -> Self {
+        Self { is_dry_run, ..self }
+    }
+
+    /// Salt's `__opts__['test']`, for the functions that heed it.
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run
     }
 
     pub fn config(&self) -> &Config {
@@ -119,7 +130,9 @@ impl Environment for Machine<'_> {
     }
 
     fn opts(&self) -> Rc<Map> {
-        Rc::new(self.host.config.opts.clone())
+        let mut opts = self.config().opts.clone();
+        opts.insert("test", self.is_dry_run);
+        Rc::new(opts)
     }
 
     fn function(&self, name: &str) -> Option<Returns> {

@@ -125,9 +125,7 @@ fn outcome_of(returned: &Value) -> Outcome {
 impl Services for Bridge<'_> {
     fn globals(&self) -> Result<Map> {
         let (machine, sources) = (self.machine, self.machine.host.python.sources());
-        let mut opts = machine.config().opts.clone();
-        opts.entry("test").or_insert(false.into());
-        let mut globals = map! { "__opts__" => opts };
+        let mut globals = map! { "__opts__" => Map::clone(&machine.opts()) };
         // A target gets its pillar only when something there reads it.
         if sources.mention("__pillar__") {
             globals.insert("__pillar__", Map::clone(&*machine.pillar()?));
@@ -144,7 +142,8 @@ impl Services for Bridge<'_> {
 
     fn call(&self, kind: Kind, function: &str, args: Args) -> Result<Value> {
         let supplier = WithVariables::of(self.machine.supplier(), &args.keyword);
-        let machine = Machine::new(self.machine.host, &supplier);
+        let machine =
+            Machine::new(self.machine.host, &supplier).in_dry_run(self.machine.is_dry_run());
         match (kind, self.state) {
             (Kind::States, Some(outer)) => run_built_in_state(&machine, outer, function, args),
             (Kind::States, None) => bail!("'{function}' can be called only by a running state"),

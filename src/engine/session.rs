@@ -70,6 +70,7 @@ pub struct Session<'a> {
     saltenv: RefCell<String>,
     retcode: Cell<i32>,
     is_state_run: Cell<bool>,
+    is_dry_run: Cell<bool>,
     call_depth: Cell<usize>,
     accumulators: Accumulators,
 }
@@ -85,6 +86,7 @@ impl<'a> Session<'a> {
             saltenv: RefCell::new("base".to_owned()),
             retcode: Cell::new(0),
             is_state_run: Cell::new(false),
+            is_dry_run: Cell::new(setting.config.flag("test")),
             call_depth: Cell::new(0),
             accumulators: Accumulators::default(),
         }
@@ -139,6 +141,7 @@ impl<'a> Session<'a> {
         let call = FunctionCall {
             name: name.to_owned(),
             args,
+            test: self.is_dry_run(),
         };
         let returned = self.host().call_function(&call, supplier)?;
         self.set_retcode(returned.retcode);
@@ -203,6 +206,16 @@ impl<'a> Session<'a> {
 
     pub fn mark_state_run(&self) {
         self.is_state_run.set(true);
+    }
+
+    /// Salt's `opts['test']`.
+    pub fn is_dry_run(&self) -> bool {
+        self.is_dry_run.get()
+    }
+
+    /// Returns the setting that was current.
+    pub fn set_dry_run(&self, is_dry_run: bool) -> bool {
+        self.is_dry_run.replace(is_dry_run)
     }
 
     /// Whether the running function was called by a template, a state or another function.
@@ -318,7 +331,9 @@ impl Environment for Session<'_> {
     }
 
     fn opts(&self) -> Rc<Map> {
-        Rc::new(self.config().opts.clone())
+        let mut opts = self.config().opts.clone();
+        opts.insert("test", self.is_dry_run());
+        Rc::new(opts)
     }
 
     fn function(&self, name: &str) -> Option<Returns> {

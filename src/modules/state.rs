@@ -85,10 +85,14 @@ type Answer = Result<(Value, i32)>;
 
 fn run(session: &Session, params: &Params, body: fn(&Session, &Params) -> Answer) -> Result<Value> {
     session.mark_state_run();
-    conclude(
-        session,
-        prepare(session, params).and_then(|()| body(session, params)),
-    )
+    let answer = prepare(session, params).and_then(|()| {
+        // Set before rendering, since Jinja can call functions that change qubes.
+        let outer = session.set_dry_run(is_dry_run(session, params)?);
+        let answer = body(session, params);
+        session.set_dry_run(outer);
+        answer
+    });
+    conclude(session, answer)
 }
 
 fn show(
@@ -196,7 +200,7 @@ fn is_dry_run(session: &Session, params: &Params) -> Result<bool> {
     Ok(pillar_asks
         || params.flag("Test", false)
         || params.flag("TEST", false)
-        || session.config().flag("test"))
+        || session.is_dry_run())
 }
 
 fn top_matches(session: &Session, params: &Params) -> Result<Vec<TopMatch>> {

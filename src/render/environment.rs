@@ -11,7 +11,7 @@ use crate::data::{Args, Map, Value};
 pub enum Returns {
     Data,
     /// A mapping with `retcode`, which the Qubes modules return as an object: it is true, and
-    /// `passed()`, when `retcode` is 0.
+    /// `passed()`, when `retcode` is 0. `result` says the same, and `comment` is its `stdout`.
     Status,
 }
 

@@ -80,14 +80,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 fn is_dry_run(machine: &Machine, params: &Params) -> bool {
-    params.flag(
-        "test",
-        machine
-            .config()
-            .opts
-            .get("test")
-            .is_some_and(Value::is_true),
-    )
+    params.flag("test", machine.is_dry_run())
 }
 
 fn call(machine: &Machine, action: &Action, given: &Params) -> Result<Value> {

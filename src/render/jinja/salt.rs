@@ -119,7 +119,11 @@ pub fn call(name: &str, arguments: &Arguments) -> Result<Value> {
             Ok(first.clone())
         }
         (View::Dict(status), _) if returns == Some(Returns::Status) => {
-            Dict::new(DictKind::Status, status.entries()?)
+            let text = status.get(&"stdout".into())?.unwrap_or_default();
+            let mut entries = status.entries()?;
+            entries.push(("comment".into(), text));
+            entries.push(("result".into(), status.has_passed().into()));
+            Dict::new(DictKind::Status, entries)
         }
         _ => Ok(result),
     }
