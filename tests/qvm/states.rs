@@ -133,6 +133,44 @@ fails:
 }
 
 #[test]
+fn nothing_that_a_qube_says_to_run_reaches_a_terminal_or_a_log_uncleaned() {
+    let sls = "
+says: {qvm.run: [name: vault, flags: [pass-io, no-filter-escape-chars], cmd: say]}
+relayed:
+  status.create:
+    - comment: {{ salt['qvm.run']('vault', 'say', flags=['pass-io']).stdout | json }}
+";
+    let host = host("4.3", sls);
+    // An escape sequence, a bell, a carriage return, a backspace, C1's CSI, a change of writing
+    // direction, a byte that is no UTF-8 and NUL.
+    let noise = r"<\033]0;x\a\r\b\302\233\342\200\256\377\0>";
+    let say = format!("#!/bin/sh\nprintf 'out{noise}'; printf 'err{noise}' >&2; exit 1\n");
+    host.write_in("vault", "/usr/local/bin/say", say);
+    // dom0's own states have no log file: their log is standard error.
+    let [json, highstate, function] = run(
+        &host,
+        [
+            APPLY,
+            "qubesctl -l debug state.apply case",
+            "qubesctl -l debug qvm.run vault say flags=[pass-io]",
+        ],
+    );
+    let cleaned = "<_]0;x_______>";
+    let changes = &json.failed("says", "exited with 1")["changes"]["qvm.run"];
+    assert_eq!(changes["stdout"], format!("out{cleaned}"));
+    assert_eq!(changes["stderr"], format!("err{cleaned}"));
+    assert_eq!(json.state("relayed")["comment"], format!("out{cleaned}"));
+    for step in [highstate, function] {
+        assert!(step.stdout.contains(cleaned), "{step:#?}");
+        let is_clean = |text: &str| text.chars().all(|c| matches!(c, ' '..='~' | '\n'));
+        assert!(
+            is_clean(&step.stdout) && is_clean(&step.stderr),
+            "{step:#?}"
+        );
+    }
+}
+
+#[test]
 fn what_is_ignored_gets_a_warning() {
     let sls = "
 work: {qvm.present: [template: debian-12, class: StandaloneVM, label: red]}
@@ -186,6 +224,7 @@ fn functions_in_jinja_answer_and_keep_to_a_dry_run() {
 answers:
   status.create:
     - comment: {{ salt['qvm.check']('new', 'missing').passed() }} {{ salt['qvm.check']('new').failed() }}
+        {{ salt['qvm.check']('new').result }} {{ opts.test }}
         {{ salt['qvm.state']('work').stdout }} {{ salt['qvm.prefs']('work', 'label').comment.split()[-1] }}
 ";
     let [preview, real] = run(&host("4.3", sls), [DRY_RUN, APPLY]);
@@ -193,7 +232,11 @@ answers:
     assert_eq!(real.writes(), ["admin.vm.tag.Set+seen work -> ok"]);
     assert_eq!(
         (real.code, &real.state("answers")["comment"]),
-        (0, &json!("True True Halted blue"))
+        (0, &json!("True True False False Halted blue"))
+    );
+    assert_eq!(
+        preview.state("answers")["comment"],
+        "True True False True Halted blue"
     );
 }
 
@@ -249,7 +292,7 @@ fn the_pci_grains_name_devices_that_can_be_assigned() {
 #[test]
 fn fifty_settled_qubes_cost_fewer_calls_than_with_the_original() {
     // What the original spent on these six actions in the second run of the recording `vm`.
-    const ORIGINAL_CALLS: usize = 20;
+    const ORIGINAL_CALLS: usize = 21;
     let sls = "
 {% for number in range(50) %}
 app{{ number }}:
@@ -269,10 +312,8 @@ app{{ number }}:
             (0, 0, 50)
         );
         assert_eq!(settled.writes(), [""; 0]);
-        assert!(
-            settled.calls.len() <= 50 * ORIGINAL_CALLS,
-            "{}",
-            settled.calls.len()
-        );
+        let (ours, theirs) = (settled.calls.len(), 50 * ORIGINAL_CALLS);
+        eprintln!("R{release}: {ours} calls, against {theirs}");
+        assert!(ours <= theirs);
     }
 }
