@@ -8,6 +8,7 @@ use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use walkdir::WalkDir;
 
 use crate::sandbox::{PROGRAM, Sandbox, scratch_directory};
 
@@ -207,9 +208,50 @@ fn a_template_can_have_an_unpacked_root() {
     );
 }
 
+fn host_with_systemd() -> Option<Sandbox> {
+    if !nix::unistd::geteuid().is_root() {
+        eprintln!("skipped: systemd in a qube needs root");
+        return None;
+    }
+    Some(Sandbox::with_host(
+        "qubes: {vault: {features: {sandbox-systemd: true}}}",
+    ))
+}
+
+#[test]
+fn no_control_group_outlives_a_run_that_ends_or_is_killed() {
+    let Some(host) = host_with_systemd() else {
+        return;
+    };
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        let script = "qvm-start vault; echo; exec sleep 500";
+        let mut command = host.command(&["bash", "-c", script]);
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let output = child.stdout.as_mut().unwrap();
+        output.read_exact(&mut [0]).unwrap();
+        let prefix = format!("qubesctl-sandbox-{}-", child.id());
+        let mut groups = WalkDir::new("/sys/fs/cgroup").into_iter().flatten();
+        let group = groups
+            .find(|entry| entry.file_name().to_string_lossy().starts_with(&prefix))
+            .expect("the qube has a control group");
+
+        kill(Pid::from_raw(child.id().cast_signed()), signal).unwrap();
+        if signal == Signal::SIGKILL {
+            // The process that removes the group holds the run's standard error.
+            child.wait_with_output().unwrap();
+        } else {
+            child.wait().unwrap();
+        }
+        assert!(!group.path().exists(), "{signal}: {group:?}");
+    }
+}
+
 #[test]
 fn systemd_starts_a_service_that_the_template_enabled() {
-    let host = Sandbox::with_host("qubes: {vault: {features: {sandbox-systemd: true}}}");
+    let Some(host) = host_with_systemd() else {
+        return;
+    };
     let unit = "[Service]\nExecStart=/bin/sleep 500\n[Install]\nWantedBy=multi-user.target\n";
     host.write_in("debian-12", "/etc/systemd/system/idle.service", unit);
     host.in_qube("debian-12", "systemctl enable idle").ok();
@@ -271,6 +313,27 @@ fn a_host_works_without_root() {
     .output()
     .unwrap();
     assert_eq!(run.stdout, b"hello\nhello\nuser\nroot\n", "{run:?}");
+}
+
+#[test]
+fn the_demo_works_with_and_without_root_and_leaves_nothing() {
+    let scratch = scratch_directory();
+    let ordinary = without_root(scratch.path())(&["./qubesctl-sandbox"]);
+    for mut command in [Command::new(PROGRAM), ordinary] {
+        let output = command
+            .arg("demo")
+            .env("TMPDIR", scratch.path())
+            .output()
+            .unwrap();
+        let shown = String::from_utf8_lossy(&output.stdout);
+        assert!(
+            output.status.success() && shown.contains("Hello from WWW, set up in fedora-38"),
+            "{shown}{}",
+            stderr(&output)
+        );
+        // Only the two programs are there.
+        assert_eq!(fs::read_dir(&scratch).unwrap().count(), 2);
+    }
 }
 
 #[test]

@@ -22,7 +22,7 @@ mod yaml;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use machine::{agent, boot, job};
+use machine::{agent, boot, cgroup, job};
 
 fn main() -> ExitCode {
     let path = PathBuf::from(std::env::args_os().next().unwrap_or_default());
@@ -30,6 +30,7 @@ fn main() -> ExitCode {
     let result = match &*name {
         boot::NAME => boot::main(),
         agent::NAME => agent::main(),
+        cgroup::REMOVER => cgroup::remover_main(),
         job::NAME => job::main(),
         _ => tools::find(&name).unwrap_or(cli::main)(),
     };

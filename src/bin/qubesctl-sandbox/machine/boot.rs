@@ -81,7 +81,7 @@ fn set_up(
         mounts::tmpfs(&root.join("tmp"), "mode=1777")?;
     }
     if let Some(cgroup) = cgroup {
-        systemd::join(cgroup, &root)?;
+        super::cgroup::join(cgroup, &root)?;
     }
 
     // From here on, a link in the machine's files cannot lead a write outside.

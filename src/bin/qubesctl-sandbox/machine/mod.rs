@@ -3,6 +3,7 @@
 
 pub mod agent;
 pub mod boot;
+pub mod cgroup;
 pub mod job;
 mod mounts;
 mod systemd;
@@ -28,6 +29,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::layers::Stack;
 use crate::paths;
+use cgroup::Cgroup;
 use wire::Request;
 
 const AGENT_SOCKET: &str = "agent.sock";
@@ -82,8 +84,7 @@ struct Orders {
 pub struct Machine {
     init: Pid,
     scratch: PathBuf,
-    /// Held so that it is removed after the processes.
-    _cgroup: Option<systemd::Cgroup>,
+    cgroup: Option<Cgroup>,
 }
 
 impl Share {
@@ -109,21 +110,18 @@ impl Machine {
         let number = BOOTS.fetch_add(1, Ordering::Relaxed);
         let scratch = Path::new(paths::SCRATCH).join(number.to_string());
         fs::create_dir_all(&scratch)?;
-        let cgroup = plan
-            .systemd
-            .then(|| systemd::Cgroup::create(number))
-            .transpose()?;
+        let cgroup = plan.systemd.then(|| Cgroup::create(number)).transpose()?;
         let orders = Orders {
             plan,
             scratch: scratch.clone(),
-            cgroup: cgroup.as_ref().map(systemd::Cgroup::path),
+            cgroup: cgroup.as_ref().map(Cgroup::path),
         };
 
         let mut init = spawn_init()?;
         let machine = Self {
             init: pid_of(&init),
             scratch,
-            _cgroup: cgroup,
+            cgroup,
         };
         init.stdin
             .take()
@@ -178,9 +176,12 @@ impl Machine {
         let _ = kill(self.init, Signal::SIGKILL);
     }
 
-    /// Returns when all processes and mounts are gone.
+    /// Returns when all processes and mounts are gone, and the control group too.
     pub fn wait(&self) {
         await_exit(self.init);
+        if let Some(cgroup) = &self.cgroup {
+            cgroup.remove();
+        }
     }
 }
 
