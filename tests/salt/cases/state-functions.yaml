@@ -86,7 +86,7 @@ template-asks-whether-an-sls-exists:
 unknown-function: {run: state.nosuch, says: "'state.nosuch' is not available."}
 
 test-answers: {run: [test.ping, test.true, test.false, test.echo hello, test.outputter 1, test.sleep 0, test.version]}
-test-arguments: {run: ["test.arg_clean 1 two '[3]' k=yes", test.cross_test test.echo args=\[x\]]}
+test-arguments: {run: ["test.arg_clean 1 two '[3]' k=yes", 'test.cross_test test.echo args=[x]']}
 test-retcode: {run: [test.retcode, test.retcode 3]}
 test-exception: {run: test.exception boom, says: boom}
 test-try: {run: [test.try test.echo text=x, test.try test.exception]}
