@@ -1,9 +1,14 @@
 //! Where a state was written, and errors that point there.
 
+use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::fmt;
 use std::rc::Rc;
 
-use crate::render::{SourceError, excerpt};
+use crate::render::{LINES_BEFORE, SourceError, excerpt_of};
+
+/// The search for a near name passes over all names, so only the first faults of a kind get one.
+pub const MOST_SUGGESTIONS: usize = 50;
 
 /// An SLS file that has been read.
 #[derive(Debug, Default)]
@@ -14,7 +19,36 @@ pub struct SlsFile {
     pub origin: String,
     /// The SLS that included it, the one that included that, and so on.
     pub included_from: Vec<String>,
-    pub source: Vec<u8>,
+    pub source: SourceText,
+}
+
+/// A file's bytes, indexed by line once a fault needs it.
+#[derive(Debug, Default)]
+pub struct SourceText {
+    pub bytes: Vec<u8>,
+    line_starts: OnceCell<Vec<usize>>,
+}
+
+impl From<Vec<u8>> for SourceText {
+    fn from(bytes: Vec<u8>) -> Self {
+        let line_starts = OnceCell::new();
+        Self { bytes, line_starts }
+    }
+}
+
+impl SourceText {
+    /// Each line with its number, from 1.
+    pub fn lines_from(&self, first: u32) -> impl Iterator<Item = (u32, Cow<'_, str>)> {
+        let starts = self.line_starts.get_or_init(|| {
+            let is_start = |at: &usize| *at == 0 || self.bytes[at - 1] == b'\n';
+            (0..self.bytes.len()).filter(is_start).collect()
+        });
+        let first = first.max(1);
+        let start = starts.get(first as usize - 1);
+        let rest = start.map_or(&[][..], |&start| &self.bytes[start..]);
+        let lines = rest.split_inclusive(|&byte| byte == b'\n');
+        (first..).zip(lines.map(|line| String::from_utf8_lossy(line.trim_ascii_end())))
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -24,17 +58,33 @@ pub struct Place {
 }
 
 impl Place {
+    /// The target of a top entry.
+    pub fn in_top(origin: &str, source: &[u8], line: Option<u32>) -> Self {
+        let sls = Rc::new(SlsFile {
+            origin: origin.to_owned(),
+            source: source.to_vec().into(),
+            ..SlsFile::default()
+        });
+        Self { sls, line }
+    }
+
     /// The line in the indented block below this one that mentions `text`, else this one. Lines are
     /// kept only for IDs and states, so this is how an argument or an include is found.
     #[must_use]
     pub fn mentioning(&self, text: &str) -> Self {
-        let source = String::from_utf8_lossy(&self.sls.source);
+        /// Without it, a fault in each entry of a long list would take quadratic time.
+        const LONGEST_BLOCK: usize = 1000;
+        let indentation = |line: &str| line.len() - line.trim_start().len();
         let found = self.line.and_then(|start| {
-            (1..)
-                .zip(source.lines())
-                .skip_while(|(number, _)| *number <= start)
-                .take_while(|(_, line)| line.is_empty() || line.starts_with([' ', '-', '{', '#']))
-                .find(|(_, line)| mentions(line, text))
+            let mut lines = self.sls.source.lines_from(start).take(LONGEST_BLOCK);
+            let outer = indentation(&lines.next()?.1);
+            let is_inside = |line: &str| {
+                let first = line.trim_start().chars().next();
+                indentation(line) > outer || first.is_none_or(|first| "-{#".contains(first))
+            };
+            lines
+                .take_while(|(_, line)| is_inside(line))
+                .find(|(_, line)| !line.trim_start().starts_with('#') && mentions(line, text))
         });
         Self {
             sls: self.sls.clone(),
@@ -43,15 +93,18 @@ impl Place {
     }
 
     pub fn fault(&self, message: impl Into<String>) -> Fault {
-        let source = String::from_utf8_lossy(&self.sls.source);
+        let excerpt = |line: u32| {
+            let lines = self
+                .sls
+                .source
+                .lines_from(line.saturating_sub(LINES_BEFORE));
+            excerpt_of(lines, line)
+        };
         Fault {
             message: message.into(),
             origin: self.sls.origin.clone(),
             line: self.line,
-            excerpt: self
-                .line
-                .map(|line| excerpt(&source, line))
-                .unwrap_or_default(),
+            excerpt: self.line.map(excerpt).unwrap_or_default(),
             included_from: self.sls.included_from.clone(),
             missing_state: None,
         }
@@ -119,12 +172,31 @@ impl Fault {
                 excerpt: source.excerpt.clone(),
                 ..Self::default()
             },
-            None => Self::new(format!("{heading}: {error:#}")),
+            None => {
+                let fault = Self::from_text(&format!("{error:#}"));
+                let message = format!("{heading}: {}", fault.message);
+                Self { message, ..fault }
+            }
+        }
+    }
+
+    /// Keeps the file and line of a message that starts with `/FILE:LINE: ` or `/FILE: `.
+    pub fn from_text(text: &str) -> Self {
+        let is_path = |(place, _): &(&str, &str)| place.starts_with('/') && !place.contains(' ');
+        let Some((place, message)) = text.split_once(": ").filter(is_path) else {
+            return Self::new(text);
+        };
+        let numbered = place.rsplit_once(':');
+        let numbered = numbered.and_then(|(origin, line)| Some((origin, line.parse().ok()?)));
+        Self {
+            origin: numbered.map_or(place, |(origin, _)| origin).to_owned(),
+            line: numbered.map(|(_, line)| line),
+            ..Self::new(message)
         }
     }
 
     #[must_use]
-    fn or_in(mut self, origin: &str) -> Self {
+    pub fn or_in(mut self, origin: &str) -> Self {
         if self.origin.is_empty() {
             origin.clone_into(&mut self.origin);
         }
@@ -144,6 +216,15 @@ impl Fault {
         self
     }
 
+    /// The excerpt and the chain of includes.
+    pub fn context(&self) -> String {
+        let mut context = self.excerpt.trim_end().to_owned();
+        if !self.included_from.is_empty() {
+            context += &format!("\n  included from {}", self.included_from.join(", from "));
+        }
+        context.trim_start_matches('\n').to_owned()
+    }
+
     /// `FILE:LINE`, or as much of it as is known.
     pub fn location(&self) -> String {
         match self.line {
@@ -159,17 +240,8 @@ impl fmt::Display for Fault {
         if !self.origin.is_empty() {
             write!(out, "\n  at {}", self.location())?;
         }
-        if !self.excerpt.is_empty() {
-            write!(out, "\n{}", self.excerpt.trim_end())?;
-        }
-        if !self.included_from.is_empty() {
-            write!(
-                out,
-                "\n  included from {}",
-                self.included_from.join(", from ")
-            )?;
-        }
-        Ok(())
+        let context = self.context();
+        context.lines().try_for_each(|line| write!(out, "\n{line}"))
     }
 }
 
@@ -208,15 +280,9 @@ mod tests {
 
     #[test]
     fn finds_a_whole_word_in_its_own_block_only() {
-        let source = b"include:\n  - web.base\n  - web\nother:\n  - db\n".to_vec();
-        let place = Place {
-            sls: Rc::new(SlsFile {
-                source,
-                ..SlsFile::default()
-            }),
-            line: Some(1),
-        };
-        assert_eq!(place.mentioning("web").line, Some(3));
-        assert_eq!(place.mentioning("db").line, Some(1));
+        let source = b"base:\r\n  a:\n  # web\n  - web.base\n\n  - web\n  b:\n  - db";
+        let place = Place::in_top("top.sls", source, Some(2));
+        assert_eq!(place.mentioning("web").line, Some(6));
+        assert_eq!(place.mentioning("db").line, Some(2));
     }
 }

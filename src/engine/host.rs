@@ -15,6 +15,9 @@ pub struct FunctionCall {
     pub args: Args,
     /// The call is part of a dry run, as when its Jinja is rendered.
     pub test: bool,
+    /// As in [`StateCall`], when a state of the controller makes the call.
+    pub umask: Option<u32>,
+    pub runas: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -50,9 +53,10 @@ pub struct StateCall {
 pub trait Host {
     fn grains(&self) -> Result<Map>;
 
-    /// A grain that is known without asking the machine.
-    fn presumed_grain(&self, _name: &str) -> Option<Value> {
-        None
+    /// A host that stands in for a machine answers for one grain, or refuses. A real one gives
+    /// `None`, and is asked for them all.
+    fn presumed_grain(&self, _name: &str) -> Result<Option<Value>> {
+        Ok(None)
     }
 
     fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned>;
@@ -98,8 +102,11 @@ impl Host for AbsentHost {
         self.refuse("for its grains")
     }
 
-    fn presumed_grain(&self, name: &str) -> Option<Value> {
-        self.presumed_grains.get(name).cloned()
+    fn presumed_grain(&self, name: &str) -> Result<Option<Value>> {
+        match self.presumed_grains.get(name) {
+            Some(value) => Ok(Some(value.clone())),
+            None => self.refuse(&format!("for its grain '{name}'")),
+        }
     }
 
     fn call_function(&self, call: &FunctionCall, _: &dyn Supplier) -> Result<Returned> {
@@ -111,6 +118,6 @@ impl Host for AbsentHost {
     }
 
     fn inventory(&self, _: Kind, function: &str, _: &dyn Supplier) -> Result<Inventory> {
-        self.refuse(function)
+        self.refuse(&format!("whether a Python module has {function}"))
     }
 }

@@ -15,54 +15,54 @@ pub const FOR_CONDITIONS: [&str; 8] = [
     "timeout",
 ];
 
-/// Whether the argument lists states that this one depends on.
+/// The arguments that list states that this one depends on.
+pub const REQUISITES: [&str; 12] = [
+    "require",
+    "require_any",
+    "watch",
+    "watch_any",
+    "prereq",
+    "prerequired",
+    "listen",
+    "onchanges",
+    "onchanges_any",
+    "onfail",
+    "onfail_any",
+    "onfail_all",
+];
+
+pub const OTHER_GLOBALS: [&str; 22] = [
+    "require_in",
+    "watch_in",
+    "prereq_in",
+    "listen_in",
+    "onchanges_in",
+    "onfail_in",
+    "onfail_stop",
+    "use",
+    "use_in",
+    "order",
+    "failhard",
+    "retry",
+    "runas",
+    "umask",
+    "saltenv",
+    "onlyif",
+    "unless",
+    "creates",
+    "check_cmd",
+    "cmd_opts_exclude",
+    "reload_grains",
+    "reload_pillar",
+];
+
 pub fn is_requisite(key: &str) -> bool {
-    matches!(
-        key,
-        "require"
-            | "require_any"
-            | "watch"
-            | "watch_any"
-            | "prereq"
-            | "prerequired"
-            | "listen"
-            | "onchanges"
-            | "onchanges_any"
-            | "onfail"
-            | "onfail_any"
-            | "onfail_all"
-    )
+    REQUISITES.contains(&key)
 }
 
 /// A state gets such an argument only if it lists it among its own.
 pub fn is_global(key: &str) -> bool {
-    is_requisite(key)
-        || matches!(
-            key,
-            "require_in"
-                | "watch_in"
-                | "prereq_in"
-                | "listen_in"
-                | "onchanges_in"
-                | "onfail_in"
-                | "onfail_stop"
-                | "use"
-                | "use_in"
-                | "order"
-                | "failhard"
-                | "retry"
-                | "runas"
-                | "umask"
-                | "saltenv"
-                | "onlyif"
-                | "unless"
-                | "creates"
-                | "check_cmd"
-                | "cmd_opts_exclude"
-                | "reload_grains"
-                | "reload_pillar"
-        )
-        || changes_nothing(key)
+    is_requisite(key) || OTHER_GLOBALS.contains(&key) || changes_nothing(key)
 }
 
 /// These tune Salt's speed, its module loader or its event bus. No result depends on them.

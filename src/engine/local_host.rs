@@ -11,6 +11,7 @@ use super::{Catalog, FunctionCall, Host, Machine, Outcome, Returned, StateCall, 
 use crate::data::Map;
 use crate::extensions::{Interpreter, Inventory, Kind, Sources};
 use crate::render::Environment;
+use crate::system::running_as::RunningAs;
 use crate::tree::{self, Config};
 
 pub struct LocalHost<'a> {
@@ -61,6 +62,7 @@ impl Host for LocalHost<'_> {
 
     fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned> {
         let machine = Machine::new(self, supplier).in_dry_run(call.test);
+        let _defaults = RunningAs::enter(call.runas.as_deref(), call.umask);
         let value = machine.call(&call.name, call.args.clone())?;
         Ok(Returned {
             value,

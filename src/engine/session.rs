@@ -7,7 +7,8 @@ use anyhow::{Result, bail};
 
 use super::run::Accumulators;
 use super::{
-    Catalog, DeclaredFiles, FunctionBody, FunctionCall, Host, Observer, Params, Unobserved,
+    Catalog, DeclaredFiles, FunctionBody, FunctionCall, Host, Observer, Params, StateCall,
+    Unobserved,
 };
 use crate::data::{Args, Map, Value};
 use crate::extensions::{Inventory, Kind, Sources};
@@ -68,6 +69,8 @@ pub struct Session<'a> {
     was_pillar_read: Cell<bool>,
     /// Where a `salt://` URL in a function's arguments is looked up.
     saltenv: RefCell<String>,
+    /// The `runas` and `umask` of the state that is calling functions.
+    running_as: RefCell<(Option<String>, Option<u32>)>,
     retcode: Cell<i32>,
     is_state_run: Cell<bool>,
     is_dry_run: Cell<bool>,
@@ -84,12 +87,34 @@ impl<'a> Session<'a> {
             pillar_request: RefCell::default(),
             was_pillar_read: Cell::new(false),
             saltenv: RefCell::new("base".to_owned()),
+            running_as: RefCell::default(),
             retcode: Cell::new(0),
             is_state_run: Cell::new(false),
             is_dry_run: Cell::new(setting.config.flag("test")),
             call_depth: Cell::new(0),
             accumulators: Accumulators::default(),
         }
+    }
+
+    /// The same machine as a disposable would see it: with this pillar, and no say over dom0.
+    pub fn as_in_disposable<'b>(&'b self, pillar: &'b Map) -> Session<'b> {
+        Session::new(Setting {
+            pillar: PillarSource::Rendered(pillar),
+            ..self.setting
+        })
+    }
+
+    /// The functions that `body` calls run with the state's `runas` and `umask`.
+    pub fn on_behalf_of<T>(&self, state: &StateCall, body: impl FnOnce() -> T) -> T {
+        let outer = self.running_as.replace((state.runas.clone(), state.umask));
+        let returned = body();
+        self.running_as.replace(outer);
+        returned
+    }
+
+    /// Whether the pillar has been read since the last call.
+    pub fn take_pillar_use(&self) -> bool {
+        self.was_pillar_read.take()
     }
 
     /// Runs the function of a command line.
@@ -138,10 +163,13 @@ impl<'a> Session<'a> {
     }
 
     fn call_on_host(&self, name: &str, args: Args, supplier: &DeclaredFiles) -> Result<Value> {
+        let (runas, umask) = self.running_as.borrow().clone();
         let call = FunctionCall {
             name: name.to_owned(),
             args,
             test: self.is_dry_run(),
+            umask,
+            runas,
         };
         let returned = self.host().call_function(&call, supplier)?;
         self.set_retcode(returned.retcode);
@@ -316,7 +344,7 @@ impl Environment for Session<'_> {
         if name == "id" {
             return Ok(Some(self.id().into()));
         }
-        match self.host().presumed_grain(name) {
+        match self.host().presumed_grain(name)? {
             None => Ok(self.grains()?.get(name).cloned()),
             presumed => Ok(presumed),
         }

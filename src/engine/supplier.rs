@@ -100,6 +100,23 @@ impl<'a> DeclaredFiles<'a> {
         }
     }
 
+    /// Fails if the file, where there is one, has a fault of Jinja syntax.
+    pub fn parse_template(&self, url: &str) -> Result<()> {
+        let (saltenv, path) = self.permit(url)?;
+        let files = self.session.files();
+        let Some(bytes) = files.read(saltenv, path)? else {
+            return Ok(());
+        };
+        let source = Source {
+            saltenv,
+            path,
+            origin: &files.origin(saltenv, path),
+            sls: self.sls,
+            bytes: &bytes,
+        };
+        render::parse_text(&self.session.config().opts, &source)
+    }
+
     fn split<'u>(&self, url: &'u str) -> Option<(&'u str, &'u str)>
     where
         'a: 'u,

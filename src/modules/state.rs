@@ -384,7 +384,7 @@ fn single(session: &Session, params: &Params) -> Answer {
         only_id: None,
         test: is_dry_run(session, params)?,
     };
-    let faults = run.inspect(session).faults;
+    let faults = run.inspect(session, &|| None).faults;
     if !faults.is_empty() {
         bail!(Rejection::from(&faults[..]));
     }

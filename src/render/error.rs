@@ -5,6 +5,9 @@ use std::fmt;
 
 use crate::data::{ParseError, text};
 
+/// How many lines an excerpt shows above the one at fault.
+pub const LINES_BEFORE: u32 = 2;
+
 /// A fault in a file. Callers that report `FILE:LINE` find it with `downcast_ref`.
 #[derive(Clone, Debug)]
 pub struct SourceError {
@@ -52,17 +55,19 @@ impl std::error::Error for SourceError {}
 
 /// The numbered lines around `line`.
 pub fn excerpt(text: &str, line: u32) -> String {
-    const LINES_BEFORE: u32 = 2;
+    excerpt_of((1..).zip(text.lines()), line)
+}
+
+/// The same from lines that are already numbered, which need not start at 1.
+pub fn excerpt_of(lines: impl Iterator<Item = (u32, impl AsRef<str>)>, line: u32) -> String {
     const WIDEST_LINE: usize = 160;
     let digits = line.saturating_add(1).to_string().len();
-    let shown = (1..)
-        .zip(text.lines())
-        .skip_while(|(number, _)| number + LINES_BEFORE < line);
+    let shown = lines.skip_while(|(number, _)| number + LINES_BEFORE < line);
     let numbered = shown
         .take_while(|(number, _)| number - 1 <= line)
         .map(|(number, text)| {
             let marker = if number == line { '>' } else { ' ' };
-            let text: String = text.chars().take(WIDEST_LINE).collect();
+            let text: String = text.as_ref().chars().take(WIDEST_LINE).collect();
             format!("{marker} {number:>digits$} | {text}")
                 .trim_end()
                 .to_owned()

@@ -12,7 +12,7 @@ use anyhow::Result;
 use crate::data::yaml::KeyLines;
 use crate::data::{Map, Value, text};
 pub use environment::{Environment, Returns};
-pub use error::{SourceError, excerpt};
+pub use error::{LINES_BEFORE, SourceError, excerpt, excerpt_of};
 pub use jinja::check_syntax as check_jinja_syntax;
 use line_map::LineMap;
 
@@ -77,4 +77,10 @@ pub fn render_text(env: &dyn Environment, source: &Source, variables: &Map) -> R
         rendered.insert(0, '\u{feff}');
     }
     Ok(rendered)
+}
+
+/// Parses a template for [`render_text`] without running it.
+pub fn parse_text(opts: &Map, source: &Source) -> Result<()> {
+    let template = SourceError::decode(source.origin, source.bytes)?;
+    jinja::parse(opts, source, &text::unix_newlines(&template))
 }

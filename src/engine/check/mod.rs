@@ -2,6 +2,8 @@
 
 mod findings;
 mod states;
+mod subject;
+mod tops;
 
 use std::collections::HashSet;
 
@@ -9,155 +11,53 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 pub use findings::{Finding, Findings, Severity};
+pub use subject::{Class, Subject};
 
 use super::fault::Fault;
-use super::{AbsentHost, High, Loader, Run, Session};
+use super::{Loader, Run};
+use crate::data::Map;
 use crate::render::Environment;
-use crate::tree::tops::{Top, TopEntry, TopKind, TopRequest};
+use crate::tree::pillar::BrokenFiles;
 use crate::tree::{Files, sls};
-
-/// A machine as the check sees it.
-pub struct Subject<'a> {
-    pub session: &'a Session<'a>,
-    /// The session's host, unless that is the real one.
-    pub absent_host: Option<&'a AbsentHost>,
-    /// Whether it keeps only `/home`, `/rw` and `/usr/local` over a restart.
-    pub has_volatile_root: bool,
-}
-
-impl<'a> Subject<'a> {
-    fn loader(&self) -> Loader<'a> {
-        Loader::new(self.session).excusing(self.absent_host)
-    }
-
-    /// What the host was asked and could not answer since the last call.
-    fn take_question(&self) -> Option<String> {
-        self.absent_host?.take_question()
-    }
-}
-
-/// A top entry, and whether any machine so far has matched it or might.
-struct Target {
-    place: Fault,
-    text: String,
-    is_matched: bool,
-}
 
 #[derive(Default)]
 pub struct Checker {
     pub findings: Findings,
     /// By the entry's `FILE:LINE` and text.
-    targets: IndexMap<(String, String), Target>,
-    /// By environment and name.
-    rendered: HashSet<(String, String)>,
+    targets: IndexMap<(String, String), tops::Target>,
+    /// The paths of the SLS files.
+    rendered: HashSet<String>,
 }
 
 impl Checker {
-    /// Checks the tops, and all that they give to the machine.
-    pub fn check_highstate(&mut self, subject: &Subject) {
-        let session = subject.session;
-        self.check_pillar(session);
-        let top = Top::read(
-            TopKind::States,
-            session,
-            session.files(),
-            session.config(),
-            &TopRequest::default(),
-        );
-        let top = match (top, subject.take_question()) {
-            (Ok(top), None) => top,
-            (top, Some(question)) => {
-                let place = top
-                    .err()
-                    .map(|error| Fault::from_error("", &error))
-                    .unwrap_or_default();
-                return self.add(
-                    subject,
-                    Severity::Unjudged,
-                    Fault {
-                        message: format!("The top file asks the qube {question}"),
-                        ..place
-                    },
-                );
-            }
-            (Err(error), None) => {
-                return self.add(
-                    subject,
-                    Severity::Fault,
-                    Fault::from_error("Unable to render top file", &error),
-                );
-            }
+    /// Checks each named SLS on its own, as `state.sls` would apply it; with none, the highstate.
+    pub fn check(&mut self, subject: Subject, names: &[(String, String)]) {
+        let pillar = self.check_pillar(&subject);
+        let mut subject = Subject {
+            has_broken_pillar: pillar.is_none(),
+            ..subject
         };
-        for (entry, reason) in top.ignored_entries() {
-            self.add(
-                subject,
-                Severity::Warning,
-                at(entry, format!("'{}' is ignored: {reason}", entry.target)),
-            );
+        let pillar = pillar.unwrap_or_default();
+        // A qube's templates must not reach `top.enable` and the like, which change dom0.
+        let confined = subject.session.as_in_disposable(&pillar);
+        if subject.absent_host.is_some() || subject.has_broken_pillar {
+            subject.session = &confined;
         }
-        let undecided = self.survey_entries(subject, &top);
-        let is_undecided =
-            |entry: &TopEntry| undecided.iter().any(|other| std::ptr::eq(*other, entry));
-        let matches = top.matches_by(&|entry| {
-            Ok(!is_undecided(entry) && entry.rule.matches(session).unwrap_or(false))
-        });
-        subject.take_question();
-        let mut loader = subject.loader();
-        matches
-            .iter()
-            .flatten()
-            .for_each(|entry| loader.add_from_top(entry));
-        self.check_high(subject, loader.finish(), undecided.is_empty());
-
-        // Entries that the qube's grains choose between need not agree with each other.
-        for (saltenv, name) in undecided.iter().flat_map(|entry| entry.mentions()) {
-            self.check_alone(subject, saltenv, name, false);
+        if names.is_empty() {
+            self.check_highstate(&subject);
         }
-    }
-
-    /// Checks each SLS on its own, as `state.sls` would apply it.
-    pub fn check_named(&mut self, subject: &Subject, names: &[(String, String)]) {
-        self.check_pillar(subject.session);
         for (saltenv, name) in names {
-            self.check_alone(subject, saltenv, name, true);
-        }
-    }
-
-    /// The targets of the entries that no machine has matched.
-    pub fn unmatched_targets(&self) -> impl Iterator<Item = &str> {
-        self.targets
-            .values()
-            .filter(|target| !target.is_matched)
-            .map(|target| target.text.as_str())
-    }
-
-    /// To be called once every qube has been checked.
-    pub fn warn_of_unmatched_targets(&mut self) {
-        for target in self.targets.values().filter(|target| !target.is_matched) {
-            let message = format!("'{}' matches no qube", target.text);
-            self.findings.add(
-                Severity::Warning,
-                Fault {
-                    message,
-                    ..target.place.clone()
-                },
-                None,
-            );
+            self.check_states(&subject, true, |loader| loader.add(saltenv, name));
         }
     }
 
     /// How many SLS files were rendered, and how many of the roots were not.
     pub fn coverage(&self, files: &dyn Files) -> Result<(usize, usize)> {
-        let mut unseen = 0;
+        let mut all = HashSet::new();
         for saltenv in files.environments() {
-            let names = sls::matching(files, &saltenv, "*")?
-                .into_iter()
-                .filter(|name| name != "top");
-            unseen += names
-                .filter(|name| !self.rendered.contains(&(saltenv.clone(), name.clone())))
-                .count();
+            all.extend(sls_files(files, &saltenv, "*")?.into_keys());
         }
-        Ok((self.rendered.len(), unseen))
+        Ok((self.rendered.len(), all.difference(&self.rendered).count()))
     }
 
     fn add(&mut self, subject: &Subject, severity: Severity, fault: Fault) {
@@ -165,128 +65,115 @@ impl Checker {
             .add(severity, fault, Some(subject.session.id()));
     }
 
-    fn check_pillar(&mut self, session: &Session) {
-        if let Err(error) = session.pillar() {
-            self.findings.add(
-                Severity::Fault,
-                Fault::from_error("Pillar failed to render", &error),
-                Some(session.id()),
-            );
-        }
-    }
-
-    /// Notes which entries match, and returns those that only the running qube can decide.
-    fn survey_entries<'t>(&mut self, subject: &Subject, top: &'t Top) -> Vec<&'t TopEntry> {
-        let mut undecided = Vec::new();
-        for entry in top.entries() {
-            let flaw = entry.rule.flaw();
-            if let Some(flaw) = &flaw {
-                self.findings.add(
-                    Severity::Warning,
-                    at(entry, format!("In '{}', {flaw}", entry.target)),
-                    None,
-                );
+    /// The pillar that the machine would get, unless it is broken.
+    fn check_pillar(&mut self, subject: &Subject) -> Option<Map> {
+        let error = match subject.session.pillar() {
+            Ok(pillar) => {
+                let mut pillar = Map::clone(&pillar);
+                pillar.retain(|key, _| {
+                    subject.class == Class::Dom0 || key.as_str() != Some("master")
+                });
+                return Some(pillar);
             }
-            let may_match = match (entry.rule.matches(subject.session), subject.take_question()) {
-                (Ok(matches), None) => matches,
-                (_, Some(_)) => {
-                    let message = format!(
-                        "Only the running qube can tell whether '{}' matches it",
-                        entry.target
-                    );
-                    self.add(subject, Severity::Unjudged, at(entry, message));
-                    undecided.push(entry);
-                    true
-                }
-                (Err(error), None) => {
-                    self.add(
-                        subject,
-                        Severity::Fault,
-                        at(entry, format!("Cannot match '{}': {error:#}", entry.target)),
-                    );
-                    true
-                }
-            };
-            let target = || Target {
-                place: at(entry, String::new()),
-                text: entry.target.clone(),
-                is_matched: flaw.is_some(),
-            };
-            self.targets
-                .entry((entry.place(), entry.target.clone()))
-                .or_insert_with(target)
-                .is_matched |= may_match;
+            Err(error) => error,
+        };
+        let broken = error.downcast_ref::<BrokenFiles>();
+        for error in broken.map_or(std::slice::from_ref(&error), |broken| &broken.0) {
+            let fault = Fault::from_error("Pillar failed to render", error);
+            self.add(subject, Severity::Fault, fault);
         }
-        undecided
+        None
     }
 
-    fn check_alone(
+    fn check_highstate(&mut self, subject: &Subject) {
+        let given = self.check_tops(subject);
+        let is_all_that_runs = given.possible.is_empty() && !given.is_partial;
+        self.check_states(subject, is_all_that_runs, |loader| {
+            given
+                .certain
+                .iter()
+                .for_each(|sls| loader.add_from_top(sls));
+        });
+        // Entries that the qube's grains choose between need not agree with each other.
+        for sls in &given.possible {
+            self.check_states(subject, false, |loader| loader.add_from_top(sls));
+        }
+    }
+
+    fn check_states(
         &mut self,
         subject: &Subject,
-        saltenv: &str,
-        name: &str,
         is_all_that_runs: bool,
+        load: impl FnOnce(&mut Loader),
     ) {
-        let mut loader = subject.loader();
-        loader.add(saltenv, name);
-        self.check_high(subject, loader.finish(), is_all_that_runs);
-    }
-
-    fn check_high(&mut self, subject: &Subject, mut high: High, is_all_that_runs: bool) {
+        let (session, excuse) = (subject.session, || subject.take_excuse());
+        let mut loader = Loader::new(session).excusing(&excuse);
+        load(&mut loader);
+        let mut high = loader.finish();
         high.resolve();
         let files = high.files.clone();
-        self.rendered.extend(
-            files
-                .iter()
-                .map(|file| (file.saltenv.clone(), file.name.clone())),
-        );
+        self.rendered
+            .extend(files.iter().map(|file| file.origin.clone()));
         let mut faults = std::mem::take(&mut high.faults);
         let mut warnings = std::mem::take(&mut high.warnings);
-        let unjudged = std::mem::take(&mut high.unjudged);
+        let mut unjudged = std::mem::take(&mut high.unjudged);
+        let is_complete = is_all_that_runs && unjudged.is_empty();
+        let broken = faults.iter().filter(|fault| fault.missing_state.is_none());
+        let broken: HashSet<_> = broken.map(|fault| &fault.origin).collect();
+        let in_broken_files: HashSet<_> = files
+            .iter()
+            .filter(|file| broken.contains(&file.origin))
+            .flat_map(|file| states::seemingly_declared(file))
+            .collect();
 
         let run = Run::of(high, true);
-        let inspection = run.inspect(subject.session);
+        let inspection = run.inspect(session, &excuse);
         faults.extend(inspection.faults);
         warnings.extend(inspection.warnings);
+        unjudged.extend(inspection.unjudged);
         for low in &run.states {
-            faults.extend(states::missing_sources(subject.session, low));
-            warnings.extend(states::volatile_write(low).filter(|_| subject.has_volatile_root));
-        }
-
-        // A state that is not found may well be in a file that could not be read.
-        let is_complete = is_all_that_runs && unjudged.is_empty();
-        let is_broken = |origin: &str| {
-            faults
-                .iter()
-                .any(|fault| fault.origin == origin && fault.missing_state.is_none())
-        };
-        let broken: Vec<_> = files
-            .iter()
-            .filter(|file| is_broken(&file.origin))
-            .collect();
-        for fault in &faults {
-            match &fault.missing_state {
-                Some(name)
-                    if broken
-                        .iter()
-                        .any(|file| states::seems_to_declare(file, name)) => {}
-                Some(_) if !is_complete => self.add(subject, Severity::Unjudged, fault.clone()),
-                _ => self.add(subject, Severity::Fault, fault.clone()),
+            faults.extend(states::faults(session, low));
+            if subject.class == Class::AppQube {
+                warnings.extend(states::volatile_write(low));
             }
         }
-        warnings
-            .into_iter()
-            .for_each(|warning| self.add(subject, Severity::Warning, warning));
-        unjudged
-            .into_iter()
-            .for_each(|sls| self.add(subject, Severity::Unjudged, sls));
+        // Whether a Python module has a function may have been asked; that is no excuse for others.
+        subject.take_excuse();
+
+        // A state that is not found may well be in a file that could not be read.
+        for fault in faults {
+            match &fault.missing_state {
+                Some(name) if in_broken_files.contains(name) => {}
+                Some(_) if !is_complete => unjudged.push(fault),
+                _ => self.add(subject, Severity::Fault, fault),
+            }
+        }
+        for (severity, found) in [
+            (Severity::Warning, warnings),
+            (Severity::Unjudged, unjudged),
+        ] {
+            found
+                .into_iter()
+                .for_each(|fault| self.add(subject, severity, fault));
+        }
     }
 }
 
-fn at(entry: &TopEntry, message: String) -> Fault {
-    Fault {
-        origin: entry.origin.clone(),
-        line: entry.line,
-        ..Fault::new(message)
+/// The SLS that a name or glob stands for, by path. Where one root lies inside another a file has
+/// two names, and is written for the shorter.
+pub fn sls_files(
+    files: &dyn Files,
+    saltenv: &str,
+    pattern: &str,
+) -> Result<IndexMap<String, String>> {
+    let mut found = IndexMap::<_, String>::new();
+    for name in sls::expand(files, saltenv, pattern)? {
+        if let Some(path) = sls::find(files, saltenv, &name)?.filter(|_| name != "top") {
+            let known = found.entry(files.origin(saltenv, &path)).or_default();
+            if known.is_empty() || name.len() < known.len() {
+                *known = name;
+            }
+        }
     }
+    Ok(found)
 }

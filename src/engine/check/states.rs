@@ -3,49 +3,115 @@
 use std::path::Path;
 
 use crate::data::{Value, python};
-use crate::engine::{DeclaredFiles, Fault, Low, Session, SlsFile, Supplier};
+use crate::engine::run::slot_function;
+use crate::engine::{CallError, DeclaredFiles, Fault, Low, Session, SlsFile, Supplier};
+use crate::render::Environment;
+use crate::system::download;
+use crate::tree::EntryKind;
 
 /// What an app qube keeps over a restart.
 const PERSISTENT: [&str; 3] = ["/home", "/rw", "/usr/local"];
 
-/// The `salt://` files that a state needs and the roots lack.
-pub fn missing_sources(session: &Session, low: &Low) -> Vec<Fault> {
+pub fn faults(session: &Session, low: &Low) -> Vec<Fault> {
     let mut arguments = low.arguments.clone();
     arguments.insert("name", &low.name);
     let files = DeclaredFiles::of_function(session, &low.sls.saltenv, &arguments);
-    let is_missing = |url: &str| url.starts_with("salt://") && matches!(files.stat(url), Ok(None));
-    let values = |argument| arguments.get(argument).map_or(&[][..], Value::one_or_many);
-
-    let mut missing = Vec::new();
-    // Of a list of sources the first that exists is taken, and each may come with its hash.
-    let choices: Vec<_> = values("source")
-        .iter()
-        .flat_map(|source| entry_of(source).0.as_str())
-        .collect();
-    if choices.iter().all(|url| is_missing(url)) {
-        missing.extend(choices.first());
-    }
-    let script = values("name")
-        .iter()
-        .filter(|_| low.module == "cmd" && choices.is_empty());
-    let needed = ["sources", "source_hash", "key_url"]
+    let mut faults = missing_functions(session, low);
+    let source = chosen_source(&files, low);
+    let others = ["sources", "source_hash", "key_url"]
         .into_iter()
-        .flat_map(values)
-        .map(|item| entry_of(item).1);
-    let script = script.filter_map(|name| name.as_str()?.split_whitespace().next());
-    missing.extend(
-        needed
-            .filter_map(Value::as_str)
-            .chain(script)
-            .filter(|url| is_missing(url)),
-    );
+        .flat_map(|argument| values(low, argument))
+        .filter_map(|item| entry_of(item).1.as_str());
+    for url in source.into_iter().chain(others) {
+        if is_missing(&files, url) {
+            let message = format!("Source file {url} of '{}' was not found", low.id);
+            faults.push(low.place.mentioning(url).fault(message));
+        }
+    }
+    if matches!(low.module.as_str(), "file" | "cmd" | "archive") {
+        faults.extend(source.and_then(|url| unfetchable(low, url)));
+        faults.extend(template_fault(&files, low, source));
+    }
+    faults
+}
 
-    let fault = |url: &str| {
-        low.place
-            .mentioning(url)
-            .fault(format!("Source file {url} of '{}' was not found", low.id))
+fn values<'a>(low: &'a Low, argument: &str) -> &'a [Value] {
+    low.arguments.get(argument).map_or(&[], Value::one_or_many)
+}
+
+fn is_missing(files: &DeclaredFiles, url: &str) -> bool {
+    url.starts_with("salt://") && matches!(files.stat(url), Ok(None))
+}
+
+/// Of a list of sources the first that may exist, else the first. A script may go by its name.
+fn chosen_source<'a>(files: &DeclaredFiles, low: &'a Low) -> Option<&'a str> {
+    let choices = values(low, "source").iter();
+    let mut choices = choices.filter_map(|source| entry_of(source).0.as_str());
+    let is_script = low.module == "cmd" && low.function.ends_with("script");
+    let script = || {
+        low.name
+            .as_str()?
+            .split_whitespace()
+            .next()
+            .filter(|_| is_script)
     };
-    missing.into_iter().map(fault).collect()
+    let existing = choices.clone().find(|url| !is_missing(files, url));
+    existing.or_else(|| choices.next()).or_else(script)
+}
+
+fn unfetchable(low: &Low, url: &str) -> Option<Fault> {
+    let (scheme, _) = url.split_once("://")?;
+    let is_known = matches!(scheme, "salt" | "file") || download::is_web_url(url);
+    (!is_known && scheme.chars().all(char::is_alphanumeric)).then(|| {
+        let message = format!("The {scheme}:// source of '{}' is not supported", low.id);
+        low.place.mentioning(url).fault(message)
+    })
+}
+
+/// A template is only parsed: its variables and commands belong to the moment when its state runs.
+fn template_fault(files: &DeclaredFiles, low: &Low, source: Option<&str>) -> Option<Fault> {
+    let language = low.arguments.get("template")?.as_str()?;
+    if !matches!(language, "jinja" | "") {
+        let message = format!("Specified template format {language} is not supported");
+        return Some(low.place.mentioning("template").fault(message));
+    }
+    let is_file =
+        |url: &&str| matches!(files.stat(url), Ok(Some(found)) if found.kind == EntryKind::File);
+    let url = source.filter(|_| !language.is_empty()).filter(is_file)?;
+    let error = files.parse_template(url).err()?;
+    Some(Fault::from_error(
+        &format!("The template {url} is broken"),
+        &error,
+    ))
+}
+
+/// The functions that `module.run`, a condition or a slot would call, and that there are not.
+fn missing_functions(session: &Session, low: &Low) -> Vec<Fault> {
+    let mut called = Vec::new();
+    if low.module == "module" {
+        let keys = low.arguments.keys().filter_map(Value::as_str);
+        called.extend(
+            keys.filter(|key| key.contains('.'))
+                .flat_map(|key| key.split(':').next()),
+        );
+        if called.is_empty() {
+            called.extend(low.name.as_str());
+        }
+    }
+    let conditions = values(low, "onlyif").iter().chain(values(low, "unless"));
+    called.extend(conditions.filter_map(|condition| condition.get("fun")?.as_str()));
+    let arguments = low.arguments.values().chain([&low.name]);
+    called.extend(arguments.filter_map(slot_function));
+
+    called.retain(|name| !name.starts_with("__slot__") && session.function(name).is_none());
+    let fault = |name: &str| {
+        let known = session.catalog().all_functions();
+        low.place
+            .mentioning(name)
+            .fault(CallError::Unavailable(name.to_owned()).to_string())
+            .suggesting(name, known.map(|function| function.name))
+    };
+    called.into_iter().map(fault).collect()
 }
 
 /// The key and the value of a mapping of one; anything else is both.
@@ -74,16 +140,17 @@ pub fn volatile_write(low: &Low) -> Option<Fault> {
     })
 }
 
-/// Whether the text of a file that did not compile has `name` as an ID or as a `name`.
-pub fn seems_to_declare(file: &SlsFile, name: &str) -> bool {
-    String::from_utf8_lossy(&file.source).lines().any(|line| {
+/// The IDs and names in the text of a file that did not compile.
+pub fn seemingly_declared(file: &SlsFile) -> impl Iterator<Item = String> {
+    file.source.lines_from(1).filter_map(|(_, line)| {
         let line = line.replace(['"', '\''], "");
-        let is_id = line
-            .strip_prefix(name)
-            .is_some_and(|rest| rest.starts_with(':'));
-        is_id
-            || line
-                .split_once("name:")
-                .is_some_and(|(_, value)| value.trim() == name)
+        let declared = match line.split_once("- name:") {
+            Some((_, name)) => name.trim(),
+            None if line.starts_with(' ') => return None,
+            None => line
+                .split_once(": ")
+                .map_or(line.trim_end_matches(':'), |(id, _)| id),
+        };
+        Some(declared.to_owned())
     })
 }

@@ -49,8 +49,9 @@ impl Finder {
              Ensure that a state with an ID of '{name}' is available\n\
              in environment '{saltenv}' and to SLS '{sls}'"
         ));
-        high.faults
-            .push(fault.suggesting(name, high.declarations.keys()));
+        let candidates = high.suggestible_ids(high.faults.len());
+        let fault = fault.suggesting(name, candidates);
+        high.faults.push(fault);
         None
     }
 }

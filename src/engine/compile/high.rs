@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::first_entry;
 use crate::data::{Map, Value};
-use crate::engine::fault::{Fault, Place, SlsFile};
+use crate::engine::fault::{Fault, MOST_SUGGESTIONS, Place, SlsFile};
 use crate::map;
 
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct High {
     pub faults: Vec<Fault>,
     /// What Salt passes over in silence, though it is hardly what was meant.
     pub warnings: Vec<Fault>,
-    /// The SLS files that were left out because they ask an absent host.
+    /// The SLS files that were left out because they could not be rendered here.
     pub unjudged: Vec<Fault>,
 }
 
@@ -45,6 +45,12 @@ impl High {
 
     pub fn sls_names(&self) -> HashSet<String> {
         self.files.iter().map(|file| file.name.clone()).collect()
+    }
+
+    /// The IDs among which to look for a misspelt one, after this many faults of its kind.
+    pub(super) fn suggestible_ids(&self, earlier: usize) -> impl Iterator<Item = &String> {
+        let ids = (earlier < MOST_SUGGESTIONS).then(|| self.declarations.keys());
+        ids.into_iter().flatten()
     }
 
     /// Leaves out what an entry of `exclude` names.

@@ -162,8 +162,8 @@ impl<'a> Planner<'a> {
         let warning = place.mentioning(name).fault(format!(
             "'{key}: {name}' is ignored, because there is no such state"
         ));
-        self.warnings
-            .push(warning.suggesting(name, self.high.declarations.keys()));
+        let candidates = self.high.suggestible_ids(self.warnings.len());
+        self.warnings.push(warning.suggesting(name, candidates));
     }
 
     fn states_of_sls(&self, sls: &str) -> &[Reference<'a>] {

@@ -9,8 +9,8 @@ use indexmap::map::Entry;
 use super::high::{Declaration, High};
 use super::{first_entry, parse};
 use crate::data::{Map, Value};
-use crate::engine::fault::{Fault, Place, SlsFile};
-use crate::engine::{AbsentHost, Session};
+use crate::engine::Session;
+use crate::engine::fault::{Fault, MOST_SUGGESTIONS, Place, SlsFile};
 use crate::map;
 use crate::render::{self, Source};
 use crate::system::glob;
@@ -38,7 +38,7 @@ pub struct Loader<'a> {
     /// By environment and name. Each SLS is read once, which also ends a cycle of includes.
     loaded: HashSet<(String, String)>,
     next_order: Option<i64>,
-    absent_host: Option<&'a AbsentHost>,
+    excuse: &'a dyn Fn() -> Option<String>,
 }
 
 impl<'a> Loader<'a> {
@@ -53,17 +53,15 @@ impl<'a> Loader<'a> {
             high: High::default(),
             loaded: HashSet::new(),
             next_order: is_ordered.then_some(FIRST_AUTOMATIC_ORDER),
-            absent_host: None,
+            excuse: &|| None,
         }
     }
 
-    /// An SLS that asks this host something is then set aside, and is no fault.
+    /// `excuse` is asked after each SLS. If it says what the SLS lacked, that is set aside and is
+    /// no fault.
     #[must_use]
-    pub fn excusing(self, absent_host: Option<&'a AbsentHost>) -> Self {
-        Self {
-            absent_host,
-            ..self
-        }
+    pub fn excusing(self, excuse: &'a dyn Fn() -> Option<String>) -> Self {
+        Self { excuse, ..self }
     }
 
     pub fn add_from_top(&mut self, entry: &TopMatch) {
@@ -91,7 +89,7 @@ impl<'a> Loader<'a> {
                 name,
                 origin,
                 included_from: Vec::new(),
-                source,
+                source: source.into(),
             },
             "",
         );
@@ -157,7 +155,7 @@ impl<'a> Loader<'a> {
                 name,
                 origin,
                 included_from,
-                source,
+                source: source.into(),
             },
             &path,
         );
@@ -182,6 +180,9 @@ impl<'a> Loader<'a> {
                 message += &format!("\nIt is in env '{other}'.");
             }
         }
+        if self.high.faults.len() >= MOST_SUGGESTIONS {
+            return Ok(Fault::new(message));
+        }
         // A name on the command line is looked for in more than one environment.
         let mut candidates = sls::matching(files, saltenv, "*")?;
         if matches!(asker, Asker::CommandLine) {
@@ -196,11 +197,9 @@ impl<'a> Loader<'a> {
     fn refuse(&mut self, asker: Asker, fault: Fault) {
         self.high.faults.push(match asker {
             Asker::CommandLine => fault,
-            Asker::Top(entry) => Fault {
-                origin: entry.origin.clone(),
-                line: entry.line,
-                ..fault
-            },
+            Asker::Top(entry) => Place::in_top(&entry.origin, &entry.source, entry.line)
+                .mentioning(&entry.sls)
+                .fault(fault.message),
             Asker::Include { place, as_written } => {
                 place.mentioning(as_written).fault(fault.message)
             }
@@ -215,13 +214,13 @@ impl<'a> Loader<'a> {
             path,
             origin: &sls.origin,
             sls: Some(&sls.name),
-            bytes: &sls.source,
+            bytes: &sls.source.bytes,
         };
         let outer_saltenv = self.session.set_saltenv(&sls.saltenv);
         let rendered = render::render_data(self.session, &source, &Map::new());
         self.session.set_saltenv(&outer_saltenv);
-        if let Some(question) = self.absent_host.and_then(AbsentHost::take_question) {
-            let message = format!("SLS '{}' asks the qube {question}", sls.name);
+        if let Some(excuse) = (self.excuse)() {
+            let message = format!("SLS '{}' {excuse}", sls.name);
             let place = Place { sls, line: None };
             let asked_at =
                 rendered.map_or_else(|error| place.render_fault(&error), |_| place.fault(""));

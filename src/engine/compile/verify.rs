@@ -122,7 +122,7 @@ impl<'a> Verifier<'a> {
                  Requisite types must not contain dots, did you mean '{meant}'?"
             ));
         }
-        if matches!(target, Value::List(_) | Value::Map(_)) {
+        if matches!(target, Value::List(_) | Value::Map(_) | Value::Null) {
             return Some(format!(
                 "Illegal requisite \"{target}\", please check your syntax."
             ));

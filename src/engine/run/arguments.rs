@@ -140,22 +140,13 @@ impl Signature {
     }
 
     fn warning_for(&self, key: &Value) -> String {
-        const OFTEN_MISSPELT: [&str; 9] = [
-            "name",
-            "require",
-            "require_in",
-            "watch",
-            "watch_in",
-            "onchanges",
-            "onlyif",
-            "unless",
-            "creates",
-        ];
         let candidates = self
             .state
             .arguments
             .split_whitespace()
-            .chain(OFTEN_MISSPELT);
+            .chain(["name", "names"])
+            .chain(keywords::REQUISITES)
+            .chain(keywords::OTHER_GLOBALS);
         let hint =
             nearest(&key.to_string(), candidates).map(|near| format!(" Did you mean '{near}'?"));
         format!(

@@ -1,13 +1,14 @@
 //! Calls one state, with all that its global arguments ask for around it.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
 use super::arguments::{Signature, Sorted};
 use super::conditions::{self, Gate};
+use super::index::Index;
 use super::record::Record;
 use super::retry::Retry;
 use super::slots;
@@ -37,6 +38,7 @@ struct Request<'a> {
 pub struct Caller<'a> {
     pub session: &'a Session<'a>,
     states: &'a [Low],
+    index: Index<'a>,
     pub test: bool,
     signatures: RefCell<HashMap<String, Rc<Signature>>>,
     is_host_lost: Cell<bool>,
@@ -47,6 +49,7 @@ impl<'a> Caller<'a> {
         Self {
             session,
             states,
+            index: Index::new(states),
             test,
             signatures: RefCell::default(),
             is_host_lost: Cell::new(false),
@@ -70,6 +73,11 @@ impl<'a> Caller<'a> {
     pub fn reacts_to_watch(&self, low: &Low) -> bool {
         self.signature(low)
             .is_ok_and(|signature| signature.state.on_watch.is_some())
+    }
+
+    pub fn lists_changes(&self, low: &Low) -> bool {
+        self.signature(low)
+            .is_ok_and(|signature| signature.takes(WATCHED_CHANGES))
     }
 
     pub fn call(&self, low: &Low) -> Record {
@@ -184,19 +192,12 @@ impl<'a> Caller<'a> {
             .arguments
             .get("require")
             .map_or(&[][..], Value::one_or_many);
-        let named: HashSet<&str> = requisites
+        let named: BTreeSet<usize> = requisites
             .iter()
             .filter_map(|entry| entry.get("file").unwrap_or(entry).as_str())
+            .flat_map(|name| self.index.called("id", name))
             .collect();
-        let is_named = |other: &&Low| {
-            named.contains(other.id.as_str())
-                || other.name.as_str().is_some_and(|name| named.contains(name))
-        };
-        self.states
-            .iter()
-            .filter(is_named)
-            .map(|other| &other.name)
-            .collect()
+        named.iter().map(|&at| &self.states[at].name).collect()
     }
 
     fn dispatch(
@@ -251,7 +252,7 @@ impl<'a> Caller<'a> {
                 low.module, call.sls
             )
         })? {
-            StateBody::Controller(body) => body(session, &call)?,
+            StateBody::Controller(body) => session.on_behalf_of(&call, || body(session, &call))?,
             StateBody::Host(_) => {
                 let mut files = DeclaredFiles::of_state(session, &call);
                 if signature.is_users_own {

@@ -58,13 +58,13 @@ fn is_condition(entry: &Value) -> bool {
     matches!(entry, Value::Str(_) | Value::Map(_))
 }
 
-struct Judge<'a> {
-    caller: &'a Caller<'a>,
+struct Judge<'a, 'run> {
+    caller: &'a Caller<'run>,
     low: &'a Low,
     warnings: Vec<String>,
 }
 
-impl Judge<'_> {
+impl Judge<'_, '_> {
     /// `if_unable` stands for a command that cannot be started, as when its `cwd` is missing.
     fn all_hold(&mut self, conditions: &Value, if_unable: bool) -> Result<bool> {
         for condition in conditions.one_or_many() {

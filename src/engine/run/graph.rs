@@ -1,11 +1,10 @@
 //! Which states each requisite names.
 
-use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
+use super::index::Index;
 use crate::data::Value;
 use crate::engine::compile::{Low, first_entry};
-use crate::engine::fault::Fault;
 use crate::engine::keywords;
 use crate::system::glob;
 
@@ -98,91 +97,6 @@ impl Graph {
     }
 }
 
-/// The states by what they can be called.
-pub struct Index<'a> {
-    states: &'a [Low],
-    by_id_or_name: OnceCell<HashMap<&'a str, Vec<usize>>>,
-    by_sls: OnceCell<HashMap<&'a str, Vec<usize>>>,
-}
-
-impl<'a> Index<'a> {
-    pub fn new(states: &'a [Low]) -> Self {
-        Self {
-            states,
-            by_id_or_name: OnceCell::new(),
-            by_sls: OnceCell::new(),
-        }
-    }
-
-    fn build<I: Iterator<Item = &'a str>>(
-        &self,
-        keys: impl Fn(&'a Low) -> I,
-    ) -> HashMap<&'a str, Vec<usize>> {
-        let mut index: HashMap<_, Vec<usize>> = HashMap::new();
-        for (position, low) in self.states.iter().enumerate() {
-            for key in keys(low) {
-                let positions = index.entry(key).or_default();
-                if positions.last() != Some(&position) {
-                    positions.push(position);
-                }
-            }
-        }
-        index
-    }
-
-    /// The states with exactly this ID or name. The module `id` stands for any.
-    pub fn called(&self, module: &str, name: &str) -> Vec<usize> {
-        let named = self
-            .by_id_or_name
-            .get_or_init(|| self.build(id_and_name))
-            .get(name)
-            .into_iter()
-            .flatten();
-        named
-            .copied()
-            .filter(|&position| is_of(&self.states[position], module))
-            .collect()
-    }
-
-    /// An SLS stands also for what was first included through it.
-    fn in_sls(&self, sls: &str) -> Vec<usize> {
-        let lineage = |low: &'a Low| {
-            std::iter::once(&low.sls.name)
-                .chain(&low.sls.included_from)
-                .map(String::as_str)
-        };
-        self.by_sls
-            .get_or_init(|| self.build(lineage))
-            .get(sls)
-            .cloned()
-            .unwrap_or_default()
-    }
-
-    fn matching(&self, module: &str, pattern: &str) -> Vec<usize> {
-        let scan = |is_match: &dyn Fn(&Low) -> bool| {
-            (0..self.states.len())
-                .filter(|&at| is_match(&self.states[at]))
-                .collect()
-        };
-        match (module, glob::has_wildcard(pattern)) {
-            ("sls", false) => self.in_sls(pattern),
-            ("sls", true) => scan(&|low| glob::matches(pattern, &low.sls.name)),
-            (_, false) => self.called(module, pattern),
-            (_, true) => scan(&|low| {
-                is_of(low, module) && id_and_name(low).any(|name| glob::matches(pattern, name))
-            }),
-        }
-    }
-}
-
-fn id_and_name(low: &Low) -> impl Iterator<Item = &str> {
-    std::iter::once(low.id.as_str()).chain(low.name.as_str())
-}
-
-fn is_of(low: &Low, module: &str) -> bool {
-    module == "id" || low.module == module
-}
-
 /// The module and the name in each entry of a requisite; a bare name has the module `id`.
 pub fn entries<'a>(
     low: &'a Low,
@@ -244,53 +158,15 @@ impl<'a> Resolver<'a> {
         *self.known.entry((module, name)).or_insert_with(|| {
             let members = self.index.matching(module, name);
             // An SLS that rendered to nothing can still be required.
-            let is_empty_sls =
-                || module == "sls" && self.sls_names.iter().any(|sls| glob::matches(name, sls));
-            (!members.is_empty() || is_empty_sls()).then(|| {
+            let was_rendered = || match glob::has_wildcard(name) {
+                true => self.sls_names.iter().any(|sls| glob::matches(name, sls)),
+                false => self.sls_names.contains(name),
+            };
+            (!members.is_empty() || module == "sls" && was_rendered()).then(|| {
                 self.groups.push(members);
                 self.groups.len() - 1
             })
         })
-    }
-}
-
-impl Dangling {
-    /// A fault at the requisite's line, with what may have been meant.
-    pub fn fault(
-        &self,
-        message: String,
-        low: &Low,
-        states: &[Low],
-        sls_names: &HashSet<String>,
-    ) -> Fault {
-        /// Searching takes a pass over the states for each requisite.
-        const MOST_STATES_SEARCHED: usize = 5_000;
-        let mut fault = low.place.lacking(&self.name, message);
-        if self.module == "sls" {
-            let mut names: Vec<_> = sls_names.iter().collect();
-            names.sort();
-            return fault.suggesting(&self.name, names);
-        }
-        let states = &states[..states.len().min(MOST_STATES_SEARCHED)];
-        if let Some(other) = states
-            .iter()
-            .find(|other| id_and_name(other).any(|name| name == self.name))
-        {
-            fault.message = format!(
-                "{}\nDid you mean '{}: {}'?",
-                fault.message.trim_end(),
-                other.module,
-                self.name
-            );
-            return fault;
-        }
-        fault.suggesting(
-            &self.name,
-            states
-                .iter()
-                .filter(|other| is_of(other, &self.module))
-                .flat_map(id_and_name),
-        )
     }
 }
 

@@ -2,6 +2,7 @@
 
 use super::call::{Caller, REACTION};
 use super::graph::{self, Graph, Kind};
+use super::hints::Hints;
 use super::{Run, listen};
 use crate::engine::Session;
 use crate::engine::compile::Low;
@@ -11,10 +12,13 @@ use crate::engine::fault::Fault;
 pub struct Inspection {
     pub faults: Vec<Fault>,
     pub warnings: Vec<Fault>,
+    /// The states that only the user's modules on an absent host could vouch for.
+    pub unjudged: Vec<Fault>,
 }
 
 impl Run {
-    pub fn inspect(&self, session: &Session) -> Inspection {
+    /// `excuse` is asked after each state, as by [`crate::engine::Loader::excusing`].
+    pub fn inspect(&self, session: &Session, excuse: &dyn Fn() -> Option<String>) -> Inspection {
         let (caller, states) = (Caller::new(session, &self.states, true), &self.states[..]);
         let mut inspection = Inspection::default();
         for low in states {
@@ -29,11 +33,18 @@ impl Run {
                         .warnings
                         .extend(sorted.ignored.into_iter().map(warning));
                 }
-                Err(fault) => inspection.faults.push(*fault),
+                Err(fault) => match excuse() {
+                    Some(excuse) => {
+                        let message = format!("State '{}' {excuse}", low.id);
+                        inspection.unjudged.push(low.place.fault(message));
+                    }
+                    None => inspection.faults.push(*fault),
+                },
             }
         }
 
         let graph = Graph::new(states, &self.sls_names, |low| caller.reacts_to_watch(low));
+        let hints = Hints::new(states, &self.sls_names);
         let (links, unheard) = listen::links(states);
         let of_requisites = graph
             .requisites
@@ -50,9 +61,7 @@ impl Run {
                 "The requisite '{}: {}: {}' of '{}' was not found",
                 dangling.key, dangling.module, dangling.name, low.id
             );
-            inspection
-                .faults
-                .push(dangling.fault(message, low, states, &self.sls_names));
+            inspection.faults.push(hints.fault(low, dangling, message));
         }
         for low in links
             .iter()
@@ -77,7 +86,8 @@ fn cycles(graph: &Graph, states: &[Low]) -> Vec<Fault> {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {
         Unseen,
-        OnPath,
+        /// At this depth.
+        OnPath(usize),
         Cleared,
     }
     let needs = |node: usize| -> Vec<usize> {
@@ -98,7 +108,7 @@ fn cycles(graph: &Graph, states: &[Low]) -> Vec<Fault> {
         if marks[start] != Mark::Unseen {
             continue;
         }
-        marks[start] = Mark::OnPath;
+        marks[start] = Mark::OnPath(0);
         let mut path = vec![(start, needs(start).into_iter())];
         while let Some((node, needed)) = path.last_mut() {
             match needed.next().map(|next| (next, marks[next])) {
@@ -107,24 +117,20 @@ fn cycles(graph: &Graph, states: &[Low]) -> Vec<Fault> {
                     path.pop();
                 }
                 Some((next, Mark::Unseen)) => {
-                    marks[next] = Mark::OnPath;
+                    marks[next] = Mark::OnPath(path.len());
                     path.push((next, needs(next).into_iter()));
                 }
-                Some((next, Mark::OnPath)) => {
-                    let around = path
-                        .iter()
-                        .map(|(node, _)| *node)
-                        .skip_while(|&node| node != next);
-                    let members: Vec<_> = around.filter(|&node| node < states.len()).collect();
-                    let cycle = graph::describe_cycle(
-                        states,
-                        members.iter().chain(members.first()).copied(),
+                Some((_, Mark::OnPath(depth))) => {
+                    let around = path[depth..].iter().map(|(node, _)| *node);
+                    let mut members = around.filter(|&node| node < states.len());
+                    let closed = members.clone().chain(members.clone().take(1));
+                    let cycle = graph::describe_cycle(states, closed);
+                    let message = format!("Recursive requisite found: {cycle}");
+                    faults.extend(
+                        members
+                            .next_back()
+                            .map(|last| states[last].place.fault(message)),
                     );
-                    faults.extend(members.last().map(|&last| {
-                        states[last]
-                            .place
-                            .fault(format!("Recursive requisite found: {cycle}"))
-                    }));
                 }
                 Some((_, Mark::Cleared)) => {}
             }

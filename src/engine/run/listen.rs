@@ -1,7 +1,11 @@
 //! `listen` and `listen_in`: reactions that wait until all other states have run.
 
+use std::collections::HashSet;
+
 use super::call::REACTION;
-use super::graph::{self, Dangling, Index};
+use super::graph::{self, Dangling};
+use super::hints::Hints;
+use super::index::Index;
 use super::record::Record;
 use crate::data::{Map, Value};
 use crate::engine::compile::Low;
@@ -56,7 +60,12 @@ pub struct Triggered {
     pub errors: Vec<(Low, Record)>,
 }
 
-pub fn triggered(states: &[Low], records: &[(usize, Record)]) -> Triggered {
+pub fn triggered(
+    states: &[Low],
+    records: &[(usize, Record)],
+    sls_names: &HashSet<String>,
+) -> Triggered {
+    let hints = Hints::new(states, sls_names);
     let mut has_changed = vec![false; states.len()];
     for (state, record) in records {
         has_changed[*state] = !record.outcome.changes.is_empty();
@@ -74,7 +83,7 @@ pub fn triggered(states: &[Low], records: &[(usize, Record)]) -> Triggered {
         errors: dangling
             .iter()
             .filter(|(state, reference)| reference.key == "listen" || has_changed[*state])
-            .map(|(state, reference)| error(&states[*state], reference))
+            .map(|(state, reference)| error(&states[*state], reference, &hints))
             .collect(),
     }
 }
@@ -105,11 +114,10 @@ pub fn original(low: &Low) -> Option<Low> {
     Some(original)
 }
 
-fn error(low: &Low, Dangling { module, name, .. }: &Dangling) -> (Low, Record) {
-    let fault = low
-        .place
-        .mentioning(name)
-        .fault(format!("Referenced state {module}: {name} does not exist"));
+fn error(low: &Low, dangling: &Dangling, hints: &Hints) -> (Low, Record) {
+    let Dangling { module, name, .. } = dangling;
+    let message = format!("Referenced state {module}: {name} does not exist");
+    let fault = hints.fault(low, dangling, message);
     let outcome = Outcome {
         name: Some(Value::from(format!("listen_{module}:{name}"))),
         ..Outcome::failed(fault.to_string())

@@ -5,6 +5,8 @@ mod arguments;
 mod call;
 mod conditions;
 mod graph;
+mod hints;
+mod index;
 mod inspect;
 mod listen;
 mod record;
@@ -18,6 +20,7 @@ use std::collections::HashSet;
 pub use accumulator::Accumulators;
 pub use call::{REQUIRED_FILES, WATCHED_CHANGES};
 pub use record::Report;
+pub use slots::function_of as slot_function;
 
 use super::Session;
 use super::compile::{High, Low};
@@ -54,7 +57,7 @@ impl Run {
         let records =
             Schedule::new(&caller, &self.states, &self.sls_names, 0).run(self.only_id.as_deref());
 
-        let mut listeners = listen::triggered(&self.states, &records);
+        let mut listeners = listen::triggered(&self.states, &records, &self.sls_names);
         drop_repeats(&mut listeners.reactions);
         let reactions = Schedule::new(
             &caller,

@@ -6,6 +6,7 @@ use indexmap::IndexSet;
 
 use super::call::Caller;
 use super::graph::{Edge, Graph, Kind};
+use super::hints::Hints;
 use super::record::Record;
 use super::verdict::{self, Tally, Verdict};
 use crate::data::Value;
@@ -24,7 +25,8 @@ enum Pass {
 enum Progress {
     #[default]
     Pending,
-    Waiting,
+    /// At this depth of the stack.
+    Waiting(usize),
     Done(Box<Record>),
 }
 
@@ -52,7 +54,7 @@ struct Frame {
 pub struct Schedule<'a> {
     caller: &'a Caller<'a>,
     states: &'a [Low],
-    sls_names: &'a HashSet<String>,
+    hints: Hints<'a>,
     graph: Graph,
     /// By [`Pass`].
     ledgers: [Ledger; 2],
@@ -80,7 +82,7 @@ impl<'a> Schedule<'a> {
         Self {
             caller,
             states,
-            sls_names,
+            hints: Hints::new(states, sls_names),
             graph,
             ledgers,
             finished: Vec::new(),
@@ -110,8 +112,8 @@ impl<'a> Schedule<'a> {
         &mut self.ledgers[pass as usize].states[state]
     }
 
-    fn enter(&mut self, state: usize, pass: Pass) -> Frame {
-        *self.progress(state, pass) = Progress::Waiting;
+    fn enter(&mut self, state: usize, pass: Pass, depth: usize) -> Frame {
+        *self.progress(state, pass) = Progress::Waiting(depth);
         Frame {
             state,
             pass,
@@ -121,7 +123,7 @@ impl<'a> Schedule<'a> {
     }
 
     fn visit(&mut self, state: usize) {
-        let mut stack = vec![self.enter(state, Pass::Real)];
+        let mut stack = vec![self.enter(state, Pass::Real, 0)];
         while let Some(mut frame) = stack
             .pop()
             .filter(|_| !self.has_failed_hard && !self.caller.is_host_lost())
@@ -131,16 +133,17 @@ impl<'a> Schedule<'a> {
                 self.settle(&frame, Record::new(Outcome::failed(comment)));
                 continue;
             }
-            match self.next_unfinished(&mut frame) {
-                None => self.decide(&frame),
-                Some((state, pass)) if matches!(self.progress(state, pass), Progress::Waiting) => {
-                    let comment = self.describe_cycle(&stack, frame.state, state);
-                    self.settle(&frame, Record::new(Outcome::failed(comment)));
-                }
-                Some((state, pass)) => {
-                    frame.has_waited = true;
-                    stack.extend([frame, self.enter(state, pass)]);
-                }
+            let Some((state, pass)) = self.next_unfinished(&mut frame) else {
+                self.decide(&frame);
+                continue;
+            };
+            if let Progress::Waiting(depth) = *self.progress(state, pass) {
+                let comment = self.describe_cycle(&stack[depth..], frame.state, state);
+                self.settle(&frame, Record::new(Outcome::failed(comment)));
+            } else {
+                frame.has_waited = true;
+                stack.push(frame);
+                stack.push(self.enter(state, pass, stack.len()));
             }
         }
     }
@@ -186,8 +189,10 @@ impl<'a> Schedule<'a> {
         let record = match verdict::decide(&tallies) {
             Verdict::Run => return self.call(frame, None),
             Verdict::RunAndReact => {
-                let watched = tallies.iter().filter(|(kind, _)| *kind == Kind::Watch);
-                let changed = watched
+                let wants_to_know = self.caller.lists_changes(&self.states[frame.state]);
+                let changed = tallies
+                    .iter()
+                    .filter(|(kind, _)| wants_to_know && *kind == Kind::Watch)
                     .flat_map(|(_, tally)| &tally.changed)
                     .map(|&state| &self.states[state])
                     .collect();
@@ -196,6 +201,8 @@ impl<'a> Schedule<'a> {
             Verdict::RequisiteFailed => {
                 Record::new(Outcome::failed(self.describe_failures(&tallies)))
             }
+            // As in Salt, a preview that set off its own requisites is made whatever they changed.
+            _ if frame.pass == Pass::Preview && frame.has_waited => return self.call(frame, None),
             Verdict::NothingWillChange => Record::new(Outcome::unchanged("No changes detected")),
             Verdict::NothingFailed => {
                 Record::passed_over("State was not run because onfail req did not change")
@@ -269,13 +276,14 @@ impl<'a> Schedule<'a> {
     }
 
     fn describe_failures(&self, tallies: &[(Kind, &Tally)]) -> String {
-        let failed = tallies
+        const MOST_NAMED: usize = 20;
+        let mut failed = tallies
             .iter()
             .flat_map(|(_, tally)| &tally.failed)
-            .map(|&state| &self.states[state]);
-        let names: IndexSet<_> = failed
-            .map(|low| format!("{}.{}", low.sls.name, low.id))
-            .collect();
+            .map(|&state| &self.states[state])
+            .map(|low| format!("{}.{}", low.sls.name, low.id));
+        let mut names: IndexSet<_> = failed.by_ref().take(MOST_NAMED).collect();
+        names.extend(failed.next().map(|_| "...".to_owned()));
         format!(
             "One or more requisite failed: {}",
             Vec::from_iter(names).join(", ")
@@ -291,16 +299,12 @@ impl<'a> Schedule<'a> {
                 comment += &format!("{:23}{}: {}\n", "", requisite.module, requisite.name);
             }
         }
-        dangling[0]
-            .fault(comment, &self.states[state], self.states, self.sls_names)
-            .to_string()
+        let fault = self.hints.fault(&self.states[state], &dangling[0], comment);
+        fault.to_string()
     }
 
-    fn describe_cycle(&self, stack: &[Frame], state: usize, needed: usize) -> String {
-        let waiting = stack
-            .iter()
-            .map(|frame| frame.state)
-            .skip_while(|&waiting| waiting != needed);
+    fn describe_cycle(&self, waiting: &[Frame], state: usize, needed: usize) -> String {
+        let waiting = waiting.iter().map(|frame| frame.state);
         let cycle = super::graph::describe_cycle(self.states, waiting.chain([state, needed]));
         self.states[state]
             .place

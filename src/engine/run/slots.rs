@@ -22,6 +22,12 @@ pub fn fill(session: &Session, argument: &mut Value) -> Result<()> {
     }
 }
 
+/// The function that a slot calls.
+pub fn function_of(value: &Value) -> Option<&str> {
+    let (function, _) = value.as_str()?.strip_prefix(PREFIX)?.split_once('(')?;
+    Some(function.trim())
+}
+
 fn fill_text(session: &Session, value: &mut Value) -> Result<()> {
     if let Some(expression) = value.as_str().and_then(|text| text.strip_prefix(PREFIX)) {
         *value = evaluate(session, expression)

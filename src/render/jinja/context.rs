@@ -110,6 +110,8 @@ fn file_variables(source: &Source) -> Map {
         "slsdotpath" => directory.replace('/', "."),
         "slscolonpath" => directory.replace('/', ":"),
         "sls_path" => directory.replace('/', "_"),
+        // Salt's proxy modules. Trees that forget to set a `proxy` of their own rely on it.
+        "proxy" => Map::new(),
     });
     variables
 }

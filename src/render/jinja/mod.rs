@@ -29,6 +29,13 @@ use options::Options;
 pub use rewrite::check_syntax;
 use run::Run;
 
+/// Finds the faults of syntax that [`render`] would.
+pub fn parse(opts: &Map, source: &Source, template: &str) -> Result<()> {
+    let (options, template) = Options::read(opts, source, template)?;
+    engine::register(source.origin, &template, &options)?;
+    Ok(())
+}
+
 /// Renders `template`, which is the text of `source` with plain newlines.
 pub fn render(
     env: &dyn Environment,

@@ -136,7 +136,13 @@ impl Rule {
                 super::pillar::ensure_known(&pillar, lookup.first_key())?;
                 lookup.matches(&pillar)?
             }
-            Self::Grain(lookup) => lookup.matches(&*machine.grains()?)?,
+            Self::Grain(lookup) => match lookup.first_key() {
+                "*" => lookup.matches(&*machine.grains()?)?,
+                key => {
+                    let grain = machine.grain(key)?.map(|value| (key, value));
+                    lookup.matches(&Map::from_iter(grain))?
+                }
+            },
             Self::Address(subnet) => subnet.matches(&*machine.grains()?),
             Self::Not(rule) => return Ok(rule.decide(id, machine, known)?.map(|answer| !answer)),
             Self::All(rules) | Self::Any(rules) => {

@@ -92,9 +92,9 @@ impl<'a> PillarFiles<'a> {
                     self.depth <= MAX_INCLUDE_DEPTH,
                     "{origin}: includes go deeper than the limit of {MAX_INCLUDE_DEPTH}"
                 );
-                let included = self.render_includes(&source, &includes, variables)?;
+                let included = self.render_includes(&source, &includes, variables);
                 self.depth -= 1;
-                Ok(self.combine(own, included))
+                Ok(self.combine(own, included?))
             }
             Some(_) => {
                 bail!("{origin}: Include Declaration in SLS '{name}' is not formed as a list")

@@ -13,6 +13,11 @@ use crate::render::Environment;
 pub use external::{QUBES_EXT_PILLARS, ensure_known, ensure_supported};
 use files::PillarFiles;
 
+/// One error for each SLS of the pillar top that failed.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", Vec::from_iter(.0.iter().map(|error| format!("{error:#}"))).join("\n"))]
+pub struct BrokenFiles(pub Vec<anyhow::Error>);
+
 /// What `pillarenv=` and `pillar=` on the command line ask for.
 #[derive(Clone, Debug, Default)]
 pub struct PillarRequest {
@@ -166,6 +171,7 @@ impl Compiler<'_> {
         optional.retain(|entry| entry.ignore_missing);
         let optional: Vec<_> = optional.iter().flat_map(|entry| entry.mentions()).collect();
         let matches = top.matches(self.machine)?;
+        let mut failures = Vec::new();
         for in_one_environment in matches.chunk_by(|a, b| a.saltenv == b.saltenv) {
             let mut files = PillarFiles::new(self, &optional);
             for found in in_one_environment {
@@ -176,8 +182,11 @@ impl Compiler<'_> {
                         "{place}: No matching pillar environment for environment '{saltenv}' found"
                     );
                 }
-                files.merge_into(pillar, found)?;
+                failures.extend(files.merge_into(pillar, found).err());
             }
+        }
+        if !failures.is_empty() {
+            bail!(BrokenFiles(failures));
         }
         Ok(())
     }

@@ -1,10 +1,12 @@
 //! One top file, from its rendered data to entries that are ready to match.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 
 use super::TopMatch;
 use crate::data::{Map, Value};
-use crate::render::SourceError;
+use crate::render::{SourceError, excerpt};
 use crate::tree::matchers::Rule;
 use crate::tree::warn_once;
 
@@ -22,6 +24,7 @@ pub struct TopFile {
 pub struct TopEntry {
     pub saltenv: String,
     pub origin: String,
+    pub source: Arc<[u8]>,
     pub line: Option<u32>,
     pub target: String,
     /// What `match:` says, where the entry has one.
@@ -68,11 +71,12 @@ impl TopEntry {
         mentions
     }
 
-    pub(super) fn giving(&self, saltenv: &str, sls: &str) -> TopMatch {
+    pub fn giving(&self, saltenv: &str, sls: &str) -> TopMatch {
         TopMatch {
             saltenv: saltenv.to_owned(),
             sls: sls.to_owned(),
             origin: self.origin.clone(),
+            source: self.source.clone(),
             line: self.line,
             target: self.target.clone(),
             matcher: self.matcher().to_owned(),
@@ -94,6 +98,7 @@ fn place(origin: &str, line: Option<u32>) -> String {
 impl TopFile {
     pub(super) fn parse(
         origin: &str,
+        source: &Arc<[u8]>,
         data: &Value,
         line_of: &dyn Fn(&[&Value]) -> Option<u32>,
         nodegroups: &Map,
@@ -102,7 +107,9 @@ impl TopFile {
             origin: origin.to_owned(),
             line: line_of(keys),
             cause: format!("Unable to render top file: {cause}"),
-            excerpt: String::new(),
+            excerpt: line_of(keys)
+                .map(|line| excerpt(&String::from_utf8_lossy(source), line))
+                .unwrap_or_default(),
         };
         let mut file = Self {
             origin: origin.to_owned(),
@@ -127,6 +134,7 @@ impl TopFile {
                         let reader = EntryReader {
                             saltenv: &section.to_string(),
                             origin,
+                            source,
                             line: line_of(&[section, target]),
                             nodegroups,
                         };
@@ -157,6 +165,7 @@ impl TopFile {
 struct EntryReader<'a> {
     saltenv: &'a str,
     origin: &'a str,
+    source: &'a Arc<[u8]>,
     line: Option<u32>,
     nodegroups: &'a Map,
 }
@@ -169,6 +178,7 @@ impl EntryReader<'_> {
         let mut entry = TopEntry {
             saltenv: self.saltenv.to_owned(),
             origin: self.origin.to_owned(),
+            source: self.source.clone(),
             line: self.line,
             target: target.to_string(),
             stated_matcher: None,

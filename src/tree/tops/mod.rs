@@ -35,6 +35,7 @@ pub struct TopMatch {
     pub sls: String,
     /// The file and line of the entry's target.
     pub origin: String,
+    pub source: Arc<[u8]>,
     pub line: Option<u32>,
     pub target: String,
     pub matcher: String,

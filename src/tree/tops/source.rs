@@ -13,7 +13,7 @@ pub struct TopSource {
     saltenv: String,
     path: String,
     origin: String,
-    bytes: Vec<u8>,
+    bytes: Arc<[u8]>,
     /// Whether it has no Jinja and no renderer line, and so is the same for every machine.
     is_plain: bool,
     parsed: OnceLock<Arc<TopFile>>,
@@ -29,7 +29,7 @@ impl TopSource {
             path: path.to_owned(),
             origin: files.origin(saltenv, path),
             is_plain: text::decode(&bytes).is_ok_and(|text| is_plain(&text)),
-            bytes,
+            bytes: bytes.into(),
             parsed: OnceLock::new(),
         }))
     }
@@ -70,7 +70,14 @@ impl TopSource {
         let text = text::decode(&self.bytes).ok().filter(|_| self.is_plain)?;
         let document = yaml::parse_document(&text).ok()?;
         let line_of = |keys: &[&Value]| document.lines.find(keys);
-        TopFile::parse(&self.origin, &document.value, &line_of, nodegroups).ok()
+        TopFile::parse(
+            &self.origin,
+            &self.bytes,
+            &document.value,
+            &line_of,
+            nodegroups,
+        )
+        .ok()
     }
 
     pub fn mentions(&self, word: &str) -> bool {
@@ -92,6 +99,7 @@ impl TopSource {
         let line_of = |keys: &[&Value]| rendered.line_of(keys);
         let parsed = Arc::new(TopFile::parse(
             &self.origin,
+            &self.bytes,
             &rendered.data,
             &line_of,
             nodegroups,

@@ -5,8 +5,12 @@ missing-sls:
   says: ["No matching sls found for 'websrver' in env 'base'", "Did you mean 'webserver'?"]
 missing-sls-in-the-top:
   run: state.highstate
-  files: {salt/top.sls: "base:\n  other: [x]\n  '*':\n    - absent\n"}
-  says: ["No matching sls found for 'absent'", "salt/top.sls:3"]
+  files: {salt/top.sls: "base:\n  other: [x]\n  '*':\n    - absent\n", salt/absint.sls: ""}
+  says: ["No matching sls found for 'absent'", "Did you mean 'absint'?", "salt/top.sls:4", "> 4 |     - absent"]
+malformed-top-shows-an-excerpt:
+  run: state.highstate
+  files: {salt/top.sls: "base:\n  '*': case\n"}
+  says: ["salt/top.sls:2", "> 2 |   '*': case"]
 missing-environment:
   run: state.sls case saltenv=usr
   sls: "a: test.nop"
@@ -163,3 +167,35 @@ unknown-state:
 unknown-module:
   sls: "a: nosuch.thing\nb: {test.nop: [require: [a]]}"
   says: "'nosuch.thing' is not available"
+every-broken-pillar-file-is-reported:
+  sls: "a: test.nop"
+  files: {pillar/top.sls: "base: {'*': [one, two]}", pillar/one.sls: "a: [", pillar/two.sls: "\n{{ nothing }}"}
+  says: ["pillar/one.sls:", "pillar/two.sls:2", "> 2 | {{ nothing }}"]
+jinja-error-shows-its-line-and-chain:
+  sls: "include: [a]"
+  files: {salt/a.sls: "include: [b]", salt/b.sls: "b: test.nop\n{{ nothing }}: test.nop\n"}
+  says: ["'nothing' is undefined", "salt/b.sls:2", "> 2 | {{ nothing }}", "included from a, from case"]
+error-in-a-macro-shows-both-files:
+  sls: "{% from 'macros.jinja' import state %}\n\n{{ state() }}\n"
+  files: {salt/macros.jinja: "{% macro state() %}\n{{ nothing }}\n{% endmacro %}\n"}
+  says: ["salt/macros.jinja:2", "> 2 | {{ nothing }}", "reached from @ROOT@/salt/case.sls:3"]
+line-is-that-of-the-source-after-a-loop:
+  sls: "{% for n in range(9) %}\ns{{ n }}: test.nop\n{% endfor %}\nlast:\n  test.nopp: []\n"
+  says: ["case.sls:5", "> 5 |   test.nopp: []", "Did you mean 'test.nop'?"]
+misspelt-requisite-shows-its-line-and-chain:
+  sls: "include: [a]\ndatabase: test.nop"
+  files: {salt/a.sls: "a:\n  test.nop:\n    - require:\n      - test: databse\n"}
+  says: ["Did you mean 'database'?", "salt/a.sls:4", "> 4 |       - test: databse", "included from case"]
+requisite-of-the-wrong-module:
+  sls: "a: {test.nop: [require: [cmd: b]]}\nb: test.nop"
+  says: "Did you mean 'test: b'?"
+misspelt-sls-in-a-requisite:
+  sls: "include: [database]\na: {test.nop: [require: [sls: databse]]}"
+  files: {salt/database.sls: "b: test.nop"}
+  says: "Did you mean 'database'?"
+misspelt-listen:
+  sls: "a: {test.nop: [listen: [test: databse]]}\ndatabase: test.nop"
+  says: ["Did you mean 'database'?", "case.sls:1"]
+misspelt-name-of-a-requisite:
+  sls: "a: {test.nop: [requires: [b], onfial: [b]]}\nb: test.nop"
+  says: ["Did you mean 'require'?", "Did you mean 'onfail'?"]

@@ -67,6 +67,10 @@ empty-sls:
 running-an-empty-sls:
   sls: "# nothing\n"
   run: state.sls case
+  differs: Salt exits 2 although nothing failed
+  says: '"local": {}'
+proxy-is-always-defined:
+  sls: "a: {test.succeed_without_changes: [comment: '{{ proxy == \"cacher\" }} {{ proxy is defined }}']}"
 
 names:
   sls: "a: {test.nop: [names: [z, y, x]]}\nb: test.nop"
@@ -185,11 +189,17 @@ extend-from-an-excluded-sls:
   sls: "include: [base, middle]\nexclude: [sls: middle]"
 
 exclude-id:
-  <<: *highstate
+  run: [state.show_lowstate, state.highstate]
   files: *base
   sls: "include: [base]\nexclude: [id: three]"
+showing-an-exclusion:
+  run: state.show_highstate
+  files: *top
+  sls: "a: test.nop\nexclude: [id: a]"
+  differs: Salt prints the same and exits 2
+  says: __exclude__
 exclude-sls:
-  <<: *highstate
+  run: [state.show_lowstate, state.highstate]
   files: *base
   sls: "include: [base]\nexclude: [sls: base]\nown: test.nop"
 exclude-bare-name-and-glob:

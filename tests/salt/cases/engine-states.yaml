@@ -50,6 +50,8 @@ module-new-style:
     a: {module.run: [test.arg: [1, two, k: v]]}
     b: {module.run: [test.true: ]}
 module-new-style-several:
+  comments: false
+  says: Function test.echo, test.echo to be executed.
   sls: |
     a: {module.run: [test.echo: [text: one], 'test.echo:again': [two]]}
 module-new-style-failures:

@@ -164,6 +164,10 @@ runas-reaches-the-commands-of-any-state:
   sls: |
     a: {module.run: [runas: daemon, cmd.run: [id -un, cwd: /]]}
     b: {module.run: [cmd.run: [id -un]]}
+umask-reaches-the-functions-of-module-run:
+  sls: |
+    a: {module.run: [umask: '077', cmd.run: [touch @WORK@/a]]}
+    b: {module.run: [cmd.run: [touch @WORK@/b]]}
 parallel-is-accepted:
   sls: |
     a: {test.succeed_with_changes: [parallel: True]}
@@ -184,7 +188,7 @@ slot:
 slot-picks-and-appends:
   sls: |
     a: {test.succeed_without_changes: [comment: '__slot__:salt:test.arg(x, y, k=v).kwargs.k ~ /tail']}
-    b: {test.succeed_without_changes: [comment: '__slot__:salt:test.arg(x, y).args.1 ~ " z"']}
+    b: {test.succeed_without_changes: [comment: '__slot__:salt:test.arg(k=y).kwargs.k ~ " z"']}
 slot-inside-lists-and-mappings:
   sls: |
     a: {module.run: [test.arg: ['__slot__:salt:test.echo(1)', k: '__slot__:salt:test.true()']]}

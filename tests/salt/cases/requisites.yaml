@@ -386,6 +386,66 @@ prereq-chain-at-rest:
     a: {test.succeed_with_changes: [prereq: [test: b]]}
     b: {test.succeed_with_changes: [prereq: [test: same]]}
     same: test.succeed_without_changes
+prereq-target-that-waits-for-changes:
+  sls: |
+    a: {test.succeed_with_changes: [prereq: [test: b]]}
+    b: {test.succeed_with_changes: [onchanges: [test: same]]}
+    same: test.succeed_without_changes
+prereq-target-that-was-passed-over:
+  differs: Salt reports a cycle where there is none
+  says: No changes detected
+  sls: |
+    same: test.succeed_without_changes
+    a: {test.succeed_with_changes: [prereq: [test: b]]}
+    b: {test.succeed_with_changes: [onchanges: [test: same]]}
+prereq-target-whose-requisite-fails:
+  run: state.sls case
+  differs: Salt runs the state with the prereq, and reports None for its target
+  says: ["requisite failed: case.failed", "requisite failed: case.b"]
+  sls: |
+    a: {test.succeed_with_changes: [prereq: [test: b]]}
+    b: {test.succeed_with_changes: [require: [test: failed]]}
+    failed: test.fail_without_changes
+prereq-sls:
+  files: {salt/web.sls: "w: test.succeed_with_changes"}
+  sls: |
+    include: [web]
+    a: {test.succeed_with_changes: [prereq: [sls: web], order: 1]}
+prereq-glob:
+  sls: |
+    a: {test.succeed_with_changes: [prereq: [test: 'c*']]}
+    changed: test.succeed_with_changes
+globs-by-their-end-and-middle:
+  sls: |
+    a: {test.nop: [require: [test: '*.conf', test: '*mid*', test: 'x[12]']]}
+    other: test.nop
+    x3: test.nop
+    x2: test.nop
+    amidst: test.nop
+    two: {test.nop: [name: /etc/2.conf]}
+    one.conf: test.nop
+globs-in-watch-onchanges-and-onfail:
+  sls: |
+    a: {test.nop: [watch: [test: 'ch*']]}
+    b: {test.nop: [onchanges: ['sa*']]}
+    c: {test.nop: [onfail: [test: 'fa*']]}
+    changed: test.succeed_with_changes
+    same: test.succeed_without_changes
+    failed: test.fail_without_changes
+sls-in-onchanges-and-onfail:
+  files: {salt/good.sls: "g: test.succeed_with_changes", salt/bad.sls: "x: test.fail_without_changes"}
+  sls: |
+    include: [good, bad]
+    a: {test.nop: [onchanges: [sls: good]]}
+    b: {test.nop: [onchanges: [sls: bad]]}
+    c: {test.nop: [onfail: [sls: good]]}
+    d: {test.nop: [onfail: [sls: bad]]}
+bare-names-in-the-inverse-requisites:
+  sls: |
+    a: test.nop
+    b: test.nop
+    c: test.nop
+    changed: {test.succeed_with_changes: [watch_in: [a], onchanges_in: [b], onfail_in: [c]]}
 prereq-target-would-fail:
   run: state.sls case
   comments: false

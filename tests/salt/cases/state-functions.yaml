@@ -89,7 +89,9 @@ test-answers: {run: [test.ping, test.true, test.false, test.echo hello, test.out
 test-arguments: {run: ["test.arg_clean 1 two '[3]' k=yes", 'test.cross_test test.echo args=[x]']}
 test-retcode: {run: [test.retcode, test.retcode 3]}
 test-exception: {run: test.exception boom, says: boom}
-test-try: {run: [test.try test.echo text=x, test.try test.exception]}
+test-try:
+  files: {salt/a.sls: "{{ salt.test.try('test.echo', text='x') }}-{{ salt.test.try('test.exception') }}: test.nop"}
+  run: state.sls a
 test-assertion: {run: [test.assertion True, test.assertion False]}
 test-conf: {config: {test.foo: bar}, run: test.conf_test}
 result-false-in-a-return-fails: {run: "test.outputter '{result: False}'"}

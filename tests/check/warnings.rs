@@ -1,0 +1,65 @@
+//! What is hardly meant, but would not fail a run.
+
+use crate::{Report, host_with};
+
+#[test]
+fn ignored_arguments_and_idle_top_entries_are_warnings() {
+    let host = host_with(&[
+        (
+            "salt/_tops/base/case.top",
+            "base:
+  work: [a]
+  wrok: [a]
+  'sys-z*': [a]
+  servers:
+    - match: nodegroup
+    - a
+  'N@laptops or vault': [a]
+",
+        ),
+        (
+            "salt/a.sls",
+            "/rw/a:\n  file.managed:\n    - mdoe: 644\n    - use:\n      - file: nothing\n",
+        ),
+    ]);
+    Report::of(&host, "").has("faults", &[]).has(
+        "warnings",
+        &[
+            ("salt/a.sls:3", "Did you mean 'mode'?"),
+            ("salt/a.sls:5", "'use: nothing' is ignored"),
+            ("salt/_tops/base/case.top:3", "'wrok' matches no qube"),
+            ("salt/_tops/base/case.top:4", "'sys-z*' matches no qube"),
+            ("salt/_tops/base/case.top:5", "nodegroup"),
+            ("salt/_tops/base/case.top:8", "nodegroup"),
+        ],
+    );
+}
+
+#[test]
+fn a_file_that_an_app_qube_forgets_is_a_warning_there_only() {
+    let host = host_with(&[
+        (
+            "salt/_tops/base/case.top",
+            "base:\n  'L@dom0,debian-12,vault': [files]\n",
+        ),
+        (
+            "salt/files.sls",
+            "/etc/motd: file.managed
+/home/../opt/tool: file.directory
+/rwx/file: {file.append: [text: x]}
+clone: {git.cloned: [name: /rw/origin, target: /srv/code]}
+/home/user/kept: file.managed
+/rw/config/kept: file.managed
+/usr/local/bin/kept: file.managed
+/etc/only-looked-at: file.exists
+",
+        ),
+    ]);
+    let lost =
+        "will not survive a restart: an app qube keeps only /home, /rw and /usr/local [vault]";
+    let expected = [1, 2, 3, 4].map(|line| format!("salt/files.sls:{line}"));
+    let expected = expected.each_ref().map(|place| (place.as_str(), lost));
+    Report::of(&host, "")
+        .has("faults", &[])
+        .has("warnings", &expected);
+}
