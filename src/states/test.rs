@@ -23,7 +23,7 @@ const fn state(
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state("test.nop", "Do nothing.", "** __watched_changes__", |_, _| Ok(Outcome::unchanged("Success!"))),
+    state("test.nop", "Do nothing.", "__watched_changes__", |_, _| Ok(Outcome::unchanged("Success!"))),
     state("test.succeed_without_changes", "Succeed.", ARGUMENTS, |_, call| Ok(Outcome::unchanged(comment(call, "Success!")))),
     state("test.succeed_with_changes", "Succeed, and pretend to change something.", ARGUMENTS, succeed_with_changes),
     state("test.fail_without_changes", "Fail.", ARGUMENTS, fail_without_changes),
