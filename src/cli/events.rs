@@ -72,7 +72,7 @@ impl EventLog {
                 );
             }
             Event::Note(text) => self.write("note", json!({ "qube": qube, "text": text })),
-            Event::ErrorOutput(_) => {}
+            Event::Output(_) | Event::ErrorOutput(_) => {}
         }
     }
 

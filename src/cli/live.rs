@@ -65,7 +65,10 @@ impl Live {
             Event::Percent(percent) => line
                 .bar
                 .set_message(format!("{}  {percent:.0}%", line.activity)),
-            Event::StateFinished { .. } | Event::ErrorOutput(_) | Event::Note(_) => {}
+            Event::StateFinished { .. }
+            | Event::Output(_)
+            | Event::ErrorOutput(_)
+            | Event::Note(_) => {}
         }
     }
 

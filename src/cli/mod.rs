@@ -16,6 +16,7 @@ mod logging;
 mod presenter;
 mod salt_call;
 mod summary;
+mod updater;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -51,6 +52,9 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     {
         logging::start(logging::Level::Warning);
         return qube::play(role).map(|()| 0);
+    }
+    if Path::new(&program).ends_with(updater::NAME) {
+        return updater::run(&words);
     }
     completion::answer_shell(Flags::command);
     if let Some(("generate", what)) = words

@@ -80,11 +80,24 @@ pub enum Phase {
     Shutdown,
     Rollback,
     Remove,
+    // The steps into which `qubes-vm-update` divides `Apply`.
+    Repair,
+    Refresh,
+    Upgrade,
+    Clean,
 }
 
 impl Phase {
     /// Those in which a controller may say that it failed.
-    pub const OF_CONTROLLER: [Self; 3] = [Self::Push, Self::Render, Self::Apply];
+    pub const OF_CONTROLLER: [Self; 7] = [
+        Self::Push,
+        Self::Render,
+        Self::Apply,
+        Self::Repair,
+        Self::Refresh,
+        Self::Upgrade,
+        Self::Clean,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -98,6 +111,10 @@ impl Phase {
             Self::Shutdown => "shutdown",
             Self::Rollback => "rollback",
             Self::Remove => "remove",
+            Self::Repair => "repair",
+            Self::Refresh => "refresh",
+            Self::Upgrade => "upgrade",
+            Self::Clean => "clean",
         }
     }
 }

@@ -18,6 +18,7 @@ mod task;
 use crate::engine::Catalog;
 use crate::{modules, states};
 pub use frames::{Phase, Role};
+pub use orders::UpdateOptions;
 pub use task::Task;
 
 pub static CATALOG: Catalog = Catalog {

@@ -46,6 +46,18 @@ pub struct Briefing {
     pub pillar: Map,
     /// The controller is in the target, and needs no agent.
     pub is_direct: bool,
+    /// It is to update the target, in place of the task.
+    pub update: Option<UpdateOptions>,
+}
+
+/// What `qubes-vm-update` is to do in a qube.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UpdateOptions {
+    pub refreshes: bool,
+    /// Upgrade after a failed refresh too. The update has failed all the same.
+    pub is_forced: bool,
+    pub removes_obsolete: bool,
+    pub cleans_cache: bool,
 }
 
 /// The files that a controller may ask for, by their place in `files`.

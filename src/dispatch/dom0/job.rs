@@ -12,7 +12,7 @@ use super::journal::Journal;
 use super::preparation::{self, Prepared};
 use super::target::{self, Restored};
 use super::watchdog::Patience;
-use super::{Ending, Failure, Report, Route, Run, SafeText, interrupt, leftovers};
+use super::{Ending, Failure, Report, Route, Run, SafeText, interrupt, leftovers, update};
 use crate::data::Map;
 use crate::dispatch::Phase;
 use crate::dispatch::orders::Briefing;
@@ -30,10 +30,9 @@ struct Job<'a> {
 }
 
 pub fn configure(run: &Run, qube: &Qube) -> Report {
-    let log_prefix = if run.options.route == Route::Update {
-        "update"
-    } else {
-        "mgmt"
+    let (log_prefix, exit_code_of): (_, fn(&Ending) -> u8) = match run.options.route {
+        Route::Update(_) => ("update", update::exit_code),
+        Route::Disposable | Route::Direct => ("mgmt", Ending::exit_code),
     };
     let journal = Journal::begin(
         &qube.name,
@@ -59,7 +58,8 @@ pub fn configure(run: &Run, qube: &Qube) -> Report {
         // The failure is on the screen too, so it is not lost with the log.
         let _ = journal.open_log(&run.options.command_line);
     }
-    journal.finish(ending)
+    let exit_code = exit_code_of(&ending);
+    journal.finish(ending, exit_code)
 }
 
 impl Job<'_> {
@@ -88,6 +88,9 @@ impl Job<'_> {
         let mut disposable = None;
         let worked = self.work(&claim, &mut disposable, pillar);
         let mut ending = worked.unwrap_or_else(|error| self.journal.failure(error).into());
+        if disposable.is_none() {
+            self.outwait_lost_controller(&ending);
+        }
         self.clean_up(&claim, disposable, &mut ending);
         Ok(ending)
     }
@@ -99,7 +102,7 @@ impl Job<'_> {
             options,
             ..
         } = self.run;
-        if options.route == Route::Update {
+        if options.route.update().is_some() {
             return Ok(Prepared::NeedsQube { pillar: Map::new() });
         }
         preparation::prepare(tree, task, &self.qube.name, !options.skip_top_check)
@@ -184,6 +187,7 @@ impl Job<'_> {
             config,
             pillar,
             is_direct: disposable.is_none(),
+            update: options.route.update(),
         };
         Conversation {
             admin,
@@ -198,6 +202,17 @@ impl Job<'_> {
             first_phase: task.first_phase(),
         }
         .hold()
+    }
+
+    /// A controller in the target finishes its state when its stream is cut, and shutting the qube
+    /// down before that could cut dpkg short.
+    fn outwait_lost_controller(&self, ending: &Ending) {
+        let is_loss = |failure: &Failure| failure.phase == Phase::Apply && !failure.is_of_task;
+        if matches!(ending, Ending::Failed(failures) if failures.iter().any(is_loss)) {
+            while self.patience.is_exhausted().is_none() && leftovers::is_busy(&self.qube.name) {
+                thread::sleep(CLAIM_POLL);
+            }
+        }
     }
 
     fn clean_up(&self, claim: &Claim, disposable: Option<Disposable>, ending: &mut Ending) {

@@ -88,6 +88,7 @@ impl<'a> Journal<'a> {
     pub fn output(&self, style: Style, text: &SafeText) -> Result<()> {
         self.charge(text.as_str().len())?;
         self.log("output: ", text);
+        self.tell(&Event::Output(text));
         let output = &mut self.report.borrow_mut().output;
         // dom0 prints the heading itself.
         if output.is_empty() && text.as_str().strip_suffix(':') == Some(self.qube) {
@@ -107,7 +108,7 @@ impl<'a> Journal<'a> {
         self.report.borrow_mut().changed = changed;
     }
 
-    pub fn finish(self, ending: Ending) -> Report {
+    pub fn finish(self, ending: Ending, exit_code: u8) -> Report {
         self.close_phase(self.phase());
         if let Ending::Failed(failures) = &ending {
             for failure in failures {
@@ -118,10 +119,7 @@ impl<'a> Journal<'a> {
                     .for_each(|line| self.log("cause: ", line));
             }
         }
-        self.log(
-            "exit code: ",
-            &SafeText::clean(ending.exit_code().to_string()),
-        );
+        self.log("exit code: ", &SafeText::clean(exit_code.to_string()));
         let mut log = self.log.take();
         if let Some(Err(error)) = log.as_mut().map(Log::flush) {
             self.tell(&Event::Note(&format!("{error:#}")));

@@ -104,7 +104,7 @@ fn restore(admin: &Admin, claim: &Claim, qube: &Qube) -> Result<Option<&'static 
 
 /// Whether an agent is still at work. The exit code is the qube's word, but it decides nothing
 /// except that qube's own shutdown, and no byte from the qube is read.
-fn is_busy(qube: &str) -> bool {
+pub fn is_busy(qube: &str) -> bool {
     let mut command = qrexec::root_shell(qube);
     let Ok(mut probe) = command
         .stdin(Stdio::piped())

@@ -22,6 +22,7 @@ mod report;
 mod run;
 mod selection;
 mod target;
+pub mod update;
 mod watchdog;
 
 pub use boundary::SafeText;

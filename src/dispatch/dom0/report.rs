@@ -30,6 +30,8 @@ pub enum Event<'a> {
         took: Duration,
     },
     Percent(f32),
+    /// A line of the result, which the report will hold too.
+    Output(&'a SafeText),
     /// A line of the qube's or its disposable's standard error.
     ErrorOutput(&'a SafeText),
     /// Something that dom0 has to say and that is no failure.

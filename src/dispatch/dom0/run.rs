@@ -11,7 +11,7 @@ use super::bootstrap::OwnBinary;
 use super::local::Tree;
 use super::offer::OfferedRoots;
 use super::{Ending, Event, Report, Reporter, Selection, interrupt, job, leftovers};
-use crate::dispatch::{STACK_SIZE, Task};
+use crate::dispatch::{STACK_SIZE, Task, UpdateOptions};
 use crate::qubes::{Admin, DOM0, Power, Qube};
 use crate::system::process::Program;
 
@@ -22,7 +22,16 @@ pub enum Route {
     /// In the target, which can then read every file in the state roots.
     Direct,
     /// In the target, with no file and no pillar.
-    Update,
+    Update(UpdateOptions),
+}
+
+impl Route {
+    pub(super) fn update(self) -> Option<UpdateOptions> {
+        match self {
+            Self::Update(options) => Some(options),
+            Self::Disposable | Self::Direct => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -153,7 +162,7 @@ impl<'a> Run<'a> {
     pub(super) fn shipment(&self) -> Result<&Shipment> {
         let shipment = self.shipment.get_or_init(|| {
             let offered = match self.options.route {
-                Route::Update => OfferedRoots::nothing()?,
+                Route::Update(_) => OfferedRoots::nothing()?,
                 Route::Disposable | Route::Direct => OfferedRoots::of(&self.tree.config)?,
             };
             Ok(Shipment {

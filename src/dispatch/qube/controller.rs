@@ -8,12 +8,14 @@ use anyhow::Result;
 
 use super::remote_files::RemoteFiles;
 use super::remote_host::RemoteHost;
+use super::update;
 use super::uplink::Uplink;
 use crate::dispatch::frames::{Kind, MAX_PAYLOAD};
 use crate::dispatch::orders::{Briefing, Offer, Order};
 use crate::dispatch::{CATALOG, Phase};
 use crate::engine::{Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting};
 use crate::extensions::Sources;
+use crate::output::Style;
 
 enum Verdict {
     Succeeded {
@@ -25,6 +27,19 @@ enum Verdict {
         phase: Phase,
         cause: String,
     },
+}
+
+impl Verdict {
+    fn of(changed: u32, failure: Option<(Phase, String)>) -> Self {
+        match failure {
+            Some((phase, cause)) => Self::Failed {
+                changed,
+                phase,
+                cause,
+            },
+            None => Self::Succeeded { changed },
+        }
+    }
 }
 
 struct Controller<'a> {
@@ -94,7 +109,7 @@ impl Controller<'_> {
         self.uplink.send(Kind::Ready, &[])?;
         self.uplink.flush()?;
         self.phase.set(task.first_phase());
-        let session = Session::new(Setting {
+        let setting = Setting {
             config,
             catalog: &CATALOG,
             files,
@@ -102,8 +117,14 @@ impl Controller<'_> {
             pillar: PillarSource::Rendered(pillar),
             host,
             observer: self,
-        });
-        let performed = task.perform(&session)?;
+        };
+        if let Some(options) = self.briefing.update {
+            let show =
+                |line: &str| self.tell(Kind::Line, &[&[Style::Plain as u8], line.as_bytes()]);
+            let updated = update::perform(setting, options, &show)?;
+            return Ok(Verdict::of(updated.changed, updated.failure));
+        }
+        let performed = task.perform(&Session::new(setting))?;
         if performed.matched_no_top {
             return Ok(Verdict::NothingToDo);
         }
@@ -115,15 +136,7 @@ impl Controller<'_> {
                     .send(Kind::Line, &[&[line.style as u8], piece])?;
             }
         }
-        let changed = performed.changed;
-        Ok(match performed.failure {
-            Some((phase, cause)) => Verdict::Failed {
-                changed,
-                phase,
-                cause,
-            },
-            None => Verdict::Succeeded { changed },
-        })
+        Ok(Verdict::of(performed.changed, performed.failure))
     }
 
     fn failure(&self, cause: String) -> Verdict {

@@ -5,6 +5,7 @@ mod controller;
 mod protocol;
 mod remote_files;
 mod remote_host;
+mod update;
 mod uplink;
 mod wire;
 

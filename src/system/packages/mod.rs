@@ -17,6 +17,7 @@ use anyhow::{Result, bail};
 pub use apt::Apt;
 pub use dnf::Dnf;
 pub use pacman::Pacman;
+pub use run::showing_output;
 pub use version::{Requirement, Scheme};
 
 /// Versions by package name, oldest first. Kernels are installed in several versions at once.

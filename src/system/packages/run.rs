@@ -4,11 +4,19 @@ use std::collections::VecDeque;
 use std::ffi::OsStr;
 
 use anyhow::{Result, bail};
+use scoped_tls_hkt::scoped_thread_local;
 
 use crate::system::process::Program;
 
 /// How many of a failed transaction's last lines its error shows.
 const TAIL_LINES: usize = 40;
+
+scoped_thread_local!(static SHOW: for<'a> &'a (dyn Fn(&str) + 'a));
+
+/// While `work` runs, `show` gets each line for people that a transaction prints, as it comes.
+pub fn showing_output<T>(show: &dyn Fn(&str), work: impl FnOnce() -> T) -> T {
+    SHOW.set(show, work)
+}
 
 pub struct Invocation {
     name: &'static str,
@@ -96,6 +104,9 @@ impl Invocation {
                     failures.push(line.trim().to_owned());
                 }
                 if on_line(line) && !line.trim().is_empty() {
+                    if SHOW.is_set() {
+                        SHOW.with(|show| show(line.trim_end()));
+                    }
                     if tail.len() == TAIL_LINES {
                         tail.pop_front();
                     }
