@@ -260,8 +260,7 @@ impl Conversation<'_> {
                 Frame::Ready if !course.is_ready.replace(true) => {
                     self.journal.enter(self.first_phase)
                 }
-                _ if !course.is_ready.get() => bail!("it spoke before it was ready"),
-                Frame::Ready => bail!("it said twice that it was ready"),
+                // A user's own modules are fetched first, since the agent is greeted with them.
                 Frame::WantBlock { number, offset } => {
                     drop(
                         answers
@@ -270,6 +269,8 @@ impl Conversation<'_> {
                     );
                 }
                 Frame::WantDigest { number } => drop(answers.send(offered(number)?.digest()).await),
+                _ if !course.is_ready.get() => bail!("it spoke before it was ready"),
+                Frame::Ready => bail!("it said twice that it was ready"),
                 Frame::Line(style, text) => self.journal.output(style, &text)?,
                 Frame::Percent { tenths } => {
                     self.journal.charge(0)?;
