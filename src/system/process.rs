@@ -66,6 +66,13 @@ impl Program {
         self
     }
 
+    /// Makes the program and its arguments the last arguments of `wrapper`.
+    #[must_use]
+    pub fn wrapped_in(mut self, wrapper: &[&str]) -> Self {
+        self.argv.splice(..0, wrapper.iter().map(OsString::from));
+        self
+    }
+
     #[must_use]
     pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
         self.env

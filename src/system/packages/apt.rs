@@ -145,7 +145,10 @@ impl Manager for Apt {
     }
 
     fn upgrade(&self, only: &[&str], options: &Options, progress: Progress) -> Result<()> {
-        let upgrade = changing(options).args(["-o", "APT::Status-Fd=1"]);
+        // apt closes its status descriptor for the packages' scripts, so it cannot be their output.
+        let upgrade = changing(options)
+            .with_descriptor_3()
+            .args(["-o", "APT::Status-Fd=3"]);
         let upgrade = match only {
             [] => upgrade.args([upgrade_verb(options)]),
             _ => upgrade.args(["--only-upgrade", "install"]).args(only),

@@ -43,6 +43,13 @@ impl Invocation {
         self
     }
 
+    /// Descriptor 3 is then a copy of standard output.
+    pub fn with_descriptor_3(mut self) -> Self {
+        let shell = ["sh", "-c", r#"exec "$@" 3>&1"#, "sh"];
+        self.program = self.program.wrapped_in(&shell);
+        self
+    }
+
     pub fn flag(self, flag: &str, wanted: bool) -> Self {
         self.args(wanted.then_some(flag))
     }
