@@ -2,6 +2,7 @@
 
 mod differences;
 mod failures;
+mod programs;
 mod recorded;
 mod run;
 #[path = "../support/sandbox.rs"]
