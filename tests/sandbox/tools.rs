@@ -5,6 +5,7 @@ use crate::sandbox::Sandbox;
 /// Commands in order on one host, each with its output and exit code.
 const TRANSCRIPT: &[(&str, &str, i32)] = &[
     ("cat /etc/qubes-release", "Qubes release 4.3 (R4.3)\n", 0),
+    ("ls /etc/qubes/policy.d/include/*-rwx | wc -l", "2\n", 0),
     ("qubes-prefs default-template", "fedora-38\n", 0),
     (
         "qubes-prefs -- updatevm sys-net && qubes-prefs -- updatevm",
