@@ -117,6 +117,7 @@ fn a_bad_description_is_named_and_leaves_nothing() {
             "is not a root file system",
         ),
         ("mounts: {/srv/x: missing}", "missing: No such file"),
+        ("mounts: {/: .}", "not an absolute path below /"),
     ];
     for (description, message) in cases {
         let scratch = scratch_directory();
@@ -153,6 +154,18 @@ fn a_used_directory_and_another_format_are_refused() {
 
     fs::write(host.directory().join("state.json"), r#"{"format": 99}"#).unwrap();
     assert!(host.run("true").stderr.contains("has format 99"));
+}
+
+#[test]
+fn a_place_inside_the_system_is_refused_and_not_created() {
+    let parent = tempfile::tempdir_in("/var/tmp").unwrap();
+    let output = Command::new(PROGRAM)
+        .arg("init")
+        .arg(parent.path().join("new/host"))
+        .output()
+        .unwrap();
+    assert!(stderr(&output).contains("outside /var"), "{output:?}");
+    assert_eq!(fs::read_dir(&parent).unwrap().count(), 0);
 }
 
 #[test]

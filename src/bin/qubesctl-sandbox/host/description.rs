@@ -82,8 +82,8 @@ impl Description {
     pub(super) fn resolve_paths(&mut self) -> Result<()> {
         for target in self.mounts.keys() {
             ensure!(
-                target.is_absolute(),
-                "the mount target {} is not an absolute path",
+                target.is_absolute() && target.file_name().is_some(),
+                "the mount target {} is not an absolute path below /",
                 target.display()
             );
         }

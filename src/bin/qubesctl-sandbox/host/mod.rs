@@ -32,6 +32,14 @@ pub fn init(directory: &Path, mut description: Description) -> Result<()> {
     description.resolve_paths()?;
     namespaces::acquire()?;
     umask(Mode::from_bits_truncate(0o022));
+    // Its nearest existing ancestor is judged, so that a refusal leaves no directory behind.
+    let absolute = std::path::absolute(directory)?;
+    if let Some(existing) = absolute
+        .ancestors()
+        .find_map(|path| path.canonicalize().ok())
+    {
+        check_place(&existing).with_context(|| format!("cannot use {}", directory.display()))?;
+    }
     fs::create_dir_all(directory)
         .with_context(|| format!("cannot create {}", directory.display()))?;
     let directory = directory.canonicalize()?;
@@ -70,7 +78,7 @@ pub fn check_place(directory: &Path) -> Result<()> {
     for part in SYSTEM_PARTS {
         ensure!(
             !directory.starts_with(Path::new("/").join(part)),
-            "{shown} is inside /{part}, which the qubes are made of"
+            "{shown} is part of the system that the qubes are made of; use a directory outside /{part}"
         );
     }
     ensure!(
