@@ -1,6 +1,7 @@
 //! Fetching a file over HTTP or HTTPS, with the system's trust store and proxies.
 
 use std::io::{self, Read, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -208,7 +209,13 @@ fn is_exempt(host: &str, no_proxy: &str) -> bool {
 
 /// `SSL_CERT_FILE` and `SSL_CERT_DIR` replace the system's, as with OpenSSL.
 fn trust_store() -> Result<Vec<Certificate<'static>>> {
-    let found = rustls_native_certs::load_native_certs().certs;
+    let [file, directory] =
+        ["SSL_CERT_FILE", "SSL_CERT_DIR"].map(|name| environment::get(name).map(PathBuf::from));
+    let found = match (&file, &directory) {
+        (None, None) => rustls_native_certs::load_native_certs(),
+        _ => rustls_native_certs::load_certs_from_paths(file.as_deref(), directory.as_deref()),
+    }
+    .certs;
     if found.is_empty() {
         bail!("this system trusts no certificate authority; install ca-certificates");
     }

@@ -78,6 +78,8 @@ pub struct Entry {
     key: String,
     /// Salt shows none for a key that the state itself gave.
     fingerprint: Option<String>,
+    /// Salt shows it only for such a key, and only beside a name that is not hashed.
+    port: Option<i64>,
     /// Counted from 0, in the file.
     line: Option<usize>,
 }
@@ -99,6 +101,7 @@ impl Entry {
             enc,
             key,
             fingerprint,
+            port: None,
             line,
         })
     }
@@ -114,6 +117,7 @@ pub fn describe(entries: &[Entry]) -> Value {
                 .as_ref()
                 .map(|fingerprint| ("fingerprint", fingerprint)),
         );
+        described.extend(entry.port.map(|port| ("port", port)));
         described
     };
     if entries.is_empty() {
@@ -242,11 +246,16 @@ impl<'a> KnownHost<'a> {
         }
         if let (Some(key), Some(enc)) = (self.argument("key"), self.argument("enc")) {
             let (hostname, enc) = (self.hostname.clone(), key_type(&enc)?.to_owned());
+            let is_hashed = self.params.flag("hash_known_hosts", true);
             return Ok(Some(vec![Entry {
                 hostname,
                 enc,
                 key,
                 fingerprint: None,
+                port: self
+                    .params
+                    .int("port")?
+                    .filter(|&port| port != 22 && !is_hashed),
                 line: None,
             }]));
         }

@@ -74,14 +74,13 @@ pub fn directory(_: &Machine, call: &StateCall) -> Result<Outcome> {
     } else {
         Vec::new()
     };
-    let outcome = settle(&path, &repairs, &strays, call)?;
-    Ok(
-        if recursion.is_silent && !call.test && !outcome.changes.is_empty() {
-            outcome.with_changes(map! { "recursion" => "Changes silenced" })
-        } else {
-            outcome
-        },
-    )
+    let mut outcome = settle(&path, &repairs, &strays, call)?;
+    if recursion.is_silent && !call.test && !outcome.changes.is_empty() {
+        let changes = &mut outcome.changes;
+        changes.retain(|key, _| !key.to_string().starts_with('/'));
+        changes.insert("recursion", "Changes silenced");
+    }
+    Ok(outcome)
 }
 
 /// One directory with its parents, and nothing that it holds.

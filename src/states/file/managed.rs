@@ -311,7 +311,12 @@ impl<'a> Managed<'a> {
                 return Ok(None);
             }
         }
-        let diff = if current.is_symlink() {
+        let is_only_a_link = current.is_symlink()
+            && match path.metadata() {
+                Ok(behind) if behind.is_file() => content.is_in(path, &behind)?,
+                _ => true,
+            };
+        let diff = if is_only_a_link {
             "Replace symbolic link with regular file".to_owned()
         } else if self.call.params.flag("show_changes", true) {
             text::describe_replacement(&start_of(path)?, &new, ("", ""))

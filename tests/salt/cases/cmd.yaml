@@ -22,11 +22,16 @@ run:
     bad-env: {cmd.run: [env: text]}
 
 runas:
-  needs: [root, su]
+  needs: root
   run: [state.sls case]
+  files:
+    # Stands in for a login, whose variables differ from machine to machine.
+    bin/su: |
+      #!/bin/sh
+      until [ "$1" = -c ]; do shift; done
+      echo Welcome; A=lost B=profile HOME=/lost LOGNAME=daemon exec sh -c "$2"
   sls: |
-    id -un; id -Gn; echo $HOME $USER $LOGNAME $A; pwd: {cmd.run: [runas: daemon, env: {A: kept}]}
-    echo $PATH: {cmd.run: [runas: daemon]}
+    id -un; id -Gn; echo $HOME $USER $LOGNAME $A $B; pwd: {cmd.run: [runas: daemon, env: {A: kept}]}
     nobody-there: {cmd.run: [runas: no-such-user]}
 
 timeout:

@@ -12,7 +12,7 @@ find:
     - file.find @WORK@/dir iname='*.list' type=f print=name,size
     - file.find @WORK@/dir/ maxdepth=1
     - file.find '@WORK@/d*' mindepth=2
-    - file.find @WORK@/dir type=f size=+1 owner=root mtime=-1d regex='[ac]'
+    - file.find @WORK@/dir type=f size=+1b owner=root mtime=-1d regex='[ac]'
     - file.find @WORK@/nothing
     - file.find @WORK@/dir name='*.repo' delete=f
 
@@ -49,7 +49,7 @@ writing:
     - file.write @WORK@/new a b
     - file.append @WORK@/new c
     - file.prepend @WORK@/new args='[y, z]'
-    - file.replace @WORK@/new '[ab]' x
+    - file.replace @WORK@/new 'a|b' x
     - file.line @WORK@/new q match=z mode=replace
     - file.comment @WORK@/new ^x backup=False
     - file.uncomment @WORK@/new x backup=False

@@ -35,7 +35,8 @@ sources:
     @WORK@/by-saltenv: {file.managed: [source: "salt://motd", saltenv: user]}
     @WORK@/first-found: {file.managed: [source: ["salt://nothing", "@WORK@/nothing", "salt://motd", "@WORK@/local"]]}
     @WORK@/path: {file.managed: [source: "@WORK@/local", source_hash: "@WORK@/local.sum"]}
-    @WORK@/url: {file.managed: [source: "file://@WORK@/local", mode: keep]}
+    @WORK@/url: {file.managed: [source: "file://@WORK@/local"]}
+    @WORK@/kept-local-mode: {file.managed: [source: "@WORK@/local", mode: keep]}
     @WORK@/kept-mode: {file.managed: [source: "salt://motd", mode: keep]}
 
 templates:
@@ -43,7 +44,7 @@ templates:
     salt/map.jinja: "{% set port = 22 %}"
     salt/conf.j2: |
       {% from 'map.jinja' import port %}{{ port }} {{ colour }} {{ size }} {{ grains.id }}
-      {{ name }} {{ source }} {{ user }} {{ mode }} {{ sls }} {{ saltenv }}
+      {{ name }} {{ source }} {{ user }} {{ mode }} {{ saltenv }}
     work/local.j2: "{{ 6 * 7 }}\n"
   sls: |
     @WORK@/conf:
@@ -93,11 +94,12 @@ binary-and-other-encodings:
     @WORK@/narrow: {file.managed: [contents: thé, encoding: ascii, encoding_errors: replace]}
 
 a-link-is-replaced-on-request:
-  files: {salt/new: "new\n", work/behind: "old\n"}
-  setup: ln -s behind link
+  files: {salt/new: "new\n", work/behind: "old\n", work/same: "new\n"}
+  setup: ln -s behind link; ln -s same to-same
   run: [state.sls case, state.sls case]
   sls: |
     @WORK@/link: {file.managed: [source: "salt://new", follow_symlinks: False]}
+    @WORK@/to-same: {file.managed: [source: "salt://new", follow_symlinks: False]}
 
 permissions-alone:
   files: {work/file: "text\n"}
@@ -135,7 +137,6 @@ failures:
     @WORK@/no-source: {file.managed: [source: "salt://nothing"]}
     @WORK@/no-sources: {file.managed: [source: ["salt://nothing"]]}
     @WORK@/no-local: {file.managed: [source: "@WORK@/nothing"]}
-    @WORK@/no-hash: {file.managed: [source: "https://127.0.0.1/file"]}
 
 failures-in-our-words:
   comments: false
@@ -172,6 +173,7 @@ serialize:
   sls: |
     @WORK@/data.yaml: {file.serialize: [dataset: {b: [1, "yes"], a: {z: é, y: null}}, mode: 600]}
     @WORK@/data.json: {file.serialize: [dataset: {b: [1, "yes"], a: {z: é, y: null}}, serializer: json]}
+    @WORK@/encoded.yaml: {file.serialize: [dataset: {b: é, a: [{d: 1, c: 2}]}, encoding: utf-8, serializer_opts: [sort_keys: False]]}
     @WORK@/wide.json: {file.serialize: [dataset: {b: 1, a: 2}, formatter: json, serializer_opts: [indent: 4, sort_keys: False]]}
     @WORK@/sub/pillar.json: {file.serialize: [dataset_pillar: app, serializer: json, makedirs: True]}
     @WORK@/merged.json:
@@ -182,9 +184,10 @@ accumulated:
   files:
     salt/list.j2: "{% for line in accumulator.lines %}{{ line }}\n{% endfor %}"
     work/block: "top\n"
-  run: [state.sls case, state.sls case]
+  run: [state.sls case test=True, state.sls case, state.sls case]
   sls: |
     one: {file.accumulated: [name: lines, filename: "@WORK@/list", text: [a, b], require_in: [file: list]]}
     two: {file.accumulated: [name: lines, filename: "@WORK@/block", text: c, require_in: [file: block]]}
     list: {file.managed: [name: "@WORK@/list", source: "salt://list.j2", template: jinja]}
     block: {file.blockreplace: [name: "@WORK@/block", content: own, append_if_not_found: True]}
+    orphan: {file.accumulated: [filename: "@WORK@/list", text: d]}

@@ -111,12 +111,12 @@ touch-again-and-failing:
 touch-is-truthful:
   differs: Salt's dry run is True for a file that it would touch, and times that are already right are a change.
   files: {work/old: ""}
-  setup: touch -d @1000 set
+  setup: touch -d @1000 ../set
   run: [state.sls case test=True, state.sls case]
   says: [Times set to be updated, has the correct times]
   sls: |
     @WORK@/old: file.touch
-    @WORK@/set: {file.touch: [atime: 1000, mtime: 1000]}
+    @ROOT@/set: {file.touch: [atime: 1000, mtime: 1000]}
 
 copy:
   files: {work/from/file: "a\n", work/from/sub/inner: "b\n", work/into/keep: ""}
