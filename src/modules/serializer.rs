@@ -46,6 +46,19 @@ impl Serializer {
     }
 }
 
+/// This serializer sorts even the mappings of an SLS, which Salt's other YAML writers leave in order.
+fn sortable(value: &Value) -> Value {
+    match value {
+        Value::Map(map) => Value::Map(
+            map.iter()
+                .map(|(key, item)| (key, sortable(item)))
+                .collect(),
+        ),
+        Value::List(items) => items.iter().map(sortable).collect(),
+        scalar => scalar.clone(),
+    }
+}
+
 fn write_yaml(data: &Value, options: &Params) -> Result<String> {
     let defaults = yaml::Layout::default();
     let number = |name, default| anyhow::Ok(options.int(name)?.map_or(Ok(default), i32::try_from)?);
@@ -56,7 +69,7 @@ fn write_yaml(data: &Value, options: &Params) -> Result<String> {
         indent: number("indent", defaults.indent)?,
         width: number("width", defaults.width)?,
     };
-    let text = yaml::dump(data, layout)?;
+    let text = yaml::dump(&sortable(data), layout)?;
     let start = if options.flag("explicit_start", false) {
         "---\n"
     } else {

@@ -277,7 +277,9 @@ impl<'a> Source<'a> {
         let option = |name| options.get(name).filter(|value| value.is_true());
         let login = option("proxy_username").zip(option("proxy_password"));
         let login = login.map_or(String::new(), |(user, password)| {
-            format!("{user}:{password}@")
+            let escaped =
+                |part: &Value| download::escape(&part.to_string(), u8::is_ascii_alphanumeric);
+            format!("{}:{}@", escaped(user), escaped(password))
         });
         let proxy = option("proxy_host").zip(option("proxy_port"));
         Client {

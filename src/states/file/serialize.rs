@@ -116,12 +116,13 @@ fn read(format: Serializer, path: &Path, params: &Params) -> Result<Option<Value
 
 fn write(format: Serializer, data: &Value, params: &Params) -> Result<String> {
     let mut options = match format {
-        Serializer::Yaml => map! { "default_flow_style" => false, "allow_unicode" => true },
+        Serializer::Yaml => {
+            map! { "default_flow_style" => false, "allow_unicode" => params.flag("encoding", false) }
+        }
         Serializer::Json => map! {
             "indent" => 2,
             "separators" => vec![",", ": "],
             "sort_keys" => true,
-            "ensure_ascii" => params.get("encoding").is_none(),
         },
     };
     for entry in params.list("serializer_opts") {

@@ -12,7 +12,7 @@ find:
     - file.find @WORK@/dir iname='*.list' type=f print=name,size
     - file.find @WORK@/dir/ maxdepth=1
     - file.find '@WORK@/d*' mindepth=2
-    - file.find @WORK@/dir type=f size=+1b owner=root mtime=-1d regex='[ac]'
+    - file.find @WORK@/dir type=f size=+1b owner=root mtime=-1d regex='a|c'
     - file.find @WORK@/nothing
     - file.find @WORK@/dir name='*.repo' delete=f
 

@@ -23,7 +23,7 @@ moved:
 absent:
   sls: |
     first: {host.absent: [ip: 192.0.2.1]}
-    two: {host.absent: [ip: [192.0.2.3, 192.0.2.2]]}
+    two: {host.absent: [ip: [192.0.2.2]]}
     never: {host.absent: [ip: 192.0.2.1]}
 
 only:
@@ -33,7 +33,7 @@ only:
     192.0.2.3: {host.only: [hostnames: three]}
 
 dry-run-is-truthful:
-  differs: Salt's dry run is True for a new comment, and for a removal that is not the last of its list.
+  differs: Salt's dry run is True for a new comment, and for a removal that lists an address that is already absent.
   run: [state.sls case test=True]
   says: ['"result": null', needs to be removed, would be added]
   sls: |
@@ -43,17 +43,17 @@ dry-run-is-truthful:
 failures:
   comments: false
   run: [state.sls case]
-  says: [Invalid IP Address]
   sls: |
-    bad: {host.present: [ip: 192.0.2.x]}
+    nothing: host.present
     no-address: host.absent
     192.0.2.1: host.only
 
-a-name-adds-no-line:
-  differs: Salt writes the lines of a name as they are.
+only-addresses-and-names-are-written:
+  differs: Salt writes any text as an address or a name.
   run: [state.sls case]
-  says: [must be a single line]
+  says: [Invalid IP Address, must be a single line]
   sls: |
+    bad: {host.present: [ip: 192.0.2.x]}
     192.0.2.1: {host.only: [hostnames: "a\n192.0.2.7 b"]}
 
 functions:

@@ -1,5 +1,7 @@
 //! Fetching a file over HTTP or HTTPS, with the system's trust store and proxies.
 
+mod forwarding;
+
 use std::io::{self, Read, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -98,16 +100,17 @@ impl Client {
             .build();
         let config = Agent::config_builder()
             .tls_config(tls)
-            .proxy(proxy)
             .max_redirects(0)
             .http_status_as_error(false)
             .user_agent("qubesctl")
             .timeout_resolve(Some(CONNECT_TIMEOUT))
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_per_read(Some(SILENCE_TIMEOUT))
-            .timeout_per_write(Some(SILENCE_TIMEOUT))
-            .build();
-        Ok(config.new_agent())
+            .timeout_per_write(Some(SILENCE_TIMEOUT));
+        Ok(match proxy {
+            Some(proxy) if !uses_tls => forwarding::agent(config.proxy(None).build(), proxy),
+            proxy => config.proxy(proxy).build().new_agent(),
+        })
     }
 
     /// A proxy that cannot be used is an error: going around it could reveal the user's address.
@@ -153,15 +156,23 @@ fn is_https(uri: &Uri) -> bool {
 }
 
 fn parse(url: &str) -> Result<Uri> {
+    let sent = url.split('#').next().unwrap_or_default();
+    escape(sent, u8::is_ascii_graphic)
+        .parse()
+        .context("not a valid URL")
+}
+
+/// Percent-encodes all but the bytes that are kept.
+pub fn escape(text: &str, is_kept: fn(&u8) -> bool) -> String {
     let mut escaped = String::new();
-    for byte in url.bytes().take_while(|&byte| byte != b'#') {
-        if byte.is_ascii_graphic() {
+    for byte in text.bytes() {
+        if is_kept(&byte) {
             escaped.push(byte.into());
         } else {
             escaped.push_str(&format!("%{byte:02X}"));
         }
     }
-    escaped.parse().context("not a valid URL")
+    escaped
 }
 
 fn redirected(from: &Uri, location: &str) -> Result<Uri> {

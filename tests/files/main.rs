@@ -1,0 +1,20 @@
+//! What the recorded cases cannot show of the file, command and archive states.
+
+#[path = "../support/sandbox.rs"]
+mod sandbox;
+
+mod archives;
+mod downloads;
+mod in_a_qube;
+mod replacing;
+mod scratch;
+mod server;
+
+/// Says so when a test cannot run.
+fn is_root() -> bool {
+    let is_root = nix::unistd::geteuid().is_root();
+    if !is_root {
+        eprintln!("skipped: needs root");
+    }
+    is_root
+}
