@@ -180,6 +180,10 @@ fn templates_scripts_and_lists_of_sources_come_from_the_web_too() {
     );
 
     let (gone, there) = (server.url("/gone"), server.offer("/there", TEXT));
+    let only_gone = format!("@WORK@/file: {{file.managed: [source: ['{gone}']]}}");
+    scratch
+        .apply(&only_gone)
+        .failed_with(&format!("{gone}: the server answered 404"));
     let sources = json!([{gone: sha256("")}, {there: sha256(TEXT)}]);
     scratch
         .apply(&format!(
@@ -351,6 +355,24 @@ fn a_proxy_is_taken_from_the_environment_or_the_configuration() {
     scratch.config["proxy_password"] = "p@ss/word".into();
     let heads = tunnels(scratch);
     assert!(heads[0].contains("Basic bWU6cEBzcy93b3Jk"), "{heads:?}");
+}
+
+/// Proxies commonly grant tunnels only to port 443.
+#[test]
+fn plain_http_is_handed_to_the_proxy_without_a_tunnel() {
+    let server = Server::start();
+    let (proxy, mut scratch) = (Proxy::start(Some(&server)), Scratch::new());
+    scratch.environment = vec![("http_proxy", format!("http://me:secret@{}", proxy.address))];
+    let url = server.offer("/file?a=/b", TEXT).replace("https", "http");
+    scratch
+        .apply(&hashed(&url.replace("//", "//you:other@")))
+        .changed();
+    let start = format!("GET {url} HTTP/1.1\r\nProxy-Authorization: Basic bWU6c2VjcmV0\r\n");
+    let heads = proxy.heads();
+    assert!(
+        matches!(&heads[..], [head] if head.starts_with(&start)),
+        "{heads:?}"
+    );
 }
 
 #[test]

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 
 use crate::archives::tarball;
 use crate::sandbox::Sandbox;
-use crate::server::Server;
+use crate::server::{Proxy, Server};
 
 const APPLY: &str = "qubesctl --skip-dom0 --show-output --targets debian-12 state.sls case";
 
@@ -62,7 +62,7 @@ salt://script.sh: {{cmd.script: [runas: user, args: given, creates: /home/user/r
     }
     let preview = host.run(&format!("{APPLY} test=True")).stdout;
     assert!(
-        preview.contains("Result: None") && preview.contains("Total states run:    13"),
+        preview.contains("Result: None") && preview.contains("Total states run:     13"),
         "{preview}"
     );
     host.in_qube("debian-12", "test ! -e /etc/app -a ! -e /home/user/.ssh")
@@ -121,6 +121,29 @@ localhost: {{host.present: [ip: '::1', clean: True]}}
         host.in_qube("debian-12", "cat /home/opt/app/run; sha256sum </home/copy")
             .ok(),
         format!("run\n{digest}  -\n")
+    );
+}
+
+/// As a template, which has no network, reaches its updates proxy.
+#[test]
+fn an_earlier_state_can_choose_the_proxy() {
+    let server = Server::start();
+    let (proxy, url) = (
+        Proxy::start(Some(&server)),
+        server.offer("/file", "proxied\n"),
+    );
+    let host = host_with(&format!(
+        "
+proxy: {{environ.setenv: [value: {{https_proxy: 'http://{}'}}]}}
+/home/file: {{file.managed: [source: '{url}', skip_verify: True, verify_ssl: False]}}
+",
+        proxy.address
+    ));
+    host.run(APPLY).ok();
+    assert_eq!(proxy.heads().len(), 1);
+    assert_eq!(
+        host.in_qube("debian-12", "cat /home/file").ok(),
+        "proxied\n"
     );
 }
 

@@ -20,7 +20,7 @@ const STATES: [&str; 11] = [
     "file.comment: [regex: b, backup: False]",
     "file.uncomment: [regex: a, backup: False]",
     "file.prepend: [text: new]",
-    "file.keyvalue: [key: b, value: '2']",
+    "file.keyvalue: [key: b, value: '2', separator: ' = ']",
     "ini.options_present: [sections: {b: 2}]",
 ];
 

@@ -190,6 +190,7 @@ impl Site {
     fn tls(&self, name: &str) -> Arc<ServerConfig> {
         let certificate = CertificateDer::from_pem_file(self.file(&format!("{name}.pem"))).unwrap();
         let key = PrivateKeyDer::from_pem_file(self.file(&format!("{name}.key"))).unwrap();
+        #[expect(deprecated, reason = "only the ring provider is built")]
         let config = ServerConfig::builder().with_no_client_auth();
         Arc::new(config.with_single_cert(vec![certificate], key).unwrap())
     }
@@ -233,12 +234,19 @@ impl Proxy {
         let (heads, port) = (Arc::clone(&proxy.heads), server.map(|server| server.port));
         accept(listener, move |mut client| {
             let (_, head) = read_head(&mut client)?;
-            heads.lock().unwrap().push(head);
+            heads.lock().unwrap().push(head.clone());
             let Some(port) = port else {
                 return client.write_all(b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n");
             };
-            let server = TcpStream::connect(("127.0.0.1", port))?;
-            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            let mut server = TcpStream::connect(("127.0.0.1", port))?;
+            if head.starts_with("CONNECT ") {
+                client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            } else {
+                server.write_all(
+                    head.replacen(&format!("http://localhost:{port}"), "", 1)
+                        .as_bytes(),
+                )?;
+            }
             let relay = |mut from: &TcpStream, mut to: &TcpStream| {
                 io::copy(&mut from, &mut to)?;
                 to.shutdown(Shutdown::Write)

@@ -89,21 +89,24 @@ impl<'a> Source<'a> {
         let Some(entries) = source.as_list() else {
             return candidate(source);
         };
+        let mut refusals = String::new();
         for entry in entries {
             let source = candidate(entry)?;
-            if source.exists()? {
+            let exists = match &source.location {
+                Location::Roots(url) => machine.supplier().stat(url)?.is_some(),
+                Location::Local(path) => path.exists(),
+                Location::Web(url) => {
+                    let probed = source.client().probe(url);
+                    probed
+                        .map_err(|cause| refusals += &format!("\n{cause:#}"))
+                        .is_ok()
+                }
+            };
+            if exists {
                 return Ok(source);
             }
         }
-        bail!("none of the specified sources were found")
-    }
-
-    fn exists(&self) -> Result<bool> {
-        Ok(match &self.location {
-            Location::Roots(url) => self.machine.supplier().stat(url)?.is_some(),
-            Location::Local(path) => path.exists(),
-            Location::Web(url) => self.client().is_available(url),
-        })
+        bail!("none of the specified sources were found{refusals}")
     }
 
     /// `None` when it is no file. A server is not asked.

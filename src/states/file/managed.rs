@@ -200,16 +200,9 @@ impl<'a> Managed<'a> {
             );
         }
         let mut changes = self.permissions.differences(metadata);
-        // As in Salt, a link that is not to be followed stays while it leads to the right contents.
-        let is_right = if metadata.is_symlink() {
-            match current.path.metadata() {
-                Ok(behind) if behind.is_file() => content.is_in(&current.path, &behind)?,
-                _ => false,
-            }
-        } else {
-            content.is_in(&current.path, metadata)?
-        };
-        if !is_right && let Some(diff) = self.replace(&current.path, metadata, content)? {
+        if (metadata.is_symlink() || !content.is_in(&current.path, metadata)?)
+            && let Some(diff) = self.replace(&current.path, metadata, content)?
+        {
             changes = [("diff".into(), diff.into())]
                 .into_iter()
                 .chain(changes)
@@ -309,7 +302,7 @@ impl<'a> Managed<'a> {
             None => &mut hasher,
         };
         let new = content.write_to(sink)?;
-        if content.is_unknown_until_fetched() && path.is_file() {
+        if content.is_unknown_until_fetched() && current.is_file() {
             let fetched = match &staged {
                 Some(staged) => Algorithm::Sha256.of_file(staged.staged_path())?,
                 None => hasher.finish(),
@@ -318,7 +311,8 @@ impl<'a> Managed<'a> {
                 return Ok(None);
             }
         }
-        let diff = if !path.is_file() {
+        let is_only_a_link = current.is_symlink() && (!path.is_file() || start_of(path)? == new);
+        let diff = if is_only_a_link {
             "Replace symbolic link with regular file".to_owned()
         } else if self.call.params.flag("show_changes", true) {
             text::describe_replacement(&start_of(path)?, &new, ("", ""))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use ureq::http::{Method, Request, Response, Uri};
+use ureq::http::{Request, Response, Uri};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 
@@ -50,23 +50,23 @@ impl Client {
     /// A transfer that is cut short is an error.
     pub fn fetch(&self, url: &str, sink: &mut dyn Write) -> Result<()> {
         let mut fetch = || -> Result<()> {
-            let mut body: Box<dyn Read> =
-                Box::new(self.follow(Method::GET, url)?.into_body().into_reader());
+            let mut body: Box<dyn Read> = Box::new(self.follow(url)?.into_body().into_reader());
             io::copy(&mut body, sink).context("the transfer did not finish")?;
             Ok(())
         };
         fetch().with_context(|| format!("Failed to download {}", redact(url)))
     }
 
-    pub fn is_available(&self, url: &str) -> bool {
-        self.follow(Method::HEAD, url).is_ok()
+    /// Starts a download and drops it. Some servers refuse HEAD for what they would send.
+    pub fn probe(&self, url: &str) -> Result<()> {
+        self.follow(url).map(drop).with_context(|| redact(url))
     }
 
     /// Redirects are followed here, since each may need another proxy.
-    fn follow(&self, method: Method, url: &str) -> Result<Response<Body>> {
+    fn follow(&self, url: &str) -> Result<Response<Body>> {
         let mut uri = parse(url)?;
         for _ in 0..=REDIRECT_LIMIT {
-            let request = Request::builder().method(&method).uri(&uri).body(())?;
+            let request = Request::get(&uri).body(())?;
             let response = self.agent_for(&uri)?.run(request).map_err(explain)?;
             let status = response.status();
             match response.headers().get("location") {

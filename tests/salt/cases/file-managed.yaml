@@ -94,12 +94,28 @@ binary-and-other-encodings:
     @WORK@/narrow: {file.managed: [contents: thé, encoding: ascii, encoding_errors: replace]}
 
 a-link-is-replaced-on-request:
-  files: {salt/new: "new\n", work/behind: "old\n", work/same: "new\n"}
-  setup: ln -s behind link; ln -s same to-same
+  files: {salt/new: "new\n", work/behind: "old\n"}
+  setup: ln -s behind link
   run: [state.sls case, state.sls case]
   sls: |
     @WORK@/link: {file.managed: [source: "salt://new", follow_symlinks: False]}
-    @WORK@/to-same: {file.managed: [source: "salt://new", follow_symlinks: False]}
+
+a-replaced-link-is-a-change:
+  differs: Salt reports no change when it replaces a link that led to the right contents.
+  files: {salt/new: "new\n", work/behind: "new\n"}
+  setup: ln -s behind link
+  run: [state.sls case]
+  says: [Replace symbolic link with regular file]
+  sls: |
+    @WORK@/link: {file.managed: [source: "salt://new", follow_symlinks: False]}
+
+the-mode-of-a-file-url-is-kept:
+  differs: Salt keeps the mode of a source that is a path, but not of a file URL.
+  setup: touch from; chmod 751 from
+  run: [state.sls case]
+  says: ['"mode": "0751"']
+  sls: |
+    @WORK@/to: {file.managed: [source: "file://@WORK@/from", mode: keep]}
 
 permissions-alone:
   files: {work/file: "text\n"}
