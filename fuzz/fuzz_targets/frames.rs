@@ -24,7 +24,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         while let Ok(frame) = frames.next_frame().await {
             match frame {
                 Frame::Line(_, text) | Frame::StateStarted { id: text, .. } => check(&text),
-                Frame::Verdict(Verdict::Failed { cause, .. }) => cause.iter().for_each(check),
+                Frame::Verdict(Verdict::Failed { cause, .. } | Verdict::LostTarget(cause)) => cause.iter().for_each(check),
                 Frame::Percent { tenths } => assert!(tenths <= 1000),
                 _ => {}
             }

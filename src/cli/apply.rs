@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 
+use super::events::EventLog;
 use super::flags::Flags;
 use super::presenter::Presenter;
+use super::summary::Outcomes;
 use super::{console, doctor, last_run, salt_call};
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Run, interrupt};
@@ -11,15 +13,21 @@ use crate::dispatch::dom0::{Run, interrupt};
 /// `plan` found something to change.
 const DRIFT: u8 = 3;
 
-pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
+pub fn run(tree: &Tree, flags: &Flags, events: Option<&EventLog>) -> Result<u8> {
     let (task, selection, options) = (flags.task()?, flags.selection(), flags.run_options());
+    // Looking at a failure with a dry run must not forget it.
+    let is_recorded = !(selection.is_empty() || task.is_dry_run() || flags.run.no_record);
+    if is_recorded {
+        // What stands if this run is killed.
+        last_run::remember(flags, &Outcomes::default(), true);
+    }
     if !doctor::preflight(&tree.config, &task.function) {
         return Ok(1);
     }
     if task.function.starts_with("state.") || !selection.is_empty() {
         interrupt::listen(console::complain)?;
     }
-    let presenter = Presenter::new(flags, &task)?;
+    let presenter = Presenter::new(flags, &task, events);
 
     let mut code = 0;
     if !flags.run.skip_dom0 {
@@ -42,8 +50,7 @@ pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
             presenter.outcomes().exit_code()
         };
         presenter.print_summary(&tree.admin);
-        // Looking at a failure with a dry run must not forget it.
-        if !task.is_dry_run() {
+        if is_recorded {
             last_run::remember(flags, &presenter.outcomes(), stopped_early);
         }
     }
@@ -52,6 +59,5 @@ pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
     } else if code == 0 && flags.is_plan() && presenter.outcomes().has_changes() {
         code = DRIFT;
     }
-    presenter.close(code);
     Ok(code)
 }

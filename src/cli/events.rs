@@ -1,8 +1,8 @@
 //! `--events`: progress for programs, as JSON Lines. dom0 builds each line from checked frames.
 
-use std::fs::OpenOptions;
+use std::fs::{OpenOptions, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -33,6 +33,10 @@ impl EventLog {
             .mode(0o600)
             .open(path);
         let file = file.with_context(|| format!("cannot open {} for --events", path.display()))?;
+        if file.metadata()?.is_file() {
+            // It may have been there before. Only its owner can do this.
+            let _ = file.set_permissions(Permissions::from_mode(0o600));
+        }
         Ok(Self(Mutex::new(Box::new(file))))
     }
 

@@ -14,6 +14,7 @@ use crate::data::{self, Map};
 use crate::dispatch::Task;
 use crate::dispatch::dom0::{Concurrency, Route, RunOptions, Selection};
 use crate::output::OUTPUTTERS;
+use crate::qubes::DOM0;
 use crate::tree::ConfigOverrides;
 
 pub const DOM0_ONLY: &str = "--dom0-only";
@@ -114,6 +115,9 @@ pub struct RunFlags {
     /// When a run fails in a template that was halted, put its root volume back as it was
     #[arg(long)]
     pub rollback: bool,
+    /// Keep this run out of what --retry-failed remembers
+    #[arg(long)]
+    pub no_record: bool,
     /// Use no disposable. The cost: each target can read every file in the state roots, and dom0
     /// reads frames from the target itself
     #[arg(long)]
@@ -228,6 +232,7 @@ impl Flags {
             console::print_error(&Self::command().render_help().to_string());
             return Err(Usage::Shown(1));
         }
+        flags.run.skip_dom0 |= flags.qubes.exclude.iter().any(|name| name == DOM0);
         flags.words = words.to_vec();
         Ok(flags)
     }

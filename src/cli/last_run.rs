@@ -25,7 +25,7 @@ struct LastRun {
     words: Vec<String>,
     /// Failed or cancelled.
     unfinished: Vec<String>,
-    /// No qube was reached, so the whole command is still to do.
+    /// It was killed, or reached no qube, so the whole command is still to do.
     stopped_early: bool,
 }
 

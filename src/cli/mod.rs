@@ -29,6 +29,7 @@ use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::{Role, qube};
 use crate::system::ffi;
 use crate::tree::Config;
+use events::EventLog;
 use flags::{Flags, Usage};
 
 pub fn main() -> ExitCode {
@@ -75,11 +76,21 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
 
 fn run_command(flags: &Flags) -> Result<u8> {
     logging::start(flags.salt.log_level);
+    // Before anything can fail, or the file would still tell of an earlier run's success.
+    let events = flags.events.as_deref().map(EventLog::open).transpose()?;
+    let code = run_on_tree(flags, events.as_ref());
+    if let Some(events) = events {
+        events.close(*code.as_ref().unwrap_or(&1));
+    }
+    code
+}
+
+fn run_on_tree(flags: &Flags, events: Option<&EventLog>) -> Result<u8> {
     let tree = Tree::new(Config::load(&flags.config_overrides())?);
     match flags.command.first().map(String::as_str) {
         Some("check") => check::run(&tree, flags),
         Some("doctor") => Ok(doctor::run(&tree.config, flags.fix)),
         Some("explain") => explain::run(&tree, &flags.command[1..]),
-        _ => apply::run(&tree, flags),
+        _ => apply::run(&tree, flags, events),
     }
 }

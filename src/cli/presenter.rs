@@ -2,8 +2,6 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use anyhow::Result;
-
 use super::console::{self, Page};
 use super::events::EventLog;
 use super::flags::Flags;
@@ -14,7 +12,7 @@ use crate::dispatch::dom0::{Ending, Event, Failure, Report, Reporter, SafeText};
 use crate::output::Style;
 use crate::qubes::Admin;
 
-pub struct Presenter {
+pub struct Presenter<'a> {
     shows_output: bool,
     /// Output only where something would change.
     is_plan: bool,
@@ -22,15 +20,14 @@ pub struct Presenter {
     shows_phases: bool,
     has_color: bool,
     live: Option<Live>,
-    events: Option<EventLog>,
+    events: Option<&'a EventLog>,
     outcomes: Mutex<Outcomes>,
 }
 
-impl Presenter {
-    pub fn new(flags: &Flags, task: &Task) -> Result<Self> {
-        let events = flags.events.as_deref().map(EventLog::open).transpose()?;
+impl<'a> Presenter<'a> {
+    pub fn new(flags: &Flags, task: &Task, events: Option<&'a EventLog>) -> Self {
         let shows_phases = flags.salt.out.as_deref() == Some("profile");
-        Ok(Self {
+        Self {
             shows_output: flags.run.show_output || shows_phases,
             is_plan: flags.is_plan(),
             is_dry_run: task.is_dry_run(),
@@ -39,7 +36,7 @@ impl Presenter {
             live: console::is_interactive().then(Live::default),
             events,
             outcomes: Mutex::default(),
-        })
+        }
     }
 
     pub fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
@@ -67,12 +64,6 @@ impl Presenter {
                     .iter()
                     .for_each(|line| page.line(line.style, &line.text))
             });
-        }
-    }
-
-    pub fn close(&self, exit_code: u8) {
-        if let Some(events) = &self.events {
-            events.close(exit_code);
         }
     }
 
@@ -142,7 +133,7 @@ fn print_failure(page: &mut Page, failure: &Failure) {
     }
 }
 
-impl Reporter for Presenter {
+impl Reporter for Presenter<'_> {
     fn planned(&self, qubes: &[&str]) {
         if let Some(live) = &self.live {
             live.planned(qubes.len());

@@ -36,7 +36,7 @@ pub fn run(tree: &Tree, task: &Task, flags: &Flags, presenter: &Presenter) -> u8
             return report_error(task, &error);
         }
     };
-    if performed.matched_no_top && !flags.selection().is_empty() {
+    if performed.has_nothing_to_do && !flags.selection().is_empty() {
         record(Ending::NOTHING_TO_DO, 0);
         console::print(false, |page| {
             page.line(Style::Plain, &format!("{name}: SKIP (nothing to do)"))
@@ -89,13 +89,15 @@ fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) 
             .collect();
         return atomic::write(path, text.as_bytes(), 0o600);
     }
-    let is_terminal = std::io::stdout().is_terminal();
+    // What is for people may reach a terminal through `tee`; what is for programs stays exact.
+    let is_for_programs = matches!(task.outputter.as_deref(), Some("json" | "yaml" | "txt"))
+        && !std::io::stdout().is_terminal();
     console::print(flags.wants_color(), |page| {
         for line in lines {
-            let text = if is_terminal {
-                console::without_controls(&line.text)
-            } else {
+            let text = if is_for_programs || !line.text.contains(char::is_control) {
                 line.text
+            } else {
+                console::without_controls(&line.text)
             };
             page.line(line.style, &text);
         }

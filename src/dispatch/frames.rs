@@ -42,10 +42,12 @@ pub enum Kind {
     NothingToDo = 10,
     /// Changed `u32`, phase `u8`, the cause as text.
     Failed = 11,
+    /// The cause as text: the stream to the agent broke.
+    LostTarget = 12,
 }
 
 impl Kind {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Ready,
         Self::Line,
         Self::StateStarted,
@@ -57,6 +59,7 @@ impl Kind {
         Self::Succeeded,
         Self::NothingToDo,
         Self::Failed,
+        Self::LostTarget,
     ];
 }
 

@@ -38,12 +38,20 @@ impl Order {
     ];
 }
 
+/// What dom0 has found out about the target.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Dossier {
+    /// The target's own.
+    pub pillar: Map,
+    /// dom0 has seen a top entry match, so a controller that sees none is missing a file.
+    pub is_named_by_top: bool,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Briefing {
     pub task: Task,
     pub config: Config,
-    /// The target's own.
-    pub pillar: Map,
+    pub dossier: Dossier,
     /// The controller is in the target, and needs no agent.
     pub is_direct: bool,
     /// It is to update the target, in place of the task.

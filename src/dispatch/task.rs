@@ -1,13 +1,14 @@
 //! The command to run, and what its result means. dom0 and controllers share it.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Phase;
 use crate::data::{Args, Map, Value};
 use crate::engine::{Execution, Session};
-use crate::modules::state::NO_STATES_TAG;
+use crate::modules::state::{NO_STATES_TAG, NO_TOP_MATCH};
 use crate::output::{self, Line};
+use crate::tree::Files;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -22,8 +23,16 @@ pub struct Performed {
     pub execution: Execution,
     /// How many states changed something, or would have.
     pub changed: u32,
-    pub matched_no_top: bool,
+    /// A highstate had no state to run. That is a failure only where no qube was chosen.
+    pub has_nothing_to_do: bool,
     pub failure: Option<(Phase, String)>,
+}
+
+impl Performed {
+    pub fn has_matched_no_top(&self) -> bool {
+        let result = self.execution.value.get(NO_STATES_TAG);
+        result.and_then(|result| result.get("comment")?.as_str()) == Some(NO_TOP_MATCH)
+    }
 }
 
 impl Task {
@@ -39,7 +48,21 @@ impl Task {
     }
 
     pub fn is_dry_run(&self) -> bool {
-        self.args.keyword.get("test").is_some_and(Value::is_true)
+        let test = self.args.keyword.get("test");
+        self.function == "state.test"
+            || test.is_some_and(|test| !matches!(test, Value::Null | Value::Bool(false)))
+    }
+
+    /// A misspelt `saltenv=` matches nothing either, and must not pass for having nothing to do.
+    pub fn check_environment(&self, files: &dyn Files) -> Result<()> {
+        match self.keyword_text("saltenv") {
+            Some(name)
+                if !files.environments().contains(&name) && files.list(&name, "")?.is_empty() =>
+            {
+                bail!("there is no environment '{name}'")
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Only states are rendered before something is applied.
@@ -71,7 +94,9 @@ impl Task {
         };
         Ok(Performed {
             changed: u32::try_from(states(&execution).filter(changes).count()).unwrap_or(u32::MAX),
-            matched_no_top: execution.is_state_run && execution.value.get(NO_STATES_TAG).is_some(),
+            has_nothing_to_do: self.is_highstate()
+                && execution.value.get(NO_STATES_TAG).is_some()
+                && self.check_environment(session.files()).is_ok(),
             failure: (execution.retcode != 0).then(|| self.failure(&execution)),
             execution,
         })

@@ -42,7 +42,7 @@ pub const FUNCTIONS: &[Function] = &[
 /// The key of the result that stands for a highstate with nothing in it.
 pub const NO_STATES_TAG: &str = "no_|-states_|-states_|-None";
 /// The comment of that result when no top entry matches.
-const NO_TOP_MATCH: &str =
+pub const NO_TOP_MATCH: &str =
     "No Top file or master_tops data matches found. Please see master log for details.";
 
 const COMPILER_ERROR: i32 = 1;

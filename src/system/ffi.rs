@@ -64,3 +64,9 @@ pub fn start_as(command: &mut Command, identity: ChildIdentity) {
         });
     }
 }
+
+/// A process group alone would not do: a program that prompts would be stopped for ever.
+pub fn start_in_own_session(command: &mut Command) {
+    // SAFETY: the closure runs between fork and exec, and `setsid` is async-signal-safe.
+    unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+}

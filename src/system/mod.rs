@@ -18,4 +18,5 @@ mod pipes;
 pub mod process;
 pub mod random;
 pub mod running_as;
+pub mod shield;
 pub mod systemd;

@@ -14,6 +14,7 @@ use super::environment;
 use super::ffi::{self, ChildIdentity};
 use super::pipes::{self, Stream};
 use super::running_as;
+use super::shield;
 
 /// Where programs are looked for when `PATH` is not set.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -157,10 +158,13 @@ impl Program {
         if self.stdin.is_some() {
             command.stdin(Stdio::piped());
         }
-        if self.has_own_group || self.timeout.is_some() {
+        if shield::is_raised() {
+            ffi::start_in_own_session(&mut command);
+        } else if self.has_own_group || self.timeout.is_some() {
             command.process_group(0);
         }
         let mut child = spawn(command)?;
+        let _running = shield::Running::of(&child);
         pipes::feed(&mut child, self.stdin.clone().unwrap_or_default());
 
         let (mut stdout, mut stderr) =

@@ -94,3 +94,30 @@ fn a_running_qube_stays_running() {
     let run = host.run("qvm-start vault; qubesctl --skip-dom0 --max-concurrency auto --targets vault state.highstate; qvm-ls --raw-list --running");
     assert_eq!(run.ok(), "vault: OK\ndom0\nvault\n");
 }
+
+#[test]
+fn an_unknown_tag_is_an_error_and_dom0_can_be_excluded() {
+    let host = host_greeting(&["*"]);
+    let typo = host.run("qubesctl --skip-dom0 --tags ofice state.highstate");
+    assert!(
+        typo.code == 1 && typo.stderr.contains("no qube has the tag 'ofice'"),
+        "{typo}"
+    );
+    let run = host
+        .run("qubesctl --targets vault --exclude dom0 state.highstate && test ! -e /home/hello");
+    assert_eq!(run.ok(), "vault: OK\n");
+}
+
+#[test]
+fn a_root_for_any_environment_reaches_a_qube() {
+    let host = host_greeting(&[]);
+    host.write(
+        "/etc/salt/minion.d/z.conf",
+        "file_roots:\n  base: [/srv/salt]\n  __env__: [/srv/envs/__env__]\n",
+    );
+    host.write("/srv/envs/dev/top.sls", "dev:\n  vault: [tool]\n");
+    host.write("/srv/envs/dev/tool.sls", "/home/tool: file.touch\n");
+    host.run("qubesctl --skip-dom0 --targets vault state.highstate saltenv=dev")
+        .ok();
+    host.in_qube("vault", "test -e /home/tool").ok();
+}

@@ -128,3 +128,35 @@ fn a_qube_without_a_management_disposable() {
         &["  create: the qube has no management_dispvm"],
     );
 }
+
+#[test]
+fn a_misspelt_environment_or_top_file_is_not_a_skip() {
+    let host = host_greeting(&["vault"]);
+    fails_cleanly(
+        &host,
+        &format!("{IN_VAULT} saltenv=usr"),
+        20,
+        &["there is no environment 'usr'"],
+    );
+    fails_cleanly(
+        &host,
+        "qubesctl --targets vault state.highstate saltenv=usr",
+        1,
+        &["DOM0 configuration failed"],
+    );
+    fails_cleanly(
+        &host,
+        "qubesctl --skip-dom0 --targets vault state.top nosuch.sls",
+        20,
+        &["vault: ERROR"],
+    );
+}
+
+#[test]
+fn a_top_that_is_hidden_as_pillar_is_not_a_skip() {
+    let host = host_greeting(&["dom0"]);
+    host.write("/srv/salt/app/init.top", "base:\n  vault: [hello]\n");
+    host.run("qubesctl top.enable app; ln -s /srv/salt/app /srv/pillar/app")
+        .ok();
+    fails_cleanly(&host, IN_VAULT, 20, &["a pillar root holds or links to"]);
+}

@@ -67,4 +67,6 @@ fn even_a_wide_grant_takes_only_an_action_and_one_qube() {
         assert_eq!(ask(&host, argument), (64, String::new()), "{argument}");
     }
     assert_eq!(ask(&host, "highstate+nosuch"), (2, "failed\n".into()));
+    host.run("qvm-features vault prohibit-start yes").ok();
+    assert_eq!(ask(&host, "plan+vault"), (1, "failed\n".into()));
 }

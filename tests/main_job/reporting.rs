@@ -48,7 +48,9 @@ fn retry_failed_runs_only_what_failed() {
         host.run("stat -c %a /var/lib/qubesctl/last-run.json").ok(),
         "600\n"
     );
-    host.run("qubesctl --targets vault plan");
+    host.run("qubesctl --targets vault plan; qubesctl --targets personal state.test hello");
+    host.run("qubesctl --no-record --targets work pillar.items")
+        .ok();
 
     host.write(
         "/srv/salt/check.sls",
@@ -144,4 +146,23 @@ fn a_terminal_gets_a_summary_with_the_qubes_to_restart() {
     ] {
         assert!(run.stdout.contains(row), "{run}");
     }
+}
+
+#[test]
+fn events_never_keep_an_earlier_success() {
+    let host = host_greeting(&["dom0"]);
+    host.write("/root/events", "earlier");
+    host.write("/etc/salt/minion.d/broken.conf", "[");
+    assert_eq!(
+        host.run("qubesctl --events /root/events state.highstate; cat /root/events; stat -c %a /root/events").stdout,
+        "{\"version\":1,\"event\":\"end\",\"exit_code\":1}\n600\n"
+    );
+}
+
+#[test]
+fn control_characters_in_dom0_s_result_do_not_pass_a_pipe() {
+    let output = host_greeting(&[])
+        .run(r#"qubesctl cmd.run "printf 'a\302\233b\ac'" | cat"#)
+        .ok();
+    assert_eq!(output, "local:\n    a?b?c\n");
 }

@@ -1,6 +1,6 @@
 //! Signals, and runs that meet each other.
 
-use crate::{gated_host, run_with_helpers};
+use crate::{gated_host, greeting_host, run_with_helpers};
 
 /// vault is first in the list, and work waits for its turn.
 const TWO_QUBES: &str =
@@ -47,7 +47,7 @@ fn the_next_run_cleans_up_after_a_killed_one_but_cuts_no_state_short() {
     assert_eq!(
         run.ok(),
         "disp-mgmt-vault: removed; an earlier run left it behind\n\
-         vault: left running; it is still finishing a state of an earlier run\nwork: OK\n---\n\
+         vault: it is still finishing a state of an earlier run\nwork: OK\n---\n\
          vault: shut down; an earlier run left it running\nwork: OK\n"
     );
     host.in_qube("vault", "test -e /home/passed && test ! -e /home/second")
@@ -77,4 +77,81 @@ fn a_second_run_waits_for_the_qube_and_leaves_the_first_alone() {
         ),
     );
     assert_eq!(run.ok(), "debian-12: OK\nvault:\n      True\nvault: OK\n");
+}
+
+#[test]
+fn a_run_on_the_same_qube_outwaits_the_state_of_a_killed_one() {
+    let host = gated_host();
+    let run = run_with_helpers(
+        &host,
+        "start --targets vault state.highstate; at_gate apply; kill -KILL $run; wait $run
+         qvm-prefs vault qrexec_timeout 1; start --targets vault pillar.items &>/dev/null; wait $run
+         start --timeout 4 --targets vault test.ping 2>/dev/null; wait $run
+         qvm-prefs -D vault qrexec_timeout; start --targets vault test.ping 2>/dev/null; await wait
+         release; wait $run; leftovers",
+    );
+    let output = run.ok();
+    assert!(
+        output.contains("  wait: another run is configuring this qube")
+            && output.ends_with("\nvault: OK\n"),
+        "{output}"
+    );
+    host.in_qube("vault", "test -e /home/passed").ok();
+}
+
+#[test]
+fn ctrl_c_spares_a_state_in_dom0_until_it_is_repeated() {
+    // With job control the run has a process group of its own, to which a terminal sends Ctrl-C.
+    let script = format!(
+        "{HAS_SAID}; set -m; qubesctl state.highstate >/dev/null 2>/root/said & run=$!; set +m
+         until test -e /run/at-gate; do sleep 0.02; done; kill -INT -- -$run; said 'nothing new'"
+    );
+    let finish =
+        format!("{script}; touch /run/go; wait $run; echo $?; ls /home/passed /home/second");
+    assert_eq!(
+        run_with_helpers(&gated_host(), &finish).stdout,
+        "130\n/home/passed\n"
+    );
+    let abort = format!(
+        "{script}; kill -INT -- -$run; wait $run; echo $?
+         while grep -qs 'at-gat[e]; until' /proc/[0-9]*/cmdline; do sleep 0.02; done; ls /home/passed"
+    );
+    assert_eq!(run_with_helpers(&gated_host(), &abort).stdout, "130\n");
+}
+
+#[test]
+fn a_killed_run_is_retried_whole() {
+    let run = run_with_helpers(
+        &gated_host(),
+        "qubesctl --skip-dom0 --targets work test.ping >/dev/null
+         start --targets vault state.highstate; at_gate apply; kill -KILL $run; wait $run
+         qvm-kill vault; echo 'a: test.nop' >/srv/salt/all.sls; qubesctl --retry-failed",
+    );
+    assert_eq!(run.ok(), "vault: OK\n");
+}
+
+#[test]
+fn root_follows_no_link_that_the_group_could_have_made() {
+    for (trap, cause) in [
+        ("ln -s /root/own /var/run/qubes/qubesctl", "cannot lock"),
+        (
+            "mkdir /var/run/qubes/qubesctl; mkfifo /var/run/qubes/qubesctl/vault.lock",
+            "cannot lock",
+        ),
+        (
+            "ln -s /root/own/vault.json /var/log/qubes/mgmt-vault.log",
+            "cannot open the log",
+        ),
+        (
+            "mkfifo /var/log/qubes/mgmt-vault.log",
+            "cannot open the log",
+        ),
+    ] {
+        let run = greeting_host().run(&format!(
+            "mkdir /root/own; cd /root/own; echo kept | tee vault.json >other.lock; {trap}
+             qubesctl --skip-dom0 --targets vault test.ping >&2; echo $?; grep . *"
+        ));
+        assert_eq!(run.stdout, "1\nother.lock:kept\nvault.json:kept\n", "{run}");
+        assert!(run.stderr.contains(cause), "{run}");
+    }
 }

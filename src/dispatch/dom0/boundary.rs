@@ -113,6 +113,7 @@ pub enum Verdict {
         changed: u32,
     },
     NothingToDo,
+    LostTarget(Vec<SafeText>),
     Failed {
         changed: u32,
         phase: Phase,
@@ -243,6 +244,9 @@ fn parse(kind: Kind, untrusted_payload: Vec<u8>) -> Option<Frame> {
             changed: u32::from_le_bytes(fields.take()?),
         }),
         Kind::NothingToDo => Frame::Verdict(Verdict::NothingToDo),
+        Kind::LostTarget => Frame::Verdict(Verdict::LostTarget(SafeText::clean_lines(
+            fields.rest(MAX_LABEL),
+        ))),
         Kind::Failed => Frame::Verdict(Verdict::Failed {
             changed: u32::from_le_bytes(fields.take()?),
             phase: one_of(Phase::OF_CONTROLLER, |phase| phase as u8, fields.byte()?)?,

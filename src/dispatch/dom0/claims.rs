@@ -3,16 +3,15 @@
 //! A claim is a lock on `NAME.lock`, which the kernel releases however the process ends. A
 //! record `NAME.json` whose claim is free is therefore a dead run's.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
-use std::path::{Path, PathBuf};
+use std::fs::{File, TryLockError};
+use std::io;
 
 use anyhow::{Context, Result, bail};
+use nix::fcntl::OFlag;
 use serde::{Deserialize, Serialize};
 
+use super::shared_directory::SharedDirectory;
 use crate::qubes::is_qube_name;
-use crate::system::atomic;
 
 /// Its parent is open to the group `qubes`, whose members update qubes without sudo.
 const DIRECTORY: &str = "/var/run/qubes/qubesctl";
@@ -42,6 +41,7 @@ struct Versioned {
 
 pub struct Claim {
     qube: String,
+    directory: SharedDirectory,
     _lock: File,
 }
 
@@ -51,10 +51,13 @@ impl Claim {
         if !is_qube_name(qube) {
             bail!("{qube:?} is not a qube's name");
         }
-        let path = file_of(qube, "lock");
-        let lock = lock(&path).with_context(|| format!("cannot lock {}", path.display()))?;
+        let name = format!("{qube}.lock");
+        let cannot_lock = || format!("cannot lock {DIRECTORY}/{name}");
+        let directory = SharedDirectory::open_or_create(DIRECTORY).with_context(cannot_lock)?;
+        let lock = lock(&directory, &name).with_context(cannot_lock)?;
         Ok(lock.map(|lock| Self {
             qube: qube.to_owned(),
+            directory,
             _lock: lock,
         }))
     }
@@ -65,7 +68,7 @@ impl Claim {
 
     /// One that we cannot read counts as none: guessing could shut down a qube in use.
     pub fn record(&self) -> Option<Record> {
-        let bytes = fs::read(file_of(&self.qube, "json")).ok()?;
+        let bytes = self.directory.read(&self.record_name()).ok()?;
         let stored: Versioned = serde_json::from_slice(&bytes).ok()?;
         (stored.version == RECORD_VERSION).then_some(stored.record)
     }
@@ -75,75 +78,52 @@ impl Claim {
             version: RECORD_VERSION,
             record: record.clone(),
         };
-        // Removed first: a member of `qubes` cannot give the new file to the old one's owner.
-        self.clear_foreign_record();
-        atomic::write(
-            &file_of(&self.qube, "json"),
-            &serde_json::to_vec(&stored)?,
-            0o660,
-        )
+        let name = self.record_name();
+        self.directory
+            .replace(&name, &serde_json::to_vec(&stored)?)
+            .with_context(|| format!("cannot write {DIRECTORY}/{name}"))
     }
 
     pub fn clear_record(&self) {
-        let _ = fs::remove_file(file_of(&self.qube, "json"));
+        self.directory.remove(&self.record_name());
     }
 
-    fn clear_foreign_record(&self) {
-        let is_foreign =
-            |old: fs::Metadata| old.uid() != nix::unistd::geteuid().as_raw() || !old.is_file();
-        if fs::symlink_metadata(file_of(&self.qube, "json")).is_ok_and(is_foreign) {
-            self.clear_record();
-        }
+    fn record_name(&self) -> String {
+        format!("{}.json", self.qube)
     }
 }
 
 impl Drop for Claim {
     /// Unlinked while still locked; `lock` copes with that.
     fn drop(&mut self) {
-        let _ = fs::remove_file(file_of(&self.qube, "lock"));
+        self.directory.remove(&format!("{}.lock", self.qube));
     }
 }
 
 /// The qubes that have a lock or a record, of live and of dead runs, each once.
 pub fn claimed_qubes() -> Vec<String> {
-    let files = fs::read_dir(DIRECTORY).into_iter().flatten().flatten();
-    let stems = files.filter_map(|file| Some(file.path().file_stem()?.to_str()?.to_owned()));
-    let mut qubes: Vec<_> = stems.filter(|stem| is_qube_name(stem)).collect();
+    let names = SharedDirectory::open(DIRECTORY).and_then(|directory| directory.names());
+    let mut qubes: Vec<_> = (names.unwrap_or_default().iter())
+        .filter_map(|name| Some(name.rsplit_once('.')?.0.to_owned()))
+        .filter(|stem| is_qube_name(stem))
+        .collect();
     qubes.sort();
     qubes.dedup();
     qubes
 }
 
-fn file_of(qube: &str, extension: &str) -> PathBuf {
-    Path::new(DIRECTORY).join(format!("{qube}.{extension}"))
-}
-
-fn lock(path: &Path) -> io::Result<Option<File>> {
-    if !Path::new(DIRECTORY).is_dir() {
-        DirBuilder::new()
-            .recursive(true)
-            .mode(0o770)
-            .create(DIRECTORY)?;
-        // Undoes the umask. If another user's run was quicker, that one does it.
-        let _ = fs::set_permissions(DIRECTORY, Permissions::from_mode(0o2770));
-    }
+fn lock(directory: &SharedDirectory, name: &str) -> io::Result<Option<File>> {
     loop {
         // Opened for reading, which is enough to lock another user's file.
-        let file = OpenOptions::new()
-            .read(true)
-            .mode(0o640)
-            .custom_flags(libc::O_CREAT | libc::O_NOFOLLOW)
-            .open(path)?;
+        let file = directory.open_file(name, OFlag::O_RDONLY | OFlag::O_CREAT)?;
         match file.try_lock() {
             Ok(()) => {}
             Err(TryLockError::WouldBlock) => return Ok(None),
             Err(TryLockError::Error(error)) => return Err(error),
         }
         // The last holder may have unlinked it in between.
-        match fs::symlink_metadata(path) {
-            Ok(current) if current.ino() == file.metadata()?.ino() => return Ok(Some(file)),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
+        if directory.holds(name, &file)? {
+            return Ok(Some(file));
         }
     }
 }

@@ -89,6 +89,11 @@ impl Conversation<'_> {
                     is_of_task: phase != Phase::Push,
                 }
             }
+            Stop::Verdict(Verdict::LostTarget(cause)) => Failure {
+                phase: self.journal.phase(),
+                cause,
+                is_of_task: false,
+            },
             Stop::ControllerLost(cause) | Stop::GaveUp(cause) => self.journal.failure(cause),
         };
         if !failure.is_of_task {
@@ -316,7 +321,7 @@ impl Course {
     /// made good only by a later one, through `onfail`.
     fn check(&self, verdict: Verdict) -> Result<Verdict> {
         let is_complete = self.is_ready.get() && self.running_states.get() == 0;
-        if matches!(verdict, Verdict::Failed { .. })
+        if matches!(verdict, Verdict::Failed { .. } | Verdict::LostTarget(_))
             || (is_complete && !self.has_last_state_failed.get())
         {
             return Ok(verdict);

@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
+use crate::system::shield;
+
 pub const EXIT_CODE: u8 = 130;
 
 const CANCELLING: u8 = 1;
@@ -20,6 +22,7 @@ static HAS_QUBES_TO_RESTORE: AtomicBool = AtomicBool::new(false);
 pub fn listen(announce: fn(&str)) -> Result<()> {
     let mut signals =
         Signals::new([SIGINT, SIGTERM, SIGHUP]).context("cannot listen for signals")?;
+    shield::raise();
     thread::spawn(move || {
         for signal in signals.forever() {
             let least = if signal == SIGINT {
@@ -29,6 +32,9 @@ pub fn listen(announce: fn(&str)) -> Result<()> {
             };
             let level = (LEVEL.load(Ordering::SeqCst) + 1).max(least);
             LEVEL.store(level, Ordering::SeqCst);
+            if level >= ABORTING {
+                shield::terminate_running();
+            }
             match level {
                 CANCELLING => {
                     announce("starting nothing new; interrupt again to abort what is running")

@@ -9,13 +9,13 @@ use super::claims::Claim;
 use super::conversation::Conversation;
 use super::disposable::Disposable;
 use super::journal::Journal;
+use super::leftovers::Undone;
 use super::preparation::{self, Prepared};
 use super::target::{self, Restored};
 use super::watchdog::Patience;
 use super::{Ending, Failure, Report, Route, Run, SafeText, interrupt, leftovers, update};
-use crate::data::Map;
 use crate::dispatch::Phase;
-use crate::dispatch::orders::Briefing;
+use crate::dispatch::orders::{Briefing, Dossier};
 use crate::qubes::{Admin, Qube};
 
 const CLAIM_POLL: Duration = Duration::from_millis(50);
@@ -64,8 +64,8 @@ pub fn configure(run: &Run, qube: &Qube) -> Report {
 
 impl Job<'_> {
     fn attempt(&self) -> Result<Ending> {
-        let pillar = match self.prepare() {
-            Ok(Prepared::NeedsQube { pillar }) => pillar,
+        let dossier = match self.prepare() {
+            Ok(Prepared::NeedsQube(dossier)) => dossier,
             Ok(Prepared::NothingToDo) => return Ok(Ending::NOTHING_TO_DO),
             Ok(Prepared::Answered(lines)) => {
                 for line in lines {
@@ -86,7 +86,7 @@ impl Job<'_> {
 
         // From here on there is something to undo, whatever happens.
         let mut disposable = None;
-        let worked = self.work(&claim, &mut disposable, pillar);
+        let worked = self.work(&claim, &mut disposable, dossier);
         let mut ending = worked.unwrap_or_else(|error| self.journal.failure(error).into());
         if disposable.is_none() {
             self.outwait_lost_controller(&ending);
@@ -103,19 +103,24 @@ impl Job<'_> {
             ..
         } = self.run;
         if options.route.update().is_some() {
-            return Ok(Prepared::NeedsQube { pillar: Map::new() });
+            return Ok(Prepared::NeedsQube(Dossier::default()));
         }
         preparation::prepare(tree, task, &self.qube.name, !options.skip_top_check)
     }
 
-    /// Waits for any other run on this qube. `None` if the user interrupts that.
+    /// Waits for any other run on this qube, and for the state that a killed one left running.
+    /// `None` if the user interrupts that.
     fn claim_target(&self) -> Result<Option<Claim>> {
         loop {
             if let Some(claim) = Claim::try_take(&self.qube.name)? {
-                if let Some(done) = leftovers::undo(&self.admin, &claim)? {
-                    self.journal.note(done);
+                match leftovers::undo(&self.admin, &claim)? {
+                    Undone::StillBusy => {}
+                    Undone::Nothing => return Ok(Some(claim)),
+                    Undone::Leftover(done) => {
+                        self.journal.note(done);
+                        return Ok(Some(claim));
+                    }
                 }
-                return Ok(Some(claim));
             }
             if self.journal.phase() != Phase::Wait {
                 self.journal.enter(Phase::Wait);
@@ -135,7 +140,7 @@ impl Job<'_> {
         &self,
         claim: &Claim,
         disposable: &mut Option<Disposable>,
-        pillar: Map,
+        dossier: Dossier,
     ) -> Result<Ending> {
         let Run {
             tree,
@@ -167,11 +172,13 @@ impl Job<'_> {
             claim,
             options.rollback && self.qube.class == "TemplateVM",
         )?;
+        // qubesd carries on with a start that nobody waits for, and the qube would be left running.
+        let patient = &tree.admin;
         let (disposable_up, target_up) = at_once(
             || disposable.map_or(Ok(()), |name| admin.start(name)),
             || {
                 if needs_start {
-                    target::start(admin, claim)
+                    target::start(patient, claim)
                 } else {
                     Ok(())
                 }
@@ -185,7 +192,7 @@ impl Job<'_> {
         let briefing = Briefing {
             task: (*task).clone(),
             config,
-            pillar,
+            dossier,
             is_direct: disposable.is_none(),
             update: options.route.update(),
         };

@@ -16,6 +16,14 @@ use crate::qubes::{Admin, Power, Qube, qrexec};
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
 const BUSY: i32 = 75;
 
+pub enum Undone {
+    Nothing,
+    /// What was done about it.
+    Leftover(&'static str),
+    /// An agent of the dead run is still in a state, so its record stays.
+    StillBusy,
+}
+
 /// A live run holds the claims on its qubes, so they are never touched. `tell` gets a qube's
 /// name and what was done to it.
 pub fn sweep(admin: &Admin, qubes: &[Qube], tell: impl Fn(&str, &str)) {
@@ -30,10 +38,11 @@ pub fn sweep(admin: &Admin, qubes: &[Qube], tell: impl Fn(&str, &str)) {
     names.dedup();
     for name in names {
         match Claim::try_take(&name)
-            .and_then(|claim| claim.map_or(Ok(None), |claim| undo(admin, &claim)))
+            .and_then(|claim| claim.map_or(Ok(Undone::Nothing), |claim| undo(admin, &claim)))
         {
-            Ok(None) => {}
-            Ok(Some(done)) => tell(&name, done),
+            Ok(Undone::Nothing) => {}
+            Ok(Undone::Leftover(done)) => tell(&name, done),
+            Ok(Undone::StillBusy) => tell(&name, "it is still finishing a state of an earlier run"),
             Err(error) => tell(
                 &name,
                 &format!("cannot clean up after an earlier run: {error:#}"),
@@ -47,12 +56,12 @@ fn is_named_as_ours(qube: &Qube) -> bool {
 }
 
 /// Also called for a target whose claim was waited for, since its holder may have been killed.
-pub fn undo(admin: &Admin, claim: &Claim) -> Result<Option<&'static str>> {
+pub fn undo(admin: &Admin, claim: &Claim) -> Result<Undone> {
     let record = claim.record();
     if record.is_none() && !disposable::is_our_name(claim.qube()) {
-        return Ok(None);
+        return Ok(Undone::Nothing);
     }
-    let mut done = None;
+    let mut done = Undone::Nothing;
     if let Some(qube) = admin.qube(claim.qube())? {
         let was_preloaded =
             matches!(&record, Some(Record::Preloaded { uuid }) if *uuid == qube.uuid);
@@ -68,26 +77,28 @@ pub fn undo(admin: &Admin, claim: &Claim) -> Result<Option<&'static str>> {
             }
         } else if was_preloaded || is_named_as_ours(&qube) {
             disposable::remove(admin, &qube.name)?;
-            done = Some("removed; an earlier run left it behind");
+            done = Undone::Leftover("removed; an earlier run left it behind");
         }
     }
     claim.clear_record();
     Ok(done)
 }
 
-fn restore(admin: &Admin, claim: &Claim, qube: &Qube) -> Result<Option<&'static str>> {
+fn restore(admin: &Admin, claim: &Claim, qube: &Qube) -> Result<Undone> {
     if qube.state == Power::Running && is_busy(&qube.name) {
-        return Ok(Some(
-            "left running; it is still finishing a state of an earlier run",
-        ));
+        return Ok(Undone::StillBusy);
     }
     match target::restore(admin, claim, true) {
-        Ok(Restored::AsItWas) => Ok(Some("shut down; an earlier run left it running")),
-        Ok(Restored::RolledBack) => Ok(Some("rolled back; an earlier run did not finish")),
+        Ok(Restored::AsItWas) => Ok(Undone::Leftover(
+            "shut down; an earlier run left it running",
+        )),
+        Ok(Restored::RolledBack) => Ok(Undone::Leftover(
+            "rolled back; an earlier run did not finish",
+        )),
         Ok(Restored::StillProvidesNetwork) => {
             // It is in real use now, and no longer ours to stop.
             claim.clear_record();
-            Ok(Some(
+            Ok(Undone::Leftover(
                 "left running; it provides the network of running qubes",
             ))
         }

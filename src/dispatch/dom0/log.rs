@@ -39,8 +39,11 @@ impl Log {
                 .create(true)
                 .append(true)
                 .mode(0o660)
-                .custom_flags(libc::O_NOFOLLOW);
+                .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
             let file = options.open(&path)?;
+            if !file.metadata()?.is_file() {
+                return Err(io::Error::other("it is not a regular file"));
+            }
             // Only its owner may; to others in the group it is no obstacle.
             let _ = file.set_permissions(Permissions::from_mode(0o660));
             Ok(file)

@@ -7,6 +7,7 @@
 mod bootstrap;
 pub mod boundary;
 mod claims;
+mod concurrency;
 mod conversation;
 mod disposable;
 pub mod interrupt;
@@ -21,11 +22,13 @@ mod relay;
 mod report;
 mod run;
 mod selection;
+mod shared_directory;
 mod target;
 pub mod update;
 mod watchdog;
 
 pub use boundary::SafeText;
+pub use concurrency::Concurrency;
 pub use report::{Ending, Event, Failure, Report, Reporter};
-pub use run::{Concurrency, Route, Run, RunOptions};
+pub use run::{Route, Run, RunOptions};
 pub use selection::{Selection, bases_of};

@@ -16,13 +16,15 @@ pub struct OfferedRoots {
 }
 
 impl OfferedRoots {
-    pub fn of(config: &Config) -> Result<Self> {
+    /// `saltenv` is the one asked for, which a root for `__env__` may serve without naming it.
+    pub fn of(config: &Config, saltenv: Option<String>) -> Result<Self> {
         let roots = Roots::offered_to_qubes(config)?;
         let mut offer = Offer {
             environments: roots.environments(),
             files: Vec::new(),
         };
-        for saltenv in &offer.environments {
+        let unnamed = saltenv.filter(|name| !offer.environments.contains(name));
+        for saltenv in offer.environments.iter().chain(&unnamed) {
             let files = roots.list_located(saltenv, "")?.into_iter();
             offer.files.extend(files.map(|file| OfferedFile {
                 saltenv: saltenv.clone(),

@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::local::Tree;
 use crate::data::Map;
 use crate::dispatch::Task;
+use crate::dispatch::orders::Dossier;
 use crate::engine::{AbsentHost, Session};
 use crate::output::Line;
 use crate::render::Environment;
@@ -15,9 +16,7 @@ pub enum Prepared {
     NothingToDo,
     /// The question was about what dom0 holds anyway.
     Answered(Vec<Line>),
-    NeedsQube {
-        pillar: Map,
-    },
+    NeedsQube(Dossier),
 }
 
 pub fn prepare(tree: &Tree, task: &Task, qube: &str, checks_top: bool) -> Result<Prepared> {
@@ -46,22 +45,33 @@ pub fn prepare(tree: &Tree, task: &Task, qube: &str, checks_top: bool) -> Result
             pillarenv: task.keyword_text("pillarenv"),
             overrides: overrides.cloned().unwrap_or_default(),
         });
-        if checks_top && task.is_highstate() && matches_nothing(session, task, &absent)? {
+        let mut is_named = None;
+        if checks_top && task.is_highstate() {
+            task.check_environment(session.files())?;
+            is_named = is_named_by_top(session, task, &absent)?;
+        }
+        if is_named == Some(false) {
             return Ok(Prepared::NothingToDo);
         }
         let mut pillar = Map::clone(&*session.pillar()?);
         // dom0's configuration, which `pillar_opts` puts there.
         pillar.remove("master");
-        Ok(Prepared::NeedsQube { pillar })
+        Ok(Prepared::NeedsQube(Dossier {
+            pillar,
+            is_named_by_top: is_named.is_some(),
+        }))
     })
 }
 
-/// False also when only the running qube can tell.
-fn matches_nothing(session: &Session, task: &Task, absent: &AbsentHost) -> Result<bool> {
+/// `None` when only the running qube can tell.
+fn is_named_by_top(session: &Session, task: &Task, absent: &AbsentHost) -> Result<Option<bool>> {
     let request = TopRequest {
         saltenv: task.keyword_text("saltenv"),
         ..TopRequest::default()
     };
     let matches = tops::matches(session, session.files(), session.config(), &request);
-    Ok(!absent.was_asked() && matches?.is_empty())
+    if absent.was_asked() {
+        return Ok(None);
+    }
+    Ok(Some(!matches?.is_empty()))
 }

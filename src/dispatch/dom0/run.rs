@@ -1,19 +1,17 @@
 //! One command on many qubes: templates first, a few at a time.
 
-use std::str::FromStr;
 use std::sync::{Mutex, OnceLock, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
 use super::bootstrap::OwnBinary;
 use super::local::Tree;
 use super::offer::OfferedRoots;
-use super::{Ending, Event, Report, Reporter, Selection, interrupt, job, leftovers};
+use super::{Concurrency, Ending, Event, Report, Reporter, Selection, interrupt, job, leftovers};
 use crate::dispatch::{STACK_SIZE, Task, UpdateOptions};
-use crate::qubes::{Admin, DOM0, Power, Qube};
-use crate::system::process::Program;
+use crate::qubes::Qube;
 
 /// Where the controller runs, and what it is given.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,13 +30,6 @@ impl Route {
             Self::Disposable | Self::Direct => None,
         }
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Concurrency {
-    AtMost(usize),
-    /// As many as the host has memory for.
-    Auto,
 }
 
 pub struct RunOptions {
@@ -163,7 +154,9 @@ impl<'a> Run<'a> {
         let shipment = self.shipment.get_or_init(|| {
             let offered = match self.options.route {
                 Route::Update(_) => OfferedRoots::nothing()?,
-                Route::Disposable | Route::Direct => OfferedRoots::of(&self.tree.config)?,
+                Route::Disposable | Route::Direct => {
+                    OfferedRoots::of(&self.tree.config, self.task.keyword_text("saltenv"))?
+                }
             };
             Ok(Shipment {
                 binary: OwnBinary::open()?,
@@ -171,59 +164,5 @@ impl<'a> Run<'a> {
             })
         });
         shipment.as_ref().map_err(|error| anyhow!("{error:#}"))
-    }
-}
-
-impl Concurrency {
-    /// A target and its disposable, with room to grow.
-    const MIB_PER_QUBE: u64 = 1536;
-    /// dom0's usual ceiling.
-    const MIB_FOR_DOM0: u64 = 4096;
-    const MOST: u64 = 16;
-
-    fn resolve(self, admin: &Admin, qubes: &[Qube]) -> Result<usize> {
-        if let Self::AtMost(count) = self {
-            return Ok(count);
-        }
-        // Xen's own `free_memory` is always near zero, since the balancer hands out all there is.
-        // What it can take back is whatever the running qubes hold beyond their `memory`.
-        let info = Program::new("xl")
-            .arg("info")
-            .output()
-            .context("--max-concurrency auto needs `xl info`")?;
-        let total = info.lines().find_map(|line| {
-            line.strip_prefix("total_memory")?
-                .split(':')
-                .nth(1)?
-                .trim()
-                .parse::<u64>()
-                .ok()
-        });
-        let mut free = total
-            .context("`xl info` gives no total_memory")?
-            .saturating_sub(Self::MIB_FOR_DOM0);
-        for qube in qubes
-            .iter()
-            .filter(|qube| qube.state != Power::Halted && qube.name != DOM0)
-        {
-            let memory = admin
-                .property(&qube.name, "memory")
-                .ok()
-                .and_then(|memory| memory.value.parse().ok());
-            free = free.saturating_sub(memory.unwrap_or(0));
-        }
-        Ok((free / Self::MIB_PER_QUBE).clamp(1, Self::MOST) as usize)
-    }
-}
-
-impl FromStr for Concurrency {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match text.parse() {
-            Ok(count) if count > 0 => Ok(Self::AtMost(count)),
-            _ if text == "auto" => Ok(Self::Auto),
-            _ => Err("it must be a number above 0, or `auto`"),
-        }
     }
 }

@@ -43,6 +43,9 @@ impl Selection {
         {
             bail!("--based-on: there is no qube '{template}'");
         }
+        if !self.tags.is_empty() && !self.is_any_tagged(admin, all)? {
+            bail!("--tags: no qube has the tag '{}'", self.tags.join("' or '"));
+        }
         let mut qubes = Vec::new();
         for qube in all
             .iter()
@@ -89,6 +92,15 @@ impl Selection {
                 .tags(&qube.name)?
                 .iter()
                 .any(|tag| self.tags.contains(tag)))
+    }
+
+    fn is_any_tagged(&self, admin: &Admin, all: &[Qube]) -> Result<bool> {
+        for qube in all {
+            if self.has_tag(admin, qube)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// A disposable is based on its disposable template, and on that one's template.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::fs::File;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::remote_files::RemoteFiles;
 use super::remote_host::RemoteHost;
@@ -22,6 +22,7 @@ enum Verdict {
         changed: u32,
     },
     NothingToDo,
+    LostTarget(String),
     Failed {
         changed: u32,
         phase: Phase,
@@ -67,6 +68,7 @@ pub fn run(input: File, output: File) -> Result<()> {
     match verdict {
         Verdict::Succeeded { changed } => uplink.send(Kind::Succeeded, &[&changed.to_le_bytes()]),
         Verdict::NothingToDo => uplink.send(Kind::NothingToDo, &[]),
+        Verdict::LostTarget(cause) => uplink.send(Kind::LostTarget, &[cause.as_bytes()]),
         Verdict::Failed {
             changed,
             phase,
@@ -91,7 +93,8 @@ impl Controller<'_> {
         }
         let host = RemoteHost::greet(self.uplink, config, &own_modules)?;
         let verdict = self.perform_on(&host, &files, &own_modules);
-        host.loss().map_or(verdict, |loss| Ok(self.failure(loss)))
+        host.loss()
+            .map_or(verdict, |loss| Ok(Verdict::LostTarget(loss)))
     }
 
     fn perform_on(
@@ -103,7 +106,7 @@ impl Controller<'_> {
         let Briefing {
             task,
             config,
-            pillar,
+            dossier,
             ..
         } = &self.briefing;
         self.uplink.send(Kind::Ready, &[])?;
@@ -114,7 +117,7 @@ impl Controller<'_> {
             catalog: &CATALOG,
             files,
             own_modules,
-            pillar: PillarSource::Rendered(pillar),
+            pillar: PillarSource::Rendered(&dossier.pillar),
             host,
             observer: self,
         };
@@ -125,7 +128,13 @@ impl Controller<'_> {
             return Ok(Verdict::of(updated.changed, updated.failure));
         }
         let performed = task.perform(&Session::new(setting))?;
-        if performed.matched_no_top {
+        if dossier.is_named_by_top && performed.has_matched_no_top() {
+            bail!(
+                "dom0 sees a top entry for this qube that is not in the files served to qubes; \
+                 whatever a pillar root holds or links to is left out of those"
+            );
+        }
+        if performed.has_nothing_to_do {
             return Ok(Verdict::NothingToDo);
         }
         for line in task.format(&config.id, &performed.execution, &config.opts)? {
