@@ -110,7 +110,7 @@ fn an_unknown_tag_is_an_error_and_dom0_can_be_excluded() {
 
 #[test]
 fn a_root_for_any_environment_reaches_a_qube() {
-    let host = host_greeting(&[]);
+    let host = host_greeting(&["dom0"]);
     host.write(
         "/etc/salt/minion.d/z.conf",
         "file_roots:\n  base: [/srv/salt]\n  __env__: [/srv/envs/__env__]\n",

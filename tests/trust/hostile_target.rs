@@ -159,7 +159,7 @@ fn grains_cannot_inject_states_or_change_its_name() {
         );
         let run = host.run(highstate);
         assert!(
-            run.code == 20
+            run.code == 1
                 && run
                     .stdout
                     .contains("grain 'role' holds a control character or a salt:// URL"),

@@ -48,7 +48,7 @@ fn the_next_run_cleans_up_after_a_killed_one_but_cuts_no_state_short() {
         run.ok(),
         "disp-mgmt-vault: removed; an earlier run left it behind\n\
          vault: it is still finishing a state of an earlier run\nwork: OK\n---\n\
-         vault: shut down; an earlier run left it running\nwork: OK\n"
+         vault: shut down, as it was before the run that started it\nwork: OK\n"
     );
     host.in_qube("vault", "test -e /home/passed && test ! -e /home/second")
         .ok();

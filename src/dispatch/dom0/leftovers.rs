@@ -90,7 +90,7 @@ fn restore(admin: &Admin, claim: &Claim, qube: &Qube) -> Result<Undone> {
     }
     match target::restore(admin, claim, true) {
         Ok(Restored::AsItWas) => Ok(Undone::Leftover(
-            "shut down; an earlier run left it running",
+            "shut down, as it was before the run that started it",
         )),
         Ok(Restored::RolledBack) => Ok(Undone::Leftover(
             "rolled back; an earlier run did not finish",

@@ -30,6 +30,8 @@ pub fn roots(config: &Config) -> Vec<Finding> {
             findings.extend(
                 roots
                     .iter()
+                    // A pattern, not a directory.
+                    .filter(|root| !root.to_string_lossy().contains("__env__"))
                     .filter_map(|root| judge_root(root, option, config)),
             );
         }
