@@ -5,6 +5,9 @@ one side waits for "ok" or "error", the other may make requests of its own. Noth
 from or written to disk. It must run on Python 3.8.
 """
 
+# Running a user's code, and reporting whatever it raises, is this file's job.
+# ruff: noqa: BLE001, S102
+
 from __future__ import annotations
 
 import contextlib
