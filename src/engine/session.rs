@@ -376,6 +376,8 @@ impl Environment for Session<'_> {
     fn has_module(&self, name: &str) -> bool {
         let mut functions = self.catalog().all_functions();
         functions.any(|function| function.name.split('.').next() == Some(name))
+            // If a user's module cannot be loaded, the call says why.
+            || !self.inventory(Kind::Modules, name, false).is_ok_and(|own| own.definitions.is_empty() && own.fault.is_none())
     }
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {
