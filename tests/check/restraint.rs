@@ -106,6 +106,7 @@ fn dom0s_templates_are_rendered_but_no_state_or_condition_runs() {
         (
             "salt/own.sls",
             "{% do salt.cmd.run('touch /var/lib/marks/rendered') %}
+{% do salt.state.single('file.touch', '/var/lib/marks/nested') %}
 touch /var/lib/marks/state:
   cmd.run:
     - onlyif: touch /var/lib/marks/condition

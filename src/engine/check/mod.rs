@@ -43,6 +43,10 @@ impl Checker {
         if subject.absent_host.is_some() || subject.has_broken_pillar {
             subject.session = &confined;
         }
+        if subject.absent_host.is_none() {
+            // A template can apply states.
+            subject.session.set_dry_run(true);
+        }
         if names.is_empty() {
             self.check_highstate(&subject);
         }
