@@ -19,7 +19,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function::controller("sys.list_state_functions", "*args, **kwargs", "The names of states.", |s, p| list(states(s)?, p)),
     Function::controller("sys.list_modules", "*args", "The names of the execution modules.", |s, p| modules(functions(s)?, p)),
     Function::controller("sys.list_state_modules", "*args", "The names of the state modules.", |s, p| modules(states(s)?, p)),
-    Function::anywhere("sys.reload_modules", "", "Answer True: there is no module cache to reload.", |_, _| Ok(true.into())),
+    Function::anywhere("sys.reload_modules", "", "Does nothing: there is no module cache to reload.", |_, _| Ok(Value::Null)),
 ];
 
 enum Described<T: 'static> {

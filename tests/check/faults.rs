@@ -156,12 +156,13 @@ slot:
     ]);
     host.write(
         "/etc/salt/minion.d/vault.conf",
-        "fileserver_backend: [roots, gitfs]\n",
+        "fileserver_backend: [roots, gitfs]\ndisabled_requisites: [watch]\n",
     );
     Report::of(&host, "").has(
         "faults",
         &[
             (":null", "gitfs"),
+            (":null", "disabled_requisites"),
             ("salt/python.sls:1", "the renderer 'py' is not supported"),
             (
                 "salt/others.sls:1",

@@ -24,14 +24,13 @@ pub struct Document {
 #[derive(Debug, Default)]
 pub struct KeyLines(HashMap<Value, (u32, InnerLines), foldhash::fast::RandomState>);
 
-type InnerLines = Vec<(Value, u32)>;
+type InnerLines = HashMap<Value, u32, foldhash::fast::RandomState>;
 
 impl KeyLines {
     /// The line, from 1, of the key that `keys` lead to, or else of the nearest one above it.
     pub fn find(&self, keys: &[&Value]) -> Option<u32> {
         let (line, below) = self.0.get(*keys.first()?)?;
-        let inner = below.iter().find(|(key, _)| Some(&key) == keys.get(1));
-        Some(inner.map_or(*line, |(_, line)| *line))
+        Some(*keys.get(1).and_then(|key| below.get(*key)).unwrap_or(line))
     }
 }
 
@@ -61,7 +60,7 @@ struct Loader {
     /// Whether lines and the order of keys are kept.
     is_file: bool,
     /// The second-level keys under the top-level key that is being read.
-    inner_lines: Vec<(Value, u32)>,
+    inner_lines: InnerLines,
     open: Vec<Open>,
     anchors: HashMap<String, Node>,
     alias_bytes: usize,
@@ -283,7 +282,7 @@ impl Loader {
                         let below = std::mem::take(&mut self.inner_lines);
                         self.document.lines.0.insert(key.clone(), (line, below));
                     }
-                    2 if self.is_file => self.inner_lines.push((key.clone(), line)),
+                    2 if self.is_file => drop(self.inner_lines.insert(key.clone(), line)),
                     _ => {}
                 }
                 insert_new(map, key, node.value, line)?;

@@ -31,6 +31,9 @@ const NOT_INHERITED: [&str; 7] = [
     "onchanges",
 ];
 
+/// Each state that has `require_in: sls:` is written into every state of that SLS.
+const MOST_ADDITIONS: usize = 500_000;
+
 /// A state, by its module and its ID or name.
 type Reference<'a> = (&'a str, &'a str);
 
@@ -105,6 +108,12 @@ impl<'a> Planner<'a> {
                 }
                 for other in self.references(key, value, &clause.place) {
                     self.link(key, id, clause, other);
+                }
+                if self.additions.len() > MOST_ADDITIONS {
+                    self.additions.clear();
+                    return self.faults.push(clause.place.mentioning(key).fault(format!(
+                        "The _in requisites, prereq and use make more than the limit of {MOST_ADDITIONS} links"
+                    )));
                 }
             }
         }

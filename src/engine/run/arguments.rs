@@ -146,7 +146,12 @@ impl Signature {
             .split_whitespace()
             .chain(["name", "names"])
             .chain(keywords::REQUISITES)
-            .chain(keywords::OTHER_GLOBALS);
+            // `user` is far more often misplaced than a misspelling of `use`.
+            .chain(
+                keywords::OTHER_GLOBALS
+                    .into_iter()
+                    .filter(|key| *key != "use"),
+            );
         let hint =
             nearest(&key.to_string(), candidates).map(|near| format!(" Did you mean '{near}'?"));
         format!(

@@ -30,6 +30,9 @@ pub fn options(config: &Config) -> Vec<Finding> {
             refused.push(format!("'{option}: {value}'"));
         }
     }
+    if config.flag("disabled_requisites") {
+        refused.push("'disabled_requisites'".to_owned());
+    }
     if config.opts.get("fileserver_followsymlinks") == Some(&Value::Bool(false)) {
         refused.push("'fileserver_followsymlinks: False'".to_owned());
     }

@@ -97,6 +97,11 @@ module-wait:
     a: {module.wait: [test.echo: [fired], watch: [changed]]}
     b: {module.wait: [name: test.true, watch: [same]]}
     c: {module.wait: [name: test.true, watch: [changed]]}
+module-watch:
+  sls: |
+    changed: test.succeed_with_changes
+    a: {module.watch: [test.echo: [x], watch: [changed]]}
+    b: {module.watch: [test.echo: [x]]}
 grains-exists:
   files: {etc/grains: "g: {k: v}"}
   sls: |
@@ -166,6 +171,12 @@ grains-list-absent:
   run: *thrice
   sls: |
     g: {grains.list_absent: [value: [b, c]]}
+grains-list-absent-in-no-list:
+  files: {etc/grains: "g: text"}
+  run: *thrice
+  sls: |
+    g: {grains.list_absent: [value: a]}
+    absent: {grains.list_absent: [value: a]}
 grains-append:
   files: {etc/grains: "g: [a]"}
   run: *thrice

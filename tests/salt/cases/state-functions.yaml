@@ -96,3 +96,16 @@ test-assertion: {run: [test.assertion True, test.assertion False]}
 test-conf: {config: {test.foo: bar}, run: test.conf_test}
 result-false-in-a-return-fails: {run: "test.outputter '{result: False}'"}
 sys-lists: {run: [sys.list_state_functions module.run, "sys.list_functions 'test.pin*'", sys.list_modules sys, sys.list_state_modules grains]}
+test-argument-types: {run: "test.arg_type 1 1.5 x '[1]' True None", ignore: kwargs}
+test-raise-exception: {run: test.raise_exception ValueError boom, says: boom}
+test-get-opts:
+  config: {colour: red}
+  files: {salt/a.sls: "{{ salt.test.get_opts().colour }}: test.nop"}
+  run: state.sls a
+test-versions: {run: test.versions_report, differs: the versions are ours, says: "Follows Salt: 3007"}
+sys-reload-modules: {run: sys.reload_modules}
+sys-argspec: {run: sys.argspec test.echo, ignore: defaults}
+sys-documentation:
+  run: [sys.doc test.ping, sys.state_doc test.nop]
+  differs: the texts are ours
+  says: [Answer True, Do nothing.]
