@@ -26,6 +26,8 @@ pub enum Cause {
     /// qubesd took a shutdown, and the qube did not follow it.
     #[error("the qube is still running after {} s", .0.as_secs())]
     StillRunning(Duration),
+    #[error("the qube has halted, but qubesd has not saved its disks after {} s", .0.as_secs())]
+    NotSaved(Duration),
     /// The caller stopped waiting; qubesd may still carry the call out.
     #[error("{0}")]
     GaveUp(String),

@@ -7,6 +7,7 @@ mod clone;
 mod devices;
 mod editor;
 mod error;
+mod events;
 mod facts;
 pub mod firewall;
 mod plan;
@@ -45,4 +46,9 @@ pub fn is_qube_name(name: &str) -> bool {
 pub fn check_name(name: &str) -> anyhow::Result<()> {
     anyhow::ensure!(is_qube_name(name), "{name:?} cannot be a name: {NAME_RULE}");
     Ok(())
+}
+
+/// Text that a qube had a hand in, made safe for dom0's terminal and logs.
+pub fn printable(untrusted: &str) -> String {
+    untrusted.replace(|c| !matches!(c, ' '..='~' | '\n'), "_")
 }

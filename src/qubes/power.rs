@@ -4,6 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use super::error::none_if;
+use super::events::Events;
 use super::{Admin, AdminError, Cause, DOM0, Power, Qube, check_name, is_qube_name, reply};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -111,12 +112,14 @@ impl Admin {
         .map(drop)
     }
 
-    /// Shuts a qube down, unless it is halted, and waits for up to `limit`.
-    /// `force` allows it for a netvm with running clients.
+    /// Shuts a qube down, unless it is halted. It waits for up to `limit` for the halt, and as long
+    /// again for the disks to be saved. `force` allows it for a netvm with running clients.
     pub fn shutdown(&self, qube: &str, force: bool, limit: Duration) -> Result<(), AdminError> {
         const METHOD: &str = "admin.vm.Shutdown";
         // Not `Shutdown+wait`: once that has timed out, qubesd never answers the next one, nor Kill.
         let arg = if force { "force" } else { "" };
+        let failure = |cause| Err(AdminError::new(qube, METHOD, arg, cause));
+        let events = Events::subscribe(self);
         if none_if(self.call(qube, METHOD, arg, ""), "QubesVMNotStartedError")?.is_none() {
             return Ok(());
         }
@@ -126,16 +129,21 @@ impl Admin {
             .is_some_and(|state| state != Power::Halted)
         {
             if began.elapsed() >= limit {
-                return Err(AdminError::new(
-                    qube,
-                    METHOD,
-                    arg,
-                    Cause::StillRunning(limit),
-                ));
+                return failure(Cause::StillRunning(limit));
             }
             sleep((began.elapsed() / 20).clamp(POLL, SLOWEST_POLL));
         }
-        Ok(())
+        // qubesd says Halted before it has committed the volumes. Until this event there is no new
+        // revision, and a qube based on this one would boot the old root.
+        match events.map(|mut events| events.wait_for(qube, "domain-shutdown", limit)) {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(Cause::Timeout(_))) => failure(Cause::NotSaved(limit)),
+            Ok(Err(cause @ Cause::GaveUp(_))) => failure(cause),
+            Ok(Err(cause)) | Err(cause) => {
+                tracing::info!("taking '{qube}' as down without qubesd's event: {cause}");
+                Ok(())
+            }
+        }
     }
 
     /// How long the qube's owner allows it to take to shut down.

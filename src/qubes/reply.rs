@@ -15,6 +15,12 @@ pub enum Reply {
     Nothing,
 }
 
+#[derive(Debug, PartialEq, Eq)]
+pub struct Event<'a> {
+    pub subject: &'a [u8],
+    pub name: &'a [u8],
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Qube {
     pub name: String,
@@ -89,7 +95,7 @@ pub fn envelope(bytes: &[u8]) -> Result<Reply, Malformed> {
             Err(_) => Err(Malformed("it is not UTF-8")),
         },
         [b'2', 0, fields @ ..] => {
-            let mut fields = fields.split(|&byte| byte == 0).map(printable);
+            let mut fields = fields.split(|&byte| byte == 0).map(printable_line);
             match (fields.next(), fields.nth(1)) {
                 (Some(kind), Some(message)) if !kind.is_empty() => {
                     Ok(Reply::Exception { kind, message })
@@ -102,13 +108,31 @@ pub fn envelope(bytes: &[u8]) -> Result<Reply, Malformed> {
 }
 
 /// An exception can quote what a qube said, and ends up on a terminal.
-fn printable(bytes: &[u8]) -> String {
-    let clean = |&byte: &u8| match byte {
-        b' '..=b'~' => char::from(byte),
-        b'\n' => ' ',
-        _ => '_',
+fn printable_line(bytes: &[u8]) -> String {
+    super::printable(&String::from_utf8_lossy(bytes)).replace('\n', " ")
+}
+
+/// The first event of a stream and its length, once it is whole: `1\0SUBJECT\0NAME\0`, any number
+/// of `KEY\0VALUE\0`, and `\0`.
+pub fn event(bytes: &[u8]) -> Result<Option<(Event<'_>, usize)>, Malformed> {
+    if !b"1\0".starts_with(&bytes[..bytes.len().min(2)]) {
+        return Err(Malformed("it is not an event"));
+    }
+    let mut length = 0;
+    let mut field = || {
+        let rest = &bytes[length..];
+        let end = rest.iter().position(|&byte| byte == 0)?;
+        length += end + 1;
+        Some(&rest[..end])
     };
-    bytes.iter().map(clean).collect()
+    let mut whole = || {
+        let (_kind, subject, name) = (field()?, field()?, field()?);
+        while !field()?.is_empty() {
+            field()?;
+        }
+        Some(Event { subject, name })
+    };
+    Ok(whole().map(|event| (event, length)))
 }
 
 /// The items of a list. Only `\n` ends one: a carriage return is part of a value.
@@ -193,6 +217,7 @@ pub fn properties(data: &str) -> Result<IndexMap<String, Property>, Malformed> {
 
 /// Runs every parser on `bytes`. This is the entry point for fuzzing.
 pub fn parse_all(bytes: &[u8]) {
+    let _ = event(bytes);
     if let Ok(Reply::Data(data)) = envelope(bytes) {
         let _ = (
             qubes(&data),
@@ -240,7 +265,7 @@ mod tests {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
         #[test]
-        fn no_reply_panics(text in "(0\0|2\0)?(default=True| |type=|vm|class=|state=|power_state=|\\\\|n|\n|\0|é){0,16}") {
+        fn no_reply_panics(text in "([012]\0)?(default=True| |type=|vm|class=|state=|power_state=|\\\\|n|\n|\0|é){0,16}") {
             parse_all(text.as_bytes());
         }
 
@@ -254,10 +279,22 @@ mod tests {
         }
 
         #[test]
+        fn an_event_is_read_once_it_is_whole(subject in "a?", pairs in prop::collection::vec(("k", "[v1]?"), 0..4)) {
+            let pairs: String = pairs.iter().map(|(key, value)| format!("{key}\0{value}\0")).collect();
+            let first = format!("1\0{subject}\0domain-shutdown\0{pairs}\0");
+            let stream = format!("{first}1\0b\0next\0\0");
+            for cut in 0..=stream.len() {
+                let whole = Event { subject: subject.as_bytes(), name: b"domain-shutdown" };
+                let expected = (cut >= first.len()).then_some((whole, first.len()));
+                prop_assert_eq!(event(&stream.as_bytes()[..cut]), Ok(expected));
+            }
+        }
+
+        #[test]
         fn an_exception_is_printable(said in prop::collection::vec(1..=255u8, 0..40)) {
             let reply = envelope(&[b"2\0QubesException\0\0", &said[..], b"\0"].concat());
             let Ok(Reply::Exception { message, .. }) = reply else { panic!("{reply:?}") };
-            prop_assert_eq!(message.len(), said.len());
+            prop_assert_eq!(message.len(), String::from_utf8_lossy(&said).chars().count());
             prop_assert!(message.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
         }
     }

@@ -20,11 +20,11 @@ const SOCKET: &str = "/var/run/qubesd.sock";
 /// qubesd drops a longer request.
 const MAX_REQUEST: usize = 65536;
 /// The list of 10,000 qubes would fit four times.
-const MAX_REPLY: usize = 4 << 20;
+pub(super) const MAX_REPLY: usize = 4 << 20;
 
 /// How long an absent or refusing socket is taken for a qubesd that is restarting.
 const RESTART_PATIENCE: Duration = Duration::from_secs(2);
-const RETRY_PAUSE: Duration = Duration::from_millis(100);
+pub(super) const RETRY_PAUSE: Duration = Duration::from_millis(100);
 
 /// The way to qubesd. It holds no connection: each call makes its own.
 #[derive(Clone)]
@@ -125,18 +125,21 @@ impl Admin {
         }
     }
 
-    fn exchange(&self, request: &[u8], limit: Duration) -> Result<Vec<u8>, Cause> {
-        let deadline = Instant::now() + limit;
-        let broken = |error: io::Error| match error.kind() {
-            ErrorKind::WouldBlock | ErrorKind::TimedOut => Cause::Timeout(limit),
-            _ => Cause::Broken(error),
-        };
+    /// Returns the connection on which the answer comes.
+    pub(super) fn send(&self, request: &[u8], limit: Duration) -> Result<UnixStream, Cause> {
+        let broken = |error| broken(error, limit);
         self.check_patience()?;
         let mut stream = self.connect(limit)?;
         stream.write_all(request).map_err(broken)?;
         // qubesd does nothing until it has seen the end of the request.
         stream.shutdown(Shutdown::Write).map_err(broken)?;
+        Ok(stream)
+    }
 
+    fn exchange(&self, request: &[u8], limit: Duration) -> Result<Vec<u8>, Cause> {
+        let deadline = Instant::now() + limit;
+        let broken = |error| broken(error, limit);
+        let mut stream = self.send(request, limit)?;
         let mut reply = Vec::new();
         let mut chunk = [0; 8192];
         loop {
@@ -164,7 +167,7 @@ impl Admin {
         }
     }
 
-    fn check_patience(&self) -> Result<(), Cause> {
+    pub(super) fn check_patience(&self) -> Result<(), Cause> {
         let reason = self.reason_to_give_up.as_ref().and_then(|reason| reason());
         reason.map_or(Ok(()), |reason| Err(Cause::GaveUp(reason)))
     }
@@ -193,6 +196,13 @@ impl Admin {
     }
 }
 
+fn broken(error: io::Error, limit: Duration) -> Cause {
+    match error.kind() {
+        ErrorKind::WouldBlock | ErrorKind::TimedOut => Cause::Timeout(limit),
+        _ => Cause::Broken(error),
+    }
+}
+
 /// `UnixStream::connect` would wait for ever on a frozen qubesd whose backlog is full.
 fn connect_within(path: &Path, limit: Duration) -> io::Result<UnixStream> {
     let unconnected = socket::socket(
@@ -208,7 +218,12 @@ fn connect_within(path: &Path, limit: Duration) -> io::Result<UnixStream> {
 }
 
 /// The header has no quoting, so a field that could end early is refused.
-fn request(dest: &str, method: &str, arg: &str, payload: &[u8]) -> Result<Vec<u8>, Cause> {
+pub(super) fn request(
+    dest: &str,
+    method: &str,
+    arg: &str,
+    payload: &[u8],
+) -> Result<Vec<u8>, Cause> {
     let refuse = |why: &str| Err(Cause::BadRequest(why.to_owned()));
     if !is_qube_name(dest) {
         return refuse(NAME_RULE);

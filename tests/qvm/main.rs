@@ -7,4 +7,5 @@ mod recorded;
 mod run;
 #[path = "../support/sandbox.rs"]
 mod sandbox;
+mod shutdown;
 mod states;

@@ -16,7 +16,7 @@ use serde_json::Value;
 use crate::sandbox::Sandbox;
 use crate::{json_lines, recordings, text};
 
-/// The sandbox has no event stream and no help texts.
+/// The sandbox has no help texts, and of the events only the one that `qubesctl` waits for.
 const LEFT_OUT: [&str; 2] = ["admin.Events", "admin.vm.property.Help"];
 /// Volatile values that later lines use again.
 const REUSED: [&str; 3] = ["uuid", "disp_name", "token"];

@@ -58,6 +58,8 @@ pub enum CallOutcome {
 pub struct QubeFaults {
     pub boot_ms: u64,
     pub shutdown_ms: u64,
+    /// How long after the halt the volumes are committed.
+    pub commit_ms: u64,
     pub fails_to_boot: bool,
     pub dies_after_ms: Option<u64>,
     pub ignores_shutdown: bool,

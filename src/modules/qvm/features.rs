@@ -174,7 +174,7 @@ fn list(job: &mut Job, kind: Kind) -> Result<()> {
             (_, "") => format!("[DISABLED] {name}"),
             (Kind::Service, _) | (_, "1") => format!("[ENABLED]  {name}"),
             // A qube chooses the values of some of its features.
-            _ => format!("[SET]      {name}: {}", super::printable(&value)),
+            _ => format!("[SET]      {name}: {}", crate::qubes::printable(&value)),
         });
     }
     Ok(())

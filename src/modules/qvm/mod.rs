@@ -162,17 +162,3 @@ fn template_install(machine: &Machine, params: &Params) -> Result<Value> {
     );
     Ok(map! { "info" => tools::install_template(&params.required_text("name")?, params)? }.into())
 }
-
-/// Text that a qube had a hand in, made safe for dom0's terminal and logs.
-fn printable(untrusted: &str) -> String {
-    untrusted
-        .chars()
-        .map(|c| {
-            if matches!(c, ' '..='~' | '\n') {
-                c
-            } else {
-                '_'
-            }
-        })
-        .collect()
-}

@@ -3,10 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use nix::unistd::Group;
 
-use super::{Action, Job, power, printable};
+use super::{Action, Job, power};
 use crate::data::{Map, json};
 use crate::engine::Params;
-use crate::qubes::check_name;
+use crate::qubes::{check_name, printable};
 use crate::system::process::{Program, which};
 
 pub const RUN: Action = Action {

@@ -3,6 +3,7 @@
 mod boot_plan;
 pub mod call;
 pub mod devices;
+mod events;
 mod features;
 mod firewall;
 mod labels;
@@ -31,6 +32,7 @@ pub struct Qubesd {
     model: Mutex<Model>,
     /// Signalled when a qube's power state changes.
     power_changed: Condvar,
+    listeners: events::Listeners,
     /// Set once the run is over; no qube starts after that.
     closing: AtomicBool,
     /// dom0's `/`, where the faults and the qrexec policy are.
@@ -42,6 +44,7 @@ impl Qubesd {
         Arc::new(Self {
             model: Mutex::new(model),
             power_changed: Condvar::new(),
+            listeners: events::Listeners::default(),
             closing: AtomicBool::new(false),
             dom0_root,
         })

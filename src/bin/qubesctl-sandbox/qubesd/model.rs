@@ -80,6 +80,8 @@ pub struct Domain {
     pub has_qrexec: bool,
     pub paused: bool,
     pub shutdown_timed_out: bool,
+    /// It shows as halted, but its volumes are not committed yet.
+    pub has_stopped: bool,
     /// The root volume as it was at boot.
     pub root: Stack,
 }
@@ -113,10 +115,17 @@ impl Qube {
         match &self.domain {
             None if self.class == Class::Admin => "Running",
             None => "Halted",
+            Some(domain) if domain.has_stopped => "Halted",
             Some(domain) if domain.paused => "Paused",
             Some(domain) if !domain.has_qrexec => "Transient",
             Some(_) => "Running",
         }
+    }
+
+    pub fn is_committing(&self) -> bool {
+        self.domain
+            .as_ref()
+            .is_some_and(|domain| domain.has_stopped)
     }
 
     pub fn is_halted(&self) -> bool {

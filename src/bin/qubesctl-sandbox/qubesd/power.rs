@@ -98,7 +98,10 @@ impl Qubesd {
             return refuse("QubesVMNotHaltedError", "Cannot start Dom0 fake domain!");
         }
         let mut model = self.wait_until(FOREVER, |model| {
-            model.qubes.get(name).is_none_or(|qube| !qube.starting)
+            model
+                .qubes
+                .get(name)
+                .is_none_or(|qube| !qube.starting && !qube.is_committing())
         });
         let qube = model.qube(name)?;
         if qube.domain.is_some() {
@@ -189,15 +192,36 @@ impl Qubesd {
             has_qrexec: false,
             paused: false,
             shutdown_timed_out: false,
+            has_stopped: false,
             root,
         });
         self.power_changed.notify_all();
         let (qubesd, name, machine) = (Arc::clone(self), name.to_owned(), Arc::clone(machine));
         thread::spawn(move || {
             machine.wait();
+            qubesd.delay_commit(&name);
             qubesd.clean_up(&mut qubesd.model(), &name);
+            qubesd.listeners.announce(&name, "domain-shutdown");
         });
         Ok(xid)
+    }
+
+    fn delay_commit(&self, name: &str) {
+        let faults = self.faults().and_then(|faults| faults.of_qube(name));
+        let delay_ms = faults.map_or(0, |faults| faults.commit_ms);
+        if delay_ms == 0 {
+            return;
+        }
+        if let Some(Some(domain)) = self
+            .model()
+            .qubes
+            .get_mut(name)
+            .map(|qube| &mut qube.domain)
+        {
+            domain.has_stopped = true;
+        }
+        let is_closing = |_: &Model| self.closing.load(Ordering::SeqCst);
+        drop(self.wait_until(Duration::from_millis(delay_ms), is_closing));
     }
 
     /// What follows a halt, or a start that failed.
@@ -253,7 +277,11 @@ impl Qubesd {
         let faults = self.faults()?.of_qube(name)?;
         let model = self.model();
         let qube = model.qube(name)?;
-        let domain = qube.domain.as_ref().ok_or_else(|| not_started(name))?;
+        let domain = qube
+            .domain
+            .as_ref()
+            .filter(|domain| !domain.has_stopped)
+            .ok_or_else(|| not_started(name))?;
         if domain.paused && model.release == Release::R43 {
             return not_running(name);
         }
@@ -331,6 +359,10 @@ impl Qubesd {
     /// Ends the run: every qube stops, and its disks keep what it wrote.
     pub fn stop_all(&self) {
         self.closing.store(true, Ordering::SeqCst);
+        // Under the lock, so that a commit that is about to wait does not miss it.
+        let model = self.model();
+        self.power_changed.notify_all();
+        drop(model);
         drop(self.wait_until(FOREVER, |model| {
             model
                 .qubes

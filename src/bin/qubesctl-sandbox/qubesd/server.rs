@@ -13,8 +13,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::Qubesd;
 use super::call::{Call, MAX_REQUEST, Refusal, Reply};
+use super::{Qubesd, events};
 use crate::faults::{CallCounter, CallFault, CallOutcome};
 use crate::paths;
 
@@ -71,6 +71,9 @@ impl Server {
         let Some(call) = read.ok().and_then(|_| Call::parse(&request)) else {
             return;
         };
+        if call.method == events::METHOD {
+            return self.subscribe(connection);
+        }
         let restarts = self.restarts.load(Ordering::SeqCst);
         let mut reply = self.reply(&call);
         if restarts != self.restarts.load(Ordering::SeqCst) {
@@ -87,6 +90,16 @@ impl Server {
         let _ = connection.write_all(bytes.as_bytes());
         // Closing is not enough while a machine that is being started holds a copy.
         let _ = connection.shutdown(Shutdown::Both);
+    }
+
+    /// As in the recordings, this is not counted as a call. Only a rule that names it hits it.
+    fn subscribe(&self, connection: UnixStream) {
+        let rules = self.qubesd.faults().unwrap_or_default().calls;
+        if rules.iter().any(|rule| rule.method == events::METHOD) {
+            let _ = connection.shutdown(Shutdown::Both);
+        } else {
+            self.qubesd.listeners.add(connection);
+        }
     }
 
     fn reply(&self, call: &Call) -> Reply {
@@ -120,6 +133,7 @@ impl Server {
             }
             CallOutcome::Restart => {
                 self.restarts.fetch_add(1, Ordering::SeqCst);
+                self.qubesd.listeners.hang_up();
                 let hidden = Path::new(paths::SCRATCH).join("qubesd.sock");
                 if fs::hard_link(socket_path(), &hidden)
                     .and_then(|()| fs::remove_file(socket_path()))
