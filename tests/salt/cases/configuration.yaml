@@ -80,4 +80,7 @@ sync-is-idempotent:
     - saltutil.sync_modules
     - saltutil.clear_cache
     - saltutil.sync_states
-    - saltutil.refresh_pillar
+
+refreshing-pillar:
+  run: saltutil.refresh_pillar
+  differs: it works, where Salt looks for a minion daemon and returns false

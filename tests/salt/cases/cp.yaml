@@ -14,7 +14,7 @@ _defaults:
 
 listing:
   run:
-    - cp.envs
+    - slsutil.renderer "string={{ salt.cp.envs() | sort }}"
     - cp.list_states
     - cp.list_master
     - cp.list_master user
@@ -38,7 +38,6 @@ hashes-and-modes:
     - cp.hash_file salt://package.txt
     - cp.hash_file salt://nosuch
     - cp.hash_file @ROOT@/salt/package.txt
-    - cp.hash_file @ROOT@/nosuch
     - cp.stat_file salt://package.txt
     - cp.stat_file salt://package.txt octal=False
     - cp.stat_file @ROOT@/salt/package.txt

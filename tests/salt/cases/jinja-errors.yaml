@@ -27,12 +27,15 @@ too-many-macro-arguments: {sls: "{% macro f(a) %}{% endmacro %}{{ f(1, 2) }}", s
 unknown-macro-argument: {sls: "{% macro f(a) %}{% endmacro %}{{ f(b=2) }}", says: "'b'"}
 assignment-to-a-mapping: {sls: "{% set d = {} %}{% set d.a = 1 %}", says: namespace}
 tuple-does-not-change: {sls: "{% do (1,).append(2) %}", says: append}
+special-method: {sls: "{% do {}.__setitem__('a', 1) %}", says: __setitem__}
+date-as-text: {sls: "# {{ '2002-12-25' | strftime }}", says: seconds since 1970}
 raise: {sls: "{{ raise('stop here') }}", says: "stop here"}
 missing-import: {sls: "{% import 'no.jinja' as x %}", says: no.jinja}
 import-from-above-the-roots: {sls: "{% include '../etc/minion' %}", says: TemplateNotFound}
 import-of-a-private-name:
   files: {salt/lib.jinja: "{% set _a = 1 %}"}
-  sls: "{% from 'lib.jinja' import _a %}"
+  sls: "{% from 'lib.jinja' import _a %}# {{ _a }}"
+  says: underline
 error-in-an-imported-macro:
   files: {salt/lib.jinja: "{% macro m() %}\n{{ nothing }}\n{% endmacro %}"}
   sls: "{% from 'lib.jinja' import m %}\n\n{{ m() }}"

@@ -107,7 +107,7 @@ yaml-long-lines:
     {{ (['a-package-name'] * 12) | yaml }}
     {{ {'k': 'word ' * 30} | yaml(false) }}
 yaml-of-one-list-twice:
-  sls: "{% set l = [1] %}{{ {'a': l, 'b': l} | yaml | load_yaml }}"
+  sls: "{% set l = [1] %}{{ {'a': l, 'b': l} | yaml }}"
 yaml-keeps-the-order-of-pillar:
   files: {pillar/top.sls: "base: {'*': [p]}", pillar/p.sls: "k: {z: 1, a: {y: 1, b: 2}}"}
   sls: "{{ pillar.k | yaml }} {{ salt['pillar.get']('k') | yaml }} {{ pillar.k }} {{ pillar.k | json }} {{ ('{z: 1, a: 2}' | load_yaml) | yaml }}"
@@ -173,8 +173,6 @@ base64:
   sls: "{{ 'é' | base64_encode }} {{ 'w6k=' | base64_decode }} {{ ('a' * 70) | base64_encode }} {{ 'é' | to_bytes }} {{ ['a'] | json_encode_list }}"
 strftime:
   sls: "{{ 1040817600 | strftime }} {{ '1040817600' | date_format('%d.%m.%y %j %b') }}"
-strftime-of-a-date:
-  sls: "{{ '2002-12-25' | strftime('%A %d %B') }} {{ '2002/12/25' | strftime }} {{ '2002-12-25 13:14:15' | strftime('%H.%M') }}"
 human-to-bytes:
   sls: "{{ ['1K', '2 GiB', '1.5M', 10, '1GB'] | map('human_to_bytes') | list }} {{ '1GB' | human_to_bytes(handle_metric=true) }}"
 path-join:

@@ -101,7 +101,9 @@ loop-unpacks:
   sls: |
     {% for k, v in {'b': 1, 'a': 2}.items() %}{{ k }}={{ v }} {% endfor %}
     {% for (a, b), c in [((1, 2), 3)] %}{{ a }}{{ b }}{{ c }}{% endfor %} {% for k in {'z': 1, 'y': 2} %}{{ k }}{% endfor %}
-    {% for a, b in ['xy'] %}{{ b }}{{ a }}{% endfor %}
+unpacking-text:
+  sls: "{% set a, b = 'xy' %}{{ b }}{{ a }}"
+  differs: only lists and tuples are unpacked
 loop-over-a-bare-tuple:
   sls: "{% for x in 1, 2 %}{{ x }}{% endfor %} {% for x in 'a', 'b' if x == 'b' %}{{ x }}{% endfor %}"
 loop-has-its-own-scope:
@@ -183,9 +185,6 @@ names-share-a-value:
     {% set l = [1] %}{% set m = l[:] %}{% set n = l + [] %}{% set o = l | list %}{% do l.append(2) %}{{ m }}{{ n }}{{ o }}
 changes-outlive-loops-and-macros:
   sls: '{% macro add(to) %}{% do to.append(0) %}{% endmacro %}{% set l = [] %}{% for x in [1, 2] %}{% do l.append(x) %}{{ add(l) }}{% endfor %}{{ l }}'
-special-methods:
-  sls: |
-    {% set d = {} %}{% do d.__setitem__('a', 1) %}{{ d }}
 keys-that-are-equal:
   sls: "{{ {1: 'a', 1.0: 'b', true: 'c', '1': 'd'} }} {{ {(1, 2): 'x'}[(1, 2)] }}"
 
@@ -237,6 +236,7 @@ import-inside-a-macro-and-a-loop:
 import-does-not-pass-on-imports:
   files: {salt/a.jinja: "{% from 'b.jinja' import v %}{% import 'b.jinja' as b %}{% set w = v %}{% set _own = 1 %}", salt/b.jinja: '{% set v = 1 %}'}
   sls: "{% import 'a.jinja' as a %}{{ a.w }} {{ a.v is defined }} {{ a.b is defined }} {{ a._own is defined }}"
+  differs: a module also offers what it imported
 import-relative:
   files:
     salt/app/init.sls: "{% from './map.jinja' import v %}{% from '../top.jinja' import t %}{{ v }}{{ t }}: test.nop"
@@ -276,11 +276,16 @@ profile-block:
   sls: "{% profile as 'part' %}text{% endprofile %}"
 print-statement:
   sls: '{% print 1 + 1 %}'
+  differs: the undocumented print tag is refused
 global-functions:
   sls: |
     {{ range(2, 8, 3) | list }} {{ range(3, 0, -1) | list }} {{ dict(a=1) }} {{ dict([('a', 1)], b=2) }} {{ dict({'a': 1}, **{'a': 2}) }}
     {% set c = cycler('a', 'b') %}{{ c.next() }}{{ c.current }}{{ c.next() }}{{ c.next() }} {% set j = joiner('|') %}{{ j() }}a{{ j() }}b
-    {{ odict([('b', 1), ('a', 2)]) | yaml }} {{ ifelse('no*', 1, 'min*', 2, 3) }} {{ dict.fromkeys(['a'], 0) }}
+    {{ {}.fromkeys(['a'], 0) }}
+ordered-mapping:
+  sls: "{{ odict([('b', 1), ('a', 2)]) | yaml }}"
+ifelse:
+  sls: "{{ ifelse('no*', 1, 'min*', 2, 3) }}"
 tests-of-types:
   sls: |
     {% for v in [none, true, 1, 1.5, 'a', [], (), {}] -%}
@@ -294,7 +299,10 @@ tests-of-values:
 unknown-filter-in-a-branch-not-taken:
   sls: '{% if false %}{{ 1 | nope }}{% endif %}fine'
 names-that-are-words-of-python:
-  sls: '{% set class = 1 %}{% set def = 2 %}{% set é = 3 %}{% set context = 4 %}{{ class }}{{ def }}{{ é }}{{ context }}'
+  sls: '{% set class = 1 %}{% set def = 2 %}{% set context = 4 %}{{ class }}{{ def }}{{ context }}'
+name-with-an-accent:
+  sls: '{% set é = 1 %}{{ é }}'
+  differs: names are ASCII
 
 text-split:
   sls: |

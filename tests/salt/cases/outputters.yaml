@@ -63,8 +63,8 @@ highstate-options-in-configuration:
   config:
     state_output_profile: false
     state_output: filter
-    state_output_terse: true
-    state_output_exclude: false
+    state_output_terse: 'True'
+    state_output_exclude: 'False'
     state_output_pct: true
     state_tabular: true
   run: [state.sls case --out=highstate --out-file=../out, *show]

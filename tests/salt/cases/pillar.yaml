@@ -153,18 +153,31 @@ imports-come-from-the-pillar-roots:
     pillar/map.jinja: "{% set root = 'pillar' %}"
     salt/map.jinja: "{% set root = 'states' %}"
 
-pillar-that-reads-pillar:
+pillar-that-reads-pillar: &reads-pillar
   files:
-    pillar/top.sls: "base: {'*': [a, b], 'I@first:1': [c]}"
+    pillar/top.sls: *top
     pillar/a.sls: "first: 1"
-    pillar/b.sls: "seen: {{ salt['pillar.get']('first', 'nothing') }}"
-    pillar/c.sls: "matched: yes"
-    salt/case.sls: "{{ pillar.seen }}-{{ pillar.get('matched') }}-{{ pillar.get('given') }}: test.nop"
+    pillar/b.sls: "seen: {{ salt['pillar.get']('first', 'nothing') }}-{{ pillar.get('given') }}"
+    salt/case.sls: "{{ pillar.seen }}-{{ pillar.get('given') }}: test.nop"
   run:
     - pillar.items
     - pillar.raw
     - state.sls case
     - "state.sls case pillar='{given: 1}'"
+
+pillar-that-reads-pillar-as-on-qubes:
+  <<: *reads-pillar
+  config: {ext_pillar_first: true}
+
+pillarenv-of-a-state-run: &pillarenv-of-a-run
+  config: {pillar_roots: *two-roots}
+  files: *two-environments
+  sls: "{{ pillar | sort | join(' ') }}: test.nop"
+  run: [state.sls case pillarenv=user, pillar.items pillarenv=user]
+
+pillarenv-as-on-qubes:
+  <<: *pillarenv-of-a-run
+  config: {pillar_roots: *two-roots, ext_pillar_first: true}
 
 options-under-master:
   config: {pillar_opts: true, custom: 5, grains: {a: 1}}

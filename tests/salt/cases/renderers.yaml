@@ -1,7 +1,7 @@
 # Renderer lines, the variables that a template starts with, and the functions that map.jinja uses.
 _defaults:
   run: state.show_low_sls case
-_where: &where "{{ [sls, slspath, slsdotpath, slscolonpath, sls_path, tpldir, tplfile, tpldot, tplpath, saltenv] | join(' ') }}"
+_where: &where "{{ [sls, slspath, slsdotpath, slscolonpath, sls_path, tpldir, tplfile, tpldot, saltenv] | join(' ') }}"
 _show: &show slsutil.renderer salt://case.sls default_renderer=jinja
 
 yaml-alone: {sls: "#!yaml\n'{{ kept }}': test.nop\n"}
@@ -21,6 +21,10 @@ python-is-refused:
 nothing-left-after-jinja: {sls: "{% if false %}\na: test.nop\n{% endif %}\n"}
 
 context-of-a-file-at-the-top: {sls: "{% include 'where' %}: test.nop", files: {salt/where: *where}}
+path-of-the-template:
+  sls: '{{ tplpath }}: test.nop'
+  says: '@ROOT@/salt/case.sls'
+  differs: there is no cache, so it is the file in the roots
 context-of-nested-files:
   files:
     salt/a/b/init.sls: &state "{% include 'where' %}: test.nop"
@@ -46,7 +50,7 @@ context-of-pillar:
 context-of-a-managed-file:
   files:
     salt/app/init.sls: "@WORK@/out: {file.managed: [source: salt://app/files/t, template: jinja, defaults: {a: 1, b: 1}, context: {b: 2}]}"
-    salt/app/files/t: "{% from './v.jinja' import v %}{{ a }}{{ b }}{{ v }} {{ saltenv }} {{ source }} {{ name }} {{ grains.id }}\n"
+    salt/app/files/t: "{% from 'app/files/v.jinja' import v %}{{ a }}{{ b }}{{ v }} {{ saltenv }} {{ source }} {{ name }} {{ grains.id }}\n"
     salt/app/files/v.jinja: "{% set v = 3 %}"
   run: state.sls app
   ignore: diff
@@ -113,6 +117,7 @@ slsutil-renderer:
     - slsutil.renderer salt://d/t.sls saltenv=user
     - slsutil.renderer @WORK@/own
     - slsutil.renderer salt://missing
+    - slsutil.renderer @WORK@/missing
     - slsutil.renderer
 slsutil-serialize:
   sls: |

@@ -105,6 +105,7 @@ subfilter:
           - subfilter:
               minion: [b]
               other: [c]
+  differs: it works as documented, where Salt crashes
 
 jinja:
   config: {grains: {role: web}}
@@ -139,6 +140,7 @@ broken-yaml-fails:
   files:
     salt/top.sls: "base:\n  *:\n    - a\n"
   says: ['top.sls:2']
+  differs: a broken top is an error, where Salt logs it and goes on with no states
 
 first-root-wins:
   config: {file_roots: {base: ['@ROOT@/user', '@ROOT@/salt']}}
