@@ -1,15 +1,38 @@
 //! JSON as Python's `json` module reads and writes it.
 
+use super::limits::check_document;
 use super::python::{bytes_repr, float_repr, sorted_entries};
+use super::wrap::check_margins;
 use super::{ParseError, Value};
 
 pub fn parse(text: &str) -> Result<Value, ParseError> {
+    check_size(text)?;
     let parsed = serde_json::from_str(text).map_err(|error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or_default();
         ParseError::at(error.line(), format!("invalid JSON: {cause}"))
     })?;
     Ok(convert(parsed))
+}
+
+/// Counts before anything is built. Each value but the first follows one of `[{,:`.
+fn check_size(text: &str) -> Result<(), ParseError> {
+    let (mut line, mut depth, mut values) = (1, 0_usize, 0);
+    let (mut is_in_text, mut bytes) = (false, text.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\n' => line += 1,
+            b'"' => is_in_text = !is_in_text,
+            b'\\' if is_in_text => drop(bytes.next()),
+            _ if is_in_text => {}
+            b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b',' | b':' => values += 1,
+            _ => {}
+        }
+        check_document(depth, values).map_err(|cause| ParseError::at(line, cause))?;
+    }
+    Ok(())
 }
 
 fn convert(json: serde_json::Value) -> Value {
@@ -37,6 +60,15 @@ pub struct Layout<'a> {
     pub ensure_ascii: bool,
     /// What follows an item and what follows a key.
     pub separators: Option<(&'a str, &'a str)>,
+}
+
+/// More is never meant, and would multiply the size of the text.
+const WIDEST_INDENT: usize = 64;
+
+/// For a layout that a tree has chosen.
+pub fn dump_within_limit(value: &Value, layout: Layout) -> anyhow::Result<String> {
+    check_margins(value, |_| layout.indent.unwrap_or(0).min(WIDEST_INDENT))?;
+    Ok(dump(value, layout))
 }
 
 pub fn dump(value: &Value, layout: Layout) -> String {
@@ -116,8 +148,6 @@ impl Writer<'_> {
     }
 
     fn new_line(&mut self, depth: usize) {
-        /// More is never meant, and would multiply the size of the text.
-        const WIDEST_INDENT: usize = 64;
         if let Some(indent) = self.layout.indent {
             self.out.push('\n');
             self.out

@@ -6,14 +6,26 @@ pub const MAX_TEXT_BYTES: usize = 32 << 20;
 /// Lists and mappings inside each other, in YAML, JSON and templates.
 pub const MAX_NESTING: usize = 100;
 
-/// What the aliases of one YAML document may add to it, counting 32 bytes for each value.
+/// Scalars, lists and mappings written in one YAML or JSON document.
+pub const MAX_DOCUMENT_VALUES: usize = 1_000_000;
+
+/// What the aliases of one YAML document, or the repeated includes of a pillar, may add.
 pub const MAX_ALIAS_BYTES: usize = 32 << 20;
 
-/// Instructions that one rendering may run, with all that it imports.
-pub const MAX_TEMPLATE_STEPS: u64 = 20_000_000;
+/// Names, literals, operators and stretches of text in one template.
+pub const MAX_TEMPLATE_TOKENS: usize = 1_000_000;
 
-/// Values that the filters, operators and methods of one rendering may visit or build.
-pub const MAX_TEMPLATE_WORK: usize = 20_000_000;
+/// As minijinja counts them: about 6 for a macro call and 11 for an include.
+pub const MAX_TEMPLATE_RECURSION: usize = 500;
+
+/// Half of the usual stack of a main thread.
+pub const MAX_TEMPLATE_STACK: usize = 4 << 20;
+
+/// Instructions that one rendering may run, with all that it imports.
+pub const MAX_TEMPLATE_STEPS: u64 = 10_000_000;
+
+/// Values that the filters, operators and methods of one rendering, and of those it starts, may visit or build.
+pub const MAX_TEMPLATE_WORK: usize = 10_000_000;
 
 /// Items in one list of a template.
 pub const MAX_LIST_ITEMS: usize = 1_000_000;
@@ -29,3 +41,18 @@ pub const MAX_NESTED_RENDERINGS: usize = 8;
 
 /// Backtracking steps in one search for a regular expression.
 pub const MAX_REGEX_BACKTRACKING: usize = 10_000_000;
+
+/// For a YAML or JSON document that is being read.
+pub fn check_document(depth: usize, values: usize) -> Result<(), String> {
+    if depth > MAX_NESTING {
+        Err(format!(
+            "nested deeper than the limit of {MAX_NESTING} levels"
+        ))
+    } else if values > MAX_DOCUMENT_VALUES {
+        Err(format!(
+            "the document has more than the limit of {MAX_DOCUMENT_VALUES} values"
+        ))
+    } else {
+        Ok(())
+    }
+}

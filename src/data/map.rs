@@ -63,6 +63,11 @@ impl Map {
         self.entries.len()
     }
 
+    /// See [`Value::weight`].
+    pub fn weight(&self) -> usize {
+        self.keys().chain(self.values()).map(Value::weight).sum()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.entries.is_empty()
     }

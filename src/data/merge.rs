@@ -1,5 +1,7 @@
 //! Salt's ways of merging two mappings.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 use indexmap::map::Entry;
 
@@ -58,7 +60,8 @@ pub fn update(base: &mut Map, overlay: Map, merge_lists: bool) {
         match (base.entry(key).or_default(), value) {
             (Value::Map(base), Value::Map(overlay)) => update(base, overlay, merge_lists),
             (Value::List(base), Value::List(mut overlay)) if merge_lists => {
-                overlay.retain(|item| !base.contains(item));
+                let present: HashSet<&Value> = base.iter().collect();
+                overlay.retain(|item| !present.contains(item));
                 base.append(&mut overlay);
             }
             (slot, value) => *slot = value,

@@ -88,6 +88,18 @@ impl Value {
         self.as_map()?.get(key)
     }
 
+    /// Roughly, the bytes that a copy takes.
+    pub fn weight(&self) -> usize {
+        size_of::<Self>()
+            + match self {
+                Self::Str(text) => text.len(),
+                Self::Bytes(bytes) => bytes.len(),
+                Self::List(items) => items.iter().map(Self::weight).sum(),
+                Self::Map(map) => map.weight(),
+                _ => 0,
+            }
+    }
+
     /// Python's name for the type.
     pub fn type_name(&self) -> &'static str {
         match self {
@@ -115,7 +127,10 @@ impl Hash for Value {
             Self::Int(number) => number.hash(state),
             Self::Bytes(bytes) => bytes.hash(state),
             Self::List(items) => items.hash(state),
-            Self::Null | Self::Float(_) | Self::Map(_) => {}
+            // Adding zero makes the two zeros, which are equal, one.
+            Self::Float(number) => (number + 0.0).to_bits().hash(state),
+            Self::Map(map) => map.len().hash(state),
+            Self::Null => {}
         }
     }
 }

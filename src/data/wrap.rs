@@ -1,6 +1,9 @@
 //! Python's `textwrap.wrap` and `pprint.pformat`.
 
+use anyhow::{Result, ensure};
+
 use super::Value;
+use super::limits::MAX_TEXT_BYTES;
 use super::python::{Repr, sorted_entries};
 
 #[derive(Clone, Copy)]
@@ -89,8 +92,32 @@ impl Wrapper {
 }
 
 /// Python's `pprint.pformat`, except that a long string is never split over lines.
-pub fn pretty(value: &Value) -> String {
-    lay_out(&with_sorted_keys(value), 0, 0)
+pub fn pretty(value: &Value) -> Result<String> {
+    check_margins(value, |key| {
+        key.map_or(1, |key| Repr(key).to_string().len() + 3)
+    })?;
+    Ok(lay_out(&with_sorted_keys(value), 0, 0))
+}
+
+/// Indentation multiplies the size of a value that is both deep and long. `step` is what one
+/// level adds to the margin, under a key or in a list.
+pub fn check_margins(value: &Value, step: impl Fn(Option<&Value>) -> usize) -> Result<()> {
+    fn margins(value: &Value, margin: usize, step: &dyn Fn(Option<&Value>) -> usize) -> usize {
+        let below = |key, item| margins(item, margin + step(key), step);
+        match value {
+            Value::List(items) => items.iter().map(|item| margin + below(None, item)).sum(),
+            Value::Map(map) => map
+                .iter()
+                .map(|(key, item)| margin + below(Some(key), item))
+                .sum(),
+            _ => 0,
+        }
+    }
+    ensure!(
+        margins(value, 0, &step) <= MAX_TEXT_BYTES,
+        "the indentation alone is larger than the limit of {MAX_TEXT_BYTES} bytes"
+    );
+    Ok(())
 }
 
 fn with_sorted_keys(value: &Value) -> Value {

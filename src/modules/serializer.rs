@@ -95,5 +95,5 @@ fn write_json(data: &Value, options: &Params) -> Result<String> {
             _ => bail!("'separators' must be a list of two short texts"),
         },
     };
-    Ok(json::dump(data, layout))
+    json::dump_within_limit(data, layout)
 }

@@ -78,20 +78,25 @@ fn renderer(session: &Session, params: &Params) -> Result<Value> {
         (None, None) => bail!("Must pass either path or string"),
         (Some(_), Some(_)) => bail!("Must not pass both path and string"),
         (None, Some(text)) => ("<string>".to_owned(), text.into_bytes()),
-        (Some(url), None) => match InRoots::of(session, params, &url)? {
-            Some(found) => {
-                InRoots { saltenv, path } = found;
-                let Some(bytes) = session.load(&saltenv, &path)? else {
-                    tracing::error!("Template does not exist: {url}");
-                    return Ok(Map::new().into());
-                };
-                (session.origin(&saltenv, &path), bytes)
+        (Some(url), None) => {
+            let (origin, bytes) = match InRoots::of(session, params, &url)? {
+                Some(found) => {
+                    InRoots { saltenv, path } = found;
+                    (
+                        session.origin(&saltenv, &path),
+                        session.load(&saltenv, &path)?,
+                    )
+                }
+                None => {
+                    let text = session.call("cp.get_file_str", Args::new().with(&url))?;
+                    (url.clone(), text.as_str().map(Vec::from))
+                }
+            };
+            if bytes.is_none() {
+                tracing::error!("Template does not exist: {url}");
             }
-            None => {
-                let text = session.call("cp.get_file_str", Args::new().with(&url))?;
-                (url, text.to_string().into_bytes())
-            }
-        },
+            (origin, bytes.unwrap_or_default())
+        }
     };
     let mut variables = params.map("context")?.cloned().unwrap_or_default();
     let is_variable = |(name, _): &(&Value, &Value)| {

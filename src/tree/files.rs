@@ -2,10 +2,11 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::tops::TopCache;
+use crate::data::limits::MAX_TEXT_BYTES;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum EntryKind {
@@ -57,10 +58,15 @@ pub trait Files {
         Ok(entry.is_some_and(|entry| entry.kind == EntryKind::File))
     }
 
-    /// A whole file; `None` when there is none.
+    /// A whole file, such as a template; `None` when there is none.
     fn read(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>> {
         match self.stat(saltenv, path)? {
             Some(entry) if entry.kind == EntryKind::File => {
+                ensure!(
+                    entry.size <= MAX_TEXT_BYTES as u64,
+                    "{}: the file is larger than the limit of {MAX_TEXT_BYTES} bytes",
+                    self.origin(saltenv, path)
+                );
                 let mut bytes = Vec::new();
                 self.copy_to(saltenv, path, &mut bytes)?;
                 Ok(Some(bytes))

@@ -3,6 +3,8 @@
 mod cost;
 mod drop_ins;
 mod explain;
+mod language;
+mod limits;
 mod matchers;
 mod order;
 mod preflight;

@@ -25,7 +25,7 @@ const WORDS: [(&str, bool); 18] = [
 ];
 
 #[derive(Default)]
-struct Work {
+pub struct Work {
     was_asked_for_grains: Cell<bool>,
 }
 

@@ -111,7 +111,7 @@ impl Regex {
             return Ok(regex);
         }
         let regex = Regex::compile(pattern, flags)
-            .map_err(|cause| anyhow!("invalid regular expression '{pattern}': {cause}"))?;
+            .map_err(|cause| anyhow!("invalid regular expression '{pattern:.200}': {cause}"))?;
         COMPILED.with_borrow_mut(|compiled| {
             if compiled.len() >= REMEMBERED_PATTERNS {
                 compiled.clear();
@@ -194,19 +194,20 @@ impl Regex {
         let replacement = Replacement::parse(template, self)?;
         let most = if count == 0 { usize::MAX } else { count };
         let mut replaced = String::with_capacity(text.len());
-        let (mut copied, mut replacements) = (0, 0);
+        let (mut copied, mut added, mut replacements) = (0, 0, 0);
         for found in self.find_iter(text).take(most) {
             let found = found?;
             replaced.push_str(&text[copied..found.range().start]);
-            replacement.expand(&found, &mut replaced);
-            copied = found.range().end;
-            replacements += 1;
-            if replaced.len() > text.len() + MAX_TEXT_BYTES {
+            added += replacement.size(&found);
+            if added > text.len() + MAX_TEXT_BYTES {
                 bail!(
                     "replacing '{}' adds more than the limit of {MAX_TEXT_BYTES} bytes",
                     self.as_str()
                 );
             }
+            replacement.expand(&found, &mut replaced);
+            copied = found.range().end;
+            replacements += 1;
         }
         replaced.push_str(&text[copied..]);
         Ok((replaced, replacements))

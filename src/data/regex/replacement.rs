@@ -29,6 +29,16 @@ impl Replacement {
         Ok(Replacement(pieces))
     }
 
+    /// The most bytes that [`Replacement::expand`] adds.
+    pub fn size(&self, found: &Match) -> usize {
+        let size = |piece: &Piece| match *piece {
+            Piece::Character(character) => character.len_utf8(),
+            // An empty group is work too.
+            Piece::Group(number) => found.group(number).map_or(0, str::len).max(1),
+        };
+        self.0.iter().map(size).sum()
+    }
+
     /// Python's `match.expand`, appending to `out`.
     pub fn expand(&self, found: &Match, out: &mut String) {
         for piece in &self.0 {

@@ -6,6 +6,7 @@ use libyaml_safer::{Emitter, Encoding, Event, MappingStyle, ScalarStyle, Sequenc
 use super::scalar::needs_quotes;
 use crate::data::encoding::base64_lines;
 use crate::data::python::{float_repr, sorted_entries};
+use crate::data::wrap::check_margins;
 use crate::data::{Value, contain_panic};
 
 /// PyYAML's `default_flow_style`.
@@ -52,6 +53,7 @@ impl Default for Layout {
 
 /// One document, ending in a newline.
 pub fn dump(value: &Value, layout: Layout) -> Result<String> {
+    check_margins(value, |_| layout.indent.clamp(2, 9) as usize)?;
     emit_document(layout, |emitter| emit(emitter, value, layout))
 }
 

@@ -6,7 +6,7 @@ use indexmap::map::Entry;
 use libyaml_safer::EventData;
 
 use super::{events, scalar};
-use crate::data::limits::{MAX_ALIAS_BYTES, MAX_NESTING};
+use crate::data::limits::{MAX_ALIAS_BYTES, check_document};
 use crate::data::{Map, ParseError, Value};
 
 const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
@@ -64,6 +64,7 @@ struct Loader {
     open: Vec<Open>,
     anchors: HashMap<String, Node>,
     alias_bytes: usize,
+    values: usize,
 }
 
 /// A finished value, measured so that aliases can be held to the limits.
@@ -179,7 +180,7 @@ impl Loader {
             };
             return Err(ParseError::at(line, cause));
         };
-        self.check_nesting(node.depth, line)?;
+        self.check_size(node.depth, line)?;
         let node = node.clone();
         self.count_copy(&node, line)?;
         self.finish(node, None, line)
@@ -194,12 +195,9 @@ impl Loader {
         Ok(())
     }
 
-    fn check_nesting(&self, added: usize, line: u32) -> Result<(), ParseError> {
-        if self.open.len() + added > MAX_NESTING {
-            let cause = format!("nested deeper than the limit of {MAX_NESTING} levels");
-            return Err(ParseError::at(line, cause));
-        }
-        Ok(())
+    fn check_size(&self, added: usize, line: u32) -> Result<(), ParseError> {
+        check_document(self.open.len() + added, self.values)
+            .map_err(|cause| ParseError::at(line, cause))
     }
 
     fn start(
@@ -209,7 +207,7 @@ impl Loader {
         anchor: Option<String>,
         line: u32,
     ) -> Result<(), ParseError> {
-        self.check_nesting(1, line)?;
+        self.check_size(1, line)?;
         let name = tag
             .as_deref()
             .map(|tag| tag.trim_start_matches(STANDARD_TAGS));
@@ -257,6 +255,8 @@ impl Loader {
 
     /// Puts a finished value where it belongs.
     fn finish(&mut self, node: Node, anchor: Option<String>, line: u32) -> Result<(), ParseError> {
+        self.values += 1;
+        self.check_size(0, line)?;
         if let Some(anchor) = anchor {
             if self.anchors.contains_key(&anchor) {
                 return Err(ParseError::at(

@@ -113,6 +113,9 @@ fn list_links(session: &Session, params: &Params) -> Result<Value> {
 fn get_file_str(session: &Session, params: &Params) -> Result<Value> {
     let url = params.required_text("path")?;
     let Some(InRoots { saltenv, path }) = InRoots::of(session, params, &url)? else {
+        if !url.contains("://") && !is_file_on_host(session, &url)? {
+            return Ok(false.into());
+        }
         return session.call("cp.receive", Args::new().with(url));
     };
     match session.files().read(&saltenv, &path)? {

@@ -8,7 +8,7 @@ use minijinja::{AutoEscape, Environment};
 
 use super::options::Options;
 use super::{hooks, rewrite};
-use crate::data::limits::MAX_TEMPLATE_STEPS;
+use crate::data::limits::{MAX_TEMPLATE_RECURSION, MAX_TEMPLATE_STEPS};
 use crate::render::SourceError;
 
 /// A template is known by all that decides its meaning, so a file that changes, or has another
@@ -41,6 +41,7 @@ fn build() -> Environment<'static> {
     let mut engine = Environment::empty();
     engine.set_debug(false);
     engine.set_fuel(Some(MAX_TEMPLATE_STEPS));
+    engine.set_recursion_limit(MAX_TEMPLATE_RECURSION);
     engine.set_auto_escape_callback(|_| AutoEscape::None);
     engine.set_syntax(rewritten_syntax());
     engine.set_loader(|name| {

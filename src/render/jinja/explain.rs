@@ -6,7 +6,7 @@ use minijinja::{Error, ErrorKind};
 
 use super::engine;
 use crate::data::ParseError;
-use crate::data::limits::MAX_TEMPLATE_STEPS;
+use crate::data::limits::{MAX_TEMPLATE_RECURSION, MAX_TEMPLATE_STEPS};
 use crate::render::SourceError;
 
 /// How many of the imports and macro calls that led to an error are listed.
@@ -71,7 +71,12 @@ pub fn cause(error: &Error) -> String {
             format!("the template runs for more than the limit of {MAX_TEMPLATE_STEPS} steps")
         }
         (_, Some("recursion limit exceeded")) => {
-            "macros, imports and includes call each other deeper than the limit".to_owned()
+            format!(
+                "macros, imports and includes call each other deeper than the limit of {MAX_TEMPLATE_RECURSION} frames"
+            )
+        }
+        (_, Some("template exceeds maximum recursion limits")) => {
+            "tags or brackets nest deeper than the parser's recursion limit of 150".to_owned()
         }
         (ErrorKind::SyntaxError, Some(detail)) => format!("Jinja syntax error: {detail}"),
         (_, Some(detail)) => detail.to_owned(),

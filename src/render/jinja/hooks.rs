@@ -91,6 +91,7 @@ pub fn install(engine: &mut Environment) {
         engine.add_filter(
             name,
             move |state: &mut State, values: Rest<ValueOrKwargs>| {
+                run::step().map_err(to_engine)?;
                 let values = values.into_values();
                 hook(state, at(&values, 0), after_first(&values)).map_err(to_engine)
             },
@@ -147,7 +148,7 @@ fn dict(literal: &Value) -> Result<Value> {
 /// A list is not copied, so a loop sees what its body does to it.
 fn iterable(value: &Value) -> Result<Value> {
     match view(value) {
-        View::List(_) => Ok(value.clone()),
+        View::List(list) => run::spend(list.len()).map(|()| value.clone()),
         _ => List::list(python::items(value)?),
     }
 }

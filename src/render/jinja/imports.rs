@@ -9,7 +9,7 @@ use minijinja::value::{Object, ObjectRepr};
 use minijinja::{State, Value};
 
 use super::context::{directory_of, location_variables};
-use super::python::{List, Missing, View, from_data, items, require_text, view};
+use super::python::{List, Missing, View, discard, from_data, items, require_text, view};
 use super::{engine, run};
 use crate::data::python::normalize_path;
 use crate::data::{Map, text};
@@ -64,6 +64,7 @@ fn load(name: &str) -> Result<Option<File>> {
         let Some(bytes) = run.env.load(run.source.saltenv, &path)? else {
             return Ok(None);
         };
+        run::spend(name.len() + bytes.len() / 8)?;
         let origin = run.env.origin(run.source.saltenv, &path);
         let content = SourceError::decode(&origin, &bytes)?;
         let file = File {
@@ -157,6 +158,13 @@ impl Module {
         engine::original(&self.template)
             .map(|file| file.origin.clone())
             .unwrap_or_default()
+    }
+}
+
+/// A template can chain modules, each holding the one before.
+impl Drop for Module {
+    fn drop(&mut self) {
+        discard(vec![std::mem::take(&mut self.exports)]);
     }
 }
 

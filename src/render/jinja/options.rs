@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use minijinja::syntax::SyntaxConfig;
 
 use super::context::is_sls_file;
-use crate::data::{Map, Value, json};
+use crate::data::{Map, ParseError, Value, json};
 use crate::render::Source;
 use crate::render::pipeline::renderer_line;
 
@@ -102,6 +102,20 @@ impl Options {
         let is_marker =
             |(start, _): (usize, &str)| template[start + 1..].starts_with(['{', '%', '#']);
         !self.settings.is_empty() || template.match_indices('{').any(is_marker)
+    }
+
+    /// minijinja would join such a line with the next, which changes what YAML reads.
+    pub fn refuse_line_comments(&self, template: &str) -> Result<(), ParseError> {
+        let prefix = self.settings.get("line_comment_prefix");
+        let found = prefix
+            .filter(|prefix| !prefix.is_empty())
+            .and_then(|prefix| template.lines().position(|line| line.contains(prefix)));
+        found.map_or(Ok(()), |index| {
+            Err(ParseError::at(
+                index + 1,
+                "line comments are not supported; use {# #}",
+            ))
+        })
     }
 
     pub fn syntax(&self) -> Result<SyntaxConfig, minijinja::Error> {

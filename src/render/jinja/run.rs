@@ -1,6 +1,7 @@
 //! One rendering. minijinja's filters and objects cannot borrow, so they find it on the thread.
 
 use std::cell::{Cell, RefCell};
+use std::rc::Rc;
 
 use anyhow::{Result, ensure};
 use scoped_tls_hkt::scoped_thread_local;
@@ -9,7 +10,9 @@ use super::context::Context;
 use super::imports::Imports;
 use super::options::Options;
 use crate::data::Map;
-use crate::data::limits::{MAX_NESTED_RENDERINGS, MAX_TEMPLATE_WORK, MAX_TEXT_BYTES};
+use crate::data::limits::{
+    MAX_NESTED_RENDERINGS, MAX_TEMPLATE_STACK, MAX_TEMPLATE_WORK, MAX_TEXT_BYTES,
+};
 use crate::render::{Environment, Source};
 
 pub struct Run<'a> {
@@ -19,9 +22,18 @@ pub struct Run<'a> {
     pub context: Context<'a>,
     pub imports: RefCell<Imports>,
     depth: usize,
-    work: Cell<usize>,
+    budget: Rc<Budget>,
     printed: Cell<usize>,
 }
+
+/// Shared with the renderings that this one starts, or each could multiply the limits.
+struct Budget {
+    work: Cell<usize>,
+    stack_start: usize,
+}
+
+/// What starting a rendering counts as, in values.
+const COST_OF_A_RENDERING: usize = 1000;
 
 scoped_thread_local!(static CURRENT: for<'a> &'a Run<'a>);
 
@@ -32,18 +44,23 @@ impl<'a> Run<'a> {
         variables: &'a Map,
         options: Options,
     ) -> Self {
+        let (depth, budget) = if CURRENT.is_set() {
+            current(|outer| (outer.depth + 1, outer.budget.clone()))
+        } else {
+            let budget = Budget {
+                work: Cell::new(0),
+                stack_start: stack_position(),
+            };
+            (1, Rc::new(budget))
+        };
         Self {
             env,
             source,
             options,
             context: Context::new(source, variables),
             imports: RefCell::new(Imports::new(source)),
-            depth: if CURRENT.is_set() {
-                current(|outer| outer.depth) + 1
-            } else {
-                1
-            },
-            work: Cell::new(0),
+            depth,
+            budget,
             printed: Cell::new(0),
         }
     }
@@ -55,6 +72,10 @@ impl<'a> Run<'a> {
             "{}: templates render each other deeper than the limit of {MAX_NESTED_RENDERINGS}",
             self.source.origin
         );
+        add(
+            &self.budget.work,
+            COST_OF_A_RENDERING + self.source.bytes.len() / 8,
+        );
         Ok(CURRENT.set(self, work))
     }
 }
@@ -63,9 +84,26 @@ pub fn current<T>(work: impl FnOnce(&Run) -> T) -> T {
     CURRENT.with(|run| work(run))
 }
 
+/// Counts one operation. The engine's own limit on recursion knows nothing of blocks, nor of
+/// the renderings around this one, so the stack itself is measured.
+pub fn step() -> Result<()> {
+    let used = current(|run| run.budget.stack_start.abs_diff(stack_position()));
+    ensure!(
+        used <= MAX_TEMPLATE_STACK,
+        "templates call each other deeper than the limit of {MAX_TEMPLATE_STACK} bytes of stack"
+    );
+    spend(1)
+}
+
+#[inline(never)]
+fn stack_position() -> usize {
+    let marker = 0_u8;
+    std::ptr::from_ref(std::hint::black_box(&marker)).addr()
+}
+
 /// Counts values that are about to be visited or built.
 pub fn spend(values: usize) -> Result<()> {
-    let total = current(|run| add(&run.work, values));
+    let total = current(|run| add(&run.budget.work, values));
     ensure!(
         total <= MAX_TEMPLATE_WORK,
         "the template works through more than the limit of {MAX_TEMPLATE_WORK} values"

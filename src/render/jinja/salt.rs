@@ -34,6 +34,10 @@ impl Functions {
         })
     }
 
+    pub fn is_all(&self) -> bool {
+        self.path.is_empty()
+    }
+
     pub fn is_function(&self) -> bool {
         self.path.contains('.')
     }
@@ -136,13 +140,20 @@ fn copy_into(target: &Value, changed: &Dict) -> Result<()> {
     };
     for (key, value) in changed.entries()? {
         match (target.get(&key)?, view(&value)) {
-            (Some(old), View::Dict(new)) if matches!(view(&old), View::Dict(_)) => {
-                copy_into(&old, new)?
-            }
+            (Some(old), View::Dict(new)) if is_merged_into(&old, new)? => copy_into(&old, new)?,
             _ => target.insert(key, value)?,
         }
     }
     Ok(())
+}
+
+/// A mapping that has lost a key was replaced.
+fn is_merged_into(old: &Value, new: &Dict) -> Result<bool> {
+    let View::Dict(old) = view(old) else {
+        return Ok(false);
+    };
+    let is_kept = |(key, _): &(Value, Value)| matches!(new.get(key), Ok(Some(_)));
+    Ok(old.entries()?.iter().all(is_kept))
 }
 
 /// `grains`, `pillar` or `opts`, fetched a key at a time: a template that reads only

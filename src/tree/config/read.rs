@@ -1,12 +1,13 @@
 //! Reading configuration files and following their includes.
 
-use std::fs;
-use std::io::ErrorKind;
+use std::fs::File;
+use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::items_of;
+use crate::data::limits::MAX_TEXT_BYTES;
 use crate::data::{Map, ParseError, Value, merge, text, yaml};
 use crate::render::SourceError;
 use crate::system::glob;
@@ -16,7 +17,10 @@ const MAX_INCLUDE_DEPTH: usize = 32;
 /// A YAML file of options or grains; `None` when there is no such file.
 pub fn read_mapping(path: &Path) -> Result<Option<Map>> {
     let origin = path.to_string_lossy();
-    let bytes = match fs::read(path) {
+    // One byte too many is enough for it to be refused.
+    let mut bytes = Vec::new();
+    let read = |file: File| file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes);
+    match File::open(path).and_then(read) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         read => read.with_context(|| format!("cannot read {origin}"))?,
     };
@@ -53,7 +57,7 @@ pub fn with_includes(main_file: &Path, mut main: Map, first_drop_in: Map) -> Res
 fn include(patterns: &Value, from: &Path, mut merged: Map, depth: usize) -> Result<Map> {
     ensure!(
         depth < MAX_INCLUDE_DEPTH,
-        "{}: 'include' goes more than {MAX_INCLUDE_DEPTH} files deep; does it include itself?",
+        "{}: 'include' goes deeper than the limit of {MAX_INCLUDE_DEPTH} files; does it include itself?",
         from.display()
     );
     for pattern in items_of(patterns) {

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::Compiler;
+use crate::data::limits::MAX_ALIAS_BYTES;
 use crate::data::{Map, Value};
 use crate::map;
 use crate::render::{self, Source};
@@ -22,6 +23,8 @@ pub struct PillarFiles<'a> {
     /// Each file's own data, without what it includes: all that Salt gives a second includer.
     rendered: HashMap<String, Map>,
     depth: usize,
+    /// The weight of what was taken from `rendered`.
+    copied: usize,
 }
 
 /// An SLS, and the file that names it.
@@ -39,6 +42,7 @@ impl<'a> PillarFiles<'a> {
             optional,
             rendered: HashMap::new(),
             depth: 0,
+            copied: 0,
         }
     }
 
@@ -121,7 +125,15 @@ impl<'a> PillarFiles<'a> {
                     named_in: includer.origin,
                 };
                 let data = match self.rendered.get(name) {
-                    Some(own) => own.clone(),
+                    Some(own) => {
+                        self.copied += own.weight();
+                        ensure!(
+                            self.copied <= MAX_ALIAS_BYTES,
+                            "{}: repeated includes add more than the limit of {MAX_ALIAS_BYTES} bytes",
+                            includer.origin
+                        );
+                        own.clone()
+                    }
                     None => self.render(wanted, &variables)?,
                 };
                 if !data.is_empty() {

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, bail};
 
 use super::tops::{Top, TopKind, TopRequest};
 use super::{Config, Files, QubeFacts, grains};
-use crate::data::Map;
 use crate::data::merge::{self, Strategy};
+use crate::data::{Map, Value};
 use crate::render::Environment;
 pub use external::{QUBES_EXT_PILLARS, ensure_known, ensure_supported};
 use files::PillarFiles;
@@ -35,7 +35,7 @@ pub trait PillarEnvironment: Environment {
 }
 
 /// Salt renders pillar as it starts, and again for `pillar.items`, `pillar=` or `pillarenv=`.
-/// Pillar files that read pillar see the first result the second time.
+/// Pillar files that read pillar see the first result the second time, and the two are merged.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Passes {
     One,
@@ -64,21 +64,40 @@ pub fn render(
 ) -> Result<Map> {
     let render = || -> Result<Map> {
         ensure_supported(config)?;
-        let compiler = Compiler {
+        let mut compiler = Compiler {
             machine,
             roots: pillar_roots,
             config,
             merger: Merger::of(config)?,
             external: external::values(config, facts)?,
-            request,
+            pillarenv: None,
         };
-        machine.show_pillar(compiler.external.clone());
-        let first = compiler.compile()?;
-        if passes == Passes::One || !machine.was_pillar_read() {
-            return Ok(first);
-        }
-        machine.show_pillar(first);
-        compiler.compile()
+        let (merger, mut shown) = (compiler.merger, compiler.external.clone());
+        let mut pillar = if config.flag("ext_pillar_first") {
+            merger.merge(&mut shown, request.overrides.clone());
+            machine.show_pillar(shown);
+            compiler.pillarenv = request.pillarenv.clone();
+            compiler.compile()?
+        } else {
+            machine.show_pillar(shown);
+            let mut first = compiler.compile()?;
+            if passes == Passes::Two && (machine.was_pillar_read() || request.pillarenv.is_some()) {
+                machine.show_pillar(first.clone());
+                compiler.pillarenv = request.pillarenv.clone();
+                let second = compiler.compile()?;
+                match config
+                    .opts
+                    .get("ssh_merge_pillar")
+                    .is_none_or(Value::is_true)
+                {
+                    true => merger.merge(&mut first, second),
+                    false => first = second,
+                }
+            }
+            first
+        };
+        merger.merge(&mut pillar, request.overrides.clone());
+        Ok(pillar)
     };
     render().context("Pillar failed to render")
 }
@@ -117,12 +136,12 @@ struct Compiler<'a> {
     merger: Merger,
     /// What the Qubes `ext_pillar`s give.
     external: Map,
-    request: &'a PillarRequest,
+    pillarenv: Option<String>,
 }
 
 impl Compiler<'_> {
     fn compile(&self) -> Result<Map> {
-        let mut pillar = self.request.overrides.clone();
+        let mut pillar = Map::new();
         if self.config.flag("ext_pillar_first") {
             self.merger.merge(&mut pillar, self.external.clone());
             self.merge_files(&mut pillar)?;
@@ -136,8 +155,6 @@ impl Compiler<'_> {
             options.insert("saltversion", grains::salt_version());
             pillar.insert("master", options);
         }
-        self.merger
-            .merge(&mut pillar, self.request.overrides.clone());
         Ok(pillar)
     }
 
@@ -145,7 +162,7 @@ impl Compiler<'_> {
     fn only_environment(&self) -> Option<String> {
         let config = self.config;
         let saltenv = || config.text("saltenv");
-        let chosen = self.request.pillarenv.clone();
+        let chosen = self.pillarenv.clone();
         chosen
             .or_else(|| config.text("pillarenv"))
             .or_else(|| saltenv().filter(|_| config.flag("pillarenv_from_saltenv")))

@@ -108,6 +108,7 @@ yaml-long-lines:
     {{ {'k': 'word ' * 30} | yaml(false) }}
 yaml-of-one-list-twice:
   sls: "{% set l = [1] %}{{ {'a': l, 'b': l} | yaml }}"
+  differs: it is written twice, where Salt writes an alias
 yaml-keeps-the-order-of-pillar:
   files: {pillar/top.sls: "base: {'*': [p]}", pillar/p.sls: "k: {z: 1, a: {y: 1, b: 2}}"}
   sls: "{{ pillar.k | yaml }} {{ salt['pillar.get']('k') | yaml }} {{ pillar.k }} {{ pillar.k | json }} {{ ('{z: 1, a: 2}' | load_yaml) | yaml }}"

@@ -153,12 +153,17 @@ options-from-the-configuration:
   config: {jinja_env: {trim_blocks: true, lstrip_blocks: true}}
   sls: "  {% if true %}\n  a\n  {% endif %}\nb\n"
 options-for-sls-only:
-  config: {jinja_sls_env: {line_statement_prefix: '%', line_comment_prefix: '##'}}
+  config: {jinja_sls_env: {line_statement_prefix: '%'}}
   sls: |
     % for n in [1, 2]
-    id{{ n }}: test.nop  ## gone
+    id{{ n }}: test.nop
     % endfor
   run: state.show_low_sls case
+line-comments:
+  config: {jinja_env: {line_comment_prefix: '##'}}
+  sls: "a ## gone\nb\n"
+  says: line comments are not supported
+  differs: they are refused
 options-on-the-first-line:
   sls: |
     #jinja2: {"variable_start_string": "<<", "variable_end_string": ">>", "trim_blocks": true}
@@ -284,8 +289,6 @@ global-functions:
     {{ {}.fromkeys(['a'], 0) }}
 ordered-mapping:
   sls: "{{ odict([('b', 1), ('a', 2)]) | yaml }}"
-ifelse:
-  sls: "{{ ifelse('no*', 1, 'min*', 2, 3) }}"
 tests-of-types:
   sls: |
     {% for v in [none, true, 1, 1.5, 'a', [], (), {}] -%}

@@ -165,7 +165,7 @@ pillar-that-reads-pillar: &reads-pillar
     - state.sls case
     - "state.sls case pillar='{given: 1}'"
 
-pillar-that-reads-pillar-as-on-qubes:
+pillar-that-reads-pillar-with-ext-pillar-first:
   <<: *reads-pillar
   config: {ext_pillar_first: true}
 
@@ -175,7 +175,7 @@ pillarenv-of-a-state-run: &pillarenv-of-a-run
   sls: "{{ pillar | sort | join(' ') }}: test.nop"
   run: [state.sls case pillarenv=user, pillar.items pillarenv=user]
 
-pillarenv-as-on-qubes:
+pillarenv-with-ext-pillar-first:
   <<: *pillarenv-of-a-run
   config: {pillar_roots: *two-roots, ext_pillar_first: true}
 

@@ -19,13 +19,6 @@ pub const FILTERS: &[Builtin] = &[
         })
         .into())
     }),
-    Builtin("safe", "value", |call| {
-        Ok(Value::from_safe_string(call.printed()?.into()))
-    }),
-    Builtin("escape", "s", |call| match call.value().is_safe() {
-        true => Ok(call.value().clone()),
-        false => Ok(Value::from_safe_string(escape_html(&call.printed()?))),
-    }),
     Builtin("urlencode", "value", url_encode),
     Builtin("to_bytes", "s", |call| {
         Ok(Value::from_bytes(bytes(call, "s")?.to_vec()))
@@ -93,21 +86,6 @@ fn shell_quote(text: &str) -> String {
         return text.to_owned();
     }
     format!("'{}'", text.replace('\'', r#"'"'"'"#))
-}
-
-fn escape_html(text: &str) -> String {
-    let escapes = [
-        ('&', "&amp;"),
-        ('<', "&lt;"),
-        ('>', "&gt;"),
-        ('"', "&#34;"),
-        ('\'', "&#39;"),
-    ];
-    escapes
-        .into_iter()
-        .fold(text.to_owned(), |text, (special, escape)| {
-            text.replace(special, escape)
-        })
 }
 
 fn url_encode(call: &Call) -> Result<Value> {

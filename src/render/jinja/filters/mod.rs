@@ -4,6 +4,7 @@ mod encoding;
 mod files;
 mod lists;
 mod mappings;
+mod markup;
 mod numbers;
 mod selecting;
 mod serializing;
@@ -14,7 +15,7 @@ use anyhow::{Result, bail};
 use super::builtin::{self, Builtin};
 pub use text::regex_of;
 
-const ALL: [&[Builtin]; 8] = [
+const ALL: [&[Builtin]; 9] = [
     serializing::FILTERS,
     text::FILTERS,
     lists::FILTERS,
@@ -22,20 +23,20 @@ const ALL: [&[Builtin]; 8] = [
     numbers::FILTERS,
     mappings::FILTERS,
     encoding::FILTERS,
+    markup::FILTERS,
     files::FILTERS,
 ];
 
 /// Filters of Jinja or Salt that are left out, separated by spaces.
 const UNSUPPORTED: &str = "dns_check filter_by_networks gen_mac http_query ip_host ipaddr ipv4 \
-    ipv6 ipwrap json_query mac_str_to_bytes mysql_to_dict network_hosts network_size striptags \
-    urlize xml xmlattr";
+    ipv6 ipwrap json_query mac_str_to_bytes mysql_to_dict network_hosts network_size urlize xml";
 
 pub fn named(name: &str) -> Result<&'static Builtin> {
     let main_name = match name {
         "count" => "length",
         "d" => "default",
         "date_format" => "strftime",
-        "e" | "forceescape" => "escape",
+        "e" => "escape",
         "json_decode_dict" | "json_encode_dict" | "json_decode_list" => "json_encode_list",
         "python" => "pprint",
         "rand_str" => "random_hash",

@@ -21,7 +21,7 @@ pub const FILTERS: &[Builtin] = &[
         )
     }),
     Builtin("attr", "obj name", |call| {
-        python::attribute(call.value(), call.text_at("name")?)
+        python::attribute_alone(call.value(), call.text_at("name")?)
     }),
     Builtin("method_call", "obj f_name *args **kwargs", |call| {
         let result =

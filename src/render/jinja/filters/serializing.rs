@@ -59,7 +59,7 @@ pub const FILTERS: &[Builtin] = &[
         },
     ),
     Builtin("pprint", "value", |call| {
-        Ok(wrap::pretty(&call.data()?).into())
+        Ok(wrap::pretty(&call.data()?)?.into())
     }),
     Builtin("load_yaml", "value", |call| load(call, yaml::parse)),
     Builtin("load_json", "value", |call| load(call, json::parse)),
@@ -112,7 +112,7 @@ fn to_json(call: &Call, sorts_keys: bool, escapes_unicode: bool) -> Result<Strin
             _ => bail!("separators must be two short strings"),
         },
     };
-    Ok(json::dump(&call.data()?, layout))
+    json::dump_within_limit(&call.data()?, layout)
 }
 
 fn load(call: &Call, parse: fn(&str) -> Result<data::Value, ParseError>) -> Result<Value> {

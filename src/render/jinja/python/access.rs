@@ -8,7 +8,7 @@ use super::{
     text_methods, to_repr, type_name, view,
 };
 use crate::render::jinja::builtin::{self, Arguments, Builtin, Callable};
-use crate::render::jinja::salt::Facts;
+use crate::render::jinja::salt::{Facts, Functions};
 
 fn method(value: &Value, name: &str) -> Option<&'static Builtin> {
     let table = match view(value) {
@@ -51,6 +51,16 @@ pub fn attribute(value: &Value, name: &str) -> Result<Value> {
         );
     }
     bound_method(value, name).map_or_else(|| item(value, &name.into()), Ok)
+}
+
+/// Python's `getattr`, which never finds a mapping's entries.
+pub fn attribute_alone(value: &Value, name: &str) -> Result<Value> {
+    match type_name(value) {
+        "dict" => Ok(bound_method(value, name).unwrap_or_else(|| {
+            Missing::because(format!("'dict object' has no attribute '{name}'"))
+        })),
+        _ => attribute(value, name),
+    }
 }
 
 /// `value[key]`: an entry if there is one, or else a method.
@@ -194,6 +204,15 @@ pub fn call_method(
         };
         return call_method(state, &mapping, name, values);
     }
+    if let ("get", [function, default @ ..]) = (name, values)
+        && value.downcast_object_ref().is_some_and(Functions::is_all)
+    {
+        let found = item(value, function)?;
+        return Ok(match view(&found) {
+            View::Missing(_) => default.first().unwrap_or(&super::NONE).clone(),
+            _ => found,
+        });
+    }
     if let Some(result) = call_builtin_method(value, name, Arguments::split(values)) {
         return result;
     }
@@ -204,6 +223,9 @@ pub fn call_method(
             name != "cycle" || !values.is_empty(),
             "no items for cycling given"
         );
+        // A loop keeps what `changed` is given, and only our lists can be dropped at any depth.
+        let packed = [List::tuple(values.to_vec())?];
+        let values = if name == "changed" { &packed } else { values };
         match value.call_method(state, name, values) {
             Err(error) if error.kind() == ErrorKind::UnknownMethod => {}
             result => return Ok(result?),

@@ -39,7 +39,9 @@ pub const LIST: &[Builtin] = &[
     Builtin("pop", "self index=", |call| {
         let mut items = call.list()?.lock();
         let place = place_of(call.int("index")?.unwrap_or(-1), items.len());
-        Ok(items.remove(place.context("pop index out of range")?))
+        let place = place.context("pop index out of range")?;
+        spend((items.len() - place) / 64)?;
+        Ok(items.remove(place))
     }),
     Builtin("clear", "self", |call| replace_items(call, Vec::new())),
     Builtin("reverse", "self", |call| {

@@ -257,6 +257,7 @@ impl Dict {
 
     pub fn remove(&self, key: &Value) -> Result<Option<Value>> {
         let key = hashable(key)?;
+        spend(self.len() / 64)?;
         Ok(self.lock().shift_remove(&key).map(|(_, value)| value))
     }
 
@@ -350,7 +351,7 @@ impl Drop for Dict {
 }
 
 /// Drops values in a loop instead of by recursion: a template can nest lists a million deep.
-fn discard(mut values: Vec<Value>) {
+pub fn discard(mut values: Vec<Value>) {
     thread_local! {
         static WAITING: RefCell<Option<Vec<Value>>> = const { RefCell::new(None) };
     }

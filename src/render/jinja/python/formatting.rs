@@ -5,7 +5,8 @@ use minijinja::Value;
 use minijinja::formatting::{FormatStyle, format};
 
 use super::{
-    ListKind, View, as_int, attribute, check_size, defined, item, to_repr, to_text, type_name, view,
+    ListKind, View, as_float, as_int, attribute, check_size, defined, item, to_repr, to_text,
+    type_name, view,
 };
 use crate::render::jinja::builtin::Arguments;
 
@@ -154,6 +155,25 @@ fn look_up(name: &str, arguments: &Arguments, next: &mut usize) -> Result<Value>
 }
 
 fn brace_field(layout: &str, conversion: &str, value: &Value) -> Result<String> {
+    if let Some((layout, number)) = layout.strip_suffix('%').zip(as_float(value)) {
+        // The width counts the sign too, so the number is padded with it.
+        let (padding, digits) = layout.split_once('.').unwrap_or((layout, "6"));
+        let number = brace_field(&format!(".{digits}f"), "", &(number * 100.0).into())?;
+        let align = if padding.contains(['<', '^', '>']) {
+            ""
+        } else {
+            ">"
+        };
+        ensure!(
+            !padding.starts_with('0'),
+            "a percentage cannot be padded with zeros"
+        );
+        return brace_field(
+            &format!("{align}{padding}"),
+            "",
+            &format!("{number}%").into(),
+        );
+    }
     let value = match (conversion, view(value)) {
         ("r" | "a", _) => to_repr(value)?.into(),
         ("", View::Float(_)) if !layout.is_empty() => value.clone(),

@@ -17,12 +17,13 @@ use anyhow::{Result, bail, ensure};
 use minijinja::Value;
 use minijinja::value::ValueKind;
 
-use super::run;
 use crate::data::limits::{MAX_NESTING, MAX_TEXT_BYTES};
-pub use access::{assign, attribute, call, call_builtin_method, call_method, item, slice};
+pub use access::{
+    assign, attribute, attribute_alone, call, call_builtin_method, call_method, item, slice,
+};
 pub use collection_methods::entries_given;
 pub use comparing::{contains, equal, is_less, is_same, sort_by_keys, without_repeats};
-pub use containers::{Dict, DictKind, List, ListKind};
+pub use containers::{Dict, DictKind, List, ListKind, discard};
 pub use convert::{from_data, parse_float, parse_int, to_data};
 pub use formatting::percent_format;
 pub use missing::{Missing, defined};
@@ -110,12 +111,10 @@ pub fn items(value: &Value) -> Result<Vec<Value>> {
         View::Missing(_) => Ok(Vec::new()),
         View::List(list) => list.items(),
         View::Dict(dict) => Ok(dict.entries()?.into_iter().map(|(key, _)| key).collect()),
-        View::Text(text) => {
-            run::spend(text.len()).map(|()| text.chars().map(Value::from).collect())
-        }
-        View::Bytes(bytes) => {
-            run::spend(bytes.len()).map(|()| bytes.iter().copied().map(Value::from).collect())
-        }
+        View::Text(text) => List::make_room(0, text.chars().count())
+            .map(|()| text.chars().map(Value::from).collect()),
+        View::Bytes(bytes) => List::make_room(0, bytes.len())
+            .map(|()| bytes.iter().copied().map(Value::from).collect()),
         _ => bail!("'{}' object is not iterable", type_name(value)),
     }
 }

@@ -51,7 +51,11 @@ fn arithmetic(operator: &str, left: &Value, right: &Value) -> Result<Value> {
     }
     let is_set = |list: &List| matches!(list.kind, ListKind::Set | ListKind::DictView(_));
     let times = |count: i64| usize::try_from(count).unwrap_or(0);
-    match (operator, view(left), view(right)) {
+    let operand = |value| match view(value) {
+        View::Bool(flag) => View::Int(flag.into()),
+        other => other,
+    };
+    match (operator, operand(left), operand(right)) {
         ("%", View::Text(template), _) => percent_format(template, right),
         ("+", View::Text(left), View::Text(right)) => join([Ok(left), Ok(right)], ""),
         ("+", View::Bytes(left), View::Bytes(right)) => {

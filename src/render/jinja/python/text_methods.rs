@@ -1,5 +1,7 @@
 //! The methods of strings.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, bail, ensure};
 use minijinja::Value;
 
@@ -210,9 +212,12 @@ pub fn strip(call: &Call) -> Result<Value> {
     let chosen = call
         .get("chars")
         .map(|chars| call.as_text(chars))
-        .transpose()?;
-    let is_stripped =
-        |character| chosen.map_or(is_space(character), |chosen| chosen.contains(character));
+        .transpose()?
+        .map(|chars| BTreeSet::from_iter(chars.chars()));
+    let is_stripped = |character| match &chosen {
+        Some(chosen) => chosen.contains(&character),
+        None => is_space(character),
+    };
     let text = call.printed()?;
     Ok(Value::from(match call.name {
         "lstrip" => text.trim_start_matches(is_stripped),

@@ -16,6 +16,7 @@ use crate::data::{ParseError, contain_panic};
 use printer::Printer;
 
 pub fn rewrite(template: &str, options: &Options) -> Result<String, ParseError> {
+    options.refuse_line_comments(template)?;
     let rewritten = contain_panic(|| {
         let syntax = options.syntax().map_err(|error| syntax_error(&error))?;
         let edited = tags::edit(template, syntax.clone())?;

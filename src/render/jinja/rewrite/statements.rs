@@ -7,6 +7,7 @@ use minijinja::machinery::ast::{self, Expr, Stmt};
 use super::printer::{Printed, Printer};
 use super::tags::ImportNote;
 use crate::data::ParseError;
+use crate::data::limits::MAX_TEXT_BYTES;
 use crate::render::jinja::macros::SPECIAL_PARAMETERS;
 
 /// Imports a file where it sees only the globals, and the variables that tell it where it is.
@@ -65,7 +66,11 @@ impl<'s> Printer<'s> {
                     if block.required { " required" } else { "" },
                     " %}",
                 ]);
-                self.outside_loop(if block.required { &[] } else { &block.body })?;
+                if !block.required {
+                    // A block can call itself, and only a hook checks the depth.
+                    self.push("{% set __ = none|__nothing %}");
+                    self.outside_loop(&block.body)?;
+                }
                 self.push("{% endblock %}");
                 Ok(())
             }
@@ -256,6 +261,12 @@ impl<'s> Printer<'s> {
             outer.join(","),
         );
         self.out.insert_str(start, &header);
+        if self.out.len() > 2 * MAX_TEXT_BYTES {
+            let cause = format!(
+                "macros that share their context grow past the limit of {MAX_TEXT_BYTES} bytes"
+            );
+            self.refuse(cause)?;
+        }
         self.names_read.extend(outer_names);
         self.shares_context |= outer_shares_context;
         Ok(format!(
@@ -314,6 +325,9 @@ impl<'s> Printer<'s> {
         for (name, alias) in &import.names {
             self.assign(alias.as_ref().unwrap_or(name), |printer| {
                 let name = variable_name(name).unwrap_or_default();
+                if name.starts_with('_') {
+                    return printer.refuse("names starting with an underline cannot be imported");
+                }
                 printer
                     .out
                     .extend([" = __module|__attribute(\"", name, "\") %}"]);

@@ -8,7 +8,7 @@ use minijinja::syntax::SyntaxConfig;
 
 use super::printer::string_literal;
 use super::syntax_error;
-use crate::data::limits::MAX_EXPRESSION_DEPTH;
+use crate::data::limits::{MAX_EXPRESSION_DEPTH, MAX_TEMPLATE_TOKENS};
 use crate::data::{ParseError, python};
 
 type Tokens<'t, 's> = &'t [(Token<'s>, Span)];
@@ -37,8 +37,14 @@ pub fn edit(template: &str, syntax: SyntaxConfig) -> Result<Edited<'_>, ParseErr
         open_branches: Vec::new(),
     };
     let mut tag = Vec::new();
-    for token in tokenize(template, false, syntax) {
+    for (count, token) in tokenize(template, false, syntax).enumerate() {
         match token.map_err(|error| syntax_error(&error))? {
+            (_, span) if count == MAX_TEMPLATE_TOKENS => {
+                let cause = format!(
+                    "the template has more than the limit of {MAX_TEMPLATE_TOKENS} words and signs"
+                );
+                return Err(ParseError::at(span.start_line, cause));
+            }
             (Token::TemplateData(_) | Token::BlockStart | Token::VariableStart, _) => tag.clear(),
             (Token::BlockEnd, _) => editor.tag(&std::mem::take(&mut tag), true)?,
             (Token::VariableEnd, _) => editor.tag(&std::mem::take(&mut tag), false)?,
