@@ -114,7 +114,7 @@ fn each_cause_of_an_sls_not_applying_is_named() {
         "/srv/user_salt/top.sls",
         "base:\n  dom0: [misplaced]\nuser:\n  dom0: [missing]\n  '(dom0 or x)': [touching]\n  N@nosuch: [grouped]\n",
     )
-    .write("/srv/salt/off.top", "base:\n  dom0: [off]\n")
+    .write("/srv/salt/idle.top", "base:\n  dom0: [idle]\n")
     .write("/srv/salt/templated.top", "base:\n  {{ grains.id }}: [templated]\n")
     .write("/srv/salt/unnamed.sls", "");
     for (name, cause) in [
@@ -123,11 +123,14 @@ fn each_cause_of_an_sls_not_applying_is_named() {
         ("touching", "needs spaces around it"),
         ("grouped", "the nodegroup 'nosuch' is not defined"),
         (
-            "off",
-            "/srv/salt/off.top:2  is not enabled; run `qubesctl top.enable off`",
+            "idle",
+            "/srv/salt/idle.top:2  is not enabled; run `qubesctl top.enable idle`",
         ),
         ("templated", "/srv/salt/templated.top  is not enabled"),
-        ("unnamed", "no top entry names it"),
+        (
+            "unnamed",
+            "unnamed does not apply to dom0:\n  no top entry names it",
+        ),
         (
             "unamed",
             "no such SLS in any environment; did you mean 'unnamed'?",

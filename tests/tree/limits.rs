@@ -157,11 +157,15 @@ fn steps_and_work() {
         format!("{{% set v = {setup} %}}{{% for n in range(99999) %}}{body}{{% endfor %}}")
     };
     refuses(
-        &endless("'a' * 9000000", "{% do v ~ n %}"),
+        &endless("'a' * 9000000", "{% do 'b' * 9000000 %}"),
         "limit of 10000000 steps",
     );
     refuses(
         &endless("range(99999)", "{% for m in v %}{% break %}{% endfor %}"),
+        "limit of 10000000 values",
+    );
+    refuses(
+        &endless("'a' * 9000000", "{% do v is string %}"),
         "limit of 10000000 values",
     );
     refuses("{{ range(10 ** 12) }}", "limit of 100000 numbers");

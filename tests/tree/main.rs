@@ -1,4 +1,4 @@
-//! Roots, tops, matchers, the preflight and `explain`. What Salt itself can judge is in `tests/salt`.
+//! Roots, tops, matchers, the preflight, limits and `explain`. What Salt can judge is in `tests/salt`.
 
 mod cost;
 mod drop_ins;

@@ -132,8 +132,9 @@ proptest! {
 
     #[test]
     fn a_compound_target_means_what_its_operators_say(expression in expression()) {
-        let (rule, qube) = (parse(&expression.text(0)).unwrap(), Work::default());
-        prop_assert_eq!(rule.flaw(), None);
+        let target = expression.text(0);
+        let (rule, qube) = (parse(&target).unwrap(), Work::default());
+        prop_assert_eq!(rule.flaw().is_some(), target.contains("L@w*"));
         let in_dom0 = rule.matches_without_grains(&qube).unwrap();
         prop_assert!(in_dom0.is_none_or(|answer| answer == expression.truth()));
         prop_assert_eq!(rule.matches(&qube).unwrap(), expression.truth());

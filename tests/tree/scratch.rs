@@ -13,6 +13,8 @@ use walkdir::WalkDir;
 
 use crate::sandbox::Run;
 
+const QUBESCTL: &str = env!("CARGO_BIN_EXE_qubesctl");
+
 /// Paths are given, and shown in the output, as a dom0 has them.
 pub struct Tree(TempDir);
 
@@ -75,7 +77,19 @@ impl Tree {
     }
 
     pub fn run(&self, line: &str) -> Run {
-        let output = Command::new(env!("CARGO_BIN_EXE_qubesctl"))
+        self.run_with(&mut Command::new(QUBESCTL), line)
+    }
+
+    /// Also returns the system calls of its main thread.
+    pub fn trace(&self, line: &str) -> (Run, String) {
+        let calls = self.path("calls");
+        let mut strace = Command::new("strace");
+        let run = self.run_with(strace.arg("-o").arg(&calls).arg(QUBESCTL), line);
+        (run, fs::read_to_string(calls).unwrap())
+    }
+
+    fn run_with(&self, program: &mut Command, line: &str) -> Run {
+        let output = program
             .args(["--dom0-only", "-c"])
             .arg(self.path("/etc/salt"))
             .args(shlex::split(line).unwrap())

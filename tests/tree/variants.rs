@@ -101,6 +101,28 @@ fn the_rest_get_a_message_with_the_file_the_line_and_the_cause() {
 }
 
 #[test]
+fn text_pasted_from_a_web_page_gets_its_cause() {
+    for (text, place, cause) in [
+        (
+            "a:\u{a0}test.nop\nb: test.nop\n",
+            "a.sls:1",
+            "no-break space",
+        ),
+        (
+            "a: test.nop\nb:\u{a0}test.nop\n",
+            "a.sls:2",
+            "no-break space",
+        ),
+        ("```yaml\na: test.nop\n```\n", "a.sls:1", "Markdown fence"),
+    ] {
+        let run = Tree::new()
+            .write("/srv/salt/a.sls", text)
+            .run("state.sls a");
+        assert_says(&run.to_string(), &[place, cause]);
+    }
+}
+
+#[test]
 fn a_renderer_line_counts_behind_a_mark_and_before_a_carriage_return() {
     let tree = Tree::new();
     tree.write(

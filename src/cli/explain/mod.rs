@@ -70,7 +70,7 @@ impl<'a> Explanation<'a> {
     fn of(session: &'a Session<'a>, absent: Option<&AbsentHost>) -> Result<Self> {
         let unread = RefCell::new(Vec::new());
         let excuse = |origin: &str, error: anyhow::Error| {
-            if !absent.is_some_and(AbsentHost::was_asked) {
+            if absent.and_then(AbsentHost::take_question).is_none() {
                 return Err(error);
             }
             let cause = error.root_cause().to_string();

@@ -20,6 +20,9 @@ impl Explanation<'_> {
         let mut unjudged = Vec::new();
         for applied in if is_certain { Vec::new() } else { others } {
             let includer = applied.found.sls.as_str();
+            if sls::find(self.session.files(), &applied.found.saltenv, includer)?.is_none() {
+                continue;
+            }
             match self.includes(&applied.found, name) {
                 Some(true) => {
                     is_certain |= applied.is_certain;

@@ -75,6 +75,7 @@ fn explain(error: &Error, text: &str) -> ParseError {
     let problem = error.problem();
     let cause = match (at_fault, error.context()) {
         (Some('\t'), _) => format!("{problem}: a tab, where YAML allows only spaces"),
+        (Some('`'), _) => format!("{problem}: a backtick; quote it, or remove the Markdown fence"),
         (_, Some(context)) => format!("{problem} {context}"),
         (_, None) => problem.to_owned(),
     };
@@ -83,7 +84,20 @@ fn explain(error: &Error, text: &str) -> ParseError {
         problem.starts_with("could not find") || problem.ends_with("end of stream");
     let start = error.context_mark().filter(|_| is_noticed_late);
     let line = start.map_or(line, |start| start.line as usize) + 1;
-    false_indentation(text, line).unwrap_or_else(|| ParseError::at(line, cause))
+    false_indentation(text, line)
+        .or_else(|| false_separator(text, line))
+        .unwrap_or_else(|| ParseError::at(line, cause))
+}
+
+/// The parser trips over such a key in its own line or in the next.
+fn false_separator(text: &str, line: usize) -> Option<ParseError> {
+    let mut near = (1..=line).zip(text.lines()).skip(line.saturating_sub(2));
+    let (line, _) = near.find(|(_, content)| {
+        let after_key = content.split_once(':').map(|(_, rest)| rest);
+        after_key.is_some_and(|rest| rest.starts_with(NO_BREAK_SPACE))
+    })?;
+    let cause = "a no-break space (U+00A0) after the colon, where YAML needs a space";
+    Some(ParseError::at(line, cause))
 }
 
 fn false_indentation(text: &str, line: usize) -> Option<ParseError> {

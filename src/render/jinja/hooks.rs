@@ -91,8 +91,9 @@ pub fn install(engine: &mut Environment) {
         engine.add_filter(
             name,
             move |state: &mut State, values: Rest<ValueOrKwargs>| {
-                run::step().map_err(to_engine)?;
                 let values = values.into_values();
+                let texts = values.iter().filter_map(Value::as_bytes);
+                run::step(texts.map(<[u8]>::len).sum()).map_err(to_engine)?;
                 hook(state, at(&values, 0), after_first(&values)).map_err(to_engine)
             },
         );

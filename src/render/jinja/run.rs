@@ -84,15 +84,15 @@ pub fn current<T>(work: impl FnOnce(&Run) -> T) -> T {
     CURRENT.with(|run| work(run))
 }
 
-/// Counts one operation. The engine's own limit on recursion knows nothing of blocks, nor of
-/// the renderings around this one, so the stack itself is measured.
-pub fn step() -> Result<()> {
+/// Counts one operation on so many bytes of text. The engine's own limit on recursion knows nothing
+/// of blocks, nor of the renderings around this one, so the stack itself is measured.
+pub fn step(bytes: usize) -> Result<()> {
     let used = current(|run| run.budget.stack_start.abs_diff(stack_position()));
     ensure!(
         used <= MAX_TEMPLATE_STACK,
         "templates call each other deeper than the limit of {MAX_TEMPLATE_STACK} bytes of stack"
     );
-    spend(1)
+    spend(1 + bytes / 64)
 }
 
 #[inline(never)]
