@@ -66,3 +66,8 @@ pub fn looks_binary(bytes: &[u8]) -> bool {
     let others = bytes.iter().filter(|&&byte| !is_text(byte)).count();
     bytes.contains(&0) || others * 10 > bytes.len() * 3
 }
+
+/// Text that a qube had a hand in, made safe for dom0's terminal and logs.
+pub fn printable(untrusted: &str) -> String {
+    untrusted.replace(|c| !matches!(c, ' '..='~' | '\n'), "_")
+}

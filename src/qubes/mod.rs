@@ -19,6 +19,7 @@ mod snapshot;
 mod socket;
 mod volumes;
 
+pub use crate::data::text::printable;
 pub use devices::{ANY_DEVICE, Assignment, PciDevice, REQUIRED, Release};
 pub use editor::Editor;
 pub use error::{AdminError, Cause};
@@ -46,9 +47,4 @@ pub fn is_qube_name(name: &str) -> bool {
 pub fn check_name(name: &str) -> anyhow::Result<()> {
     anyhow::ensure!(is_qube_name(name), "{name:?} cannot be a name: {NAME_RULE}");
     Ok(())
-}
-
-/// Text that a qube had a hand in, made safe for dom0's terminal and logs.
-pub fn printable(untrusted: &str) -> String {
-    untrusted.replace(|c| !matches!(c, ' '..='~' | '\n'), "_")
 }

@@ -2,10 +2,12 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
+use std::fmt::Display;
 
-use anyhow::{Result, bail};
+use anyhow::{Error, Result, anyhow};
 use scoped_tls_hkt::scoped_thread_local;
 
+use crate::data::text::printable;
 use crate::system::process::Program;
 
 /// How many of a failed transaction's last lines its error shows.
@@ -86,12 +88,9 @@ impl Invocation {
         let killed = finished.retcode < 0;
         if finished.retcode != 0 && (killed || !is_harmless(&finished.stderr)) {
             let said = format!("{}{}", finished.stdout, finished.stderr);
-            bail!(
-                "{} exited with {}:\n{}",
-                self.name,
-                finished.retcode,
-                said.trim()
-            );
+            let lines = Vec::from_iter(said.trim().lines());
+            let tail = &lines[lines.len().saturating_sub(TAIL_LINES)..];
+            return Err(self.failure(finished.retcode, &tail.join("\n")));
         }
         Ok(finished.stdout)
     }
@@ -121,21 +120,21 @@ impl Invocation {
                 }
             })?;
         if finished.retcode != 0 {
-            bail!(
-                "{} exited with {}:\n{}",
-                self.name,
-                finished.retcode,
-                Vec::from(tail).join("\n")
-            );
+            return Err(self.failure(finished.retcode, &Vec::from(tail).join("\n")));
         }
         if !failures.is_empty() {
-            bail!(
-                "{} exited with 0, but reported:\n{}",
-                self.name,
-                failures.join("\n")
-            );
+            return Err(self.failure("0, but reported", &failures.join("\n")));
         }
         Ok(())
+    }
+
+    /// In dom0 the output comes from the update qube.
+    fn failure(&self, ending: impl Display, untrusted_output: &str) -> Error {
+        anyhow!(
+            "{} exited with {ending}:\n{}",
+            self.name,
+            printable(untrusted_output)
+        )
     }
 }
 
