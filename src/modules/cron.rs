@@ -5,6 +5,7 @@ use anyhow::{Result, bail};
 use crate::data::{Map, Value};
 use crate::engine::{Function, Machine, Params};
 use crate::map;
+use crate::system::accounts;
 use crate::system::process::Program;
 
 #[rustfmt::skip]
@@ -47,7 +48,9 @@ fn crontab(user: &str) -> Program {
 
 fn raw(user: &str) -> Result<String> {
     let listed = crontab(user).arg("-l").run()?;
-    if listed.retcode != 0 && !listed.stderr.contains("no crontab for") {
+    // A user who does not exist has no jobs; in a dry run, an earlier state may be about to add one.
+    let has_none = listed.stderr.contains("no crontab for") || accounts::user(user)?.is_none();
+    if listed.retcode != 0 && !has_none {
         bail!(
             "cannot read the crontab of {user}: {}",
             listed.stderr.trim()
@@ -112,7 +115,9 @@ impl Crontab {
                 .iter()
                 .map(|(name, value)| format!("{name}={value}")),
         );
-        for job in &self.jobs {
+        let mut jobs = Vec::from_iter(&self.jobs);
+        jobs.sort_by_key(|job| job.schedule.len() != TIME_FIELDS.len());
+        for job in jobs {
             let identifier = job
                 .identifier
                 .as_ref()

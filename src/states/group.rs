@@ -130,6 +130,13 @@ fn incomplete(comment: String, result: Result<()>, remaining: Map) -> Outcome {
 
 fn create(call: &StateCall) -> Result<Outcome> {
     let (name, params) = (&call.name, &call.params);
+    // An earlier state of the real run may free the number.
+    if call.test {
+        return Ok(Outcome::would_change(
+            format!("Group {name} set to be added"),
+            Map::new(),
+        ));
+    }
     if let Some(gid) = params
         .int("gid")?
         .filter(|_| !params.flag("non_unique", false))
@@ -141,12 +148,6 @@ fn create(call: &StateCall) -> Result<Outcome> {
             "Group {name} is not present but gid {gid} is already taken by group {}",
             owner.name
         );
-    }
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("Group {name} set to be added"),
-            Map::new(),
-        ));
     }
     group::add(name, params).with_context(|| format!("Failed to create new group {name}"))?;
     let result = settle(&existing(name)?, params);

@@ -63,6 +63,8 @@ pub fn update(checkout: &mut Checkout, goal: &Goal) -> Result<String> {
     }
     let has_moved = !goal.is(before.as_deref());
     if has_moved {
+        // As in Salt, the new revision stands for a change of branch too.
+        checkout.changes.remove("branch");
         checkout
             .changes
             .insert("revision", map! { "old" => before, "new" => after });
