@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::needs;
 use crate::observe::{self, Answers, Observation};
 use crate::table::{self, Case, Table};
 
@@ -43,6 +44,9 @@ struct Recording {
 
 pub fn check(name: &str) {
     let table = Table::load(name);
+    if !needs::root(name) || table.systemd && !needs::cgroup2(name) {
+        return;
+    }
     let mut salt = match table.without_salt {
         None => recorded(name, &table),
         Some(_) => IndexMap::new(),
@@ -81,7 +85,7 @@ fn recorded(name: &str, table: &Table) -> IndexMap<String, Answers> {
             cases: IndexMap::new(),
         };
         for (name, Observation { answers, said, .. }) in observe::with_salt(table, &python) {
-            for (key, text) in said {
+            for (key, text) in said.iter().filter(|(key, _)| !key.contains('.')) {
                 println!("Salt, {name}, {key}: {:.300}", text.replace('\n', " "));
             }
             let lines = answers

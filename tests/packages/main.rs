@@ -2,7 +2,9 @@
 //! this file describes the tables.
 
 mod judge;
+mod needs;
 mod observe;
+mod runs;
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 mod table;

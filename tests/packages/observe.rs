@@ -42,7 +42,11 @@ pub fn script(table: &Table) -> String {
 pub fn with_qubesctl(table: &Table) -> IndexMap<String, Observation> {
     let host = host(table, "");
     let send = "in_qube 'install /dev/stdin /run/test/qubesctl' <$(command -v qubesctl)";
-    let run = host.run(&in_dom0(send));
+    let remove_python = match table.python {
+        true => "",
+        false => "in_qube 'rm -f /usr/bin/python*; ! command -v python3' </dev/null",
+    };
+    let run = host.run(&in_dom0(&format!("{send}\n{remove_python}")));
     assert_eq!(run.code, 0, "{}", run.stderr);
     parse(&run.stdout, |stdout, stderr| {
         (stdout.to_owned(), stderr.to_owned())
@@ -143,7 +147,7 @@ fn parse(
 
 impl Observation {
     fn note_call(&mut self, step: &str, stdout: &str, stderr: String) {
-        let printed = serde_json::from_str::<Value>(stdout)
+        let printed = serde_json::from_str::<Value>(&without_python_release(stdout))
             .ok()
             .map(|mut all| all["local"].take());
         if !["dry", "first", "again"].contains(&step) {
@@ -173,4 +177,10 @@ impl Observation {
             }
         }
     }
+}
+
+/// Turns `"Python 3.11.2"` into `"Python 3"`, which holds on every machine.
+fn without_python_release(json: &str) -> String {
+    let release = fancy_regex::Regex::new(r#""Python 3[.0-9]+""#).unwrap();
+    release.replace_all(json, r#""Python 3""#).into_owned()
 }

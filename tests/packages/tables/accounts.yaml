@@ -26,6 +26,11 @@ cases:
       fails-stranger: "'nobody-at-all' does not exist"
       fails-both: Conflicting options
       fails-primary: cannot remove the primary group
+    ours:
+      - why: Salt's result for this mistake is None, which fails nothing.
+        dry fails-both: [false, {}]
+        first fails-both: [false, {}]
+        again fails-both: [false, {}]
     calls:
       - group.info t-new
       - group.info t-none

@@ -30,6 +30,9 @@ cases:
       - pkg.version_cmp 1.0~rc1 1.0
       - pkg.latest_version stale plain refresh=False
       - pkg.list_upgrades refresh=False
+    ours:
+      - why: Under apt, Salt reports no change for a download.
+        first download: [true, {single: {old: "", new: 1.0-1}}]
 
   change:
     sls: |
@@ -39,22 +42,30 @@ cases:
       kept-range: {pkg.installed: [pkgs: [plain: ">=0.9"]]}
     calls:
       - pkg.unhold library
+    ours:
+      - why: Salt's dry run leaves out the installed version.
+        dry downgrade: [null, {pinned: {old: 1.5-1, new: 1.0-1}}]
+      - why: Salt's dry run of a hold is True, although something would change.
+        dry hold: [null, {}]
 
   upgrade:
     before: dpkg -i /var/local/apt/stale_1.0-1_all.deb; apt-mark hold plain
     sls: |
-      upgrade: {pkg.uptodate: [refresh: true, dist_upgrade: true]}
+      upgrade: {pkg.uptodate: [refresh: true, dist_upgrade: true, params: [force_yes]]}
       release: {pkg.unheld: [name: plain]}
     says:
       upgrade: "apt keeps back these upgrades (held or in conflict): pinned"
+    ours:
+      - why: Salt's dry run of a hold is True, although something would change.
+        dry release: [null, {}]
 
   remove:
     sls: |
       remove: {pkg.removed: [pkgs: [plain, single]]}
       purge: {pkg.purged: [name: stale]}
       kept-other-version: {pkg.removed: [name: pinned, version: 9.0-1]}
+      always-as-securedrop-does: {module.run: [pkg.autoremove: []]}
     calls:
-      - pkg.autoremove
       - pkg.install plain
       - pkg.remove extra
       - pkg.unhold pinned
@@ -81,17 +92,30 @@ cases:
       fails-hold: Unable to locate package unknown
       fails-remove: I stay
       fails-purge: I stay
+    ours:
+      - why: Salt does not notice that apt-mark failed.
+        dry fails-hold: [null, {}]
+        first fails-hold: [false, {}]
+        again fails-hold: [false, {}]
 
   broken-tools:
     before: |
       apt-mark hold library
-      printf '#!/bin/sh\necho no way >&2; exit 1\n' | install /dev/stdin /usr/local/bin/apt-mark
+      printf '#!/bin/sh\necho no way >&2; exit 1\n' | install /dev/stdin /usr/bin/apt-mark
       echo 'deb [trusted=yes] file:/nowhere ./' >>/etc/apt/sources.list
     sls: |
       fails-release: {pkg.unheld: [name: library]}
       fails-refresh: {pkg.uptodate: [refresh: true]}
       fails-refresh-too: {pkg.installed: [name: single]}
+    look: dpkg-query -W single 2>&1
     says:
       fails-release: no way
       fails-refresh: Problem encountered refreshing the package lists
       fails-refresh-too: file:/nowhere
+    ours:
+      - why: Salt does not notice that apt-mark failed.
+        dry fails-release: [null, {}]
+        first fails-release: [false, {}]
+        again fails-release: [false, {}]
+      - why: A dry run of pkg.installed leaves the package lists alone.
+        dry fails-refresh-too: [null, {single: {old: "", new: 1.0-1}}]

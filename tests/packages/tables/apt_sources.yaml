@@ -2,7 +2,7 @@ apt:
   - {name: plain, version: "1"}
 setup: |
   : >/var/lib/dpkg/status; rm -f /etc/apt/apt.conf.d/[1-9a-z]*
-  cp -r /var/local/apt /var/local/second
+  for name in second gone stays; do cp -r /var/local/apt /var/local/$name; done
   gpg -q --no-default-keyring --keyring /usr/share/keyrings/debian-archive-bookworm-stable.gpg --export -a >/srv/salt/key.asc
 look: cd /etc/apt; grep -r . sources.list sources.list.d | sort; ls keyrings
 
@@ -12,11 +12,15 @@ cases:
       own-file: {pkgrepo.managed: [name: "deb [trusted=yes] file:/var/local/second ./", file: /etc/apt/sources.list.d/second.list]}
       kept-main: {pkgrepo.managed: [name: "deb [trusted=yes] file:/var/local/apt ./"]}
 
-  options:
+  remove:
     before: |
-      cd /etc/apt/sources.list.d
-      echo 'deb file:/off stable main' >off.list
-      printf '# Mine.\ndeb file:/gone stable main\ndeb file:/stays stable main\n' >several.list
+      { echo '# Mine.'; printf 'deb [trusted=yes] file:/var/local/%s ./\n' gone stays; } >/etc/apt/sources.list.d/several.list
+    sls: |
+      one-line: {pkgrepo.absent: [name: "deb [trusted=yes] file:/var/local/gone ./"]}
+      whole-file: {pkgrepo.absent: [name: "deb [trusted=yes] file:/var/local/second ./"]}
+
+  options:
+    before: echo 'deb file:/off stable main' >/etc/apt/sources.list.d/off.list
     sls: |
       with-key:
         pkgrepo.managed:
@@ -26,7 +30,6 @@ cases:
           - aptkey: false
           - refresh: false
       disabled: {pkgrepo.managed: [name: deb file:/off stable main, disabled: true, refresh: false]}
-      removed: {pkgrepo.absent: [name: deb file:/gone stable main]}
       fails-entry: {pkgrepo.managed: [name: deb nonsense]}
       fails-removal: {pkgrepo.absent: [name: deb nonsense]}
     look: |
@@ -35,3 +38,11 @@ cases:
     says:
       fails-entry: not a complete entry
       fails-removal: not a complete entry
+    ours:
+      - why: Salt's dry run shows another line than its real run writes.
+        dry disabled: [null, {disabled: {old: false, new: true}, line: {old: "deb file:/off stable main", new: "# deb file:/off stable main"}}]
+      - why: An entry that cannot be read is an error at once.
+        dry fails-entry: [false, {}]
+        dry fails-removal: [false, {}]
+        first fails-removal: [false, {}]
+        again fails-removal: [false, {}]

@@ -22,15 +22,24 @@ cases:
       resting: {cron.absent: [name: rest]}
       variable: {cron.env_present: [name: MAILTO, value: root]}
       other-variable: {cron.env_absent: [name: OTHER]}
+      kept-stranger: {cron.absent: [name: rest, user: nobody-at-all]}
+    ours:
+      - why: Salt's dry run overlooks a special job that its real run removes.
+        dry special: [null, {}]
 
   failures:
     sls: |
       fails-time: {cron.present: [name: late, minute: 99]}
-      fails-job: {cron.absent: [name: late, user: nobody-at-all]}
       fails-variable: {cron.env_present: [name: A, value: b, user: nobody-at-all]}
-      fails-no-variable: {cron.env_absent: [name: A, user: nobody-at-all]}
     says:
       fails-time: bad minute
-      fails-job: unknown
       fails-variable: unknown
-      fails-no-variable: unknown
+
+  read-only:
+    before: mount --bind -o ro /var/spool/cron /var/spool/cron
+    sls: |
+      fails-job: {cron.absent: [name: backup --all]}
+      fails-variable: {cron.env_absent: [name: MAILTO]}
+    says:
+      fails-job: Read-only file system
+      fails-variable: Read-only file system

@@ -1,7 +1,8 @@
+python: true
 dnf:
   - {name: plain, version: "1"}
 setup: |
-  printf '[first]\nname=First\nbaseurl=file:///first\nenabled=1\n\n[second]\nname=Second\nbaseurl=file:///second\n' >/etc/yum.repos.d/two.repo
+  printf '[first]\nname=First\nbaseurl=file:///first\nenabled=1\n\n[second]\nname=Second\nbaseurl=file:///second\n\n[third]\nname=third\nbaseurl=file:///third\nenabled=1\n' >/etc/yum.repos.d/two.repo
 # The order of a repository's keys means nothing.
 look: cd /etc/yum.repos.d; awk '/^\[/ { section = $0; next } /./ { sub(/ = /, "="); print FILENAME, section, $0 }' * | sort
 
@@ -11,7 +12,14 @@ cases:
       new:
         pkgrepo.managed: [humanname: New, baseurl: "file:///new", gpgcheck: 1, gpgkey: "file:///key"]
       first: {pkgrepo.managed: [humanname: First, baseurl: "file:///moved", enabled: false]}
+      third: {pkgrepo.managed: [enabled: false]}
       second: {pkgrepo.absent: []}
       fails-location: {pkgrepo.managed: [humanname: Nowhere]}
     says:
       fails-location: either a baseurl or a mirrorlist
+    ours:
+      - why: A dry run shows the value that the real run writes.
+        dry first: [null, {baseurl: {old: "file:///first", new: "file:///moved"}, enabled: {old: "1", new: "0"}}]
+        dry third: [null, {enabled: {old: "1", new: "0"}}]
+      - why: A dry run finds the mistake too.
+        dry fails-location: [false, {}]

@@ -1,7 +1,7 @@
 # The kernel is this machine's own. So the module tools are stand-ins, the settings are plain files
 # that only this qube sees, and the mounts stay in its namespace.
 setup: |
-  cd /usr/local/sbin
+  mkdir -p /usr/local/sbin; cd /usr/local/sbin
   tool() { printf '#!/bin/bash\n%s\n' "$2" | install /dev/stdin $1; }
   tool lsmod 'echo Module Size Used by; sed "s/$/ 1 0/" /run/modules'
   tool modprobe '[ $1 != t_broken ] || { echo "no such device" >&2; exit 1; }; grep -qx $1 /run/modules || echo $1 >>/run/modules'
@@ -9,6 +9,8 @@ setup: |
   tool modinfo 'ls /lib/modules/*/$3.ko'
   mkdir -p /lib/modules/$(uname -r) /etc/modules-load.d; touch /lib/modules/$(uname -r)/t_{a,b,c,broken}.ko
   printf '%s\n' t_old t_busy >/run/modules; echo t_old >/etc/modules-load.d/salt_managed.conf
+  # Salt chooses its file by whether systemd runs, which in Qubes it always does.
+  mkdir -p /run/systemd/system
   mount -t tmpfs stand-in /proc/sys/vm
   for name in new listed active own; do echo 0 >/proc/sys/vm/t_$name; done
   printf '# Mine.\nvm.t_listed = 0\n' >/etc/sysctl.d/99-salt.conf
@@ -40,14 +42,21 @@ cases:
       listed: {sysctl.present: [name: vm.t_listed, value: 2]}
       active: {sysctl.present: [name: vm.t_active, value: 0]}
       own-file: {sysctl.present: [name: vm.t_own, value: 3, config: /etc/sysctl.d/own.conf]}
-      fails-unknown: {sysctl.present: [name: vm.t_none, value: 1]}
     look: grep . /proc/sys/vm/*; cd /etc/sysctl.d; grep -sv '^#$\|Kernel sysctl' 99-salt.conf own.conf
-    says:
-      fails-unknown: cannot write sysctl vm.t_none
     calls:
       - sysctl.get vm.t_new
       - sysctl.assign vm.t_new 5
       - sysctl.persist vm.t_new 6
+
+  unknown-setting:
+    sls: |
+      fails-unknown: {sysctl.present: [name: vm.t_none, value: 1]}
+    look: grep -c t_none /etc/sysctl.d/99-salt.conf
+    says:
+      fails-unknown: cannot write sysctl vm.t_none
+    ours:
+      - why: Salt keeps for the next boot a setting that the kernel refused.
+        look: "0\n"
 
   mounts:
     before: |

@@ -35,3 +35,18 @@ cases:
       latest: {pkg.latest: [name: stale, sysupgrade: false]}
       upgrade: {pkg.uptodate: [refresh: true]}
       remove: {pkg.removed: [name: plain]}
+    ours:
+      - why: A dry run names both versions.
+        dry latest: [null, {stale: {old: 1.0-1, new: 2.0-1}}]
+      - why: Salt takes a line of pacman's progress for a package.
+        dry upgrade: [null, {older: {old: 1.0-1, new: 2.0-1}, stale: {old: 1.0-1, new: 2.0-1}}]
+
+  unreachable:
+    before: printf '[gone]\nServer = file:///nowhere\n' >>/etc/pacman.conf
+    sls: |
+      fails-refresh: {pkg.installed: [name: single, sysupgrade: false]}
+    says:
+      fails-refresh: failed retrieving file 'gone.db'
+    ours:
+      - why: A dry run names both versions.
+        dry fails-refresh: [null, {single: {old: "", new: 1.0-1}}]

@@ -1,3 +1,4 @@
+python: true
 setup: |
   mkdir /opt/wheels; cd /opt/wheels
   for wheel in small-1.0 small-2.0 other-1.0; do
@@ -22,6 +23,9 @@ cases:
       fails-environment: Failed to create virtualenv
     calls:
       - pip.list small bin_env=/opt/borrowed
+    ours:
+      - why: Salt looks for Python's version on the wrong stream.
+        first environment: [true, {new: Python 3}]
 
   remove:
     sls: |

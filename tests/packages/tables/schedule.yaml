@@ -5,7 +5,7 @@ setup: |
   mkfifo /run/fired
 look: |
   cd /etc/systemd/system
-  for timer in qubesctl-*.timer; do echo $timer $(systemctl is-enabled $timer; systemctl is-active $timer; grep ^On $timer); done
+  for timer in qubesctl-*.timer; do { echo $timer; systemctl is-enabled $timer; systemctl is-active $timer; grep ^On $timer; } | paste -sd' '; done
 
 cases:
   add:

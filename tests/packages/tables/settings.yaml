@@ -24,6 +24,10 @@ cases:
       - alternatives.check_exists t-chosen /opt/t/high
       - alternatives.check_installed t-chosen /opt/t/high
       - alternatives.display t-new
+    ours:
+      - why: Salt reports the error as a change.
+        first fails-name: [false, {}]
+        again fails-name: [false, {}]
 
   read-only-alternatives:
     before: mount --bind -o ro /etc/alternatives /etc/alternatives
@@ -31,6 +35,10 @@ cases:
       fails-removal: {alternatives.remove: [name: t-chosen, path: /opt/t/low]}
     says:
       fails-removal: Read-only file system
+    ours:
+      - why: Salt reports a removal that did not happen.
+        first fails-removal: [false, {}]
+        again fails-removal: [false, {}]
 
   locales:
     before: |
@@ -52,6 +60,10 @@ cases:
       fails-system: {locale.system: [name: xx_XX.UTF-8]}
     says:
       fails-system: does not exist
+    ours:
+      - why: Salt sets a locale that no program can load.
+        first fails-system: [false, {}]
+        again fails-system: [false, {}]
 
   time-zones:
     # Without it Salt changes the files, as qubesctl always does.

@@ -26,13 +26,17 @@ first-clones:
     head: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/head"]}
     branch: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/branch", rev: side, branch: side]}
     tag: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/tag", rev: v1]}
+
+shallow:
+  differs: Salt's second run reports as new a tag that the shallow clone left out.
+  sls: |
     shallow: {git.latest: [name: "file://@ROOT@/origin", target: "@WORK@/shallow", rev: main, depth: 1]}
 
 follows-its-branch:
   sls: &latest |
     a: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/a", rev: main, force_fetch: true]}
   run:
-    - $ git clone -q ../origin a; commit ../origin three
+    - $ git clone -q @ROOT@/origin a; commit ../origin three
     - state.sls case test=True
     - state.sls case
     - state.sls case
@@ -45,7 +49,7 @@ keeps-uncommitted-work:
   sls: *latest
   says: there are uncommitted changes
   run:
-    - $ git clone -q ../origin a; echo mine >a/file
+    - $ git clone -q @ROOT@/origin a; echo mine >a/file
     - state.sls case
     - $ commit ../origin three
     - state.sls case
@@ -54,7 +58,7 @@ keeps-local-commits:
   sls: *latest
   says: not a fast-forward merge
   run:
-    - $ git clone -q ../origin a; commit a mine
+    - $ git clone -q @ROOT@/origin a; commit a mine
     - state.sls case
 
 forced:
@@ -62,7 +66,7 @@ forced:
     reset: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/a", rev: main, force_reset: true]}
     clone: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/b", force_clone: true]}
   run:
-    - $ git clone -q ../origin a; commit a mine; mkdir b; touch b/other
+    - $ git clone -q @ROOT@/origin a; commit a mine; mkdir b; touch b/other
     - state.sls case
     - state.sls case
 
@@ -94,3 +98,22 @@ configuration:
     - state.sls case
     - state.sls case
     - git.config_get a.several cwd=@ROOT@/origin all=True
+
+other-revisions:
+  sls: |
+    branch: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/a", rev: side, branch: side]}
+    tag: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/b", rev: v1, force_reset: true]}
+  run:
+    - $ for name in a b; do git clone -q @ROOT@/origin $name; done
+    - state.sls case
+    - state.sls case
+
+fetches-a-new-tag:
+  sls: *latest
+  # Salt gives it as the text of a Python set, qubesctl as a list.
+  ignore: [new_tags]
+  says: new_tags
+  run:
+    - $ git clone -q @ROOT@/origin a; git -C ../origin tag v2
+    - state.sls case
+    - git.list_tags @WORK@/a

@@ -19,11 +19,15 @@ _defaults:
     python3 -m venv --without-pip ../env; ln -s /usr/lib/python3/dist-packages/pip ../env/lib/python3*/site-packages/
 
 upgrade:
+  # Salt upgrades the package, and reports no change.
+  ignore: [small==2.0]
+  says: small==2.0
   sls: |
     small: {pip.installed: [bin_env: "@ROOT@/env", upgrade: true]}
   run:
     - $ ../env/bin/python -m pip -q install small==1.0
     - state.sls case
+    - $ ls ../env/lib/python3*/site-packages | grep small >installed
 
 requirements-in-an-environment:
   sls: |

@@ -1,0 +1,32 @@
+digest: b70e85e9f2ac
+cases:
+  add:
+    dry own-file: '[null,{"repo":"deb [trusted=yes] file:/var/local/second ./"}]'
+    dry kept-main: '[true,{}]'
+    first own-file: '[true,{"repo":"deb [trusted=yes] file:/var/local/second ./"}]'
+    first kept-main: '[true,{}]'
+    again own-file: '[true,{}]'
+    again kept-main: '[true,{}]'
+    look: '"sources.list.d/second.list:deb [trusted=yes] file:/var/local/second ./\nsources.list:deb [trusted=yes] file:/var/local/apt ./\n"'
+  remove:
+    dry one-line: '[null,{}]'
+    dry whole-file: '[null,{}]'
+    first one-line: '[true,{"repo":"deb [trusted=yes] file:/var/local/gone ./"}]'
+    first whole-file: '[true,{"repo":"deb [trusted=yes] file:/var/local/second ./"}]'
+    again one-line: '[true,{}]'
+    again whole-file: '[true,{}]'
+    look: '"sources.list.d/several.list:# Mine.\nsources.list.d/several.list:deb [trusted=yes] file:/var/local/stays ./\nsources.list:deb [trusted=yes] file:/var/local/apt ./\n"'
+  options:
+    dry with-key: '[null,{"repo":"deb [arch=amd64 signed-by=/etc/apt/keyrings/own.gpg] file:/keyed stable main"}]'
+    dry disabled: '[null,{"disabled":{"new":true,"old":false},"line":{"new":"#deb file:/off stable main","old":"deb file:/off stable main"}}]'
+    dry fails-entry: '[null,{"repo":"deb nonsense"}]'
+    dry fails-removal: '[true,{}]'
+    first with-key: '[true,{"repo":"deb [arch=amd64 signed-by=/etc/apt/keyrings/own.gpg] file:/keyed stable main"}]'
+    first disabled: '[true,{"disabled":{"new":true,"old":false},"line":{"new":"# deb file:/off stable main","old":"deb file:/off stable main"}}]'
+    first fails-entry: '[false,{}]'
+    first fails-removal: '[true,{}]'
+    again with-key: '[true,{}]'
+    again disabled: '[true,{}]'
+    again fails-entry: '[false,{}]'
+    again fails-removal: '[true,{}]'
+    look: '"sources.list.d/keyed.list:deb [arch=amd64 signed-by=/etc/apt/keyrings/own.gpg] file:/keyed stable main\nsources.list.d/off.list:# deb file:/off stable main\nsources.list.d/several.list:# Mine.\nsources.list.d/several.list:deb [trusted=yes] file:/var/local/stays ./\nfpr:::::::::4D64FEC119C2029067D6E791F8D2585B8783D481:\n"'

@@ -1,0 +1,27 @@
+digest: 8051d2a1a279
+cases:
+  as-a-user:
+    dry latest: '[null,{"new":"/opt/whole => /home/user/latest"}]'
+    dry cloned: '[null,{"new":"/opt/part => /home/user/cloned"}]'
+    dry global: '[null,{"old":null,"new":["user@example.org"]}]'
+    dry fails-latest: '[null,{"new":"/opt/part => /opt/forbidden"}]'
+    dry fails-cloned: '[null,{"new":"/opt/none => /home/user/none"}]'
+    dry fails-setting: '[null,{"old":null,"new":["User"]}]'
+    first latest: '[true,{"new":"/opt/whole => /home/user/latest","revision":{"old":null,"new":"18c57909f7b94de143446ee4323575de0538a76a"}}]'
+    first cloned: '[true,{"new":"/opt/part => /home/user/cloned"}]'
+    first global: '[true,{"user.email":{"old":null,"new":["user@example.org"]}}]'
+    first fails-latest: '[false,{}]'
+    first fails-cloned: '[false,{}]'
+    first fails-setting: '[false,{}]'
+    again latest: '[true,{}]'
+    again cloned: '[true,{}]'
+    again global: '[true,{}]'
+    again fails-latest: '[false,{}]'
+    again fails-cloned: '[false,{}]'
+    again fails-setting: '[false,{}]'
+    look: '"cloned user\ncloned/file user\nlatest user\nlatest/.gitmodules user\nlatest/file user\nlatest/part user\nlatest/part/file user\n[user]\n\temail = user@example.org\n"'
+  in-a-repository:
+    dry local: '[null,{"old":null,"new":["User"]}]'
+    first local: '[true,{"user.name":{"old":null,"new":["User"]}}]'
+    again local: '[true,{}]'
+    look: '"cloned user\ncloned/file user\nlatest user\nlatest/.gitmodules user\nlatest/file user\nlatest/part user\nlatest/part/file user\n[user]\n\temail = user@example.org\n\tname = User\n"'

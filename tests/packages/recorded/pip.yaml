@@ -1,0 +1,25 @@
+digest: 42fa60f57c55
+cases:
+  install:
+    dry version: '[null,{}]'
+    dry environment: '[null,{}]'
+    dry fails-environment: '[null,{}]'
+    first version: '[true,{"small==1.0":"Installed"}]'
+    first environment: '[true,{"new":""}]'
+    first fails-environment: '[false,{}]'
+    again version: '[true,{}]'
+    again environment: '[true,{}]'
+    again fails-environment: '[false,{}]'
+    look: '"/opt/borrowed/lib small-1.0.dist-info\n"'
+    pip.list small bin_env=/opt/borrowed: '{"small":"1.0"}'
+  remove:
+    dry removed: '[null,{}]'
+    dry fails-unknown: '[null,{}]'
+    dry fails-no-pip: '[false,{}]'
+    first removed: '[true,{"small":"Removed"}]'
+    first fails-unknown: '[false,{}]'
+    first fails-no-pip: '[false,{}]'
+    again removed: '[true,{}]'
+    again fails-unknown: '[false,{}]'
+    again fails-no-pip: '[false,{}]'
+    look: '""'
