@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from measure import Job, Measured, measure, run
-from setups import Bench, Host, managed_files, results
+from setups import Bench, Host, managed_files, results, write
 
 HIGHSTATE = "state.highstate"
 AS_JSON = (HIGHSTATE, "--out", "json")
@@ -99,13 +99,16 @@ def skip(bench: Bench) -> None:
 
 
 def calls(bench: Bench) -> None:
-    # The original was recorded making 5 calls for one such state; 1 may be its start-up.
-    original = 4 * 50
+    # The original was recorded making 5 calls for one such state, with no external pillar.
+    # The first of them may be its start-up, so it is counted once.
+    original = 1 + 4 * 50
     state = "qvm.vm: [present: [template: fedora-38, label: orange], prefs: [label: orange]]"
     host = Host(bench, "calls")
     host.give("dom0", "".join(f"www-{number}:\n  {state}\n" for number in range(50)))
-    host.shell("qubesctl state.sls work")
-    settled = results(host.shell("qubesctl state.sls work --out json"))
+    write(host.tree / "minion", "file_roots: {base: [/srv/user_salt]}\npillar_roots: {base: []}\n")
+    apply = "qubesctl --dom0-only -c /srv/user_salt state.sls work --out json"
+    host.shell(apply)
+    settled = results(host.shell(apply))
     require(settled == [(f"qvm_|-www-{n}_|-www-{n}_|-vm", True, {}) for n in range(50)], "50 states were settled")
     ours = host.calls()
     row("50 settled `qvm.vm`", f"{ours} calls", f"the original: {original} calls", "", "no more", ours <= original)

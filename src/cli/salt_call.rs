@@ -94,11 +94,12 @@ fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) 
         && !std::io::stdout().is_terminal();
     console::print(flags.wants_color(), |page| {
         for line in lines {
-            let text = if is_for_programs || !line.text.contains(char::is_control) {
-                line.text
-            } else {
-                console::without_controls(&line.text)
-            };
+            let text =
+                if is_for_programs || line.text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+                    line.text
+                } else {
+                    console::without_controls(&line.text)
+                };
             page.line(line.style, &text);
         }
     });

@@ -215,8 +215,11 @@ impl<'a> StateResult<'a> {
     fn show_full(&self, page: &mut Page, options: &Options) {
         let [module, id, name, function] = self.parts(options);
         page.push(self.style(), "----------");
-        let mut field =
-            |label: &str, value: &str| page.push(self.style(), &format!("{label:>12}: {value}"));
+        let style = self.style();
+        let mut field = |label: &str, value: &str| {
+            let indent = &MARGIN[label.len() + ": ".len()..];
+            page.push(style, &[indent, label, ": ", value].concat());
+        };
         field("ID", id);
         field("Function", &format!("{module}.{function}"));
         if name != id {

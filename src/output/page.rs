@@ -10,7 +10,11 @@ impl Page {
     pub fn push(&mut self, style: Style, text: &str) {
         self.0.extend(text.split('\n').map(|line| Line {
             style,
-            text: line.replace('\x1b', "?"),
+            text: if line.contains('\x1b') {
+                line.replace('\x1b', "?")
+            } else {
+                line.to_owned()
+            },
         }));
     }
 

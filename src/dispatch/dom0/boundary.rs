@@ -12,6 +12,7 @@ use std::time::Duration;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
+use super::relay::widened;
 use crate::dispatch::frames::{self, CONTROLLER_MARKER, Kind, MAX_NOISE, MAX_PAYLOAD, Phase};
 use crate::dispatch::orders::Order;
 use crate::engine::Status;
@@ -153,8 +154,8 @@ impl Connection {
         let mut process = command.kill_on_drop(true).spawn()?;
         let missing = || io::Error::other("a pipe is missing");
         Ok(Self {
-            input: process.stdin.take().ok_or_else(missing)?,
-            output: Untrusted::new(process.stdout.take().ok_or_else(missing)?),
+            input: widened(process.stdin.take().ok_or_else(missing)?),
+            output: Untrusted::new(widened(process.stdout.take().ok_or_else(missing)?)),
             errors: Untrusted::new(process.stderr.take().ok_or_else(missing)?),
             process,
         })

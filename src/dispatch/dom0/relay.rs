@@ -1,7 +1,9 @@
 //! dom0's writing: to the controller, and between the controller and the agent.
 
 use std::io;
+use std::os::fd::AsFd;
 
+use nix::fcntl::{FcntlArg, fcntl};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::process::{ChildStdin, ChildStdout};
 use tokio::sync::mpsc::{Receiver, Sender};
@@ -17,6 +19,12 @@ pub enum FromTarget {
     Bytes(Opaque),
     Credit(u32),
     Closed,
+}
+
+/// A pipe that holds a whole block saves most of the switching between processes.
+pub fn widened<Pipe: AsFd>(pipe: Pipe) -> Pipe {
+    let _ = fcntl(&pipe, FcntlArg::F_SETPIPE_SZ(2 * MAX_PAYLOAD as i32));
+    pipe
 }
 
 /// Starts the controller, then writes to it until it stops reading. Answers have a queue of
