@@ -7,7 +7,9 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use nix::sys::signal::{Signal, kill};
+use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::Pid;
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 use crate::sandbox::{PROGRAM, Sandbox, scratch_directory};
@@ -274,6 +276,18 @@ fn systemd_starts_a_service_that_the_template_enabled() {
     assert_eq!(run.stdout, "systemd\nactive\ninactive\n", "{run}");
 }
 
+/// A host made without root copies the machine's directory tree, which a disk is slow to delete.
+fn scratch_in_memory() -> TempDir {
+    let is_fit = |scratch: &TempDir| {
+        let disk = statvfs(scratch.path()).unwrap();
+        disk.blocks_available() * disk.fragment_size() > 2 << 30
+            && !disk.flags().contains(FsFlags::ST_NOEXEC)
+            && xattr::set(scratch.path(), "user.probe", b"").is_ok()
+    };
+    let in_memory = tempfile::tempdir_in("/dev/shm").ok().filter(is_fit);
+    in_memory.unwrap_or_else(scratch_directory)
+}
+
 /// Copies both programs to where `nobody` can run them, and returns a way to do so.
 fn without_root(scratch: &Path) -> impl Fn(&[&str]) -> Command {
     for (name, program) in [
@@ -306,7 +320,7 @@ fn without_root(scratch: &Path) -> impl Fn(&[&str]) -> Command {
 
 #[test]
 fn a_host_works_without_root() {
-    let scratch = scratch_directory();
+    let scratch = scratch_in_memory();
     let command = without_root(scratch.path());
     let init = command(&["./qubesctl-sandbox", "init", "host"])
         .output()
@@ -330,7 +344,7 @@ fn a_host_works_without_root() {
 
 #[test]
 fn the_demo_works_with_and_without_root_and_leaves_nothing() {
-    let scratch = scratch_directory();
+    let scratch = scratch_in_memory();
     let ordinary = without_root(scratch.path())(&["./qubesctl-sandbox"]);
     for mut command in [Command::new(PROGRAM), ordinary] {
         let output = command
