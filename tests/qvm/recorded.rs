@@ -10,7 +10,9 @@ use std::{fs, panic};
 use serde_json::{Value, json};
 
 use crate::differences;
+use crate::programs::AS_DESKTOP_USER;
 use crate::run::{Step, host, is_write, run_all};
+use crate::sandbox::lacks_root;
 
 #[test]
 fn cases_of_r4_2_end_as_they_did() {
@@ -23,6 +25,9 @@ fn cases_of_r4_3_end_as_they_did() {
 }
 
 fn replay_release(release: &str) {
+    if lacks_root(AS_DESKTOP_USER) {
+        return;
+    }
     let directory = Path::new(env!("CARGO_MANIFEST_DIR"))
         .join(format!("../shared/reference/qubes/salt/r{release}"));
     let Ok(files) = fs::read_dir(&directory) else {

@@ -7,12 +7,10 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Output, Stdio};
 
 use nix::sys::signal::{Signal, kill};
-use nix::sys::statvfs::{FsFlags, statvfs};
 use nix::unistd::Pid;
-use tempfile::TempDir;
 use walkdir::WalkDir;
 
-use crate::sandbox::{PROGRAM, Sandbox, scratch_directory};
+use crate::sandbox::{PROGRAM, Sandbox, lacks_root, scratch_directory, scratch_in_memory};
 
 const NOBODY: u32 = 65534;
 
@@ -224,8 +222,7 @@ fn a_template_can_have_an_unpacked_root() {
 }
 
 fn host_with_systemd() -> Option<Sandbox> {
-    if !nix::unistd::geteuid().is_root() {
-        eprintln!("skipped: systemd in a qube needs root");
+    if lacks_root("systemd in a qube") {
         return None;
     }
     Some(Sandbox::with_host(
@@ -274,18 +271,6 @@ fn systemd_starts_a_service_that_the_template_enabled() {
         "cat /proc/1/comm; systemctl is-active idle; systemctl stop idle; systemctl is-active idle";
     let run = host.in_qube("vault", script);
     assert_eq!(run.stdout, "systemd\nactive\ninactive\n", "{run}");
-}
-
-/// A host made without root copies the machine's directory tree, which a disk is slow to delete.
-fn scratch_in_memory() -> TempDir {
-    let is_fit = |scratch: &TempDir| {
-        let disk = statvfs(scratch.path()).unwrap();
-        disk.blocks_available() * disk.fragment_size() > 2 << 30
-            && !disk.flags().contains(FsFlags::ST_NOEXEC)
-            && xattr::set(scratch.path(), "user.probe", b"").is_ok()
-    };
-    let in_memory = tempfile::tempdir_in("/dev/shm").ok().filter(is_fit);
-    in_memory.unwrap_or_else(scratch_directory)
 }
 
 /// Copies both programs to where `nobody` can run them, and returns a way to do so.

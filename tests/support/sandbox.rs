@@ -22,6 +22,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{fmt, thread};
 
+use nix::sys::statvfs::{FsFlags, statvfs};
+use nix::unistd::geteuid;
 use tempfile::TempDir;
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_qubesctl-sandbox");
@@ -265,12 +267,41 @@ impl Sandbox {
 
 /// A temporary directory that can hold a sandbox, which one on a container's overlay cannot.
 pub fn scratch_directory() -> TempDir {
+    if geteuid().is_root() {
+        scratch_on_disk()
+    } else {
+        scratch_in_memory()
+    }
+}
+
+/// A host made without root copies the machine's directory tree, which a disk is slow to delete.
+pub fn scratch_in_memory() -> TempDir {
+    let is_fit = |scratch: &TempDir| {
+        let disk = statvfs(scratch.path()).unwrap();
+        disk.blocks_available() * disk.fragment_size() > 2 << 30
+            && !disk.flags().contains(FsFlags::ST_NOEXEC)
+            && xattr::set(scratch.path(), "user.probe", b"").is_ok()
+    };
+    let in_memory = tempfile::tempdir_in("/dev/shm").ok().filter(is_fit);
+    in_memory.unwrap_or_else(scratch_on_disk)
+}
+
+fn scratch_on_disk() -> TempDir {
     use nix::sys::statfs::{OVERLAYFS_SUPER_MAGIC, statfs};
     let is_overlay = statfs("/tmp").unwrap().filesystem_type() == OVERLAYFS_SUPER_MAGIC;
     tempfile::Builder::new()
         .prefix("sandbox-")
         .tempdir_in(if is_overlay { "/dev/shm" } else { "/tmp" })
         .unwrap()
+}
+
+/// Whether a test must be skipped, which it then says.
+pub fn lacks_root(purpose: &str) -> bool {
+    let lacks = !geteuid().is_root();
+    if lacks {
+        eprintln!("skipped: {purpose} needs root");
+    }
+    lacks
 }
 
 fn set_mode(path: &Path, mode: u32) {
