@@ -50,6 +50,7 @@ pub struct Package<'a> {
     version: &'a str,
     depends: Option<&'a str>,
     recommends: Option<&'a str>,
+    obsoletes: Option<&'a str>,
     script: Option<&'a str>,
 }
 
@@ -334,6 +335,7 @@ impl<'a> Package<'a> {
             version,
             depends: None,
             recommends: None,
+            obsoletes: None,
             script: None,
         }
     }
@@ -352,6 +354,14 @@ impl<'a> Package<'a> {
         }
     }
 
+    /// For dnf only.
+    pub fn obsoletes(self, name: &'a str) -> Self {
+        Self {
+            obsoletes: Some(name),
+            ..self
+        }
+    }
+
     /// A shell script that runs before the files are unpacked; if it fails, so does the installation.
     pub fn script(self, script: &'a str) -> Self {
         Self {
@@ -361,7 +371,11 @@ impl<'a> Package<'a> {
     }
 
     fn relations(&self, depends: &str) -> String {
-        let relations = [(depends, self.depends), ("Recommends", self.recommends)];
+        let relations = [
+            (depends, self.depends),
+            ("Recommends", self.recommends),
+            ("Obsoletes", self.obsoletes),
+        ];
         relations
             .iter()
             .filter_map(|(field, name)| name.map(|name| format!("{field}: {name}\n")))

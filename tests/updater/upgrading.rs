@@ -177,3 +177,14 @@ fn an_unneeded_kernel_is_removed_and_nothing_else() {
     );
     host.in_qube(TEMPLATE, "test -e /usr/share/part").ok();
 }
+
+#[test]
+fn a_package_that_only_replaces_another_is_an_update() {
+    let host = Sandbox::new();
+    let successor = Package::new("successor", "1").obsoletes("tool");
+    Manager::Dnf.outdate(&host, TEMPLATE, successor);
+    let run = host.run(&format!("{GUI} {TEMPLATE}"));
+    assert_eq!(results(&run), (0, vec!["debian-12 done success"]), "{run}");
+    host.in_qube(TEMPLATE, "rpm -q successor && ! rpm -q tool")
+        .ok();
+}

@@ -131,6 +131,13 @@ impl Update<'_> {
         if *field("result") != Value::Bool(true) {
             bail!("{}", field("comment"));
         }
+        // The state goes by dnf's list of upgrades, which leaves out a package that replaces another.
+        if self.changes.is_empty() && self.family == "RedHat" && self.options.removes_obsolete {
+            let mut arguments = self.manager_arguments();
+            arguments.insert("refresh", false);
+            let replaced = self.call("pkg.upgrade", arguments)?;
+            self.note_changes(&replaced);
+        }
         Ok(())
     }
 
