@@ -31,7 +31,6 @@ pub struct Program {
     umask: Option<u32>,
     has_clean_env: bool,
     merges_stderr: bool,
-    has_own_group: bool,
     stdin: Option<Vec<u8>>,
     timeout: Option<Duration>,
 }
@@ -114,13 +113,6 @@ impl Program {
         self
     }
 
-    /// Out of reach of the terminal's Ctrl-C.
-    #[must_use]
-    pub fn in_own_group(mut self) -> Self {
-        self.has_own_group = true;
-        self
-    }
-
     /// Sends standard error to standard output.
     #[must_use]
     pub fn merge_stderr(mut self, merges: bool) -> Self {
@@ -160,7 +152,7 @@ impl Program {
         }
         if shield::is_raised() {
             ffi::start_in_own_session(&mut command);
-        } else if self.has_own_group || self.timeout.is_some() {
+        } else if self.timeout.is_some() {
             command.process_group(0);
         }
         let mut child = spawn(command)?;
