@@ -96,6 +96,13 @@ impl<'a> Session<'a> {
         }
     }
 
+    /// Without dom0's configuration, which `pillar_opts` puts there.
+    pub fn pillar_for_qube(&self) -> Result<Map> {
+        let mut pillar = Map::clone(&*self.pillar()?);
+        pillar.remove("master");
+        Ok(pillar)
+    }
+
     /// The same machine as a disposable would see it: with this pillar, and no say over dom0.
     pub fn as_in_disposable<'b>(&'b self, pillar: &'b Map) -> Session<'b> {
         Session::new(Setting {

@@ -85,14 +85,7 @@ type Answer = Result<(Value, i32)>;
 
 fn run(session: &Session, params: &Params, body: fn(&Session, &Params) -> Answer) -> Result<Value> {
     session.mark_state_run();
-    let answer = prepare(session, params).and_then(|()| {
-        // Set before rendering, since Jinja can call functions that change qubes.
-        let outer = session.set_dry_run(is_dry_run(session, params)?);
-        let answer = body(session, params);
-        session.set_dry_run(outer);
-        answer
-    });
-    conclude(session, answer)
+    perform(session, params, body)
 }
 
 fn show(
@@ -100,13 +93,21 @@ fn show(
     params: &Params,
     body: fn(&Session, &Params) -> Result<Value>,
 ) -> Result<Value> {
-    conclude(
-        session,
-        prepare(session, params).and_then(|()| Ok((body(session, params)?, 0))),
-    )
+    perform(session, params, |_, _| Ok((body(session, params)?, 0)))
 }
 
-fn conclude(session: &Session, answer: Answer) -> Result<Value> {
+fn perform(
+    session: &Session,
+    params: &Params,
+    body: impl FnOnce(&Session, &Params) -> Answer,
+) -> Result<Value> {
+    let answer = prepare(session, params).and_then(|()| {
+        // Set before rendering, since Jinja can call functions that change qubes.
+        let outer = session.set_dry_run(is_dry_run(session, params)?);
+        let answer = body(session, params);
+        session.set_dry_run(outer);
+        answer
+    });
     let (value, retcode) = match answer {
         Ok(answer) => answer,
         Err(error) => {

@@ -140,3 +140,24 @@ fn each_cause_of_an_sls_not_applying_is_named() {
     }
     assert_eq!(tree.run("explain").code, 1);
 }
+
+#[test]
+fn templates_change_nothing_in_dom0() {
+    let tree = Tree::new();
+    let mark = tree.path("/srv/mark");
+    let touches = format!("{{% do salt.state.single('file.touch', {mark:?}) %}}");
+    tree.write(
+        "/srv/user_salt/top.sls",
+        "user: {dom0: [own], work: [tops]}",
+    )
+    .write("/srv/user_salt/own.sls", touches)
+    .write(
+        "/srv/user_salt/tops.sls",
+        "{% do salt.top.enable('spare') %}",
+    )
+    .write("/srv/salt/spare.top", "base: {}");
+    let before = tree.fingerprint("/srv");
+    assert_says(&tree.run("explain dom0 other").ok(), &["does not apply"]);
+    assert_says(&tree.run("explain work other").ok(), &["Not judged: tops"]);
+    assert_eq!(tree.fingerprint("/srv"), before);
+}

@@ -34,13 +34,21 @@ pub fn run(tree: &Tree, arguments: &[String]) -> Result<u8> {
         anyhow::Ok(lines)
     };
     let lines = if *qube == tree.config.id {
-        tree.with_local_session(&Unobserved, |session| explain(session, None))?
+        tree.with_local_session(&Unobserved, |session| {
+            // A template can apply states.
+            session.set_dry_run(true);
+            explain(session, None)
+        })?
     } else {
         if tree.config.is_qubes() && matches!(tree.admin.qube(qube), Ok(None)) {
             bail!("there is no qube '{qube}'");
         }
         let absent = AbsentHost::default();
-        tree.with_qube_session(qube, &absent, |session| explain(session, Some(&absent)))?
+        tree.with_qube_session(qube, &absent, |session| {
+            // A qube's templates must not reach `top.enable` and the like, which change dom0.
+            let pillar = session.pillar_for_qube()?;
+            explain(&session.as_in_disposable(&pillar), Some(&absent))
+        })?
     };
     console::print(false, |page| {
         for line in lines {

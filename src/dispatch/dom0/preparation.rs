@@ -3,12 +3,10 @@
 use anyhow::Result;
 
 use super::local::Tree;
-use crate::data::Map;
 use crate::dispatch::Task;
 use crate::dispatch::orders::Dossier;
 use crate::engine::{AbsentHost, Session};
 use crate::output::Line;
-use crate::render::Environment;
 use crate::tree::pillar::PillarRequest;
 use crate::tree::tops::{self, TopRequest};
 
@@ -53,11 +51,8 @@ pub fn prepare(tree: &Tree, task: &Task, qube: &str, checks_top: bool) -> Result
         if is_named == Some(false) {
             return Ok(Prepared::NothingToDo);
         }
-        let mut pillar = Map::clone(&*session.pillar()?);
-        // dom0's configuration, which `pillar_opts` puts there.
-        pillar.remove("master");
         Ok(Prepared::NeedsQube(Dossier {
-            pillar,
+            pillar: session.pillar_for_qube()?,
             is_named_by_top: is_named.is_some(),
         }))
     })

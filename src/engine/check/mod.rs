@@ -71,14 +71,12 @@ impl Checker {
 
     /// The pillar that the machine would get, unless it is broken.
     fn check_pillar(&mut self, subject: &Subject) -> Option<Map> {
-        let error = match subject.session.pillar() {
-            Ok(pillar) => {
-                let mut pillar = Map::clone(&pillar);
-                pillar.retain(|key, _| {
-                    subject.class == Class::Dom0 || key.as_str() != Some("master")
-                });
-                return Some(pillar);
-            }
+        let pillar = match subject.class {
+            Class::Dom0 => subject.session.pillar().map(|pillar| Map::clone(&pillar)),
+            _ => subject.session.pillar_for_qube(),
+        };
+        let error = match pillar {
+            Ok(pillar) => return Some(pillar),
             Err(error) => error,
         };
         let broken = error.downcast_ref::<BrokenFiles>();

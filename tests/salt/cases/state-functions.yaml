@@ -109,3 +109,8 @@ sys-documentation:
   run: [sys.doc test.ping, sys.state_doc test.nop]
   differs: the texts are ours
   says: [Answer True, Do nothing.]
+showing-under-test-is-a-dry-run:
+  run: [state.show_low_sls case test=True]
+  sls: |
+    {% do salt['state.single']('file.touch', '@WORK@/mark') %}
+    dry-{{ opts.test }}: test.nop
