@@ -62,6 +62,12 @@ impl Outcome {
         Self::new(Status::Failed, comment.into(), Map::new())
     }
 
+    /// A warning that keeps a failure in sight, where Salt lets `by` replace the result.
+    pub(super) fn overruled(&self, by: &str) -> Option<String> {
+        (self.status == Status::Failed)
+            .then(|| format!("The state itself failed, before {by}: {}", self.comment))
+    }
+
     pub fn with_changes(mut self, changes: Map) -> Self {
         self.changes = changes;
         self

@@ -164,22 +164,25 @@ fn all_exist(session: &Session, paths: &[Value]) -> Result<bool> {
 
 /// The commands have the last word on the result, whatever the state said.
 pub fn apply_check_cmd(session: &Session, low: &Low, outcome: &mut Outcome) -> Result<()> {
-    let commands = low
+    let Some(commands) = low
         .arguments
         .get("check_cmd")
-        .filter(|commands| commands.is_true());
-    for command in commands.map_or(&[][..], Value::one_or_many) {
+        .filter(|given| given.is_true())
+    else {
+        return Ok(());
+    };
+    outcome.warnings.extend(outcome.overruled("check_cmd"));
+    for command in commands.one_or_many() {
         if !succeeds(session, &command.to_string(), Map::new())? {
-            (outcome.status, outcome.comment) = (
-                Status::Failed,
-                "check_cmd determined the state failed".to_owned(),
-            );
-            break;
+            outcome.status = Status::Failed;
+            outcome.comment = "check_cmd determined the state failed".to_owned();
+            return Ok(());
         }
-        (outcome.status, outcome.comment) = (
-            Status::Succeeded,
-            "check_cmd determined the state succeeded".to_owned(),
-        );
+    }
+    // With no changes to show, only its result says that a dry run has found work.
+    if outcome.status != Status::WouldChange || !outcome.changes.is_empty() {
+        outcome.status = Status::Succeeded;
+        outcome.comment = "check_cmd determined the state succeeded".to_owned();
     }
     Ok(())
 }

@@ -234,6 +234,10 @@ impl<'a> Schedule<'a> {
             let first = record;
             record = self.caller.react(low, &watched);
             (record.started, record.took) = (first.started, first.took + record.took);
+            if record.outcome.comment != first.outcome.comment {
+                let warning = first.outcome.overruled("its reaction to watch");
+                record.outcome.warnings.extend(warning);
+            }
         }
         self.finish(frame.state, record);
     }

@@ -96,6 +96,14 @@ check-cmd-runs-after-a-condition-and-in-a-dry-run:
   sls: |
     a: {test.nop: [check_cmd: ['false'], unless: 'true']}
     b: {test.succeed_with_changes: [check_cmd: ['true']]}
+check-cmd-hides-no-failure:
+  says: ["The state itself failed, before check_cmd: Failure!"]
+  sls: "a: {test.fail_without_changes: [check_cmd: ['true']]}"
+check-cmd-hides-no-pending-work:
+  run: [state.sls case test=True]
+  says: ['"result": null']
+  sls: "test.ping: {module.run: [check_cmd: ['true']]}"
+  differs: the result stays None, or `plan` would find nothing to do
 failhard:
   run: [state.sls case, state.sls case test=True]
   sls: |

@@ -527,3 +527,8 @@ listen-fires-after-failhard:
     changed: test.succeed_with_changes
     b: {test.fail_without_changes: [failhard: True]}
     c: test.nop
+a-reaction-hides-no-failure:
+  says: ["The state itself failed, before its reaction to watch: Failure!"]
+  sls: |
+    a: test.succeed_with_changes
+    b: {test.fail_without_changes: [watch: [a]]}
