@@ -11,6 +11,7 @@ mod panics;
 pub mod path;
 pub mod python;
 pub mod regex;
+pub mod spelling;
 pub mod text;
 mod value;
 pub mod wrap;

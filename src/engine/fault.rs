@@ -5,10 +5,8 @@ use std::cell::OnceCell;
 use std::fmt;
 use std::rc::Rc;
 
+use crate::data::spelling::{mentions, nearest};
 use crate::render::{LINES_BEFORE, SourceError, excerpt_of};
-
-/// The search for a near name passes over all names, so only the first faults of a kind get one.
-pub const MOST_SUGGESTIONS: usize = 50;
 
 /// An SLS file that has been read.
 #[derive(Debug, Default)]
@@ -84,7 +82,7 @@ impl Place {
             };
             lines
                 .take_while(|(_, line)| is_inside(line))
-                .find(|(_, line)| !line.trim_start().starts_with('#') && mentions(line, text))
+                .find(|(_, line)| mentions(line, text))
         });
         Self {
             sls: self.sls.clone(),
@@ -130,14 +128,6 @@ impl Place {
         }
         .or_in(&self.sls.origin)
     }
-}
-
-fn mentions(line: &str, text: &str) -> bool {
-    let continues_name = |next: char| next.is_alphanumeric() || "_-./".contains(next);
-    line.match_indices(text).any(|(start, _)| {
-        !line[..start].ends_with(continues_name)
-            && !line[start + text.len()..].starts_with(continues_name)
-    })
 }
 
 /// Something wrong with a tree.
@@ -245,38 +235,9 @@ impl fmt::Display for Fault {
     }
 }
 
-/// The candidate within a few edits of `name`: one edit for every four characters, at most three.
-pub fn nearest(
-    name: &str,
-    candidates: impl IntoIterator<Item = impl AsRef<str>>,
-) -> Option<String> {
-    const LONGEST_NAME: usize = 200;
-    let allowed = (name.len() / 4).clamp(1, 3);
-    candidates
-        .into_iter()
-        .filter(|candidate| {
-            name.len() <= LONGEST_NAME && candidate.as_ref().len().abs_diff(name.len()) <= allowed
-        })
-        .map(|candidate| (strsim::osa_distance(name, candidate.as_ref()), candidate))
-        .filter(|(distance, _)| (1..=allowed).contains(distance))
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, candidate)| candidate.as_ref().to_owned())
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn suggests_only_near_names() {
-        let names = ["file.managed", "file.absent", "cmd.run"];
-        assert_eq!(
-            nearest("file.mangaed", names).as_deref(),
-            Some("file.managed")
-        );
-        assert_eq!(nearest("pkg.installed", names), None);
-        assert_eq!(nearest("cmd.run", names), None);
-    }
 
     #[test]
     fn finds_a_whole_word_in_its_own_block_only() {

@@ -21,7 +21,7 @@ mod supplier;
 
 pub use catalog::{Catalog, Function, FunctionBody, State, StateBody};
 pub use compile::{High, Loader, Low};
-pub use fault::{Fault, Place, SlsFile, nearest};
+pub use fault::{Fault, Place, SlsFile};
 pub use host::{AbsentHost, FunctionCall, Host, Returned, StateCall};
 pub use local_host::LocalHost;
 pub use machine::Machine;

@@ -125,6 +125,17 @@ fn includes() {
     .write("/srv/pillar/n1.sls", format!("k: {}", "v".repeat(9000)));
     assert_refused(&tree, "pillar.items", "/srv/pillar/n0.sls", BYTES);
 
+    let under = |parts: usize| format!("include: [{{n1: {{key: '{}k'}}}}]", "k:".repeat(parts - 1));
+    tree.write("/srv/pillar/n0.sls", under(16))
+        .value("pillar.items");
+    tree.write("/srv/pillar/n0.sls", under(17));
+    assert_refused(
+        &tree,
+        "pillar.items",
+        "/srv/pillar/n0.sls",
+        "limit of 16 parts",
+    );
+
     tree.configure("include: test.conf");
     assert_refused(&tree, "test.ping", "test.conf", "limit of 32");
 }
@@ -212,4 +223,35 @@ fn values_that_hold_each_other_in_a_long_chain_are_dropped() {
             .write(SLS, format!("{start}{link}{{% endfor %}}a: 1"));
         assert_eq!(tree.value("slsutil.renderer salt://a.sls")["a"], 1);
     }
+}
+
+#[test]
+fn functions_that_call_functions() {
+    let tree = Tree::new();
+    let chain = |depth: usize| {
+        let calls = "'test.cross_test', [".repeat(depth);
+        format!(
+            "{{% do salt.test.cross_test({calls}'test.true'{}) %}}",
+            "]".repeat(depth)
+        )
+    };
+    tree.write(SLS, chain(5)).value("state.show_sls a");
+    refuses(&chain(20), "nested more than 16 deep");
+}
+
+#[test]
+fn targets_with_keys() {
+    let tree = Tree::new();
+    let top = |target: String| {
+        tree.write(
+            "/srv/user_salt/top.sls",
+            format!("user: {{'{target}': [a]}}"),
+        );
+    };
+    top(format!("G@{}x", "k:".repeat(65)));
+    assert_refused(&tree, "state.show_top", "top.sls", "limit of 64 keys");
+    let nested = format!("{}1{}", "{'*': ".repeat(40), "}".repeat(40));
+    tree.configure(&format!("grains: {{k: {nested}}}"));
+    top(format!("G@k:{}x", "*:".repeat(60)));
+    assert_refused(&tree, "state.show_top", "top.sls", "limit of 1000000 steps");
 }

@@ -160,3 +160,19 @@ fn a_qube_runs_its_states_in_the_order_that_dom0_does() {
                   cat /home/order; echo; qvm-run -p vault 'cat /home/order'";
     assert_eq!(host.run(script).ok(), "dcab\ndcab");
 }
+
+#[test]
+fn a_missing_pillar_sls_gets_its_line_and_the_near_name() {
+    let tree = Tree::new();
+    tree.write(
+        "/srv/pillar/top.sls",
+        "base:\n  '*':\n    - mail\n    - secrts\n",
+    )
+    .write("/srv/pillar/mail.sls", "a: secret\ninclude:\n  - secret\n")
+    .write("/srv/pillar/secrets.sls", "");
+    let said = tree.run("pillar.items").stderr;
+    let places = ["/srv/pillar/top.sls:4: ", "/srv/pillar/mail.sls:3: "];
+    assert_says(&said, &places);
+    assert_says(&said, &["> 4 |     - secrts", "> 3 |   - secret"]);
+    assert_eq!(said.matches("Did you mean 'secrets'?").count(), 2, "{said}");
+}

@@ -3,7 +3,8 @@
 use anyhow::Result;
 
 use super::{Applied, Explanation};
-use crate::engine::{Loader, nearest};
+use crate::data::spelling::nearest;
+use crate::engine::Loader;
 use crate::render::Environment;
 use crate::system::glob;
 use crate::tree::tops::drop_ins::DropIns;

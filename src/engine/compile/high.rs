@@ -6,8 +6,9 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 
 use super::first_entry;
+use crate::data::spelling::MOST_SUGGESTIONS;
 use crate::data::{Map, Value};
-use crate::engine::fault::{Fault, MOST_SUGGESTIONS, Place, SlsFile};
+use crate::engine::fault::{Fault, Place, SlsFile};
 use crate::map;
 
 #[derive(Default)]

@@ -8,9 +8,10 @@ use indexmap::map::Entry;
 
 use super::high::{Declaration, High};
 use super::{first_entry, parse};
+use crate::data::spelling::MOST_SUGGESTIONS;
 use crate::data::{Map, Value};
 use crate::engine::Session;
-use crate::engine::fault::{Fault, MOST_SUGGESTIONS, Place, SlsFile};
+use crate::engine::fault::{Fault, Place, SlsFile};
 use crate::map;
 use crate::render::{self, Source};
 use crate::system::glob;

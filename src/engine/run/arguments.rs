@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
+use crate::data::spelling::nearest;
 use crate::data::{Map, Value};
 use crate::engine::compile::Low;
-use crate::engine::fault::{Fault, nearest};
+use crate::engine::fault::Fault;
 use crate::engine::{Session, State, StateBody, keywords};
 use crate::extensions::{Definition, Kind};
 

@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use super::graph::Dangling;
 use super::index::{id_and_name, is_of};
+use crate::data::spelling::MOST_SUGGESTIONS;
 use crate::engine::compile::Low;
-use crate::engine::fault::{Fault, MOST_SUGGESTIONS};
+use crate::engine::fault::Fault;
 
 pub struct Hints<'a> {
     states: &'a [Low],

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Compiler;
 use crate::data::limits::MAX_ALIAS_BYTES;
+use crate::data::spelling::{MOST_SUGGESTIONS, mentions, nearest};
 use crate::data::{Map, Value};
 use crate::map;
-use crate::render::{self, Source};
+use crate::render::{self, Source, SourceError};
 use crate::tree::sls;
 use crate::tree::tops::TopMatch;
 
@@ -25,6 +26,7 @@ pub struct PillarFiles<'a> {
     depth: usize,
     /// The weight of what was taken from `rendered`.
     copied: usize,
+    missing: usize,
 }
 
 /// An SLS, and the file that names it.
@@ -32,7 +34,11 @@ pub struct PillarFiles<'a> {
 struct Wanted<'a> {
     saltenv: &'a str,
     name: &'a str,
-    named_in: &'a str,
+    as_written: &'a str,
+    origin: &'a str,
+    source: &'a [u8],
+    /// The name is on this line or below it.
+    line: Option<u32>,
 }
 
 impl<'a> PillarFiles<'a> {
@@ -43,6 +49,7 @@ impl<'a> PillarFiles<'a> {
             rendered: HashMap::new(),
             depth: 0,
             copied: 0,
+            missing: 0,
         }
     }
 
@@ -51,7 +58,10 @@ impl<'a> PillarFiles<'a> {
             let wanted = Wanted {
                 saltenv: &found.saltenv,
                 name,
-                named_in: &found.place(),
+                as_written: &found.sls,
+                origin: &found.origin,
+                source: &found.source,
+                line: found.line,
             };
             let data = self.render(wanted, &Map::new())?;
             self.compiler.merger.merge(pillar, data);
@@ -63,11 +73,9 @@ impl<'a> PillarFiles<'a> {
         let Wanted { saltenv, name, .. } = wanted;
         let roots = self.compiler.roots;
         let Some(path) = sls::find(roots, saltenv, name)? else {
-            ensure!(
-                self.optional.contains(&(saltenv, name)),
-                "{}: Specified SLS '{name}' in environment '{saltenv}' is not available",
-                wanted.named_in
-            );
+            if !self.optional.contains(&(saltenv, name)) {
+                bail!(self.not_found(wanted)?);
+            }
             return Ok(Map::new());
         };
         let origin = roots.origin(saltenv, &path);
@@ -81,6 +89,7 @@ impl<'a> PillarFiles<'a> {
         };
         let rendered = render::render_data(self.compiler.machine, &source, variables)
             .with_context(|| format!("Rendering SLS '{name}' failed"))?;
+        let include_line = rendered.line_of(&[&"include".into()]);
         let mut own = match rendered.data {
             Value::Map(data) => data,
             Value::Null => Map::new(),
@@ -91,12 +100,12 @@ impl<'a> PillarFiles<'a> {
         match includes {
             None => Ok(own),
             Some(Value::List(includes)) => {
-                self.depth += 1;
                 ensure!(
-                    self.depth <= MAX_INCLUDE_DEPTH,
+                    self.depth < MAX_INCLUDE_DEPTH,
                     "{origin}: includes go deeper than the limit of {MAX_INCLUDE_DEPTH}"
                 );
-                let included = self.render_includes(&source, &includes, variables);
+                self.depth += 1;
+                let included = self.render_includes(&source, include_line, &includes, variables);
                 self.depth -= 1;
                 Ok(self.combine(own, included?))
             }
@@ -106,9 +115,36 @@ impl<'a> PillarFiles<'a> {
         }
     }
 
+    fn not_found(&mut self, wanted: Wanted) -> Result<SourceError> {
+        let Wanted { saltenv, name, .. } = wanted;
+        let mut error = SourceError {
+            origin: wanted.origin.to_owned(),
+            line: wanted.line,
+            cause: format!("Specified SLS '{name}' in environment '{saltenv}' is not available"),
+            excerpt: String::new(),
+        };
+        self.missing += 1;
+        if self.missing > MOST_SUGGESTIONS {
+            return Ok(error);
+        }
+        if let Some(near) = nearest(name, sls::matching(self.compiler.roots, saltenv, "*")?) {
+            error.cause += &format!("\nDid you mean '{near}'?");
+        }
+        if let Some(first) = wanted.line {
+            let text = SourceError::decode(wanted.origin, wanted.source)?;
+            let line = (1..)
+                .zip(text.lines())
+                .find(|&(number, line)| number >= first && mentions(line, wanted.as_written))
+                .map_or(first, |(number, _)| number);
+            (error.line, error.excerpt) = (Some(line), render::excerpt(&text, line));
+        }
+        Ok(error)
+    }
+
     fn render_includes(
         &mut self,
         includer: &Source,
+        include_line: Option<u32>,
         includes: &[Value],
         inherited: &Map,
     ) -> Result<Vec<Map>> {
@@ -122,7 +158,10 @@ impl<'a> PillarFiles<'a> {
                 let wanted = Wanted {
                     saltenv: includer.saltenv,
                     name,
-                    named_in: includer.origin,
+                    as_written: pattern,
+                    origin: includer.origin,
+                    source: includer.bytes,
+                    line: include_line,
                 };
                 let data = match self.rendered.get(name) {
                     Some(own) => {

@@ -11,18 +11,20 @@ use super::{Located, Roots};
 use crate::tree::{EntryKind, warn_once};
 
 /// Links between directories can multiply a small tree without ever looping.
-const MAX_ENTRIES: usize = 1_000_000;
+pub const MAX_ENTRIES: usize = 1_000_000;
 
 struct Walk<'a> {
     roots: &'a Roots,
+    limit: usize,
     found: BTreeMap<String, Located>,
     /// The resolved directories that the walk is inside; meeting one again is a loop.
     inside: Vec<PathBuf>,
 }
 
-pub fn list(roots: &Roots, saltenv: &str, directory: &str) -> Result<Vec<Located>> {
+pub fn list(roots: &Roots, saltenv: &str, directory: &str, limit: usize) -> Result<Vec<Located>> {
     let mut walk = Walk {
         roots,
+        limit,
         found: BTreeMap::new(),
         inside: Vec::new(),
     };
@@ -82,9 +84,10 @@ impl Walk<'_> {
             path: root.join(&relative),
         });
         ensure!(
-            self.found.len() <= MAX_ENTRIES,
-            "{} has more than {MAX_ENTRIES} files when its links are followed",
-            root.display()
+            self.found.len() <= self.limit,
+            "{} has more than the limit of {} files when its links are followed",
+            root.display(),
+            self.limit
         );
         if is_directory {
             self.visit(root, &relative, resolved)?;
@@ -98,5 +101,31 @@ impl Walk<'_> {
         if !self.found.get(&found.entry.path).is_some_and(is_supplied) {
             self.found.insert(found.entry.path.clone(), found);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::map;
+    use crate::tree::Config;
+
+    #[test]
+    fn what_links_lead_to_counts_towards_the_limit() {
+        let root = tempfile::tempdir().unwrap();
+        fs::create_dir(root.path().join("real")).unwrap();
+        fs::write(root.path().join("real/file"), "").unwrap();
+        symlink("real", root.path().join("link")).unwrap();
+        let path = root.path().to_str().unwrap();
+        let roots = Roots::states(&Config {
+            id: "dom0".to_owned(),
+            opts: map! { "file_roots" => map! { "base" => vec![path] } },
+        });
+        let count = |limit| list(&roots, "base", "", limit).map(|found| found.len());
+        assert_eq!(count(4).unwrap(), 4);
+        let refusal = count(3).unwrap_err().to_string();
+        assert!(refusal.starts_with(&format!("{path} has more than the limit of 3 ")));
     }
 }

@@ -126,7 +126,7 @@ impl Roots {
     /// Like [`Files::list`], with each entry's place on this machine.
     pub fn list_located(&self, saltenv: &str, directory: &str) -> Result<Vec<Located>> {
         match normalise(directory) {
-            Some(directory) => listing::list(self, saltenv, &directory),
+            Some(directory) => listing::list(self, saltenv, &directory, listing::MAX_ENTRIES),
             None => Ok(Vec::new()),
         }
     }
