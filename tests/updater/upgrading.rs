@@ -79,27 +79,27 @@ fn the_state_upgrades_once_with_dnf() {
 
 fn failures_are_errors(manager: Manager) {
     let host = Sandbox::new();
-    let fails = |backend_code, cause: &str| {
+    let fails = |backend_code, state_code, cause: &str| {
         let run = host.run(&format!("{GUI} {TEMPLATE} --signal-no-updates"));
         assert_eq!(results(&run), (backend_code, vec![FAILED]), "{run}");
         let is_cause = |line: &str| line.starts_with("debian-12:err: ") && line.contains(cause);
         assert!(run.stdout.lines().any(is_cause), "{run}");
         let run = host.run(STATE);
-        assert_eq!(run.code, 20, "{run}");
+        assert_eq!(run.code, state_code, "{run}");
         assert!(run.stdout.contains(cause), "{run}");
     };
     let broken = Package::new("tool", "2").script("echo out of tea; exit 1");
     manager.outdate(&host, TEMPLATE, broken);
-    fails(24, "out of tea");
+    fails(24, 20, "out of tea");
     assert_eq!(feature(&host, "updates-available"), "1");
 
     host.in_qube(TEMPLATE, "rm -rf /var/local/apt /var/local/dnf")
         .ok();
-    fails(23, "refreshing the package lists");
+    fails(23, 20, "refreshing the package lists");
     assert_eq!(version_in(&host, TEMPLATE), "1");
 
     host.set_faults("qubes: {debian-12: {cut_after_bytes: 60}}");
-    fails(40, "the stream ended");
+    fails(40, 1, "the stream ended");
 }
 
 #[test]
