@@ -215,7 +215,7 @@ missing-include-fails-a-run:
     pillar/top.sls: "base: {'*': [a]}"
     pillar/a.sls: "include: [nosuch]"
   run: state.sls case
-  says: ["a.sls: Specified SLS 'nosuch'"]
+  says: ["a.sls:1: Specified SLS 'nosuch'"]
 
 errors-fail-pillar-items:
   files:
