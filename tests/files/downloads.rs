@@ -270,6 +270,9 @@ fn an_unknown_authority_is_refused_until_it_is_trusted_or_waived() {
         .changed();
     scratch.write("file", "");
     scratch
+        .apply(&managed(&url, "skip_verify: True, verify_ssl: null"))
+        .failed_with("certificate");
+    scratch
         .apply(&managed(&url, "skip_verify: True, verify_ssl: False"))
         .changed();
     assert_eq!(scratch.read("file"), TEXT);

@@ -286,7 +286,8 @@ impl<'a> Source<'a> {
         });
         let proxy = option("proxy_host").zip(option("proxy_port"));
         Client {
-            verifies_certificates: self.params.flag("verify_ssl", true),
+            // As in Salt, a null is no waiver.
+            verifies_certificates: self.params.get("verify_ssl").is_none_or(Value::is_true),
             proxy: proxy.map(|(host, port)| format!("http://{login}{host}:{port}")),
         }
     }
