@@ -107,6 +107,8 @@ fn module_of(name: &str) -> &str {
 fn listed(arguments: &str) -> String {
     let names = arguments
         .split_whitespace()
+        // The engine passes these itself.
+        .filter(|name| !name.starts_with("__"))
         .map(|name| if name == "**" { "any other" } else { name });
     names.collect::<Vec<_>>().join(", ")
 }
