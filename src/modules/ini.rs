@@ -133,10 +133,9 @@ impl Ini {
             }
             let (lines, depth) = (&mut sections[current], line.len() - content.len());
             let is_prose = content.is_empty() || content.starts_with(['#', ';']);
+            let continues = depth > indentation && lines.iter().any(|line| line.key.is_some());
             match (lines.last_mut(), split_option(content, &separator)) {
-                (Some(last), _) if !is_prose && depth > indentation => {
-                    last.text += &format!("\n{line}")
-                }
+                (Some(last), _) if !is_prose && continues => last.text += &format!("\n{line}"),
                 (_, Some((key, value))) if !is_prose => {
                     indentation = depth;
                     lines.push(Line {

@@ -71,11 +71,19 @@ pub fn nearest_directory(path: &Path) -> &Path {
     found.unwrap_or(Path::new("."))
 }
 
+/// In any spelling: `/{{ nothing }}/` is the root too.
+pub fn is_root(path: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| real == Path::new("/"))
+}
+
 /// Removes a file, a link or a whole directory, and says whether there was one.
 pub fn remove(path: &Path) -> io::Result<bool> {
     // With a trailing slash, the kernel would follow a link.
     let path = path.components().as_path();
     match path.symlink_metadata() {
+        Ok(found) if found.is_dir() && is_root(path) => {
+            return Err(io::Error::other("it is the root directory"));
+        }
         Ok(found) if found.is_dir() => fs::remove_dir_all(path)?,
         Ok(_) => fs::remove_file(path)?,
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {

@@ -254,4 +254,33 @@ fn a_link_in_a_home_does_not_steer_root_to_another_file() {
         "{run}"
     );
     assert_eq!(host.in_qube("debian-12", "ls -A /etc/keys").ok(), "");
+
+    // This one leads nowhere until root has created `missing`.
+    let detour =
+        "cd ~user; mv .ssh out; mkdir .ssh; ln -s ../missing/../out/new .ssh/authorized_keys";
+    host.in_qube("debian-12", detour).ok();
+    let run = host.run(APPLY);
+    assert!(run.stdout.contains("Failed:    1\n"), "{run}");
+    assert_eq!(host.in_qube("debian-12", "ls -A /etc/keys").ok(), "");
+}
+
+#[test]
+fn a_removal_that_fails_half_way_lists_what_is_gone() {
+    let host = host_with(
+        "
+prepare:
+  cmd.run:
+    - name: for d in tidied directory recurse; do mkdir /mnt/$d; touch /mnt/$d/a /mnt/$d/b; mount --bind /etc/hostname /mnt/$d/b; done
+/mnt/tidied: file.tidied
+/mnt/directory: {file.directory: [clean: True]}
+/mnt/recurse: {file.recurse: [source: 'salt://tree', clean: True]}
+",
+    );
+    host.write("/srv/salt/tree/file", "");
+    let run = host.run(APPLY);
+    assert!(run.stdout.contains("Failed:    3\n"), "{run}");
+    for state in ["tidied", "directory", "recurse"] {
+        let is_listed = |name| run.stdout.contains(&format!("- /mnt/{state}/{name}\n"));
+        assert!(is_listed("a") && !is_listed("b"), "{state}: {run}");
+    }
 }

@@ -7,6 +7,7 @@ mod archives;
 mod downloads;
 mod in_a_qube;
 mod replacing;
+mod restraint;
 mod scratch;
 mod server;
 

@@ -1,11 +1,13 @@
 //! The owner, group and mode that a file should have.
 
-use std::fs::{self, DirBuilder, Metadata};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, chown, lchown};
+use std::fs::{self, DirBuilder, File, Metadata};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use nix::unistd::{Gid, Group, Uid, User};
+use nix::fcntl::AtFlags;
+use nix::unistd::{Gid, Group, Uid, User, fchownat};
 
 use crate::data::{Map, Value};
 use crate::engine::Params;
@@ -206,18 +208,23 @@ impl Permissions {
             gid.filter(|&gid| gid != current.gid()),
         );
         let changes_owner = uid.is_some() || gid.is_some();
-        if changes_owner {
-            let changed = if current.is_symlink() {
-                lchown(path, uid, gid)
-            } else {
-                chown(path, uid, gid)
-            };
-            changed.with_context(|| format!("cannot change the owner of {}", path.display()))?;
-        }
         let mode = mode.unwrap_or(mode_of(current));
         // A change of owner drops the set-ID bits, so the mode is set again.
-        if !current.is_symlink() && (changes_owner || mode != mode_of(current)) {
-            fs::set_permissions(path, fs::Permissions::from_mode(mode))
+        let changes_mode = !current.is_symlink() && (changes_owner || mode != mode_of(current));
+        if !changes_owner && !changes_mode {
+            return Ok(());
+        }
+        let file = pin(path, current)?;
+        if changes_owner {
+            let (uid, gid) = (uid.map(Uid::from_raw), gid.map(Gid::from_raw));
+            fchownat(&file, "", uid, gid, AtFlags::AT_EMPTY_PATH)
+                .map_err(std::io::Error::from)
+                .with_context(|| format!("cannot change the owner of {}", path.display()))?;
+        }
+        if changes_mode {
+            // `fchmod` refuses such a descriptor; glibc takes the same way round.
+            let pinned = format!("/proc/self/fd/{}", file.as_raw_fd());
+            fs::set_permissions(pinned, fs::Permissions::from_mode(mode))
                 .with_context(|| format!("cannot change the mode of {}", path.display()))?;
         }
         Ok(())
@@ -244,9 +251,43 @@ impl Permissions {
     }
 }
 
+/// The very file that was `observed`. A user may since have put a link in its place, or above it.
+fn pin(path: &Path, observed: &Metadata) -> Result<File> {
+    let no_follow = if observed.is_symlink() {
+        libc::O_NOFOLLOW
+    } else {
+        0
+    };
+    let file = File::options()
+        .read(true)
+        .custom_flags(libc::O_PATH | no_follow)
+        .open(path)
+        .with_context(|| format!("cannot change {}", path.display()))?;
+    let found = file.metadata()?;
+    if (found.dev(), found.ino()) != (observed.dev(), observed.ino()) {
+        bail!("{} was replaced while the state ran", path.display());
+    }
+    Ok(file)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_link_that_takes_the_place_of_an_observed_file_is_not_followed() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [own, other] = ["own", "other"].map(|name| scratch.path().join(name));
+        fs::write(&own, "").unwrap();
+        fs::write(&other, "").unwrap();
+        let [observed, before] = [&own, &other].map(|path| path.metadata().unwrap());
+        fs::remove_file(&own).unwrap();
+        std::os::unix::fs::symlink(&other, &own).unwrap();
+
+        let open = Permissions::default().with_mode(Some(0o777));
+        assert!(open.apply(&own, &observed).is_err());
+        assert_eq!(other.metadata().unwrap().mode(), before.mode());
+    }
 
     #[test]
     fn modes_are_octal_in_every_spelling() {

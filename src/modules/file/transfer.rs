@@ -143,13 +143,13 @@ pub fn touch(path: &Path, accessed: Option<i64>, modified: Option<i64>) -> Resul
 
 /// Removing `destination` to make room must not take `source` with it, nor the reverse.
 pub fn refuse_overlap(source: &Path, destination: &Path) -> Result<()> {
+    // A link is itself. `/` and `a/..` have no name of their own.
     let located = |path: &Path| {
-        Some(
-            paths::parent(path)
-                .canonicalize()
-                .ok()?
-                .join(path.file_name()?),
-        )
+        let path = std::path::absolute(path).ok()?;
+        match path.file_name() {
+            Some(name) => Some(paths::parent(&path).canonicalize().ok()?.join(name)),
+            None => path.canonicalize().ok(),
+        }
     };
     let Some(destination) = located(destination) else {
         return Ok(());

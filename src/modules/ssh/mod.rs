@@ -85,19 +85,22 @@ fn refuse_link_out_of_home(path: &Path, user: &User) -> Result<()> {
         return Ok(());
     };
     let resolved = paths::resolve(path);
+    // `missing/..` may lead anywhere once we have created `missing`.
     let real = resolved
         .ancestors()
-        .find_map(|path| path.canonicalize().ok())
-        .unwrap_or_default();
-    let is_theirs = real.starts_with(home)
-        || real
-            .metadata()
-            .is_ok_and(|found| found.uid() == user.uid.as_raw());
+        .find(|path| path.exists() || path.file_name().is_none())
+        .and_then(|path| path.canonicalize().ok());
+    let is_theirs = real.as_ref().is_some_and(|real| {
+        real.starts_with(home)
+            || real
+                .metadata()
+                .is_ok_and(|found| found.uid() == user.uid.as_raw())
+    });
     if path.starts_with(&user.dir) && !user.uid.is_root() && !is_theirs {
         bail!(
             "{} leads to {}, which does not belong to {}",
             path.display(),
-            real.display(),
+            real.unwrap_or(resolved).display(),
             user.name
         );
     }

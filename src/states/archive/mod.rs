@@ -102,11 +102,7 @@ fn check_arguments(call: &StateCall) -> Result<PathBuf> {
     if !params.text("enforce_ownership_on")?.iter().all(is_within) {
         bail!("Value for 'enforce_ownership_on' must be within {name}/");
     }
-    if params.flag("clean_parent", false)
-        && directory
-            .canonicalize()
-            .is_ok_and(|real| real.parent().is_none())
-    {
+    if params.flag("clean_parent", false) && paths::is_root(&directory) {
         bail!("Refusing to remove / for 'clean_parent'");
     }
     Ok(directory)

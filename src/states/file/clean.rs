@@ -3,8 +3,10 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
+use super::shown;
+use crate::data::Map;
 use crate::data::regex::Regex;
 use crate::engine::{Params, REQUIRED_FILES};
 use crate::system::{glob, paths};
@@ -21,6 +23,14 @@ pub fn matches_any(params: &Params, argument: &str, relative: &str) -> Result<bo
         }
     }
     Ok(false)
+}
+
+/// Before anything changes: a variable that is empty makes `/` of a state's name.
+pub fn refuse_root(directory: &Path, params: &Params) -> Result<()> {
+    if params.flag("clean", false) && paths::is_root(directory) {
+        bail!("Refusing to clean /");
+    }
+    Ok(())
 }
 
 /// What `clean` removes below `root`: all but `managed`, what `exclude_pat` matches, the files
@@ -71,4 +81,14 @@ pub fn outermost(strays: &[PathBuf]) -> Vec<&Path> {
 
 pub fn remove(path: &Path) -> Result<bool> {
     paths::remove(path).with_context(|| format!("Could not remove '{}'", path.display()))
+}
+
+/// Lists under `removed` what is gone, also when one of them fails.
+pub fn remove_each(doomed: Vec<&Path>, changes: &mut Map) -> Result<()> {
+    let mut gone = Vec::new();
+    let result = doomed
+        .into_iter()
+        .try_for_each(|path| remove(path).map(|_| gone.push(shown(path))));
+    changes.extend((!gone.is_empty()).then_some(("removed", gone)));
+    result
 }

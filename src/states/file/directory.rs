@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use super::{clean, shown, target_of};
-use crate::data::{Map, Value};
+use crate::data::Map;
 use crate::engine::{Machine, Outcome, Params, StateCall};
 use crate::map;
 use crate::modules::file::permissions::{Permissions, mode_argument};
+use crate::modules::file::transfer::refuse_overlap;
 use crate::system::paths;
 
 pub const ARGUMENTS: &str = "user owner group mode dir_mode file_mode makedirs recurse max_depth children_only \
@@ -38,6 +39,7 @@ pub fn directory(_: &Machine, call: &StateCall) -> Result<Outcome> {
     if params.get("max_depth").is_some() && params.flag("clean", false) {
         bail!("Cannot specify both max_depth and clean");
     }
+    clean::refuse_root(&path, params)?;
     let mode = mode_argument(params, "dir_mode")?.or(mode_argument(params, "mode")?);
     let wanted = Permissions::owner_from(params).with_mode(mode);
     if !call.test {
@@ -114,10 +116,11 @@ fn settle(
     strays: &[PathBuf],
     call: &StateCall,
 ) -> Result<Outcome> {
-    let mut changes: Map = repairs
-        .iter()
-        .map(|repair| (shown(&repair.path), repair.differences.clone()))
-        .collect();
+    let described = |repairs: &[Repair]| -> Map {
+        let describe = |repair: &Repair| (shown(&repair.path), repair.differences.clone());
+        repairs.iter().map(describe).collect()
+    };
+    let mut changes = described(repairs);
     changes.extend(
         strays
             .iter()
@@ -132,8 +135,10 @@ fn settle(
     if call.test {
         return Ok(preview(changes));
     }
-    for repair in repairs {
-        repair.wanted.apply(&repair.path, &repair.current)?;
+    for (done, repair) in repairs.iter().enumerate() {
+        if let Err(error) = repair.wanted.apply(&repair.path, &repair.current) {
+            return Ok(Outcome::from(error).with_changes(described(&repairs[..done])));
+        }
     }
     // Salt repeats at the top the last value of each kind that it set, from the outside in.
     let (top, below): (Vec<_>, Vec<_>) = repairs.iter().partition(|repair| repair.path == path);
@@ -153,11 +158,12 @@ fn settle(
             changes,
         ));
     }
-    let removed = clean::outermost(strays);
-    for stray in &removed {
-        clean::remove(stray)?;
+    let mut removed = Map::new();
+    if let Err(error) = clean::remove_each(clean::outermost(strays), &mut removed) {
+        removed.extend(described(repairs));
+        return Ok(Outcome::from(error).with_changes(removed));
     }
-    changes.insert("removed", removed.into_iter().map(shown).collect::<Value>());
+    changes.extend(removed);
     Ok(Outcome::changed(
         format!("Files cleaned from directory {}", path.display()),
         changes,
@@ -183,6 +189,7 @@ fn make_way(path: &Path, call: &StateCall) -> Result<Map> {
         if is_taken && !is_forced {
             bail!("File exists where the backup target {backup} should go");
         }
+        refuse_overlap(path, Path::new(&backup))?;
         if call.test {
             changes.extend(is_taken.then(|| {
                 (
@@ -195,7 +202,6 @@ fn make_way(path: &Path, call: &StateCall) -> Result<Map> {
                 format!("{} would be renamed to {backup}", path.display()),
             );
         } else {
-            crate::modules::file::transfer::refuse_overlap(path, Path::new(&backup))?;
             clean::remove(Path::new(&backup))?;
             fs::rename(path, &backup)
                 .with_context(|| format!("cannot rename {} to {backup}", path.display()))?;

@@ -314,6 +314,8 @@ impl<'a> Managed<'a> {
         let is_only_a_link = current.is_symlink() && (!path.is_file() || start_of(path)? == new);
         let diff = if is_only_a_link {
             "Replace symbolic link with regular file".to_owned()
+        } else if self.machine.config().flag("obfuscate_templates") {
+            "<Obfuscated Template>".to_owned()
         } else if self.call.params.flag("show_changes", true) {
             text::describe_replacement(&start_of(path)?, &new, ("", ""))
         } else {

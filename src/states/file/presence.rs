@@ -18,8 +18,7 @@ pub fn absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
     let Ok(found) = path.components().as_path().symlink_metadata() else {
         return Ok(Outcome::unchanged(format!("File {name} is not present")));
     };
-    // `/{{ nothing }}/` is the root too.
-    if found.is_dir() && path.canonicalize()? == Path::new("/") {
+    if found.is_dir() && paths::is_root(&path) {
         bail!("Refusing to make \"/\" absent");
     }
     let (kind, changes) = (

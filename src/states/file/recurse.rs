@@ -9,7 +9,7 @@ use super::content::Content;
 use super::managed::Managed;
 use super::symlink::Link;
 use super::{clean, directory, shown, target_of};
-use crate::data::{Map, Value};
+use crate::data::Map;
 use crate::engine::{Machine, Outcome, Params, StateCall, Status};
 use crate::map;
 use crate::modules::file::permissions::{Permissions, mode_argument};
@@ -41,6 +41,7 @@ pub fn recurse(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     if params.named.contains("mode") {
         bail!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
     }
+    clean::refuse_root(&root, params)?;
     let mut file = Managed::new(machine, call, root.clone(), "file_mode")?;
     file.creates_parents = true;
     let for_directories =
@@ -58,12 +59,15 @@ pub fn recurse(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     if root.exists() && !root.is_dir() {
         bail!("The path {} exists and is not a directory", root.display());
     }
-    if !call.test {
+    let mut report = Report::default();
+    // As in Salt, the directory itself goes unmentioned when what it holds is new too.
+    if plan.links.is_empty() && plan.directories.is_empty() && !root.exists() {
+        report.add(&root, directory::ensure(&root, &for_directories, call));
+    } else if !call.test {
         for_directories.create_directories(&root)?;
     }
 
     let inside = |relative: &Path| -> PathBuf { root.join(relative).components().collect() };
-    let mut report = Report::default();
     let mut managed = Vec::new();
     for (relative, target) in &plan.links {
         let path = inside(relative.as_ref());
@@ -100,7 +104,11 @@ pub fn recurse(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         managed.push(file.path.clone());
     }
     if params.flag("clean", false) {
-        report.clean(&clean::strays(&root, &managed, params)?, call.test)?;
+        let cleaned = clean::strays(&root, &managed, params)
+            .and_then(|strays| report.clean(&strays, call.test));
+        if let Err(error) = cleaned {
+            report.add(&root, Err(error));
+        }
     }
     Ok(report.finish(&root))
 }
@@ -259,13 +267,7 @@ impl Report {
             );
             return Ok(());
         }
-        let removed = clean::outermost(strays);
-        for stray in &removed {
-            clean::remove(stray)?;
-        }
-        self.changes
-            .insert("removed", removed.into_iter().map(shown).collect::<Value>());
-        Ok(())
+        clean::remove_each(clean::outermost(strays), &mut self.changes)
     }
 
     fn finish(self, root: &Path) -> Outcome {

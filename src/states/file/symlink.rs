@@ -194,7 +194,7 @@ impl Link<'_> {
                 backup.display()
             );
         }
-        transfer::refuse_overlap(self.path, &paths::normalize(&backup))?;
+        transfer::refuse_overlap(self.path, &backup)?;
         if call.test {
             return Ok(());
         }

@@ -9,8 +9,8 @@ use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 
 use super::{clean, shown, target_of};
-use crate::data::Value;
 use crate::data::regex::Regex;
+use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, Params, StateCall};
 use crate::map;
 
@@ -41,15 +41,16 @@ pub fn tidied(_: &Machine, call: &StateCall) -> Result<Outcome> {
             "Nothing to remove from directory {name}"
         )));
     }
-    let changes = map! { "removed" => doomed.iter().map(|path| shown(path)).collect::<Value>() };
     if call.test {
         return Ok(Outcome::would_change(
             format!("{name} is set for tidy"),
-            changes,
+            map! { "removed" => doomed.iter().map(|path| shown(path)).collect::<Value>() },
         ));
     }
-    for path in &doomed {
-        clean::remove(path)?;
+    let mut changes = Map::new();
+    if let Err(error) = clean::remove_each(doomed.iter().map(AsRef::as_ref).collect(), &mut changes)
+    {
+        return Ok(Outcome::from(error).with_changes(changes));
     }
     Ok(Outcome::changed(
         format!(

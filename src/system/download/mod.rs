@@ -28,15 +28,19 @@ pub fn is_web_url(text: &str) -> bool {
 
 /// A URL without its user name and password, for messages.
 pub fn redact(url: &str) -> String {
-    if let Some((scheme, rest)) = url.split_once("://")
-        && let Some(at) = rest
-            .split('/')
-            .next()
-            .and_then(|authority| authority.rfind('@'))
-    {
-        return format!("{scheme}://<redacted>{}", &rest[at..]);
+    let Some((scheme, rest)) = url.split_once("://") else {
+        return url.to_owned();
+    };
+    let authority = rest.split('/').next().unwrap_or_default();
+    // What follows the colon is no port, so it is a password with a slash that was not escaped.
+    let is_cut_short = !authority.contains(['@', '['])
+        && authority
+            .split_once(':')
+            .is_some_and(|(_, port)| port.parse::<u16>().is_err());
+    match if is_cut_short { rest } else { authority }.rfind('@') {
+        Some(at) => format!("{scheme}://<redacted>{}", &rest[at..]),
+        None => url.to_owned(),
     }
-    url.to_owned()
 }
 
 pub struct Client {
