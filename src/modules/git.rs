@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::data::{Map, Value};
 use crate::engine::{Function, Machine, Params};
@@ -22,10 +22,12 @@ pub const FUNCTIONS: &[Function] = &[
     Function::host("git.list_branches", "cwd, user=", "The local branches.", |_, params| Ok(Git::at_cwd(params)?.refs("heads")?.into())),
     Function::host("git.list_tags", "cwd, user=", "The tags.", |_, params| Ok(Git::at_cwd(params)?.refs("tags")?.into())),
     Function::host("git.remote_refs", "url, user=, identity=, https_user=, https_pass=", "A remote repository's references and their commits.", |_, params| {
-        Ok(Map::from_iter(Git::new(None, params)?.remote_refs(&params.required_text("url")?)?).into())
+        let url = params.required_text("url")?;
+        Ok(Map::from_iter(Git::for_remote(None, &url, params)?.remote_refs(&url)?).into())
     }),
     Function::host("git.clone", "cwd, url, user=, identity=, https_user=, https_pass=", "Clones a repository into `cwd`.", |_, params| {
-        Git::new(None, params)?.clone_into(&params.required_text("url")?, &params.required_text("cwd")?, &[]).map(|()| true.into())
+        let url = params.required_text("url")?;
+        Git::for_remote(None, &url, params)?.clone_into(&url, &params.required_text("cwd")?, &[]).map(|()| true.into())
     }),
     Function::host("git.config_get", "key, cwd=, user=, global=, all=", "A configuration value, or all of a key's.", |_, params| {
         let mut values = Configuration::new(params, "cwd")?.get(&params.required_text("key")?)?;
@@ -38,7 +40,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// Hands git the password from the environment, so that it is on no command line and in no file.
-const CREDENTIAL_HELPER: &str = r#"credential.helper=!f() { printf 'username=%s\npassword=%s\n' "$QUBESCTL_GIT_USER" "$QUBESCTL_GIT_PASSWORD"; }; f"#;
+const CREDENTIAL_HELPER: &str = r#"!f() { printf 'username=%s\npassword=%s\n' "$QUBESCTL_GIT_USER" "$QUBESCTL_GIT_PASSWORD"; }; f"#;
 
 /// git, in a repository or outside one, as the `user` and with the credentials of a call.
 pub struct Git(Program);
@@ -73,16 +75,32 @@ impl Git {
                 shlex::try_join(ssh.iter().map(String::as_str))?,
             );
         }
-        if let Some(user) = params.text("https_user")? {
-            git = git
-                .args(["-c", "credential.helper=", "-c", CREDENTIAL_HELPER])
-                .env("QUBESCTL_GIT_USER", user)
-                .env(
-                    "QUBESCTL_GIT_PASSWORD",
-                    params.text("https_pass")?.unwrap_or_default(),
-                );
-        }
         Ok(Self(git))
+    }
+
+    /// With `https_user` and `https_pass` for the host of `url` alone: a submodule or a redirect
+    /// may name any other.
+    pub fn for_remote(repository: Option<&str>, url: &str, params: &Params) -> Result<Self> {
+        let git = Self::new(repository, params)?;
+        let Some(user) = params.text("https_user")? else {
+            return Ok(git);
+        };
+        let address = url
+            .strip_prefix("https://")
+            .context("Basic Auth only supported for HTTPS")?;
+        let authority = address.split(['/', '?', '#']).next().unwrap_or_default();
+        let host = authority.rsplit('@').next().unwrap_or_default();
+        if host.is_empty() || host.contains('=') {
+            bail!("{} is not a valid URL", download::redact(url));
+        }
+        let helper = format!("credential.https://{host}.helper={CREDENTIAL_HELPER}");
+        let password = params.text("https_pass")?.unwrap_or_default();
+        Ok(Self(
+            git.0
+                .args(["-c", "credential.helper=", "-c", &helper])
+                .env("QUBESCTL_GIT_USER", user)
+                .env("QUBESCTL_GIT_PASSWORD", password),
+        ))
     }
 
     fn at_cwd(params: &Params) -> Result<Self> {
@@ -221,5 +239,29 @@ impl Configuration {
                 .read(&["config", self.scope, action, "--", key, value])?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::map;
+
+    #[test]
+    fn the_password_is_for_the_host_of_the_url_alone() {
+        let params = Params::from(map! { "https_user" => "me", "https_pass" => "secret" });
+        let git = Git::for_remote(None, "https://own.invalid:8443/a.git", &params).unwrap();
+        // This asks the helpers, and connects to nothing.
+        let is_given_to = |url: &str| {
+            let fill = git.0.clone().env("GIT_ASKPASS", "false");
+            let fill = fill
+                .args(["credential", "fill"])
+                .stdin(format!("url={url}\n"));
+            fill.run().unwrap().stdout.contains("password=secret")
+        };
+        assert!(is_given_to("https://own.invalid:8443/b.git"));
+        assert!(!is_given_to("https://other.invalid:8443/a.git"));
+        assert!(!is_given_to("http://own.invalid:8443/a.git"));
+        assert!(Git::for_remote(None, "http://own.invalid/a.git", &params).is_err());
     }
 }

@@ -1,15 +1,15 @@
 //! `mount.*`: what is mounted, and what fstab says.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
 use super::user::list;
 use crate::data::{Map, Value};
 use crate::engine::{Function, Machine, Params};
 use crate::map;
+use crate::system::config_file;
 use crate::system::process::Program;
-use crate::system::{config_file, paths};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
@@ -110,7 +110,7 @@ impl Entry {
         )
         .join(",");
         let mount = Program::new("mount").user(params.text("user")?.as_deref());
-        mount
+        let finished = mount
             .args([
                 "-o",
                 &options,
@@ -120,8 +120,16 @@ impl Entry {
                 &self.device,
                 &self.point,
             ])
-            .output()
-            .map(drop)
+            .run()?;
+        // Without the command, whose options may hold a password.
+        if finished.retcode != 0 {
+            bail!(
+                "mount exited with {}: {}",
+                finished.retcode,
+                finished.stderr.trim()
+            );
+        }
+        Ok(())
     }
 }
 
@@ -152,9 +160,14 @@ fn active() -> Result<Vec<Entry>> {
         .collect())
 }
 
+/// As the kernel lists it: through every link, such as Qubes' `/usr/local` or `/dev/disk/by-uuid/*`.
+pub fn real_path(path: &str) -> PathBuf {
+    std::fs::canonicalize(path).unwrap_or_else(|_| path.into())
+}
+
 /// The topmost mount at a path.
 pub fn mounted_at(path: &str) -> Result<Option<Entry>> {
-    let real = paths::resolve(Path::new(path));
+    let real = real_path(path);
     Ok(active()?
         .into_iter()
         .rfind(|entry| Path::new(&entry.point) == real))

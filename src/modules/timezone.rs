@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
+use super::file::transfer::place_link;
 use crate::engine::Function;
 use crate::system::config_file;
 
@@ -54,10 +55,7 @@ pub fn is_current(zone: &str) -> Result<bool> {
 
 pub fn set(zone: &str) -> Result<()> {
     let (file, _) = rules(zone)?;
-    let link =
-        tempfile::Builder::new().make_in("/etc", |path| std::os::unix::fs::symlink(&file, path));
-    link.and_then(|link| Ok(link.persist(LOCALTIME)?))
-        .with_context(|| format!("cannot replace {LOCALTIME}"))?;
+    place_link(&file, LOCALTIME.as_ref()).with_context(|| format!("cannot replace {LOCALTIME}"))?;
     if Path::new(DEBIAN_NAME).exists() {
         config_file::write_lines(DEBIAN_NAME, &[zone.to_owned()])?;
     }

@@ -4,6 +4,7 @@
 mod judge;
 mod needs;
 mod observe;
+mod paths;
 mod runs;
 #[path = "../support/sandbox.rs"]
 mod sandbox;

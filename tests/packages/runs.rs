@@ -27,7 +27,7 @@ fn count(notes: &str, program: &str, word: &str) -> usize {
 }
 
 /// The result of the state with this ID, in the JSON that `run` printed.
-fn state(run: &Run, id: &str) -> Value {
+pub fn state(run: &Run, id: &str) -> Value {
     let printed: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run}"));
     let mut states = printed["local"].as_object().unwrap().values();
     states.find(|state| state["__id__"] == id).unwrap().clone()

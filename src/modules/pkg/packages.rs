@@ -16,6 +16,7 @@ use crate::engine::{Machine, Params};
 use crate::map;
 use crate::modules::file::source::Source;
 use crate::render::Environment;
+use crate::system::download::redact;
 use crate::system::packages::{Action, Apt, Dnf, Inventory, Manager, Options, Pacman, Target};
 
 /// How the error starts when the package lists could not be fetched. The updater looks for it.
@@ -165,6 +166,7 @@ impl<'a> Packages<'a> {
         };
         let (name, version) = self.manager.inspect(Path::new(&file))?;
         if name != package.name {
+            let source = redact(source);
             bail!("{source} holds the package {name}, not {}", package.name);
         }
         Ok(Target {

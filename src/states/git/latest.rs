@@ -36,11 +36,11 @@ pub fn latest(_: &Machine, call: &StateCall) -> Result<Outcome> {
     }
     let remote = name_argument(call, "remote")?.unwrap_or("origin".to_owned());
     let rev = name_argument(call, "rev")?.unwrap_or("HEAD".to_owned());
-    let refs = Git::new(None, params)?
+    let refs = Git::for_remote(None, &call.name, params)?
         .remote_refs(&call.name)
         .context("Failed to check remote refs")?;
     let goal = Goal::find(&refs, &rev, &remote)?;
-    if params.get("depth").is_some()
+    if params.int("depth")?.is_some()
         && !goal
             .as_ref()
             .is_some_and(|goal| matches!(goal.kind, Kind::Branch | Kind::Tag))
@@ -52,7 +52,7 @@ pub fn latest(_: &Machine, call: &StateCall) -> Result<Outcome> {
 
     let is_cloned = Path::new(&target).join(".git").exists();
     let (git, branch) = (
-        Git::new(Some(&target), params)?,
+        Git::for_remote(Some(&target), &call.name, params)?,
         name_argument(call, "branch")?,
     );
     let mut checkout = Checkout {
@@ -124,6 +124,9 @@ impl Checkout<'_> {
                      True to remove this directory's contents and proceed with cloning the remote repository"
                 );
             }
+            if paths::is_root(target.as_ref()) {
+                bail!("Refusing to empty / for 'force_clone'");
+            }
             self.changes.insert("forced clone", true);
         }
         if call.test {
@@ -145,7 +148,8 @@ impl Checkout<'_> {
         if let (Some(depth), Some(goal)) = (&depth, goal) {
             options.extend(["--depth", depth, "--branch", &goal.rev]);
         }
-        Git::new(None, &call.params)?.clone_into(&call.name, &target, &options)?;
+        Git::for_remote(None, &call.name, &call.params)?
+            .clone_into(&call.name, &target, &options)?;
         self.changes.insert("new", format!("{url} => {target}"));
         self.steps.push(format!("{url} cloned to {target}"));
         let Some(goal) = goal else {

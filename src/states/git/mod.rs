@@ -61,7 +61,8 @@ fn cloned(_: &Machine, call: &StateCall) -> Result<Outcome> {
             ));
         }
         let options = Vec::from_iter(branch.iter().flat_map(|branch| ["--branch", branch]));
-        Git::new(None, &call.params)?.clone_into(&call.name, &target, &options)?;
+        Git::for_remote(None, &call.name, &call.params)?
+            .clone_into(&call.name, &target, &options)?;
         return Ok(Outcome::changed(
             format!("{url} cloned to {target}{with_branch}"),
             changes,

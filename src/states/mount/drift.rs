@@ -1,14 +1,12 @@
 //! How a mount differs from its description. The kernel rewords much of what it was given.
 
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 
 use anyhow::Result;
 
 use crate::engine::Params;
-use crate::modules::mount::Entry;
+use crate::modules::mount::{Entry, real_path};
 use crate::modules::user::list;
-use crate::system::paths;
 
 /// Options that only `mount` reads, or that the kernel does not show.
 const INVISIBLE: &[&str] = &[
@@ -81,7 +79,6 @@ pub fn is_same_source(wanted: &Entry, active: &Entry) -> bool {
             .map_or(wanted.device.as_str(), |(_, source)| source)
             .to_owned(),
     };
-    let resolve = |path: &str| paths::resolve(Path::new(path));
     let image = active.device.strip_prefix("/dev/").and_then(|name| {
         std::fs::read_to_string(format!("/sys/block/{name}/loop/backing_file")).ok()
     });
@@ -90,7 +87,7 @@ pub fn is_same_source(wanted: &Entry, active: &Entry) -> bool {
             && [Some(&active.device), image.as_ref()]
                 .iter()
                 .flatten()
-                .any(|it| resolve(it.trim_end()) == resolve(&device)))
+                .any(|it| real_path(it.trim_end()) == real_path(&device)))
 }
 
 /// The options to remount with: those that are not in force, and those that lift a restriction
