@@ -14,14 +14,16 @@ use crate::qubes::Admin;
 use crate::tree::{Config, ConfigOverrides, Files, Roots, sls};
 
 const VARIABLE: &str = "QUBESCTL_COMPLETE";
-const COMMANDS: [&str; 4] = ["check", "doctor", "explain", "plan"];
-const TAKE_SLS: [&str; 6] = [
+const COMMANDS: [&str; 5] = ["check", "doctor", "explain", "generate", "plan"];
+const TAKE_SLS: [&str; 8] = [
     "state.apply",
     "state.sls",
     "state.show_sls",
     "state.show_low_sls",
     "state.sls_id",
+    "check",
     "explain",
+    "plan",
 ];
 
 /// Answers and exits, if it is a shell that is asking.
@@ -33,10 +35,24 @@ pub fn answer_shell(command: fn() -> Command) {
 
 pub fn write_script(shell: &str, program: &str, sink: &mut dyn Write) -> Result<()> {
     let shells = Shells::builtins();
-    let shell = shells
+    let completer = shells
         .completer(shell)
         .with_context(|| format!("there is no completion for {shell}"))?;
-    Ok(shell.write_registration(VARIABLE, program, program, program, sink)?)
+    completer.write_registration(VARIABLE, program, program, program, sink)?;
+    if shell == "zsh" {
+        // zsh loads an installed script at the first Tab, which clap's script alone leaves unanswered.
+        writeln!(
+            sink,
+            r#"[[ $funcstack[1] != _{program} ]] || $_comps[{program}] "$@""#
+        )?;
+    }
+    Ok(())
+}
+
+/// What a command line can start with.
+pub fn commands_and_functions() -> impl Iterator<Item = &'static str> {
+    let functions = CATALOG.all_functions().map(|function| function.name);
+    COMMANDS.into_iter().chain(functions)
 }
 
 fn with_completers(command: Command) -> Command {
@@ -68,11 +84,7 @@ fn command_word(typed: &OsStr) -> Vec<CompletionCandidate> {
         .flatten()
         .collect();
     let names = match so_far.as_slice() {
-        [] => COMMANDS
-            .into_iter()
-            .chain(CATALOG.all_functions().map(|function| function.name))
-            .map(str::to_owned)
-            .collect(),
+        [] => commands_and_functions().map(str::to_owned).collect(),
         [command] if *command == "explain" => qube_names(),
         [command, ..] if TAKE_SLS.contains(&command.as_str()) => sls_names().unwrap_or_default(),
         _ => Vec::new(),

@@ -19,17 +19,29 @@ use crate::tree::ConfigOverrides;
 
 pub const DOM0_ONLY: &str = "--dom0-only";
 
-const COMMANDS: &str = "\
+const COMMANDS_AND_CODES: &str = "\
 Commands:
-  FUNCTION [ARGS]     Run a Salt function, such as state.highstate, in dom0 and then in the chosen qubes
-  plan                Show what a highstate would change; exit 3 if anything would
-  check [SLS]...      Find every fault in the tree, without starting a qube
-  explain QUBE [SLS]  Show which SLS apply to a qube, or why one does not
-  doctor [--fix]      Look at the roots and their links, and repair them";
+  FUNCTION [ARGS]     Run a Salt function, such as state.highstate,
+                      in dom0 and then in the chosen qubes
+  plan [SLS]          Show what would change
+  check [SLS]...      Find every fault in the tree; starts no qube
+  explain QUBE [SLS]  Show which SLS apply, or why one does not
+  doctor [--fix]      Look at the roots and their links
+  generate WHAT       Print the man page (man), or the completions
+                      for bash, zsh or fish
+
+Exit codes:
+  0    success, or nothing to do
+  1    dom0 failed, a qube could not be reached or cleaned up,
+       or check or doctor found a fault
+  2    a usage error, or an unknown name in --targets
+  3    plan found something to change
+  20   rendering, a state or the function failed in a qube
+  130  interrupted";
 
 /// Configure dom0 and qubes from Salt states
 #[derive(Parser, Debug)]
-#[command(name = "qubesctl", version, infer_long_args = true, args_override_self = true, disable_version_flag = true, after_help = COMMANDS)]
+#[command(name = "qubesctl", version, infer_long_args = true, args_override_self = true, disable_version_flag = true, after_help = COMMANDS_AND_CODES)]
 pub struct Flags {
     /// A command and its arguments, which are YAML or key=YAML
     #[arg(value_name = "COMMAND")]

@@ -5,10 +5,10 @@ use std::time::Instant;
 
 use anyhow::Result;
 
-use super::console;
 use super::flags::Flags;
 use super::presenter::Presenter;
-use crate::data::Value;
+use super::{completion, console};
+use crate::data::{Value, spelling::nearest};
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::{Dom0Observer, Tree};
 use crate::dispatch::dom0::{Ending, Failure, Report};
@@ -108,10 +108,20 @@ fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) 
 
 fn report_error(task: &Task, error: &anyhow::Error) -> u8 {
     let (text, code) = match error.downcast_ref() {
-        Some(CallError::Unavailable(name)) if *name == task.function => (format!("{error:#}"), 255),
+        Some(CallError::Unavailable(name)) if *name == task.function => {
+            (format!("{error:#}{}", hint_for(name)), 255)
+        }
         Some(CallError::InvalidArguments(_)) => (format!("{error:#}"), 1),
         _ => (format!("Error running '{}': {error:#}", task.function), 1),
     };
     console::print_error(&text);
     code
+}
+
+fn hint_for(unknown: &str) -> String {
+    match nearest(unknown, completion::commands_and_functions()) {
+        Some(near) => format!("\nDid you mean '{near}'?"),
+        None if unknown.contains('.') => String::new(),
+        None => "\n`qubesctl --help` lists the commands.".to_owned(),
+    }
 }

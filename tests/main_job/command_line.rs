@@ -20,6 +20,8 @@ fn exit_codes() {
         ("--dom0-only state.sls missing", 1),
         ("--dom0-only --id=work state.highstate saltenv=user", 2),
         ("a.b", 1),
+        ("explain", 2),
+        ("generate", 2),
         ("--dom0-only a.b", 255),
         ("--dom0-only test.echo", 1),
         ("-- --out=json test.ping", 1),
@@ -44,6 +46,20 @@ fn exit_codes() {
         .map(|(words, code)| format!("{words} {code}\n"))
         .collect();
     assert_eq!(host.run(&script).ok(), expected);
+}
+
+#[test]
+fn an_unknown_command_gets_a_hint() {
+    let host = host_greeting(&[]);
+    for (word, hint) in [
+        ("chek", "Did you mean 'check'?"),
+        ("state.highstat", "Did you mean 'state.highstate'?"),
+        ("help", "`qubesctl --help` lists the commands."),
+    ] {
+        let run = host.run(&format!("qubesctl {word}"));
+        let expected = format!("'{word}' is not available.\n{hint}\n");
+        assert!(run.code == 1 && run.stderr.starts_with(&expected), "{run}");
+    }
 }
 
 #[test]

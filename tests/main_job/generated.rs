@@ -29,8 +29,27 @@ fn the_reference_pages_are_current() {
 }
 
 #[test]
-fn the_man_page_lists_the_flags() {
-    assert!(generate("man").contains(r"\-\-max\-concurrency"));
+fn the_man_page_has_flags_commands_and_exit_codes() {
+    let page = generate("man");
+    for part in [
+        r"\-\-max\-concurrency",
+        ".SH COMMANDS\n.nf\n",
+        ".SH EXIT CODES\n.nf\n",
+    ] {
+        assert!(page.contains(part), "no {part:?} in {page}");
+    }
+}
+
+/// The two functions stand in for those of zsh that need a terminal.
+#[test]
+fn zsh_answers_the_first_tab() {
+    let host = host_greeting(&[]);
+    let run = host.run(
+        "qubesctl generate zsh >/root/_qubesctl && zsh -fc '
+           typeset -A _comps; compdef() { _comps[$2]=$1 }; _describe() { print ${(P)3} }
+           fpath=(/root); autoload _qubesctl; words=(qubesctl state.highs); CURRENT=2; _qubesctl'",
+    );
+    assert_eq!(run.ok(), "state.highstate\n");
 }
 
 #[test]
@@ -46,6 +65,7 @@ fn completion_knows_functions_sls_and_qubes() {
     assert_eq!(complete("qubesctl state.highs"), "state.highstate\n");
     assert_eq!(complete("qubesctl --targets work state.sls hel"), "hello\n");
     assert_eq!(complete("qubesctl --targets work,va"), "work,vault\n");
+    assert_eq!(complete("qubesctl plan hel"), "hello\n");
     assert_eq!(complete("qubesctl explain pers"), "personal\n");
 }
 

@@ -343,6 +343,12 @@ fn the_demo_works_with_and_without_root_and_leaves_nothing() {
             "{shown}{}",
             stderr(&output)
         );
+        let warnings = stderr(&output);
+        assert!(
+            warnings.lines().count() == 1
+                && warnings.contains("only the original qubesctl needs it"),
+            "{warnings}"
+        );
         // Only the two programs are there.
         assert_eq!(fs::read_dir(&scratch).unwrap().count(), 2);
     }

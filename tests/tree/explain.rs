@@ -138,7 +138,7 @@ fn each_cause_of_an_sls_not_applying_is_named() {
     ] {
         assert_says(&tree.run(&format!("explain dom0 {name}")).ok(), &[cause]);
     }
-    assert_eq!(tree.run("explain").code, 1);
+    assert_eq!(tree.run("explain").code, 2);
 }
 
 #[test]

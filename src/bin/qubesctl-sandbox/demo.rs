@@ -34,11 +34,13 @@ struct Step {
     never_shows: &'static [&'static str],
 }
 
-const HIGHSTATE: &str = "qubesctl --show-output --targets fedora-38 state.highstate";
+const HIGHSTATE: &str =
+    "qubesctl --show-output --state-output=changes_id --targets fedora-38 state.highstate";
 
 const STEPS: [Step; 5] = [
     Step {
-        narration: "Set up the user's directories, as on any Qubes OS machine.",
+        narration: "Set up the user's directories, as on any Qubes OS machine. This also makes the link that \
+                    qubesctl reports as missing before it starts.",
         command: "qubesctl state.sls qubes.user-dirs --state-output=terse",
         shows: &["Succeeded:"],
         never_shows: &[],

@@ -19,7 +19,10 @@ pub fn run(tree: &Tree, arguments: &[String]) -> Result<u8> {
     let (qube, named) = match arguments {
         [qube] => (qube, None),
         [qube, name] => (qube, Some(name.as_str())),
-        _ => bail!("the form is `qubesctl explain QUBE [SLS]`"),
+        _ => {
+            console::complain("the form is `qubesctl explain QUBE [SLS]`");
+            return Ok(2);
+        }
     };
     if !doctor::preflight(&tree.config, "explain") {
         return Ok(1);

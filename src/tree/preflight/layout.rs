@@ -142,7 +142,8 @@ pub fn user_dirs_link(config: &Config) -> Result<Vec<Finding>> {
         return Ok(Vec::new());
     }
     let message = format!(
-        "the link {} is missing; {} applies all the same, and `qubesctl doctor --fix` makes it",
+        "the link {} is missing; only the original qubesctl needs it, so {} applies all the same; \
+         `qubesctl doctor --fix` makes the link",
         drop_ins.link_path(&top).display(),
         roots.origin("user", "top.sls")
     );
