@@ -42,13 +42,13 @@ fn streams_and_the_exit_code_pass_through() {
 #[test]
 fn a_signal_reaches_the_command_and_a_second_run_is_refused() {
     let host = Sandbox::new();
-    let (mut child, _output) = start(&host, "trap 'exit 9' INT; sleep 500 & echo; wait");
+    let (mut child, _output) = start(&host, "trap 'exit 9' TERM; sleep 500 & echo; wait");
     assert!(
         host.run("true")
             .stderr
             .contains("another run is using this sandbox")
     );
-    kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT).unwrap();
+    kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGTERM).unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(9));
 }
 
