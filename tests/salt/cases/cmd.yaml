@@ -51,6 +51,7 @@ stateful:
     previewed: {cmd.run: [name: echo changed=no, stateful: [test_name: "echo; echo changed=yes"]]}
 
 script:
+  needs: root
   files:
     salt/show.sh: "#!/bin/sh\nprintf '[%s]' \"$@\" \"$WORD\"; pwd\n"
     salt/template.sh: "echo {{ word }} {{ grains.id }}; exit 2\n"
