@@ -31,20 +31,36 @@ def run(command: list[str]) -> str:
     return done.stdout
 
 
-def measure(job: Job) -> Measured:
-    """The median time of `job.runs` runs, after one run that gives memory and output."""
+def seconds_of(job: Job) -> float:
+    run(["sh", "-c", job.prepare])
+    began = time.perf_counter()
+    subprocess.run(job.command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    return time.perf_counter() - began
+
+
+def peak_and_output(job: Job) -> tuple[float, str]:
     # A child of Python would inherit Python's own peak, so GNU time stands in between.
     with tempfile.NamedTemporaryFile("r") as peak:
         run(["sh", "-c", job.prepare])
         output = run(["/usr/bin/time", "-f", "%M", "-o", peak.name, *job.command])
-        peak_mib = int(peak.read()) / 1024
-    times = []
-    for _ in range(job.runs):
-        run(["sh", "-c", job.prepare])
-        began = time.perf_counter()
-        subprocess.run(job.command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
-        times.append(time.perf_counter() - began)
-    return Measured(statistics.median(times), peak_mib, output)
+        return int(peak.read()) / 1024, output
+
+
+def measure_together(*jobs: Job) -> list[Measured]:
+    """Each job's median time, after one run that gives memory and output.
+
+    The jobs take turns, so that a machine whose speed drifts treats them alike.
+    """
+    firsts = [peak_and_output(job) for job in jobs]
+    turns = sorted(((number + 0.5) / job.runs, at) for at, job in enumerate(jobs) for number in range(job.runs))
+    times: list[list[float]] = [[] for _ in jobs]
+    for _, at in turns:
+        times[at].append(seconds_of(jobs[at]))
+    return [Measured(statistics.median(own), *first) for own, first in zip(times, firsts, strict=True)]
+
+
+def measure(job: Job) -> Measured:
+    return measure_together(job)[0]
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import Job, Measured, measure, run
+from measure import Job, Measured, measure, measure_together, run
 from setups import Bench, Host, managed_files, results, write
 
 HIGHSTATE = "state.highstate"
@@ -56,12 +56,12 @@ def local(bench: Bench) -> None:
     for count, goal in [(1, 100), (200, 100), (2000, 60)]:
         base, settled = settle(bench, count)
         require(settled == results(run(bench.salt_call(base, *AS_JSON))), "Salt's results")
-        ours = measure(Job(bench.qubesctl(base, HIGHSTATE), 51))
-        peer = measure(Job(bench.salt_call(base, HIGHSTATE), 5))
+        our_job = Job(bench.qubesctl(base, HIGHSTATE), 51)
+        ours, peer = measure_together(our_job, Job(bench.salt_call(base, HIGHSTATE), 7))
         faster(f"{count} settled `file.managed`", ours, "`salt-call`", peer, goal)
     row("2000: memory", f"{ours.peak_mib:.0f} MiB", "", "", "32 MiB", ours.peak_mib <= 32)
 
-    many = measure(Job(bench.qubesctl(settle(bench, 20000)[0], HIGHSTATE), 11))
+    ours, many = measure_together(our_job, Job(bench.qubesctl(settle(bench, 20000)[0], HIGHSTATE), 17))
     within("20000 settled `file.managed`", many, "our 2000", ours.seconds, 11)
     growth = many.peak_mib / ours.peak_mib
     row("20000: memory", f"{many.peak_mib:.0f} MiB", "our 2000", f"{growth:.1f}x", "11x", growth <= 11)

@@ -41,7 +41,9 @@ impl Page<'_> {
     pub fn line(&mut self, style: Style, text: &str) {
         let written = match style.escape_code().filter(|_| self.has_color) {
             Some(code) => writeln!(self.sink, "{code}{text}\x1b[0m"),
-            None => writeln!(self.sink, "{text}"),
+            None => {
+                (self.sink.write_all(text.as_bytes())).and_then(|()| self.sink.write_all(b"\n"))
+            }
         };
         remember_failure(written);
     }

@@ -44,7 +44,7 @@ pub fn comma(index: usize) -> &'static str {
 
 pub fn float_repr(number: f64) -> String {
     // Rust's debug form has the same digits, and turns to exponents at the same sizes.
-    let text = format!("{number:?}").replace("NaN", "nan");
+    let text = format!("{number:?}");
     match text.split_once('e') {
         Some((digits, exponent)) => {
             format!(
@@ -52,6 +52,7 @@ pub fn float_repr(number: f64) -> String {
                 exponent.parse::<i32>().unwrap_or_default()
             )
         }
+        None if number.is_nan() => "nan".to_owned(),
         None => text,
     }
 }

@@ -1,5 +1,6 @@
 //! What YAML, Jinja, functions and states pass to each other.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
@@ -46,6 +47,12 @@ impl Value {
             Self::Str(text) => Some(text),
             _ => None,
         }
+    }
+
+    /// Python's `str()`, without a copy of what is text already.
+    pub fn to_text(&self) -> Cow<'_, str> {
+        self.as_str()
+            .map_or_else(|| self.to_string().into(), Cow::from)
     }
 
     pub fn as_int(&self) -> Option<i64> {

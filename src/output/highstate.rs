@@ -149,7 +149,7 @@ impl<'a> StateResult<'a> {
     fn text(&self, field: &str) -> String {
         self.fields
             .get(field)
-            .map(Value::to_string)
+            .map(|value| value.to_text().into_owned())
             .unwrap_or_default()
     }
 
@@ -221,18 +221,18 @@ impl<'a> StateResult<'a> {
             page.push(style, &[indent, label, ": ", value].concat());
         };
         field("ID", id);
-        field("Function", &format!("{module}.{function}"));
+        field("Function", &[module, function].join("."));
         if name != id {
             field("Name", name);
         }
         field("Result", &self.text("result"));
-        field(
-            "Comment",
-            &self
-                .text("comment")
-                .trim()
-                .replace('\n', &format!("\n{MARGIN}")),
-        );
+        let comment = self.text("comment");
+        match comment.trim() {
+            lines if lines.contains('\n') => {
+                field("Comment", &lines.replace('\n', &format!("\n{MARGIN}")))
+            }
+            line => field("Comment", line),
+        }
         if let Some((started, duration)) = self.times(options) {
             field("Started", &started);
             field(

@@ -4,6 +4,7 @@ pub mod accounts;
 pub mod archive;
 pub mod atomic;
 pub mod checksum;
+pub mod clock;
 pub mod config_file;
 pub mod diff;
 pub mod download;

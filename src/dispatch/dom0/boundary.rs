@@ -31,15 +31,14 @@ pub struct SafeText(String);
 impl SafeText {
     /// Anything that is not printable ASCII is dropped; a tab becomes a space.
     pub fn clean(untrusted_bytes: impl AsRef<[u8]>) -> Self {
-        let printable = untrusted_bytes
-            .as_ref()
-            .iter()
-            .filter_map(|&byte| match byte {
-                b' '..=b'~' => Some(char::from(byte)),
-                b'\t' => Some(' '),
-                _ => None,
-            });
-        Self(printable.collect())
+        let mut text = untrusted_bytes.as_ref().to_vec();
+        text.retain_mut(|byte| {
+            if *byte == b'\t' {
+                *byte = b' ';
+            }
+            matches!(*byte, b' '..=b'~')
+        });
+        Self(String::from_utf8(text).unwrap_or_default())
     }
 
     /// For text of several lines, such as an error with an excerpt.

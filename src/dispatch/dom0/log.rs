@@ -10,6 +10,7 @@ use tempfile::SpooledTempFile;
 
 use super::SafeText;
 use crate::output::Style;
+use crate::system::clock;
 
 pub const LOG_DIRECTORY: &str = "/var/log/qubes";
 
@@ -61,7 +62,7 @@ impl Log {
 
     /// A full disk is reported by [`Log::flush`], and does not stop a running qube.
     pub fn write(&mut self, label: &'static str, text: &SafeText) {
-        let now = jiff::ZonedDateTime::now();
+        let now = clock::local_zone().to_datetime(jiff::Timestamp::now());
         let _ = writeln!(self.file, "{} {label}{text}", now.strftime("%F %T,%3f"));
     }
 

@@ -27,15 +27,18 @@ pub struct Low {
 impl Low {
     /// `module.function`
     pub fn full_name(&self) -> String {
-        format!("{}.{}", self.module, self.function)
+        [self.module.as_str(), &self.function].join(".")
     }
 
     /// The key of its result.
     pub fn tag(&self) -> String {
-        format!(
-            "{}_|-{}_|-{}_|-{}",
-            self.module, self.id, self.name, self.function
-        )
+        [
+            &*self.module,
+            &self.id,
+            &self.name.to_text(),
+            &self.function,
+        ]
+        .join("_|-")
     }
 
     /// As `state.show_low_sls` prints it.

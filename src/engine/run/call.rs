@@ -227,7 +227,7 @@ impl<'a> Caller<'a> {
         let mut call = StateCall {
             function: low.full_name(),
             id: low.id.clone(),
-            name: name.to_string(),
+            name: name.to_text().into_owned(),
             sls: low.sls.name.clone(),
             saltenv: session.saltenv(),
             params: sorted.own.into(),

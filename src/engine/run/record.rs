@@ -10,6 +10,7 @@ use super::graph;
 use crate::data::{Map, Value};
 use crate::engine::compile::Low;
 use crate::engine::{Outcome, Status};
+use crate::system::clock;
 
 #[derive(Clone)]
 pub struct Record {
@@ -85,9 +86,9 @@ impl Report {
     }
 
     pub fn into_value(self) -> Value {
-        let zone = TimeZone::system();
+        let zone = clock::local_zone();
         let entry = |(number, (low, record)): (usize, (Low, Record))| {
-            (low.tag(), result_of(low, record, number, &zone))
+            (low.tag(), result_of(low, record, number, zone))
         };
         self.finished
             .into_iter()

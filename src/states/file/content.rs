@@ -174,7 +174,7 @@ fn as_lines(value: &Value) -> Result<String> {
     }
     let mut text = String::new();
     for part in parts {
-        text.extend(python::lines(&part.to_string()).flat_map(|line| [line, "\n"]));
+        text.extend(python::lines(&part.to_text()).flat_map(|line| [line, "\n"]));
     }
     Ok(text)
 }
