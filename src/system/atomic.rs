@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, statfs};
-use tempfile::NamedTempFile;
 use xattr::FileExt;
 
 use super::paths;
 use super::process::Program;
+use super::staged::Staged;
 
 const ACCESS_LIST: &str = "system.posix_acl_access";
 
@@ -50,7 +50,7 @@ pub struct Overrides {
 
 /// The next contents of a path, readable by us alone until committed. Dropping it leaves nothing.
 pub struct Replacement {
-    staged: NamedTempFile,
+    staged: Staged,
     path: PathBuf,
 }
 
@@ -59,26 +59,24 @@ impl Replacement {
     /// replaced, not followed.
     pub fn begin(path: &Path) -> io::Result<Self> {
         let directory = path.ancestors().skip(1).find(|parent| parent.is_dir());
-        let staged = tempfile::Builder::new()
-            .prefix(".qubesctl-")
-            .tempfile_in(directory.unwrap_or(Path::new(".")))?;
+        let staged = Staged::create_in(directory.unwrap_or(Path::new(".")))?;
         Ok(Self {
             staged,
             path: path.to_owned(),
         })
     }
 
-    /// Where the new contents are until they are committed.
-    pub fn staged_path(&self) -> &Path {
+    /// Where the new contents are until they are committed. Valid in this process only.
+    pub fn staged_path(&self) -> PathBuf {
         self.staged.path()
     }
 
     /// The file has its final owner and mode before it appears under its name.
-    pub fn commit(self, overrides: Overrides, new_mode: u32) -> io::Result<()> {
+    pub fn commit(mut self, overrides: Overrides, new_mode: u32) -> io::Result<()> {
         let old = fs::symlink_metadata(&self.path)
             .ok()
             .filter(Metadata::is_file);
-        let file = self.staged.as_file();
+        let file = &self.staged.file;
         let mode = overrides
             .mode
             .or(old.as_ref().map(Metadata::mode))
@@ -97,14 +95,14 @@ impl Replacement {
         if old.is_some() {
             file.sync_all()?;
         }
-        match self.staged.persist(&self.path) {
-            Ok(_) if old.is_none() => label_by_policy(&self.path),
-            Ok(_) => {}
+        match self.staged.rename_to(&self.path) {
+            Ok(()) if old.is_none() => label_by_policy(&self.path),
+            Ok(()) => {}
             // A mount point, as every file in Qubes' bind-dirs is, can only be overwritten.
-            Err(refused) if refused.error.kind() == ErrorKind::ResourceBusy => {
-                overwrite(&self.path, refused.file.as_file())?;
+            Err(error) if error.kind() == ErrorKind::ResourceBusy => {
+                overwrite(&self.path, &self.staged.file)?;
             }
-            Err(refused) => return Err(refused.error),
+            Err(error) => return Err(error),
         }
         Ok(())
     }
@@ -112,7 +110,7 @@ impl Replacement {
 
 impl Write for Replacement {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.staged.as_file().write(bytes)
+        self.staged.file.write(bytes)
     }
 
     fn flush(&mut self) -> io::Result<()> {

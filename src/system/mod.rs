@@ -20,4 +20,5 @@ pub mod process;
 pub mod random;
 pub mod running_as;
 pub mod shield;
+mod staged;
 pub mod systemd;

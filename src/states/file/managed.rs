@@ -259,7 +259,7 @@ impl<'a> Managed<'a> {
                 map! { "new" => format!("file {} created", self.path.display()) },
             ),
         };
-        self.run_check(staged.staged_path())?;
+        self.run_check(&staged.staged_path())?;
 
         // Salt reports what differs from a private file of its own, and a default mode only for a copy.
         let default_mode = paths::masked(0o666);
@@ -304,7 +304,7 @@ impl<'a> Managed<'a> {
         let new = content.write_to(sink)?;
         if content.is_unknown_until_fetched() && current.is_file() {
             let fetched = match &staged {
-                Some(staged) => Algorithm::Sha256.of_file(staged.staged_path())?,
+                Some(staged) => Algorithm::Sha256.of_file(&staged.staged_path())?,
                 None => hasher.finish(),
             };
             if fetched.matches_file(path)? {
@@ -322,7 +322,7 @@ impl<'a> Managed<'a> {
             HIDDEN_DIFF.to_owned()
         };
         if let Some(staged) = staged {
-            self.run_check(staged.staged_path())?;
+            self.run_check(&staged.staged_path())?;
             if current.is_file() {
                 self.back_up(path)?;
             }
