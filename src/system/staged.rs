@@ -1,6 +1,6 @@
-//! A file in the making, of which a killed process or a crashed qube leaves no trace.
+//! A file in the making, of which a killed process or a crashed qube leaves no part.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::{AT_FDCWD, AtFlags};
 use nix::unistd::linkat;
 use tempfile::{Builder, TempPath};
+
+use super::checksum::Algorithm;
 
 const PREFIX: &str = ".qubesctl-";
 
@@ -51,21 +53,34 @@ impl Staged {
         }
     }
 
-    /// Linux replaces a name only by renaming, so for that instant the file has one of its own.
     pub fn rename_to(&mut self, path: &Path) -> io::Result<()> {
-        let link = |name: &Path| {
+        let name = match self.name.take() {
+            Some(name) => name,
+            None => self.give_name(path)?,
+        };
+        Ok(name.persist(path)?)
+    }
+
+    /// Linux replaces a file only by renaming, so for an instant ours needs a name. It follows from
+    /// `path`, so that the next attempt removes what a crash in that instant has left.
+    fn give_name(&self, path: &Path) -> io::Result<TempPath> {
+        let link = |name: &Path| -> io::Result<()> {
             let follow = AtFlags::AT_SYMLINK_FOLLOW;
             let unnamed = path_of_descriptor(&self.file);
             Ok(linkat(AT_FDCWD, &unnamed, AT_FDCWD, name, follow)?)
         };
-        let name = match self.name.take() {
-            Some(name) => name,
-            None => (Builder::new().prefix(PREFIX))
-                .make_in(&self.directory, link)?
-                .into_temp_path(),
-        };
-        Ok(name.persist(path)?)
+        let usual = passing_name(path);
+        let _ = fs::remove_file(self.directory.join(&usual));
+        let named = (Builder::new().prefix(&usual).rand_bytes(0))
+            .make_in(&self.directory, link)
+            .or_else(|_| Builder::new().prefix(PREFIX).make_in(&self.directory, link));
+        Ok(named?.into_temp_path())
     }
+}
+
+fn passing_name(path: &Path) -> String {
+    let digest = Algorithm::Sha256.of_bytes(path.as_os_str().as_encoded_bytes());
+    format!("{PREFIX}{:.16}", digest.hex())
 }
 
 fn path_of_descriptor(file: &File) -> PathBuf {
@@ -74,7 +89,6 @@ fn path_of_descriptor(file: &File) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
     use std::io::Write;
 
     use super::*;
@@ -93,6 +107,7 @@ mod tests {
 
         let path = directory.path().join("file");
         fs::write(&path, "old").unwrap();
+        fs::write(directory.path().join(passing_name(&path)), "of a crash").unwrap();
         staged.rename_to(&path).unwrap();
         assert_eq!((count(), fs::read(&path).unwrap()), (1, b"new".into()));
     }

@@ -13,6 +13,7 @@ const WORKERS: usize = 4;
 const QUBES: [&str; 2] = ["debian-12", "vault"];
 /// Several blocks, so that a fault can fall in the middle of the file.
 const LINES: usize = 100_000;
+const ENTER: &str = "cd /home/trial 2>/dev/null || cd /var/local/trial";
 
 struct Trial {
     faults: Value,
@@ -71,7 +72,7 @@ impl Trial {
             leftovers >/root/leftovers
             for qube in debian-12 vault; do
                 qvm-unpause $qube 2>/dev/null
-                qvm-run -p -u root $qube "cd /home/trial 2>/dev/null || cd /var/local/trial; ls -A; uniq -c payload" >/root/$qube
+                qvm-run -p -u root $qube "{ENTER}; ls -A; uniq -c payload" >/root/$qube
             done; true"#
         )
     }
@@ -143,6 +144,22 @@ fn disturbance(rng: &mut Rng) -> String {
     )
 }
 
+/// A qube that dies just before the rename keeps the new file under another name. That file must
+/// be whole, and the qube's next run must remove it.
+fn check_unrenamed(host: &crate::Sandbox, qube: &str, name: &str, story: &str) {
+    let look = |command: &str| host.in_qube(qube, &format!("{ENTER}; {command}")).ok();
+    let lines = look(&format!("wc -l <{name}"));
+    assert_eq!(
+        lines,
+        format!("{LINES}\n"),
+        "{qube} has half a file; {story}"
+    );
+    let again = format!("qubesctl --skip-dom0 --targets {qube} state.highstate");
+    host.run(&again).ok();
+    assert_eq!(look("ls -A"), "payload\n", "{story}");
+    println!("{qube} died just before a rename");
+}
+
 /// Returns how the run ended, for the tally.
 fn try_seed(host: &crate::Sandbox, seed: u64) -> String {
     let trial = Trial::from_seed(seed);
@@ -167,7 +184,10 @@ fn try_seed(host: &crate::Sandbox, seed: u64) -> String {
         let is_ok = verdict.is_some_and(|event| event["verdict"] == "ok");
         assert!(is_ok || code != "0", "exit 0 without {qube}; {story}");
         let found = host.read(&format!("/root/{qube}"));
-        let words: Vec<_> = found.split_whitespace().collect();
+        let mut words: Vec<_> = found.split_whitespace().collect();
+        if !is_ok && words.len() == 4 {
+            check_unrenamed(host, qube, words.remove(0), &story);
+        }
         let ["payload", lines, version] = words[..] else {
             panic!("{qube} has a stray or mixed file: {found}; {story}");
         };

@@ -5,7 +5,7 @@ use std::hash::{BuildHasher, RandomState};
 use anyhow::{Context, Result, bail};
 
 use super::claims::{Claim, Record};
-use crate::qubes::Admin;
+use crate::qubes::{Admin, AdminError};
 
 const PREFIX: &str = "disp-mgmt-";
 const SUFFIX_DIGITS: usize = 8;
@@ -91,14 +91,22 @@ fn offers_preloaded(admin: &Admin, template: &str) -> Result<bool> {
     Ok(has_some && admin.property(template, "netvm")?.value.is_empty())
 }
 
-pub fn remove(admin: &Admin, name: &str) -> Result<()> {
+pub fn remove(admin: &Admin, name: &str) -> Result<(), AdminError> {
+    match kill_or_remove(admin, name) {
+        // A start that a killed run asked for has gone through meanwhile.
+        Err(error) if error.is("QubesVMNotHaltedError") => kill_or_remove(admin, name),
+        removed => removed,
+    }
+}
+
+fn kill_or_remove(admin: &Admin, name: &str) -> Result<(), AdminError> {
     // Killing removes one that was started. One that never was needs Remove.
     let killed = admin.kill(name);
     if admin.qube(name)?.is_none() {
         return Ok(());
     }
     match admin.remove(name) {
-        Err(error) if !error.is_no_such_qube() => Err(killed.err().unwrap_or(error).into()),
+        Err(error) if !error.is_no_such_qube() => Err(killed.err().unwrap_or(error)),
         _ => Ok(()),
     }
 }
