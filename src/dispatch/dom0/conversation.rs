@@ -110,7 +110,7 @@ impl Conversation<'_> {
         let target = self.disposable.map(|_| connect(self.target)).transpose()?;
 
         let (answers, unsent_answers) = mpsc::channel(2);
-        let (news, unsent_news) = mpsc::channel(4);
+        let (news, unsent_news) = mpsc::channel(16);
         let (for_target, queued_for_target) = duplex(RELAY_WINDOW);
         let opening = [
             (Order::Briefing, self.briefing),

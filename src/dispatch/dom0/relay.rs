@@ -91,6 +91,8 @@ pub async fn feed_target(
         }
     };
     if fed.await.is_err() {
+        // First, since a controller that reads nothing would hold up the news, and so its frames.
+        drop(queue);
         let _ = news.send(FromTarget::Closed).await;
     }
 }
