@@ -1,5 +1,7 @@
 //! A controller that misbehaves. Each case runs in a disposable, and with `--direct` in the target.
 
+use serde_json::json;
+
 use crate::{contains_misbehaviour, frame, greeting_host, printing};
 
 const MARKER: &[u8] = b"\x01qubesctl controller 1\n";
@@ -151,6 +153,24 @@ fn endless_lines() {
 #[test]
 fn endless_relay_bytes() {
     is_contained(&endless(RELAY), "the output is over the limit of 32 MiB");
+}
+
+/// The disposable reads nothing, so dom0 can never hand it the credit for what the target took.
+#[test]
+fn endless_relay_bytes_that_the_target_takes_for_a_while() {
+    let host = greeting_host();
+    let pushed = std::fs::metadata(env!("CARGO_BIN_EXE_qubesctl"))
+        .unwrap()
+        .len();
+    let shell = |script: String| json!({"services": {"qubes.VMRootShell": script}});
+    let faults = json!({"qubes": {
+        "disp-mgmt-vault_*": shell(endless(RELAY)),
+        "vault": shell(format!("head -c {} >/dev/null", pushed + (16 << 20))),
+    }});
+    host.set_faults(&faults.to_string());
+    let run = host.run("qubesctl --skip-dom0 --timeout 60 --targets vault state.highstate");
+    assert!(run.stdout.contains("over the limit of 32 MiB"), "{run}");
+    assert_ne!(run.code, 0, "{run}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail};
 use tokio::io::{DuplexStream, duplex};
 use tokio::process::{ChildStderr, ChildStdout};
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, Sender};
 use tokio::time::{sleep, timeout};
 
@@ -110,7 +111,8 @@ impl Conversation<'_> {
         let target = self.disposable.map(|_| connect(self.target)).transpose()?;
 
         let (answers, unsent_answers) = mpsc::channel(2);
-        let (news, unsent_news) = mpsc::channel(16);
+        let (news, unsent_news) = mpsc::channel(4);
+        let taken_by_target = Semaphore::new(0);
         let (for_target, queued_for_target) = duplex(RELAY_WINDOW);
         let opening = [
             (Order::Briefing, self.briefing),
@@ -126,7 +128,7 @@ impl Conversation<'_> {
             let controller_errors = self.log_errors(controller.errors, controller_label, course);
             tokio::try_join!(
                 controller_errors,
-                self.relay(target, queued_for_target, news, course)
+                self.relay(target, queued_for_target, &taken_by_target, news, course)
             )
             .map(drop)
         });
@@ -141,6 +143,7 @@ impl Conversation<'_> {
                 opening,
                 unsent_answers,
                 unsent_news,
+                &taken_by_target,
             )
             .await;
             pending().await
@@ -177,6 +180,7 @@ impl Conversation<'_> {
         &self,
         target: Option<Connection>,
         queue: DuplexStream,
+        taken: &Semaphore,
         news: Sender<FromTarget>,
         course: &Course,
     ) -> Result<()> {
@@ -191,7 +195,7 @@ impl Conversation<'_> {
         };
         let passing = async {
             tokio::join!(
-                relay::feed_target(input, self.binary, queue, &news),
+                relay::feed_target(input, self.binary, queue, taken, &news),
                 relay::drain_target(output, &news)
             );
             Ok(())

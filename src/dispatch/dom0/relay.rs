@@ -6,6 +6,7 @@ use std::os::fd::AsFd;
 use nix::fcntl::{FcntlArg, fcntl};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::process::{ChildStdin, ChildStdout};
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::bootstrap::OwnBinary;
@@ -14,10 +15,12 @@ use crate::dispatch::Role;
 use crate::dispatch::frames::{self, MAX_PAYLOAD, RELAY_WINDOW};
 use crate::dispatch::orders::Order;
 
+/// How many bytes the target must have taken before the controller is told that it may send more.
+const CREDIT_STEP: u32 = RELAY_WINDOW as u32 / 4;
+
 /// What the target's side has for the controller.
 pub enum FromTarget {
     Bytes(Opaque),
-    Credit(u32),
     Closed,
 }
 
@@ -35,6 +38,7 @@ pub async fn feed_controller(
     opening: [(Order, &[u8]); 2],
     mut answers: Receiver<anyhow::Result<Vec<u8>>>,
     mut from_target: Receiver<FromTarget>,
+    taken_by_target: &Semaphore,
 ) -> io::Result<()> {
     let controller = &mut controller;
     binary.push(Role::Controller, controller).await?;
@@ -49,10 +53,12 @@ pub async fn feed_controller(
             },
             Some(news) = from_target.recv() => match news {
                 FromTarget::Bytes(bytes) => bytes.send_to_controller(controller).await,
-                FromTarget::Credit(count) => send(controller, Order::Credit, &count.to_le_bytes()).await,
                 FromTarget::Closed => send(controller, Order::RelayClosed, &[]).await,
             },
-            else => return Ok(()),
+            Ok(step) = taken_by_target.acquire_many(CREDIT_STEP) => {
+                step.forget();
+                send(controller, Order::Credit, &CREDIT_STEP.to_le_bytes()).await
+            },
         }?;
     }
 }
@@ -65,29 +71,25 @@ async fn send(controller: &mut ChildStdin, order: Order, payload: &[u8]) -> io::
 }
 
 /// Starts the agent, then passes on what the controller queued. Closes the target's input when
-/// the queue is closed.
+/// the queue is closed. `taken` is a counter, so that a controller that reads nothing cannot
+/// hold this up.
 pub async fn feed_target(
     mut target: ChildStdin,
     binary: &OwnBinary,
     mut queue: DuplexStream,
+    taken: &Semaphore,
     news: &Sender<FromTarget>,
 ) {
     let fed = async {
         binary.push(Role::Agent, &mut target).await?;
         let mut block = vec![0; MAX_PAYLOAD];
-        let mut uncredited = 0;
         loop {
             let count = queue.read(&mut block).await?;
             if count == 0 {
                 return io::Result::Ok(());
             }
             target.write_all(&block[..count]).await?;
-            uncredited += count;
-            if uncredited >= RELAY_WINDOW / 4 {
-                let _ = news
-                    .send(FromTarget::Credit(std::mem::take(&mut uncredited) as u32))
-                    .await;
-            }
+            taken.add_permits(count);
         }
     };
     if fed.await.is_err() {
