@@ -414,11 +414,11 @@ fn show_highstate(session: &Session, params: &Params) -> Result<Value> {
 }
 
 fn show_lowstate(session: &Session, params: &Params) -> Result<Value> {
-    Ok(resolved(load_highstate(session, params)?)?
-        .into_low()
-        .iter()
-        .map(Low::to_value)
-        .collect())
+    resolved(load_highstate(session, params)?).map(low_states)
+}
+
+fn low_states(high: High) -> Value {
+    high.into_low().iter().map(Low::to_value).collect()
 }
 
 fn show_states(session: &Session, params: &Params) -> Result<Value> {
@@ -457,11 +457,7 @@ fn show_sls(session: &Session, params: &Params) -> Result<Value> {
 
 /// As in Salt, `extend`, `exclude` and the `_in` requisites are not applied here.
 fn show_low_sls(session: &Session, params: &Params) -> Result<Value> {
-    Ok(verified(load_named(session, params)?)?
-        .into_low()
-        .iter()
-        .map(Low::to_value)
-        .collect())
+    verified(load_named(session, params)?).map(low_states)
 }
 
 fn sls_exists(session: &Session, params: &Params) -> Result<Value> {

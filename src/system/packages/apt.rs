@@ -124,15 +124,7 @@ impl Manager for Apt {
             .flag("--allow-downgrades", action == Action::Downgrade)
             .flag("--reinstall", action == Action::Reinstall)
             .args(["install"])
-            .args(
-                targets
-                    .iter()
-                    .map(|target| match (&target.file, &target.version) {
-                        (Some(file), _) => file.clone(),
-                        (None, Some(version)) => format!("{}={version}", target.name),
-                        (None, None) => target.name.clone(),
-                    }),
-            );
+            .args(targets.iter().map(Target::file_or_pinned_name));
         transact(&install, &mut |_| ())
     }
 

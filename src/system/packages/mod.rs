@@ -70,6 +70,17 @@ pub struct Target {
     pub file: Option<String>,
 }
 
+impl Target {
+    /// The word that apt and pacman take: a file, `NAME=VERSION` or `NAME`.
+    fn file_or_pinned_name(&self) -> String {
+        match (&self.file, &self.version) {
+            (Some(file), _) => file.clone(),
+            (None, Some(version)) => format!("{}={version}", self.name),
+            (None, None) => self.name.clone(),
+        }
+    }
+}
+
 /// What an upgrade would do.
 #[derive(Debug, Default)]
 pub struct Upgrades {

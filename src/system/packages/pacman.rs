@@ -94,15 +94,7 @@ impl Manager for Pacman {
             .flag("--sysupgrade", options.system_upgrade && !from_files)
             .flag("--needed", action == Action::Install)
             .flag("--downloadonly", options.download_only)
-            .args(
-                targets
-                    .iter()
-                    .map(|target| match (&target.file, &target.version) {
-                        (Some(file), _) => file.clone(),
-                        (None, Some(version)) => format!("{}={version}", target.name),
-                        (None, None) => target.name.clone(),
-                    }),
-            )
+            .args(targets.iter().map(Target::file_or_pinned_name))
             .transact(&mut |_| true)
     }
 
