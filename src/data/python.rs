@@ -100,7 +100,7 @@ pub fn is_printable(character: char) -> bool {
     format!("a{character}").escape_debug().count() == 2
 }
 
-/// The text of a string literal's body. `None` when an escape is cut short.
+/// The text of a string literal's body. `None` when an escape is cut short, or names a character.
 pub fn unescape(body: &str) -> Option<String> {
     let mut text = String::with_capacity(body.len());
     let mut rest = body.chars();
@@ -120,6 +120,7 @@ fn push_escape(rest: &mut Chars, text: &mut String) -> Option<()> {
     }
     match rest.next()? {
         '\n' => {}
+        'N' if rest.as_str().starts_with('{') => return None,
         letter @ ('\\' | '\'' | '"') => text.push(letter),
         letter @ ('x' | 'u' | 'U') => text.push(hex_escape(letter, rest)?),
         letter => match control_character(letter) {

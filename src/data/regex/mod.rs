@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::ops::{BitOr, Range};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use fancy_regex::{Captures, RegexBuilder, RegexInput, RuntimeError};
 
 use super::limits::{MAX_REGEX_BACKTRACKING, MAX_TEXT_BYTES};
@@ -66,6 +66,8 @@ struct Compiled {
     pattern: String,
     engine: fancy_regex::Regex,
     group_names: HashMap<String, usize>,
+    /// Whether `\w` and its like were narrowed to ASCII to make the pattern fit.
+    is_narrowed: bool,
 }
 
 /// One match, with its groups.
@@ -123,19 +125,36 @@ impl Regex {
 
     fn compile(pattern: &str, flags: Flags) -> Result<Regex> {
         let translation = syntax::translate(pattern, flags)?;
-        let engine = RegexBuilder::new(&translation.pattern)
-            .backtrack_limit(MAX_REGEX_BACKTRACKING)
-            .build()
-            .map_err(|error| match error {
+        let build = |pattern: &str| {
+            let built = RegexBuilder::new(pattern)
+                .backtrack_limit(MAX_REGEX_BACKTRACKING)
+                .build();
+            built.map_err(|error| match error {
                 // The position would be one in the translation, which the user never sees.
                 fancy_regex::Error::ParseError(_, cause) => anyhow!("{cause}"),
                 other => anyhow!("{other}"),
-            })?;
+            })
+        };
+        // Unicode's `\w` is so large that the engine refuses even `\w{1,255}`.
+        let wide = build(&translation.pattern);
+        let is_narrowed = wide.is_err();
+        let engine =
+            wide.or_else(|_| build(&syntax::translate(pattern, flags | Flags::ASCII)?.pattern))?;
         Ok(Regex(Arc::new(Compiled {
             pattern: pattern.to_owned(),
             engine,
             group_names: translation.group_names,
+            is_narrowed,
         })))
+    }
+
+    fn check_text(&self, text: &str) -> Result<()> {
+        ensure!(
+            !self.0.is_narrowed || text.is_ascii(),
+            "the regular expression '{}' is too large for text outside ASCII",
+            self.as_str()
+        );
+        Ok(())
     }
 
     /// The pattern as the user wrote it.
@@ -145,6 +164,7 @@ impl Regex {
 
     /// Whether Python's `re.search` would find a match.
     pub fn is_found_in(&self, text: &str) -> Result<bool> {
+        self.check_text(text)?;
         self.0
             .engine
             .is_match(text)
@@ -158,11 +178,13 @@ impl Regex {
 
     /// Python's `re.search`.
     pub fn search<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>> {
+        self.check_text(text)?;
         self.run(RegexInput::new(text))
     }
 
     /// Python's `re.match`.
     pub fn match_start<'t>(&self, text: &'t str) -> Result<Option<Match<'t>>> {
+        self.check_text(text)?;
         self.run(RegexInput::new(text).anchored(true))
     }
 
@@ -171,9 +193,11 @@ impl Regex {
         let mut next_start = Some(0);
         std::iter::from_fn(move || {
             let start = next_start.take()?;
-            let found = self
-                .run(RegexInput::new(text).from_pos(start))
-                .transpose()?;
+            let found = match start {
+                0 => self.search(text),
+                _ => self.run(RegexInput::new(text).from_pos(start)),
+            };
+            let found = found.transpose()?;
             if let Ok(found) = &found {
                 let range = found.range();
                 next_start = if range.is_empty() {

@@ -130,7 +130,10 @@ fn emit(emitter: &mut Emitter, value: &Value, layout: Layout) -> Result<()> {
                 MappingStyle::Block
             };
             emitter.emit(Event::mapping_start(None, None, true, style))?;
-            let entries = if layout.sort_keys && !map.is_ordered() {
+            // PyYAML gives up sorting keys that Python cannot compare.
+            let texts = map.keys().filter(|key| key.as_str().is_some()).count();
+            let is_mixed = (1..map.len()).contains(&texts);
+            let entries = if layout.sort_keys && !map.is_ordered() && !is_mixed {
                 sorted_entries(map)
             } else {
                 map.iter().collect()
