@@ -36,6 +36,9 @@ pub const MAX_RANGE: usize = 100_000;
 /// Operators and brackets that one expression chains together, plus the open `elif`s around it.
 pub const MAX_EXPRESSION_DEPTH: usize = 400;
 
+/// Names, literals and signs in the expression of a `json_query`.
+pub const MAX_QUERY_TOKENS: usize = 1000;
+
 /// Renderings started from inside each other, as by `slsutil.renderer`.
 pub const MAX_NESTED_RENDERINGS: usize = 8;
 

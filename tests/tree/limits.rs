@@ -185,6 +185,34 @@ fn steps_and_work() {
 }
 
 #[test]
+fn long_text_in_each_item_of_a_list() {
+    for work in [
+        "map('string')",
+        "select('string')",
+        "sort(case_sensitive=true)",
+        "list == texts",
+        "json_query('[*].to_string(@)')",
+    ] {
+        refuses(
+            &format!("{{% set texts = ['a' * 100000] * 100000 %}}{{% do texts | {work} %}}"),
+            "limit of 10000000 values",
+        );
+    }
+}
+
+#[test]
+fn queries() {
+    let query = |expression: &str| format!("{{% do [1] | json_query({expression}) %}}");
+    refuses(&query("'(' * 9000"), "limit of 1000 words");
+    refuses(&query("'[@, @][] | ' * 30 ~ '@'"), "limit of 1000000 items");
+    for deepest in ["'!' * 999 ~ '@'", "'[]' * 1000"] {
+        Tree::new()
+            .write(SLS, query(deepest))
+            .value("state.show_sls a");
+    }
+}
+
+#[test]
 fn renderings_that_start_others_share_one_budget() {
     let tree = Tree::new();
     tree.write(SLS, "{% for n in range(9) %}{% do salt.slsutil.renderer('salt://b') %}{% endfor %}")

@@ -16,7 +16,7 @@ use crate::data;
 ///
 /// The signature is Python's without the defaults' values: `s width= *args **kwargs`. It starts
 /// with the value that is filtered or tested, or whose method is called. Only a parameter marked
-/// `?` accepts an undefined value.
+/// `?` accepts an undefined value. A signature with `/` gives every keyword to `**kwargs`.
 #[derive(Debug)]
 pub struct Builtin(
     pub &'static str,
@@ -84,7 +84,8 @@ impl Builtin {
             named: Vec::new(),
             extra: Arguments::default(),
         };
-        for word in self.1.split_whitespace() {
+        let takes_keywords = !self.1.contains('/');
+        for word in self.1.split_whitespace().filter(|word| *word != "/") {
             let parameter = word.trim_matches(['?', '=']);
             if word.starts_with("**") {
                 call.extra.keyword = std::mem::take(&mut arguments.keyword);
@@ -92,7 +93,7 @@ impl Builtin {
                 call.extra.positional.extend(positional.by_ref());
             } else if let Some(value) = positional
                 .next()
-                .or_else(|| arguments.take_keyword(parameter))
+                .or_else(|| takes_keywords.then(|| arguments.take_keyword(parameter))?)
             {
                 if !word.starts_with('?') {
                     defined(&value)?;

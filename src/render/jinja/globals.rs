@@ -15,13 +15,13 @@ use crate::data::limits::MAX_RANGE;
 
 const GLOBALS: &[Builtin] = &[
     Builtin("range", "start stop= step=", range),
-    Builtin("dict", "entries= **kwargs", |call| {
+    Builtin("dict", "entries= / **kwargs", |call| {
         Dict::of(entries_given(call)?)
     }),
-    Builtin("odict", "entries= **kwargs", |call| {
+    Builtin("odict", "entries= / **kwargs", |call| {
         Dict::new(DictKind::Ordered, entries_given(call)?)
     }),
-    Builtin("namespace", "entries= **kwargs", |call| {
+    Builtin("namespace", "entries= / **kwargs", |call| {
         Dict::new(DictKind::Namespace, entries_given(call)?)
     }),
     Builtin("cycler", "*items", |call| {

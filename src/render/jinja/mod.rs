@@ -12,6 +12,7 @@ mod filters;
 mod globals;
 mod hooks;
 mod imports;
+mod jmespath;
 mod macros;
 mod options;
 mod python;

@@ -35,6 +35,8 @@ struct Budget {
 /// What starting a rendering counts as, in values.
 const COST_OF_A_RENDERING: usize = 1000;
 
+const BYTES_IN_A_VALUE: usize = 64;
+
 scoped_thread_local!(static CURRENT: for<'a> &'a Run<'a>);
 
 impl<'a> Run<'a> {
@@ -92,7 +94,15 @@ pub fn step(bytes: usize) -> Result<()> {
         used <= MAX_TEMPLATE_STACK,
         "templates call each other deeper than the limit of {MAX_TEMPLATE_STACK} bytes of stack"
     );
-    spend(1 + bytes / 64)
+    spend(1 + bytes / BYTES_IN_A_VALUE)
+}
+
+/// Counts text that a filter reads or builds for one item of a list, which no hook sees.
+pub fn spend_on_text(bytes: usize) -> Result<()> {
+    match bytes / BYTES_IN_A_VALUE {
+        0 => Ok(()),
+        values => spend(values),
+    }
 }
 
 #[inline(never)]

@@ -11,6 +11,7 @@ use super::builtin::Arguments;
 use super::explain::to_engine;
 use super::python::{Dict, DictKind, Missing, View, from_data, to_data, view};
 use super::run;
+use crate::data::python::Repr;
 use crate::data::{self, Args};
 use crate::render::{Returns, SourceError};
 
@@ -133,7 +134,7 @@ pub fn call(name: &str, arguments: &Arguments) -> Result<Value> {
     }
 }
 
-/// Keeps each mapping that is already in `target`, since the template may have other names for it.
+/// Keeps each mapping of `target`, and all that did not change: the template may have other names for them.
 fn copy_into(target: &Value, changed: &Dict) -> Result<()> {
     let View::Dict(target) = view(target) else {
         return Ok(());
@@ -141,10 +142,16 @@ fn copy_into(target: &Value, changed: &Dict) -> Result<()> {
     for (key, value) in changed.entries()? {
         match (target.get(&key)?, view(&value)) {
             (Some(old), View::Dict(new)) if is_merged_into(&old, new)? => copy_into(&old, new)?,
+            (Some(old), _) if is_unchanged(&old, &value)? => {}
             _ => target.insert(key, value)?,
         }
     }
     Ok(())
+}
+
+fn is_unchanged(old: &Value, new: &Value) -> Result<bool> {
+    // As printed, so that the order of keys counts.
+    Ok(Repr(&to_data(old)?).to_string() == Repr(&to_data(new)?).to_string())
 }
 
 /// A mapping that has lost a key was replaced.

@@ -112,6 +112,8 @@ yaml-of-one-list-twice:
 yaml-keeps-the-order-of-pillar:
   files: {pillar/top.sls: "base: {'*': [p]}", pillar/p.sls: "k: {z: 1, a: {y: 1, b: 2}}"}
   sls: "{{ pillar.k | yaml }} {{ salt['pillar.get']('k') | yaml }} {{ pillar.k }} {{ pillar.k | json }} {{ ('{z: 1, a: 2}' | load_yaml) | yaml }}"
+yaml-of-keys-that-cannot-be-sorted:
+  sls: "{{ {'b': 1, 2: 2, 'a': 3} | yaml }}"
 yaml-scalars:
   sls: |
     {{ 'a"b\né' | yaml_dquote }} {{ "it's" | yaml_squote }} {{ 1 | yaml_dquote }} {{ 'a\nb' | yaml_squote }}
@@ -132,6 +134,12 @@ sequence:
   sls: "{{ 'a' | sequence }} {{ [1] | sequence }} {{ none | sequence }} {{ {'a': 1} | sequence }} {{ (1,) | sequence }}"
 to-bool:
   sls: "{{ ['yes', 'True', '1', 'no', 'on', 1, 0, -1, none, [], [0], {}, true, 1.5] | map('to_bool') | list }}"
+to-bool-of-undefined:
+  sls: "{{ pillar.nothing | to_bool }}"
+to-num-beyond-64-bits:
+  sls: "{{ '18446744073709551615' | to_num }}"
+  says: 64 bits
+  differs: it is refused
 to-num:
   sls: "{{ ['1', '1.5', 'x', 2] | map('to_num') | list }} {{ '0xff' | is_hex }} {{ 'fg' | is_hex }}"
 exactly-true:
@@ -145,10 +153,20 @@ regex-search-and-match:
 regex-replace:
   sls: |
     {{ 'a1b22' | regex_replace('(\\d+)', '<\\1>') }} {{ 'a\nb' | regex_replace('^', '#', multiline=true) }} {{ 'ab' | regex_replace('(?P<x>a)(?=b)', '\\g<x>$1') }} {{ 'a.b-c d_' | regex_escape }}
+regex-with-a-long-repeat:
+  sls: |
+    {{ 'sys-net.example' | regex_match('^[\\w.-]{1,255}$') }}
+regex-with-a-long-repeat-outside-ascii:
+  sls: |
+    {{ 'é' | regex_replace('\\w{1,255}', 'x') }}
+  says: too large for text outside ASCII
+  differs: it is refused
 sets-from-lists:
   sls: "{{ [3, 1, 3] | unique }} {{ [3, 1] | union([1, 2]) }} {{ [3, 1] | intersect([1]) }} {{ [3, 1] | difference([1]) }} {{ [3, 1] | symmetric_difference([1, 2]) }} {{ [[1], [1]] | unique }}"
 sets-from-others:
   sls: "{{ (1, 1) | unique }} {{ [2, 1, 2] | select | unique | sort }} {{ {'a': 1}.keys() | difference(['b']) | list }} {{ ['a', 'A'] | unique }}"
+sets-from-a-generator-and-a-list:
+  sls: "{{ ['a', 'b'] | select | difference(['a']) }} {{ ['a'] | map('upper') | intersect(['A']) }} {{ (1, 2) | difference((1,)) }} {{ {'a': 1}.values() | unique }}"
 flatten:
   sls: "{{ [1, [2, [3, none]]] | flatten }} {{ [1, [2, [3]]] | flatten(1) }} {{ [none, [1]] | flatten(preserve_nulls=true) }}"
 list-questions:
@@ -161,6 +179,8 @@ itertools:
     {{ [1, 2, 3] | permutations(2) | list }} {{ [1, 2, 3] | combinations(2) | list }} {{ [1, 2] | combinations_with_replacement(2) | list }}
 traverse:
   sls: "{% set d = {'a': {'b': [5, {'c': 6}]}} %}{{ d | traverse('a:b:0') }} {{ d | traverse('a:b:c') }} {{ d | traverse('a:x', 'no') }} {{ d | traverse('a/b', delimiter='/') }} {{ d | traverse('z') }}"
+traverse-gives-the-value-itself:
+  sls: "{% set d = {'a': [{'b': []}]} %}{% do (d | traverse('a:0:b')).append(1) %}{{ d }} {{ {1: [{2: 'x'}]} | traverse('1:2') }} {{ [1, 2] | traverse(-1) }}"
 dict-key-values:
   sls: |
     {% set d = {} %}{% do d | set_dict_key_value('a:b', 1) %}{% do d | append_dict_key_value('a:l', 1) %}{% do d | extend_dict_key_value('a:l', [2]) %}{{ d | update_dict_key_value('a.m', {'k': 1}, delimiter='.') }}
@@ -174,6 +194,8 @@ base64:
   sls: "{{ 'é' | base64_encode }} {{ 'w6k=' | base64_decode }} {{ ('a' * 70) | base64_encode }} {{ 'é' | to_bytes }} {{ ['a'] | json_encode_list }}"
 strftime:
   sls: "{{ 1040817600 | strftime }} {{ '1040817600' | date_format('%d.%m.%y %j %b') }}"
+strftime-as-in-c:
+  sls: "{{ 1040817600 | strftime('%x|%z|%Z|%%c') }} {{ (1040817600 | strftime('%c')).split(' ')[:3] }}"
 human-to-bytes:
   sls: "{{ ['1K', '2 GiB', '1.5M', 10, '1GB'] | map('human_to_bytes') | list }} {{ '1GB' | human_to_bytes(handle_metric=true) }}"
 path-join:
@@ -183,6 +205,27 @@ files:
   sls: "{{ '@WORK@/text' | is_text_file }} {{ '@WORK@/text' | is_bin_file }} {{ '@WORK@/empty' | is_empty }} {{ '@WORK@/text' | file_hashsum }} {{ '@WORK@' | list_files | sort }} {{ 'no-such-program' | which }} {{ 'root' | get_uid }}"
 addresses:
   sls: "{{ ['10.0.0.1', '10.0.0.0/8', '::1', 'x', '1.2.3'] | map('is_ip') | list }} {{ '::1' | is_ipv4 }} {{ '::1' | is_ipv6 }}"
+addresses-with-a-mask-or-zone:
+  sls: "{{ ['10.0.0.1/255.255.255.0', '10.0.0.1/0.0.0.255', '10.0.0.1/255.0.255.0', '10.0.0.1/+8', 'fe80::1%eth0', '10.0.0.1%eth0', '::1/255.0.0.0'] | map('is_ip') | list }}"
+mysql-to-dict:
+  sls: "{{ ['+----+', '| id | name | load |', '+----+', '| 1 | a b | 1.5 |', '', '| 2 | NULL | |', '+----+'] | mysql_to_dict('id') }}"
+mysql-to-dict-of-a-short-row:
+  sls: "{{ ['| id | a | b |', '| 1 |'] | mysql_to_dict('id') }}"
+  says: too short
+xml:
+  sls: |
+    {{ {'a': {'n': 1, 'xmlns': 'u', 'b': [{'k': none, 'q': '"'}, '<é&>', 2, ''], 'c': {'d': {}}}} | xml }}{{ {'a': 'text'} | xml }}
+xml-with-a-bad-name:
+  sls: "{{ {'a b': 1} | xml }}"
+  says: "'a b' is not a name"
+xml-with-two-roots:
+  sls: "{{ {'a': 1, 'b': 2} | xml }}"
+  says: one key
+  differs: it is refused, where Salt drops all but the last
+urlize:
+  sls: |
+    {{ 'https://a.example/x?y=1&z=2, (www.b.example) <c@d.example>. ab.org/a_(b)) mailto:f@g.example http://192.0.2.1:80/ http://[::1] ftp://x.example a.b www.a@b.example' | urlize }}
+    {{ 'http://a.example/long ftp://x tel:' | urlize(10, true, '_b"', 'z a', ['ftp://', 'tel:']) }}
 method-call:
   sls: "{{ 'a b' | method_call('split') }} {{ ['a.b'] | map('method_call', 'split', '.', 1) | list }} {{ 'x' | skip }}|"
 whitelist-and-blacklist:

@@ -97,12 +97,24 @@ fn head(path: &str, length: u64) -> Option<Vec<u8>> {
     Some(bytes)
 }
 
-/// An address, with or without a prefix length.
+/// An address, with or without a prefix length. IPv4 may have a mask instead, and IPv6 a zone.
 fn is_address<Address: FromStr>(call: &Call) -> Result<Value> {
     let text = call.printed()?;
     let (address, prefix) = text.split_once('/').unwrap_or((&text, "0"));
-    let longest = if address.contains(':') { 128 } else { 32 };
-    Ok((address.parse::<Address>().is_ok()
-        && prefix.parse::<u8>().is_ok_and(|bits| bits <= longest))
-    .into())
+    let is_version_6 = address.contains(':');
+    let address = match address.split_once('%') {
+        Some((address, zone)) if is_version_6 && !zone.is_empty() => address,
+        _ => address,
+    };
+    let longest = if is_version_6 { 128 } else { 32 };
+    let is_length =
+        !prefix.starts_with('+') && prefix.parse().is_ok_and(|bits: u8| bits <= longest);
+    let is_one_run = |bits: u32| bits.leading_ones() + bits.trailing_zeros() == 32;
+    let mask = prefix
+        .parse()
+        .ok()
+        .filter(|_| !is_version_6)
+        .map(Ipv4Addr::to_bits);
+    let is_mask = mask.is_some_and(|bits| is_one_run(bits) || is_one_run(!bits));
+    Ok((address.parse::<Address>().is_ok() && (is_length || is_mask)).into())
 }

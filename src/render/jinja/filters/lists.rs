@@ -5,7 +5,7 @@ use minijinja::Value;
 
 use crate::data::limits::MAX_LIST_ITEMS;
 use crate::render::jinja::builtin::{Builtin, Call};
-use crate::render::jinja::python::operators::{self, keep_if_in};
+use crate::render::jinja::python::operators::{self, keep_if_in, sum};
 use crate::render::jinja::python::{
     self, Dict, List, ListKind, Missing, NONE, View, deeper, is_less, items, type_name, view,
     without_repeats,
@@ -138,12 +138,6 @@ pub fn or_missing(item: Option<Value>, which: &str) -> Value {
     item.unwrap_or_else(|| Missing::because(format!("No {which} item, sequence was empty.")))
 }
 
-pub fn sum(start: Value, items: &[Value]) -> Result<Value> {
-    items
-        .iter()
-        .try_fold(start, |sum, item| operators::apply("+", &sum, item))
-}
-
 fn extreme(call: &Call, beats: fn(&Value, &Value) -> Result<bool>) -> Result<Value> {
     let mut items = call.items()?.into_iter();
     let first = items
@@ -202,12 +196,15 @@ fn flatten(call: &Call, value: &Value, flat: &List, depth: usize) -> Result<()> 
     Ok(())
 }
 
-/// Salt gives a list for a list or mapping, and a set for anything else.
+/// Salt gives a set when Python could hash each operand, and otherwise a list.
 fn as_set(call: &Call, items: Vec<Value>) -> Result<Value> {
-    let is_set = matches!(
-        type_name(call.value()),
-        "tuple" | "str" | "generator" | "range"
-    );
+    let is_hashable = |operand| {
+        matches!(
+            type_name(operand),
+            "tuple" | "str" | "generator" | "range" | "dict_values"
+        )
+    };
+    let is_set = is_hashable(call.value()) && call.given("lst2").is_none_or(is_hashable);
     List::new(
         if is_set {
             ListKind::Set

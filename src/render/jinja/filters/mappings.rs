@@ -1,13 +1,15 @@
 //! Filters that read and change mappings.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use minijinja::Value;
 
-use crate::data::path;
+use crate::data::parse_word;
 use crate::render::jinja::builtin::{Arguments, Builtin, Call};
+use crate::render::jinja::jmespath;
 use crate::render::jinja::python::{
     self, Dict, DictKind, List, ListKind, NONE, View, equal, from_data, to_text, view,
 };
+use crate::render::jinja::run::spend_on_text;
 
 pub const FILTERS: &[Builtin] = &[
     Builtin("items", "?value", |call| match view(call.value()) {
@@ -53,6 +55,10 @@ pub const FILTERS: &[Builtin] = &[
         List::list(entries.into_iter().map(entry).collect::<Result<_>>()?)
     }),
     Builtin("from_entries", "entries", from_entries),
+    Builtin("json_query", "data expr", |call| {
+        jmespath::search(call.text_at("expr")?, call.value())
+    }),
+    Builtin("mysql_to_dict", "data key", read_table),
 ];
 
 fn traverse(call: &Call) -> Result<Value> {
@@ -66,20 +72,62 @@ fn traverse(call: &Call) -> Result<Value> {
     };
     let mut value = call.value().clone();
     for key in &keys {
-        // A plain key keeps the entry itself, and spares a copy of all the others.
-        let entry = match view(&value) {
-            View::Dict(dict) => dict.get(key)?,
-            _ => None,
-        };
-        value = match entry {
-            Some(entry) => entry,
-            None => match path::step(&python::to_data(&value)?, &to_text(key)?) {
-                Some(found) => from_data(found)?,
-                None => return Ok(call.at("default").clone()),
-            },
-        };
+        match step(&value, key)? {
+            Some(found) => value = found,
+            None => return Ok(call.at("default").clone()),
+        }
     }
     Ok(value)
+}
+
+/// As [`crate::data::path::step`], but what it finds is the template's own value and not a copy.
+fn step(value: &Value, key: &Value) -> Result<Option<Value>> {
+    match view(value) {
+        View::Dict(dict) => match (dict.get(key)?, key.as_str()) {
+            (None, Some(word)) => Ok(dict.get(&from_data(&parse_word(word))?).ok().flatten()),
+            (entry, _) => Ok(entry),
+        },
+        View::List(list) => {
+            let index = python::parse_int(&to_text(key)?, 10);
+            let key = index.map_or_else(|| key.clone(), Value::from);
+            let entry = |item: &Value| item.downcast_object_ref::<Dict>()?.get(&key).ok()?;
+            let found = list.items()?.iter().find_map(entry);
+            Ok(found.or_else(|| list.get(python::place_of(index?, list.len())?)))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// The rows of a table that the `mysql` client printed, by the column `key`.
+fn read_table(call: &Call) -> Result<Value> {
+    let lines = call.items()?;
+    let (table, mut names) = (Dict::empty(DictKind::Plain), Vec::new());
+    for line in &lines {
+        let line = call.as_text(line)?;
+        spend_on_text(line.len())?;
+        let cells = line.split('|').map(str::trim).skip(1);
+        if line.is_empty() || line.starts_with('+') {
+            continue;
+        } else if names.is_empty() {
+            List::make_room(0, cells.clone().count())?;
+            names.extend(cells.map(Value::from));
+            continue;
+        }
+        // What follows the last bar is no column.
+        let cells = cells.take(names.len() - 1).map(python::number_or_text);
+        let cells = cells.collect::<Result<Vec<_>>>()?;
+        ensure!(
+            cells.len() + 1 == names.len(),
+            "the row '{line:.80}' is too short"
+        );
+        let row = Dict::of(names.iter().cloned().zip(cells))?;
+        let label = call.as_dict(&row)?.get(call.at("key"))?;
+        table.insert(
+            label.with_context(|| format!("the table has no column '{}'", call.at("key")))?,
+            row,
+        )?;
+    }
+    Ok(Value::from_object(table))
 }
 
 fn new_dict(call: &Call) -> Value {

@@ -3,6 +3,7 @@
 use anyhow::{Result, ensure};
 use minijinja::Value;
 
+use super::{links, xml};
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::python::{View, join, to_text, view};
 
@@ -16,6 +17,12 @@ pub const FILTERS: &[Builtin] = &[
     }),
     Builtin("striptags", "value", strip_tags),
     Builtin("xmlattr", "d autospace=", attributes),
+    Builtin("xml", "value", xml::document),
+    Builtin(
+        "urlize",
+        "value trim_url_limit= nofollow= target= rel= extra_schemes=",
+        links::urlize,
+    ),
 ];
 
 /// `&` comes first, so that no escape is escaped again.
@@ -27,7 +34,7 @@ const ESCAPES: [(&str, &str); 5] = [
     ("'", "&#39;"),
 ];
 
-fn escaped(value: &Value) -> Result<Value> {
+pub fn escaped(value: &Value) -> Result<Value> {
     if value.is_safe() {
         return Ok(value.clone());
     }

@@ -2,6 +2,7 @@
 
 mod encoding;
 mod files;
+mod links;
 mod lists;
 mod mappings;
 mod markup;
@@ -9,6 +10,7 @@ mod numbers;
 mod selecting;
 mod serializing;
 mod text;
+mod xml;
 
 use anyhow::{Result, bail};
 
@@ -29,7 +31,7 @@ const ALL: [&[Builtin]; 9] = [
 
 /// Filters of Jinja or Salt that are left out, separated by spaces.
 const UNSUPPORTED: &str = "dns_check filter_by_networks gen_mac http_query ip_host ipaddr ipv4 \
-    ipv6 ipwrap json_query mac_str_to_bytes mysql_to_dict network_hosts network_size urlize xml";
+    ipv6 ipwrap mac_str_to_bytes network_hosts network_size";
 
 pub fn named(name: &str) -> Result<&'static Builtin> {
     let main_name = match name {

@@ -1,13 +1,14 @@
 //! Filters that read, round and print numbers, truth values and times.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use minijinja::Value;
 
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::python::{
-    View, as_float, as_int, operators, parse_float, parse_int, type_name, view,
+    View, as_float, as_int, number_or_text, operators, parse_float, parse_int, truncated,
+    type_name, view,
 };
 
 pub const FILTERS: &[Builtin] = &[
@@ -29,10 +30,7 @@ pub const FILTERS: &[Builtin] = &[
             .or(call.given("default").cloned())
             .unwrap_or(0.0.into()))
     }),
-    Builtin("abs", "x", |call| match number(call)?.is_sign_negative() {
-        true => operators::negate(call.value()),
-        false => operators::apply("+", call.value(), &0.into()),
-    }),
+    Builtin("abs", "x", |call| operators::absolute(call.value())),
     Builtin("round", "value precision= method=", round),
     Builtin("filesizeformat", "value binary=", file_size),
     Builtin(
@@ -41,14 +39,10 @@ pub const FILTERS: &[Builtin] = &[
         human_to_bytes,
     ),
     Builtin("to_num", "text", |call| {
-        let whole = as_int(call.value())
-            .or_else(|| parse_int(call.value().as_str()?, 10))
-            .map(Value::from);
-        match view(call.value()) {
-            View::Text(text) => Ok(whole
-                .or(parse_float(text).map(Value::from))
-                .unwrap_or(text.into())),
-            _ => whole.map_or_else(|| truncated(number(call)?), Ok),
+        match (view(call.value()), as_int(call.value())) {
+            (View::Text(text), _) => number_or_text(text),
+            (_, Some(whole)) => Ok(whole.into()),
+            _ => truncated(number(call)?),
         }
     }),
     Builtin("is_hex", "value", |call| {
@@ -62,7 +56,7 @@ pub const FILTERS: &[Builtin] = &[
         let digits = digits.strip_prefix("0x").unwrap_or(digits);
         Ok((!digits.is_empty() && digits.bytes().all(|digit| digit.is_ascii_hexdigit())).into())
     }),
-    Builtin("to_bool", "val", |call| {
+    Builtin("to_bool", "?val", |call| {
         Ok(Value::from(match view(call.value()) {
             View::Text(text) => matches!(text.to_lowercase().as_str(), "yes" | "1" | "true"),
             View::List(_) | View::Dict(_) => {
@@ -86,14 +80,6 @@ fn number(call: &Call) -> Result<f64> {
             type_name(call.value())
         )
     })
-}
-
-fn truncated(number: f64) -> Result<Value> {
-    ensure!(
-        number.abs() < i64::MAX as f64,
-        "{number} does not fit in 64 bits"
-    );
-    Ok((number as i64).into())
 }
 
 fn round(call: &Call) -> Result<Value> {
@@ -158,6 +144,15 @@ fn human_to_bytes(call: &Call) -> Result<Value> {
     }
 }
 
+/// Where jiff differs from Python. Salt's times carry no zone.
+const TIME_CODES: [(&str, &str); 5] = [
+    ("%f", "%6f"),
+    ("%c", "%a %b %e %T %Y"),
+    ("%x", "%D"),
+    ("%z", ""),
+    ("%Z", ""),
+];
+
 /// Takes `None` for now, or seconds since 1970.
 fn format_time(call: &Call) -> Result<Value> {
     let moment = match read_float(call.value()) {
@@ -168,10 +163,10 @@ fn format_time(call: &Call) -> Result<Value> {
             call.printed()?
         ),
     };
-    let layout = call
-        .text_or("format", "%Y-%m-%d")?
-        .split("%%")
-        .map(|part| part.replace("%f", "%6f"));
+    let layout = call.text_or("format", "%Y-%m-%d")?.split("%%").map(|part| {
+        let respell = |part: String, (code, ours)| part.replace::<&str>(code, ours);
+        TIME_CODES.into_iter().fold(part.to_owned(), respell)
+    });
     let layout = layout.collect::<Vec<_>>().join("%%");
     Ok(jiff::fmt::strtime::format(layout, &moment.to_zoned_datetime(TimeZone::system()))?.into())
 }

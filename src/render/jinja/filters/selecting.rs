@@ -3,11 +3,12 @@
 use anyhow::{Context, Result, bail};
 use minijinja::Value;
 
-use super::lists::sum;
 use crate::render::jinja::builtin::{Arguments, Builtin, Call};
+use crate::render::jinja::python::operators::sum;
 use crate::render::jinja::python::{
-    self, List, ListKind, NONE, View, equal, sort_by_keys, to_text, view,
+    self, List, ListKind, NONE, View, equal, sort_by_keys, text_bytes, to_text, view,
 };
+use crate::render::jinja::run::spend_on_text;
 use crate::render::jinja::tests;
 
 pub const FILTERS: &[Builtin] = &[
@@ -56,9 +57,7 @@ pub const FILTERS: &[Builtin] = &[
                 _ => vec![call.at("attribute").clone()],
             };
             let key = |item: &Value| {
-                let parts = paths
-                    .iter()
-                    .map(|path| Ok(folded(call, follow(item, path)?)));
+                let parts = paths.iter().map(|path| folded(call, follow(item, path)?));
                 List::list(parts.collect::<Result<_>>()?)
             };
             List::list(sort(call, call.items()?, key)?)
@@ -66,7 +65,7 @@ pub const FILTERS: &[Builtin] = &[
     ),
     Builtin("sorted_ignorecase", "to_sort", |call| {
         List::list(sort(call, call.items()?, |item| {
-            Ok(call.as_text(item)?.to_lowercase().into())
+            call.as_text(item).and_then(|_| folded(call, item.clone()))
         })?)
     }),
     Builtin("dictsort", "value case_sensitive= by= reverse=", |call| {
@@ -75,7 +74,7 @@ pub const FILTERS: &[Builtin] = &[
             "value" => 1,
             _ => bail!("You can only sort by either \"key\" or \"value\""),
         };
-        let key = |pair: &Value| Ok(folded(call, pair.get_item_by_index(place)?));
+        let key = |pair: &Value| folded(call, pair.get_item_by_index(place)?);
         List::list(sort(call, call.dict()?.pairs()?, key)?)
     }),
     Builtin(
@@ -140,6 +139,12 @@ fn split_name(call: &Call) -> Result<Option<(&str, Arguments)>> {
     Ok(Some((call.as_text(name)?, arguments)))
 }
 
+fn apply(builtin: &Builtin, item: &Value, arguments: &Arguments) -> Result<Value> {
+    let result = builtin.call(arguments.clone().preceded_by(item))?;
+    spend_on_text(text_bytes(item).max(text_bytes(&result)))?;
+    Ok(result)
+}
+
 fn map(call: &Call) -> Result<Value> {
     let items = items_if_any(call)?;
     let mapped: Result<_> = if let Some((name, arguments)) = split_name(call)? {
@@ -148,7 +153,7 @@ fn map(call: &Call) -> Result<Value> {
         let filter = super::named(name)?;
         items
             .iter()
-            .map(|item| filter.call(arguments.clone().preceded_by(item)))
+            .map(|item| apply(filter, item, &arguments))
             .collect()
     } else {
         let mut keywords = call.extra.clone();
@@ -170,9 +175,7 @@ fn select(call: &Call) -> Result<Value> {
     for item in items_if_any(call)? {
         let subject = follow(&item, call.at("attribute"))?;
         let passes = match &test {
-            Some((name, arguments)) => tests::named(name)?
-                .call(arguments.clone().preceded_by(&subject))?
-                .is_true(),
+            Some((name, arguments)) => apply(tests::named(name)?, &subject, arguments)?.is_true(),
             None => python::is_true(&subject)?,
         };
         kept.extend((passes == call.name.starts_with("select")).then_some(item));
@@ -180,11 +183,12 @@ fn select(call: &Call) -> Result<Value> {
     List::new(ListKind::Generator, kept)
 }
 
-fn folded(call: &Call, key: Value) -> Value {
-    match view(&key) {
+fn folded(call: &Call, key: Value) -> Result<Value> {
+    spend_on_text(text_bytes(&key))?;
+    Ok(match view(&key) {
         View::Text(text) if !call.flag("case_sensitive", false) => text.to_lowercase().into(),
         _ => key,
-    }
+    })
 }
 
 fn sort(
@@ -198,11 +202,11 @@ fn sort(
 
 fn group_by(call: &Call) -> Result<Value> {
     let label = |item: &Value| follow_or(item, call.at("attribute"), call.get("default"));
-    let key = |item: &Value| Ok(folded(call, label(item)?));
+    let key = |item: &Value| folded(call, label(item)?);
     let mut groups: Vec<(Value, Vec<Value>)> = Vec::new();
     for item in sort(call, call.items()?, key)? {
         match groups.last_mut() {
-            Some((label, members)) if equal(&folded(call, label.clone()), &key(&item)?)? => {
+            Some((label, members)) if equal(&folded(call, label.clone())?, &key(&item)?)? => {
                 members.push(item)
             }
             _ => groups.push((label(&item)?, vec![item])),

@@ -9,6 +9,7 @@ use crate::data::wrap::Wrapper;
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::python::text_methods::{self, capitalize, is_word_character};
 use crate::render::jinja::python::{self, Dict, List, ListKind, NONE, View, join, to_text, view};
+use crate::render::jinja::run::spend_on_text;
 use crate::system::glob;
 
 pub const FILTERS: &[Builtin] = &[
@@ -130,7 +131,10 @@ fn groups(found: Option<Match>) -> Result<Value> {
         Some(found) if found.groups().is_empty() => {
             List::collect(ListKind::Tuple, [found.as_str()])
         }
-        Some(found) => List::collect(ListKind::Tuple, found.groups()),
+        Some(found) => {
+            spend_on_text(found.groups().into_iter().flatten().map(str::len).sum())?;
+            List::collect(ListKind::Tuple, found.groups())
+        }
     }
 }
 

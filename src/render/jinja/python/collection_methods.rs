@@ -72,10 +72,9 @@ pub const DICT: &[Builtin] = &[
         List::new(ListKind::DictView("dict_keys"), call.items()?)
     }),
     Builtin("values", "self", |call| {
-        let values = call.dict()?.entries()?.into_iter().map(|(_, value)| value);
-        List::collect(ListKind::DictView("dict_values"), values)
+        List::new(ListKind::DictView("dict_values"), call.dict()?.values()?)
     }),
-    Builtin("update", "self entries= **kwargs", |call| {
+    Builtin("update", "self entries= / **kwargs", |call| {
         let dict = call.dict()?;
         entries_given(call)?
             .into_iter()

@@ -7,9 +7,9 @@ use minijinja::Value;
 
 use super::containers::hashable;
 use super::{
-    Dict, List, ListKind, View, as_float, as_int, deeper, defined, require_text, type_name, view,
+    Dict, List, View, as_float, as_int, deeper, defined, require_text, text_bytes, type_name, view,
 };
-use crate::render::jinja::run::spend;
+use crate::render::jinja::run::{spend, spend_on_text};
 
 /// Python's `is`.
 pub fn is_same(left: &Value, right: &Value) -> bool {
@@ -21,6 +21,7 @@ pub fn equal(left: &Value, right: &Value) -> Result<bool> {
 }
 
 fn equal_at(left: &Value, right: &Value, depth: usize) -> Result<bool> {
+    spend_on_text(text_bytes(left).min(text_bytes(right)))?;
     Ok(match (view(defined(left)?), view(defined(right)?)) {
         (View::Text(left), View::Text(right)) => left == right,
         (View::Int(left), View::Int(right)) => left == right,
@@ -34,16 +35,23 @@ fn equal_at(left: &Value, right: &Value, depth: usize) -> Result<bool> {
 }
 
 fn lists_equal(left: &List, right: &List, depth: usize) -> Result<bool> {
+    if left.kind.is_set() && right.kind.is_set() {
+        return Ok(left.len() == right.len() && is_subset(left, right, depth)?);
+    }
     if left.kind.name() != right.kind.name() || left.len() != right.len() {
         return Ok(false);
     }
-    let is_unordered = matches!(left.kind, ListKind::Set | ListKind::DictView(_));
     for (item, other) in left.items()?.iter().zip(right.items()?) {
-        let is_matched = match is_unordered {
-            true => right.position_at(item, depth)?.is_some(),
-            false => equal_at(item, &other, depth)?,
-        };
-        if !is_matched {
+        if !equal_at(item, &other, depth)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn is_subset(part: &List, whole: &List, depth: usize) -> Result<bool> {
+    for item in part.items()? {
+        if whole.position_at(&item, depth)?.is_none() {
             return Ok(false);
         }
     }
@@ -101,6 +109,9 @@ fn is_less_at(left: &Value, right: &Value, depth: usize) -> Result<bool> {
     match (view(defined(left)?), view(defined(right)?)) {
         (View::Text(left), View::Text(right)) => return Ok(left < right),
         (View::Bytes(left), View::Bytes(right)) => return Ok(left < right),
+        (View::List(left), View::List(right)) if left.kind.is_set() && right.kind.is_set() => {
+            return Ok(left.len() < right.len() && is_subset(left, right, deeper(depth)?)?);
+        }
         (View::List(left), View::List(right)) if left.kind.name() == right.kind.name() => {
             let depth = deeper(depth)?;
             for (item, other) in left.items()?.iter().zip(&right.items()?) {

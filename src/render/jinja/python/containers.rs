@@ -46,6 +46,11 @@ impl ListKind {
         }
     }
 
+    /// Whether order means nothing, `<` asks for a subset and `-` takes items away.
+    pub fn is_set(self) -> bool {
+        matches!(self, Self::Set | Self::DictView(_))
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::List => "list",
@@ -268,6 +273,14 @@ impl Dict {
     pub fn entries(&self) -> Result<Vec<(Value, Value)>> {
         spend(self.len())?;
         Ok(self.lock().values().cloned().collect())
+    }
+
+    pub fn values(&self) -> Result<Vec<Value>> {
+        Ok(self
+            .entries()?
+            .into_iter()
+            .map(|(_, value)| value)
+            .collect())
     }
 
     /// Each entry as a tuple.

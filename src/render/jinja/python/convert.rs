@@ -1,12 +1,12 @@
 //! Between a template's values and plain data, and from text to numbers.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use minijinja::Value;
 
-use super::{Dict, DictKind, List, NONE, View, deeper, defined, view};
+use super::{Dict, DictKind, List, NONE, View, deeper, defined, text_bytes, view};
 use crate::data::limits::MAX_TEXT_BYTES;
 use crate::data::{self, Map};
-use crate::render::jinja::run::spend;
+use crate::render::jinja::run::spend_on_text;
 
 pub fn from_data(value: &data::Value) -> Result<Value> {
     from_data_at(value, 0)
@@ -18,8 +18,11 @@ fn from_data_at(value: &data::Value, depth: usize) -> Result<Value> {
         data::Value::Bool(flag) => (*flag).into(),
         data::Value::Int(number) => (*number).into(),
         data::Value::Float(number) => (*number).into(),
-        data::Value::Str(text) => text.into(),
-        data::Value::Bytes(bytes) => Value::from_bytes(bytes.clone()),
+        data::Value::Str(text) => spend_on_text(text.len()).map(|()| text.into())?,
+        data::Value::Bytes(bytes) => {
+            spend_on_text(bytes.len())?;
+            Value::from_bytes(bytes.clone())
+        }
         data::Value::List(items) => {
             let depth = deeper(depth)?;
             List::list(
@@ -61,7 +64,8 @@ pub fn to_data(value: &Value) -> Result<data::Value> {
 
 /// `bytes` is the size so far: one list can be in a value many times, and each time is copied.
 fn to_data_at(value: &Value, depth: usize, bytes: &mut usize) -> Result<data::Value> {
-    *bytes += size_of::<data::Value>() + value.as_bytes().map_or(0, <[u8]>::len);
+    *bytes += size_of::<data::Value>() + text_bytes(value);
+    spend_on_text(text_bytes(value))?;
     ensure!(
         *bytes <= MAX_TEXT_BYTES,
         "a value is larger than the limit of {MAX_TEXT_BYTES} bytes"
@@ -71,7 +75,7 @@ fn to_data_at(value: &Value, depth: usize, bytes: &mut usize) -> Result<data::Va
         View::Bool(flag) => flag.into(),
         View::Int(number) => number.into(),
         View::Float(number) => number.into(),
-        View::Text(text) => spend(text.len() / 64).map(|()| text.into())?,
+        View::Text(text) => text.into(),
         View::Bytes(content) => data::Value::Bytes(content.to_vec()),
         View::List(list) => {
             let depth = deeper(depth)?;
@@ -130,4 +134,25 @@ pub fn parse_int(text: &str, base: u32) -> Option<i64> {
 /// Python's `float(text)`.
 pub fn parse_float(text: &str) -> Option<f64> {
     without_underscores(text.trim())?.parse().ok()
+}
+
+/// Salt's `to_num`.
+pub fn number_or_text(text: &str) -> Result<Value> {
+    match (parse_int(text, 10), parse_float(text)) {
+        (Some(whole), _) => Ok(whole.into()),
+        // Python would keep every digit.
+        (_, Some(_)) if !text.contains(|mark: char| mark == '.' || mark.is_alphabetic()) => {
+            bail!("{text:.80} does not fit in 64 bits")
+        }
+        (_, number) => Ok(number.map_or_else(|| text.into(), Value::from)),
+    }
+}
+
+/// Python's `int(number)`.
+pub fn truncated(number: f64) -> Result<Value> {
+    ensure!(
+        number.abs() < i64::MAX as f64,
+        "{number} does not fit in 64 bits"
+    );
+    Ok((number as i64).into())
 }

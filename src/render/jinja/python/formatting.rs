@@ -1,4 +1,4 @@
-//! `'%s' % x` and `'{}'.format(x)`. The fields are found here; minijinja lays out each one.
+//! `'%s' % x` and `'{}'.format(x)`. minijinja lays out the numbers.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use minijinja::Value;
@@ -6,7 +6,7 @@ use minijinja::formatting::{FormatStyle, format};
 
 use super::{
     ListKind, View, as_float, as_int, attribute, check_size, defined, item, to_repr, to_text,
-    type_name, view,
+    truncated, type_name, view,
 };
 use crate::render::jinja::builtin::Arguments;
 
@@ -30,7 +30,9 @@ pub fn percent_format(template: &str, values: &Value) -> Result<Value> {
             None => (None, field),
         };
         let mut after = field
-            .trim_start_matches(|flag| matches!(flag, '0'..='9' | '-' | '+' | ' ' | '#' | '.'))
+            .trim_start_matches(|flag| {
+                matches!(flag, '0'..='9' | '-' | '+' | ' ' | '#' | '.' | '*')
+            })
             .chars();
         let layout = &field[..field.len() - after.as_str().len()];
         let conversion = after.next().context("incomplete format")?;
@@ -39,13 +41,19 @@ pub fn percent_format(template: &str, values: &Value) -> Result<Value> {
             out.push('%');
             continue;
         }
-        let value = match key {
-            Some(key) => item(values, &key.into())?,
-            None => unused
+        let mut next = || {
+            unused
                 .next()
-                .context("not enough arguments for format string")?,
+                .context("not enough arguments for format string")
         };
-        out += &percent_field(layout, conversion, defined(&value)?)?;
+        let mut layout = layout.to_owned();
+        // The width and the precision.
+        for _ in 0..layout.matches('*').count().min(2) {
+            let number = as_int(&next()?).context("* wants int")?;
+            layout = layout.replacen('*', &number.to_string(), 1);
+        }
+        let value = key.map_or_else(next, |key| item(values, &key.into()))?;
+        out += &percent_field(&layout, conversion, defined(&value)?)?;
         check_size(out.len())?;
     }
     let may_be_unused = matches!(view(values), View::Dict(_)) || type_name(values) == "list";
@@ -56,25 +64,81 @@ pub fn percent_format(template: &str, values: &Value) -> Result<Value> {
     Ok((out + rest).into())
 }
 
+/// minijinja ignores the precision of an integer, so that is applied here.
 fn percent_field(layout: &str, conversion: char, value: &Value) -> Result<String> {
-    let (conversion, value) = match (conversion, view(value)) {
-        ('s', _) => ('s', to_text(value)?.into()),
-        ('r' | 'a', _) => ('s', to_repr(value)?.into()),
-        ('c', View::Text(_)) => ('s', value.clone()),
-        ('d' | 'i' | 'u', View::Float(number)) => ('d', (number as i64).into()),
-        ('i' | 'u', View::Int(_)) => ('d', value.clone()),
-        (_, View::Bool(flag)) => (conversion, i64::from(flag).into()),
-        (_, View::Int(_) | View::Float(_)) => (conversion, value.clone()),
+    let sizes = layout.trim_start_matches(['-', '+', ' ', '#', '0']);
+    let flags = &layout[..layout.len() - sizes.len()];
+    let (width, precision) = read_sizes(sizes)?;
+    let printf = |field: &str, value: Value| lay_out(FormatStyle::Printf, field, value);
+    let text: String = match (conversion, view(value), as_int(value), as_float(value)) {
+        ('s', ..) | ('c', View::Text(_), ..) => cut(&to_text(value)?, precision),
+        ('r' | 'a', ..) => cut(&to_repr(value)?, precision),
+        ('c', _, Some(code), _) => printf("%c", code.into())?,
+        ('d' | 'i' | 'u', View::Float(number), ..) => {
+            return percent_field(layout, conversion, &truncated(number)?);
+        }
+        ('d' | 'i' | 'u' | 'o' | 'x' | 'X', _, Some(number), _) => {
+            let conversion = if "iu".contains(conversion) {
+                'd'
+            } else {
+                conversion
+            };
+            let signed = printf(&format!("%{flags}{conversion}"), number.into())?;
+            let digits = printf(&format!("%{conversion}"), number.unsigned_abs().into())?;
+            let sign = signed.strip_suffix(&digits).unwrap_or_default();
+            let is_zero_padded = flags.contains('0') && !flags.contains('-');
+            let room = if is_zero_padded {
+                width.saturating_sub(sign.len())
+            } else {
+                0
+            };
+            let zeros = room
+                .max(precision.unwrap_or(0))
+                .saturating_sub(digits.len());
+            [sign, &"0".repeat(zeros), &digits].concat()
+        }
+        (.., Some(number)) => {
+            // A bare point is a precision of 0.
+            let zero = if layout.ends_with('.') { "0" } else { "" };
+            printf(&format!("%{layout}{zero}{conversion}"), number.into())?
+        }
         _ => bail!(
             "%{conversion} format: a number is required, not {}",
             type_name(value)
         ),
     };
-    lay_out(
-        FormatStyle::Printf,
-        &format!("%{layout}{conversion}"),
-        value,
-    )
+    let align = if flags.contains('-') { '<' } else { '>' };
+    Ok(pad(&text, width, ' ', align))
+}
+
+/// The width and the precision in `8.3`.
+fn read_sizes(sizes: &str) -> Result<(usize, Option<usize>)> {
+    let read = |digits: &str| {
+        let size = format!("0{digits}").parse();
+        let size =
+            size.with_context(|| format!("bad width or precision '{sizes:.80}' in a format"))?;
+        check_size(size).map(|()| size)
+    };
+    match sizes.split_once('.') {
+        Some((width, precision)) => Ok((read(width)?, Some(read(precision)?))),
+        None => Ok((read(sizes)?, None)),
+    }
+}
+
+fn cut(text: &str, precision: Option<usize>) -> String {
+    text.chars().take(precision.unwrap_or(usize::MAX)).collect()
+}
+
+/// By characters, where minijinja would count bytes.
+pub fn pad(text: &str, width: usize, fill: char, align: char) -> String {
+    let margin = width.saturating_sub(text.chars().count());
+    let left = match align {
+        '<' => 0,
+        '^' => margin / 2,
+        _ => margin,
+    };
+    let padding = |count| fill.to_string().repeat(count);
+    [&padding(left), text, &padding(margin - left)].concat()
 }
 
 pub fn brace_format(template: &str, arguments: &Arguments) -> Result<Value> {
@@ -158,7 +222,9 @@ fn brace_field(layout: &str, conversion: &str, value: &Value) -> Result<String> 
     if let Some((layout, number)) = layout.strip_suffix('%').zip(as_float(value)) {
         // The width counts the sign too, so the number is padded with it.
         let (padding, digits) = layout.split_once('.').unwrap_or((layout, "6"));
-        let number = brace_field(&format!(".{digits}f"), "", &(number * 100.0).into())?;
+        let sign = if padding.contains('+') { "+" } else { "" };
+        let padding = padding.replacen('+', "", 1);
+        let number = brace_field(&format!("{sign}.{digits}f"), "", &(number * 100.0).into())?;
         let align = if padding.contains(['<', '^', '>']) {
             ""
         } else {
@@ -174,14 +240,27 @@ fn brace_field(layout: &str, conversion: &str, value: &Value) -> Result<String> 
             &format!("{number}%").into(),
         );
     }
-    let value = match (conversion, view(value)) {
-        ("r" | "a", _) => to_repr(value)?.into(),
-        ("", View::Float(_)) if !layout.is_empty() => value.clone(),
-        ("", View::Int(_) | View::Bool(_)) if !layout.is_empty() => as_int(value).into(),
-        ("" | "s", _) => to_text(value)?.into(),
+    let number = |value| lay_out(FormatStyle::StrFormat, &format!("{{:{layout}}}"), value);
+    match (conversion, view(value)) {
+        ("r" | "a", _) => text_field(layout, &to_repr(value)?),
+        ("", View::Float(_)) if !layout.is_empty() => number(value.clone()),
+        ("", View::Int(_) | View::Bool(_)) if !layout.is_empty() => number(as_int(value).into()),
+        ("" | "s", _) => text_field(layout, &to_text(value)?),
         _ => bail!("unknown conversion specifier {conversion}"),
+    }
+}
+
+/// `layout` is `*^8.3s`, or any part of that.
+fn text_field(layout: &str, text: &str) -> Result<String> {
+    let mut start = layout.chars();
+    let (fill, align, sizes) = match (start.next(), start.next()) {
+        (Some(fill), Some(align @ ('<' | '^' | '>'))) => (Some(fill), align, start.as_str()),
+        (Some(align @ ('<' | '^' | '>')), _) => (None, align, &layout[1..]),
+        _ => (None, '<', layout),
     };
-    lay_out(FormatStyle::StrFormat, &format!("{{:{layout}}}"), value)
+    let (width, precision) = read_sizes(sizes.strip_suffix('s').unwrap_or(sizes))?;
+    let fill = fill.unwrap_or(if sizes.starts_with('0') { '0' } else { ' ' });
+    Ok(pad(&cut(text, precision), width, fill, align))
 }
 
 fn lay_out(style: FormatStyle, field: &str, value: Value) -> Result<String> {

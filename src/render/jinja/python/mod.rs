@@ -19,12 +19,13 @@ use minijinja::value::ValueKind;
 
 use crate::data::limits::{MAX_NESTING, MAX_TEXT_BYTES};
 pub use access::{
-    assign, attribute, attribute_alone, call, call_builtin_method, call_method, item, slice,
+    assign, attribute, attribute_alone, call, call_builtin_method, call_method, item, place_of,
+    slice,
 };
 pub use collection_methods::entries_given;
 pub use comparing::{contains, equal, is_less, is_same, sort_by_keys, without_repeats};
 pub use containers::{Dict, DictKind, List, ListKind, discard};
-pub use convert::{from_data, parse_float, parse_int, to_data};
+pub use convert::{from_data, number_or_text, parse_float, parse_int, to_data, truncated};
 pub use formatting::percent_format;
 pub use missing::{Missing, defined};
 pub use printing::{to_output, to_repr, to_text};
@@ -128,6 +129,11 @@ pub fn length(value: &Value) -> Result<usize> {
         View::Dict(dict) => dict.len(),
         _ => bail!("object of type '{}' has no len()", type_name(value)),
     })
+}
+
+/// The size of text or bytes; 0 for anything else.
+pub fn text_bytes(value: &Value) -> usize {
+    value.as_bytes().map_or(0, <[u8]>::len)
 }
 
 /// To be called before a string of `bytes` is built.

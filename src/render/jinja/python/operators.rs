@@ -34,6 +34,20 @@ pub fn negate(value: &Value) -> Result<Value> {
     }
 }
 
+pub fn absolute(value: &Value) -> Result<Value> {
+    match as_float(value) {
+        Some(number) if number.is_sign_negative() => negate(value),
+        Some(_) => apply("+", value, &0.into()),
+        None => bail!("abs needs a number, not '{}'", type_name(value)),
+    }
+}
+
+pub fn sum(start: Value, items: &[Value]) -> Result<Value> {
+    items
+        .iter()
+        .try_fold(start, |sum, item| apply("+", &sum, item))
+}
+
 fn arithmetic(operator: &str, left: &Value, right: &Value) -> Result<Value> {
     if let Some((left_number, right_number)) = as_float(left).zip(as_float(right)) {
         ensure!(
@@ -49,7 +63,6 @@ fn arithmetic(operator: &str, left: &Value, right: &Value) -> Result<Value> {
             _ => Ok(on_floats(operator, left_number, right_number).into()),
         };
     }
-    let is_set = |list: &List| matches!(list.kind, ListKind::Set | ListKind::DictView(_));
     let times = |count: i64| usize::try_from(count).unwrap_or(0);
     let operand = |value| match view(value) {
         View::Bool(flag) => View::Int(flag.into()),
@@ -68,7 +81,7 @@ fn arithmetic(operator: &str, left: &Value, right: &Value) -> Result<Value> {
                 [left.items()?, right.items()?].concat(),
             )
         }
-        ("-", View::List(set), View::List(_)) if is_set(set) => {
+        ("-", View::List(set), View::List(_)) if set.kind.is_set() => {
             List::new(ListKind::Set, keep_if_in(set.items()?, right, false)?)
         }
         ("*", View::Text(text), View::Int(count)) | ("*", View::Int(count), View::Text(text)) => {

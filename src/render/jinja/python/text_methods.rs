@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail, ensure};
 use minijinja::Value;
 
 use super::access::pick;
-use super::formatting::brace_format;
+use super::formatting::{brace_format, pad};
 use super::{List, ListKind, View, check_size, items, join, view};
 use crate::data::python::{self, is_space};
-use crate::render::jinja::builtin::{Builtin, Call};
+use crate::render::jinja::builtin::{Arguments, Builtin, Call};
 
 pub const TEXT: &[Builtin] = &[
     Builtin("split", "self sep= maxsplit=", split),
@@ -63,6 +63,15 @@ pub const TEXT: &[Builtin] = &[
     }),
     Builtin("format", "self *args **kwargs", |call| {
         brace_format(call.text()?, &call.extra)
+    }),
+    Builtin("format_map", "self mapping", |call| {
+        let entries = call.as_dict(call.at("mapping"))?.entries()?.into_iter();
+        let named = entries.filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value)));
+        let arguments = Arguments {
+            positional: Vec::new(),
+            keyword: named.collect(),
+        };
+        brace_format(call.text()?, &arguments)
     }),
     Builtin("find", "self sub start= end=", find),
     Builtin("rfind", "self sub start= end=", find),
@@ -345,13 +354,9 @@ fn justify(call: &Call) -> Result<Value> {
         .text_or("fillchar", " ")?
         .parse()
         .context("the fill must be one character")?;
-    let padding = || {
-        fill.to_string()
-            .repeat(width.saturating_sub(text.chars().count()))
-    };
     Ok(Value::from(match call.name {
-        "ljust" => text.to_owned() + &padding(),
-        "rjust" => padding() + text,
+        "ljust" => pad(text, width, fill, '<'),
+        "rjust" => pad(text, width, fill, '>'),
         _ => python::center(text, width, fill),
     }))
 }
