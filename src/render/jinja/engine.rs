@@ -1,6 +1,7 @@
 //! The one minijinja environment of the process, and the templates that it has been given.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
 use minijinja::syntax::SyntaxConfig;
@@ -17,6 +18,7 @@ use crate::render::SourceError;
 pub struct Original {
     pub origin: String,
     pub text: String,
+    header: Option<Range<usize>>,
     options: Options,
 }
 
@@ -64,18 +66,27 @@ pub fn rewritten_syntax() -> SyntaxConfig {
         .unwrap_or_default()
 }
 
-/// The name under which the engine will find this template.
-pub fn register(origin: &str, text: &str, options: &Options) -> Result<String, SourceError> {
+/// The name under which the engine will find this template. `header` is its `#jinja2:` line.
+pub fn register(
+    origin: &str,
+    text: &str,
+    header: Option<Range<usize>>,
+    options: &Options,
+) -> Result<String, SourceError> {
     let original = Arc::new(Original {
         origin: origin.to_owned(),
         text: text.to_owned(),
+        header: header.clone(),
         options: options.clone(),
     });
     if let Some(place) = registry().places.get(&original) {
         return Ok(place.to_string());
     }
-    let rewritten =
-        rewrite::rewrite(text, options).map_err(|fault| SourceError::new(origin, text, fault))?;
+    let rewritten = match header {
+        Some(header) => rewrite::rewrite_without_line(text, header, options),
+        None => rewrite::rewrite(text, options),
+    };
+    let rewritten = rewritten.map_err(|fault| SourceError::new(origin, text, fault))?;
     let mut registry = registry();
     let place = registry.rewritten.len();
     registry.places.insert(original.clone(), place);

@@ -80,6 +80,7 @@ const HOOKS: &[(&str, Hook)] = &[
         imports::keep(exports);
         Ok(python::NONE.clone())
     }),
+    ("__kept", |_, _, _| imports::kept()),
     ("__printing", |_, bytes, _| {
         run::count_printed(bytes.as_usize().unwrap_or_default())?;
         Ok(python::NONE.clone())
@@ -92,8 +93,7 @@ pub fn install(engine: &mut Environment) {
             name,
             move |state: &mut State, values: Rest<ValueOrKwargs>| {
                 let values = values.into_values();
-                let texts = values.iter().filter_map(Value::as_bytes);
-                run::step(texts.map(<[u8]>::len).sum()).map_err(to_engine)?;
+                run::step(values.iter().map(python::text_bytes).sum()).map_err(to_engine)?;
                 hook(state, at(&values, 0), after_first(&values)).map_err(to_engine)
             },
         );

@@ -68,7 +68,12 @@ fn load(name: &str) -> Result<Option<File>> {
         let origin = run.env.origin(run.source.saltenv, &path);
         let content = SourceError::decode(&origin, &bytes)?;
         let file = File {
-            template: engine::register(&origin, &text::unix_newlines(&content), &run.options)?,
+            template: engine::register(
+                &origin,
+                &text::unix_newlines(&content),
+                None,
+                &run.options,
+            )?,
             location: location_variables(name, &directory),
         };
         let mut imports = run.imports.borrow_mut();
@@ -127,16 +132,18 @@ pub fn import(
         arguments.push(from_data(value)?);
     }
     loader.call(state, &arguments)?;
-    let exports =
-        with_imports(|imports| imports.just_loaded.take()).context("the import gave nothing")?;
-    let module = Module::wrap(exports, &file.template);
+    let module = Module::wrap(kept()?, &file.template);
     with_imports(|imports| imports.modules.insert(file.template, module.clone()));
     Ok(module)
 }
 
-/// How the loader hands back its module: a macro can return only text.
+/// How a module leaves the loader and its scope: a macro can return only text.
 pub fn keep(exports: &Value) {
     with_imports(|imports| imports.just_loaded = Some(exports.clone()));
+}
+
+pub fn kept() -> Result<Value> {
+    with_imports(|imports| imports.just_loaded.take()).context("the import gave nothing")
 }
 
 /// What a file defined; printed, it is what the file printed.

@@ -32,8 +32,8 @@ use run::Run;
 
 /// Finds the faults of syntax that [`render`] would.
 pub fn parse(opts: &Map, source: &Source, template: &str) -> Result<()> {
-    let (options, template) = Options::read(opts, source, template)?;
-    engine::register(source.origin, &template, &options)?;
+    let (options, header) = Options::read(opts, source, template)?;
+    engine::register(source.origin, template, header, &options)?;
     Ok(())
 }
 
@@ -45,11 +45,11 @@ pub fn render(
     template: &str,
     variables: &Map,
 ) -> Result<(String, LineMap)> {
-    let (options, template) = Options::read(opts, source, template)?;
-    if !options.finds_syntax_in(&template) {
-        return Ok((template.into_owned(), LineMap::default()));
+    let (options, header) = Options::read(opts, source, template)?;
+    if header.is_none() && !options.finds_syntax_in(template) {
+        return Ok((template.to_owned(), LineMap::default()));
     }
-    let name = engine::register(source.origin, &template, &options)?;
+    let name = engine::register(source.origin, template, header, &options)?;
     let run = Run::new(env, source, variables, options);
     let outcome = run.enter(|| {
         contain_panic(|| {

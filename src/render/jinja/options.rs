@@ -1,7 +1,7 @@
 //! The settings of `jinja_env`, `jinja_sls_env` and a `#jinja2:` first line.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::{Result, bail};
 use minijinja::syntax::SyntaxConfig;
@@ -33,12 +33,12 @@ pub struct Options {
 }
 
 impl Options {
-    /// The options for `template`, and the template without its `#jinja2:` line.
+    /// The options for `template`, and where its `#jinja2:` line is, if it has one.
     pub fn read<'t>(
         opts: &Map,
         source: &Source,
         template: &'t str,
-    ) -> Result<(Self, Cow<'t, str>)> {
+    ) -> Result<(Self, Option<Range<usize>>)> {
         let is_on = |name| opts.get(name).is_some_and(Value::is_true);
         let mut options = Self {
             allows_undefined: is_on("allow_undefined"),
@@ -64,17 +64,18 @@ impl Options {
         let first_line = |text: &'t str| text.split_inclusive('\n').next().unwrap_or_default();
         let start = renderer_line(template).map_or(0, |_| first_line(template).len());
         let header = first_line(&template[start..]);
-        let Some(Ok(Value::Map(settings))) = header.strip_prefix("#jinja2:").map(json::parse)
-        else {
-            return Ok((options, template.into()));
-        };
-        options.apply(&settings, source.origin)?;
-        Ok((
-            options,
-            [&template[..start], &template[start + header.len()..]]
-                .concat()
-                .into(),
-        ))
+        match header.strip_prefix("#jinja2:").map(json::parse) {
+            Some(Ok(Value::Map(settings))) => {
+                options.apply(&settings, source.origin)?;
+                return Ok((options, Some(start..start + header.len())));
+            }
+            Some(_) => tracing::warn!(
+                "{}: Ignoring '#jinja2:' header that is not a JSON object",
+                source.origin
+            ),
+            None => {}
+        }
+        Ok((options, None))
     }
 
     fn apply(&mut self, settings: &Map, origin: &str) -> Result<()> {

@@ -47,5 +47,9 @@ broken-imported-yaml:
 broken-yaml-after-a-loop:
   sls: "{% for n in range(5) %}\nid{{ n }}: test.nop\n{% endfor %}\nbad: a: b\n"
   says: ["case.sls:4", "bad: a: b"]
+error-below-a-line-of-options:
+  sls: "#jinja2: {\"trim_blocks\": true}\n\n{{ nothing }}"
+  says: ["case.sls:3", "> 3 | {{ nothing }}"]
+bad-syntax-below-a-line-of-options: {sls: "#jinja2: {}\n\n{{ 1 + }}", says: "case.sls:3"}
 endless-recursion: {sls: "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", says: limit}
 range-too-long: {sls: "{% set r = range(100001) %}", says: limit}

@@ -97,6 +97,26 @@ loop-filter-and-else:
   sls: |
     {% for x in range(6) if x is odd %}{{ x }}/{{ loop.length }}{{ ',' if not loop.last }}{% endfor %}
     {% for x in [] %}a{% else %}empty{% endfor %} {% for x in [1] if false %}a{% else %}filtered{% endfor %}
+loop-filter-sees-what-the-body-did:
+  sls: |
+    {% set seen = [] %}{% for x in [1, 1, 2] if x not in seen %}{% do seen.append(x) %}{{ x }}{% for y in [1] %}:{{ loop.index }} {% endfor %}{% endfor %}
+    {% set ns = namespace(found=false) %}{% for x in [1, 2] if not ns.found %}{{ x }}{% set ns.found = true %}{% else %}none{% endfor %}
+loop-filter-with-counters:
+  sls: '{% set seen = [] %}{% for x in [1, 1] if x not in seen %}{% do seen.append(x) %}{{ loop.index }}{% endfor %}'
+  differs: a loop that reads `loop` is filtered before its first turn
+loop-filter-reads-the-outer-loop:
+  sls: '{% for a in [1, 2, 3] if a > 1 %}{% for b in [1, 2, 3] if b == loop.index %}{{ a }}{{ b }} {% endfor %}{% endfor %}'
+loop-filter-in-a-recursion:
+  sls: |
+    {% for n in [{'n': 1, 'c': [{'n': 0, 'c': []}, {'n': 2, 'c': []}]}] if n.n recursive %}{{ n.n }}@{{ loop.depth }}({{ loop(n.c) }}){% endfor %}
+loop-filter-in-a-recursion-with-counters:
+  sls: '{% for n in [[]] if true recursive %}{{ loop.index }}{{ loop(n) }}{% endfor %}'
+  says: filter with select
+  differs: it is refused
+loop-else-when-no-turn-ends:
+  sls: |
+    {% for x in [1, 2] %}{% continue %}{% else %}a{% endfor %} {% for x in [1, 2] %}{% if x == 2 %}{% break %}{% endif %}{% else %}b{% endfor %}
+    {% for x in [1, 2] %}{% for y in [] %}{% else %}inner {% endfor %}{% else %}outer{% endfor %}
 loop-unpacks:
   sls: |
     {% for k, v in {'b': 1, 'a': 2}.items() %}{{ k }}={{ v }} {% endfor %}
@@ -170,6 +190,12 @@ options-on-the-first-line:
     {% if true %}
     {{ kept }} << 1 + 1 >>
     {% endif %}
+trim-blocks-spares-raw:
+  config: {jinja_env: {trim_blocks: true}}
+  sls: "{% set raw = 1 %}{% if raw %}\na{% raw %}\nb{% endraw %}\nc{% endif %}\n"
+options-that-are-not-json:
+  sls: "#jinja2: lstrip_blocks: True\n  {% if true %}a{% endif %}\n"
+  says: not a JSON object
 undefined-allowed:
   config: {allow_undefined: true}
   sls: "[{{ nothing }}] {{ nothing | length }} {% for x in nothing %}x{% endfor %}{{ 'y' if not nothing }} {{ nothing ~ 'a' }}"
@@ -190,6 +216,15 @@ names-share-a-value:
     {% set l = [1] %}{% set m = l[:] %}{% set n = l + [] %}{% set o = l | list %}{% do l.append(2) %}{{ m }}{{ n }}{{ o }}
 changes-outlive-loops-and-macros:
   sls: '{% macro add(to) %}{% do to.append(0) %}{% endmacro %}{% set l = [] %}{% for x in [1, 2] %}{% do l.append(x) %}{{ add(l) }}{% endfor %}{{ l }}'
+merging-keeps-what-did-not-change:
+  sls: "{% set d = {'l': [1], 't': (1,), 'n': 1} %}{% set l = d.l %}{% do salt['defaults.merge'](d, {'n': true}) %}{% do l.append(2) %}{{ d }}"
+changing-the-pillar:
+  files: {salt/later.sls: "{{ pillar.new is defined }}-id: test.nop"}
+  sls: "{% do pillar.update({'new': 1}) %}"
+  run: state.show_low_sls case,later
+  differs: the change ends with the rendering
+keys-compare-as-sets:
+  sls: "{% set a, b = {'x': 1, 'y': 1}.keys(), {'y': 2}.keys() %}{{ a >= b }} {{ a < b }} {{ a > a }} {{ b == ('y',) | unique }} {{ b == ['y'] }}"
 keys-that-are-equal:
   sls: "{{ {1: 'a', 1.0: 'b', true: 'c', '1': 'd'} }} {{ {(1, 2): 'x'}[(1, 2)] }}"
 
@@ -231,6 +266,10 @@ import-with-and-without-context:
   sls: |
     {% set mine = 1 %}{% import 'lib.jinja' as a %}{% import 'lib.jinja' as b with context %}{% from 'lib.jinja' import m with context %}
     {{ a.seen }} {{ a.m() }} {{ b.seen }} {{ b.m() }} {{ m() }}
+import-without-context-after-a-macro:
+  files: {salt/lib.jinja: '{% set seen = mine is defined %}', salt/d.yaml: "a: {{ mine | default('unset') }}"}
+  sls: |
+    {% set mine = 1 %}{% macro f() %}{{ mine }}{% endmacro %}{% import 'lib.jinja' as lib %}{% import_yaml 'd.yaml' as d %}{{ lib.seen }} {{ d }}
 import-runs-once-without-context:
   files: {salt/lib.jinja: '{% set l = [] %}'}
   sls: |
@@ -287,6 +326,8 @@ global-functions:
     {{ range(2, 8, 3) | list }} {{ range(3, 0, -1) | list }} {{ dict(a=1) }} {{ dict([('a', 1)], b=2) }} {{ dict({'a': 1}, **{'a': 2}) }}
     {% set c = cycler('a', 'b') %}{{ c.next() }}{{ c.current }}{{ c.next() }}{{ c.next() }} {% set j = joiner('|') %}{{ j() }}a{{ j() }}b
     {{ {}.fromkeys(['a'], 0) }}
+any-keyword-is-an-entry:
+  sls: "{% set d = dict(entries=1) %}{% do d.update(entries=[2]) %}{{ d }} {{ namespace(entries=[]).entries }}"
 ordered-mapping:
   sls: "{{ odict([('b', 1), ('a', 2)]) | yaml }}"
 tests-of-types:
@@ -338,3 +379,7 @@ brace-format:
     {{ '{} {}'.format(1, none) }} {{ '{1}{0}{n}'.format('a', 'b', n=[1]) }} {{ '{{{}}}'.format(1) }} {{ '{0[a]} {1[0]}'.format({'a': 1}, [2]) }} {{ '{!r}'.format('a') }}
     {{ '{:>5}|{:*^5}|{:03d}|{:.1f}|{:,}|{:#x}|{:b}|{:5}|{:5}|{:{w}}|{:02X}'.format('a', 'b', 7, 2.25, 1234567, 255, 5, 1, 'a', 1, 10, w=3) }}
     {{ '{:.0%}'.format(0.25) }} {{ '{:.3}'.format(1.23456) }} {{ '{:+.2e}'.format(12345.678) }} {{ '{:8.3f}'.format(2) }}
+format-widths-and-precisions:
+  sls: |
+    {{ '%3s|%-3s|%.1s|%3c|%.3d|%8.3d|%-05d|%+05d|%#06x|%.f|%08.2f' % ('é', 'é', 'éa', 233, 5, -5, 3, 3, 255, 1.5, -1.5) }} {{ '%*d|%*s|%.*f' % (4, 1, -3, 'a', 1, 2.25) }}
+    {{ '{:3}|{:>3s}|{:é^4}|{:03}|{:4.1}|{!r:>5}|{:+7.1%}'.format('é', 'é', 'a', 'a', 'éa', 'é', 0.5) }} {{ '{a}'.format_map({'a': 1}) }}

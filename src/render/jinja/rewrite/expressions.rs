@@ -43,7 +43,14 @@ impl<'s> Printer<'s> {
                 self.named_call("test", test.name, &test.args)
             }
             Expr::GetAttr(access) => {
+                let reads_loop = self.reads_loop;
                 self.container(&access.expr)?;
+                if matches!(
+                    (&access.expr, access.name),
+                    (Expr::Var(_), "depth" | "depth0")
+                ) {
+                    self.reads_loop = reads_loop;
+                }
                 self.hook("attribute", Some(access.name), [])
             }
             Expr::GetItem(access) => {
@@ -78,6 +85,7 @@ impl<'s> Printer<'s> {
             return self.refuse("Jinja syntax error: unexpected 'not'");
         }
         self.names_read.insert(variable.id);
+        self.reads_loop |= variable.id == "loop";
         self.push(variable.id);
         Ok(())
     }

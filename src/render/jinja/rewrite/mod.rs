@@ -1,12 +1,15 @@
 //! Rewrites a Salt template into one that minijinja runs with the same meaning, line for line.
 //!
 //! First `tags` edits what minijinja's parser would not accept. Then the parsed template is printed
-//! again by `statements` and `expressions`, in terms of the filters in `hooks`.
+//! again by `statements`, `loops` and `expressions`, in terms of the filters in `hooks`.
 
 mod expressions;
+mod loops;
 mod printer;
 mod statements;
 mod tags;
+
+use std::ops::Range;
 
 use minijinja::machinery;
 
@@ -32,6 +35,20 @@ pub fn rewrite(template: &str, options: &Options) -> Result<String, ParseError> 
             "the template parser cannot read this file",
         ))
     })
+}
+
+/// Leaves out one of the first lines. Those below it keep their numbers.
+pub fn rewrite_without_line(
+    template: &str,
+    line: Range<usize>,
+    options: &Options,
+) -> Result<String, ParseError> {
+    let rest = [&template[..line.start], &template[line.end..]].concat();
+    let rewritten = rewrite(&rest, options).map_err(|fault| ParseError {
+        line: fault.line.map(|line| line + 1),
+        ..fault
+    })?;
+    Ok(format!("{{#\n#}}{rewritten}"))
 }
 
 /// Rewrites `template` without running it; for fuzzing. Panics if the rewriter accepts a template

@@ -22,6 +22,8 @@ pub struct Printer<'s> {
     /// Under an `if`, Jinja reports an unknown filter only when it is reached.
     pub is_conditional: bool,
     pub may_leave_loop: bool,
+    /// Whether the innermost loop has asked `loop` for more than its depth.
+    pub reads_loop: bool,
 }
 
 impl<'s> Printer<'s> {
@@ -35,6 +37,7 @@ impl<'s> Printer<'s> {
             shares_context: false,
             is_conditional: false,
             may_leave_loop: false,
+            reads_loop: false,
         }
     }
 

@@ -11,6 +11,7 @@ use crate::data::limits::MAX_TEXT_BYTES;
 use crate::render::jinja::macros::SPECIAL_PARAMETERS;
 
 /// Imports a file where it sees only the globals, and the variables that tell it where it is.
+/// It needs a scope of its own: the macros of one scope all see what any of them reads.
 const LOADER: &str = "{% macro __load(__name, tplfile, tpldir, tpldot) %}\
                       {% import __name as __module %}{% set __ = __module|__keep %}{% endmacro %}";
 
@@ -84,13 +85,13 @@ impl<'s> Printer<'s> {
         }
     }
 
-    fn statements(&mut self, statements: &[Stmt<'s>]) -> Printed {
+    pub fn statements(&mut self, statements: &[Stmt<'s>]) -> Printed {
         statements
             .iter()
             .try_for_each(|statement| self.statement(statement))
     }
 
-    fn around(&mut self, before: &str, expression: &Expr<'s>, after: &str) -> Printed {
+    pub fn around(&mut self, before: &str, expression: &Expr<'s>, after: &str) -> Printed {
         self.push(before);
         self.expression(expression)?;
         self.push(after);
@@ -105,21 +106,10 @@ impl<'s> Printer<'s> {
     }
 
     /// A body whose variables end with it.
-    fn scope(&mut self, before: &str, body: &[Stmt<'s>], after: &str) -> Printed {
+    pub fn scope(&mut self, before: &str, body: &[Stmt<'s>], after: &str) -> Printed {
         self.out.extend([before, "{% with %}"]);
         self.outside_loop(body)?;
         self.out.extend(["{% endwith %}", after]);
-        Ok(())
-    }
-
-    /// minijinja would jump out of a scope without closing it.
-    fn leave_loop(&mut self, tag: &str) -> Printed {
-        if !self.may_leave_loop {
-            return self.refuse(format!(
-                "{tag} must be in a loop, with no with, set or filter block between"
-            ));
-        }
-        self.push(tag);
         Ok(())
     }
 
@@ -144,31 +134,9 @@ impl<'s> Printer<'s> {
         Ok(())
     }
 
-    fn for_loop(&mut self, each: &ast::ForLoop<'s>) -> Printed {
-        self.push("{% for ");
-        self.target(&each.target, &mut Vec::new())?;
-        self.around(" in ", &each.iter, "|__iterable")?;
-        if let Some(filter) = &each.filter_expr {
-            self.around(" if ", filter, "|__true")?;
-        }
-        self.push(if each.recursive {
-            " recursive %}"
-        } else {
-            " %}"
-        });
-        let may_leave_loop = replace(&mut self.may_leave_loop, true);
-        self.statements(&each.body)?;
-        self.may_leave_loop = may_leave_loop;
-        if !each.else_body.is_empty() {
-            self.scope("{% else %}", &each.else_body, "")?;
-        }
-        self.push("{% endfor %}");
-        Ok(())
-    }
-
     /// Prints what is assigned to. Each `namespace.attribute` is added to `attributes`, and a
     /// numbered variable stands in for it.
-    fn target<'e>(
+    pub fn target<'e>(
         &mut self,
         target: &'e Expr<'s>,
         attributes: &mut Vec<&'e ast::GetAttr<'s>>,
@@ -294,16 +262,15 @@ impl<'s> Printer<'s> {
 
     /// Leaves the module in `__module`.
     fn load_module(&mut self, name: &Expr<'s>, has_context: bool, may_be_missing: bool) -> Printed {
-        if has_context {
-            let rest = "|__locate %}{% import __name as __module %}{% set __module = __module|__module(__name) %}";
-            return self.around("{% set __name = ", name, rest);
-        }
-        self.push(LOADER);
-        self.around(
-            "{% set __module = ",
-            name,
-            &format!("|__import({may_be_missing}, __load) %}}"),
-        )
+        let rest = if has_context {
+            "|__locate %}{% import __name as __module %}{% set __module = __module|__module(__name) %}"
+        } else {
+            &format!(
+                " %}}{{% with %}}{LOADER}{{% set __ = __name|__import({may_be_missing}, __load)|__keep %}}\
+                 {{% endwith %}}{{% set __module = none|__kept %}}"
+            )
+        };
+        self.around("{% set __name = ", name, rest)
     }
 
     fn import(&mut self, import: &ast::Import<'s>) -> Printed {

@@ -37,8 +37,12 @@ pub fn edit(template: &str, syntax: SyntaxConfig) -> Result<Edited<'_>, ParseErr
         open_branches: Vec::new(),
     };
     let mut tag = Vec::new();
-    for (count, token) in tokenize(template, false, syntax).enumerate() {
-        match token.map_err(|error| syntax_error(&error))? {
+    let mut read = 0;
+    for (count, token) in tokenize(template, false, syntax.clone()).enumerate() {
+        let (token, span) = token.map_err(|error| syntax_error(&error))?;
+        let skipped = std::mem::replace(&mut read, span.end_offset)..span.start_offset;
+        editor.keep_newline_after_raw(skipped, syntax.block_delimiters().1);
+        match (token, span) {
             (_, span) if count == MAX_TEMPLATE_TOKENS => {
                 let cause = format!(
                     "the template has more than the limit of {MAX_TEMPLATE_TOKENS} words and signs"
@@ -168,6 +172,20 @@ impl<'s> Editor<'s> {
         {
             self.insert(first.start_offset, "(");
             self.insert(last.end_offset, ")");
+        }
+    }
+
+    /// In Jinja, `trim_blocks` spares the newline after `raw`, a tag that lies between two tokens.
+    fn keep_newline_after_raw(&mut self, skipped: Range<u32>, block_end: &str) {
+        let tag = (self
+            .template
+            .get(skipped.start as usize..skipped.end as usize))
+        .and_then(|text| text.strip_suffix('\n')?.strip_suffix(block_end));
+        if let Some(tag) = tag
+            && tag.trim_end().ends_with("raw")
+            && !tag.trim_end().ends_with("endraw")
+        {
+            self.insert(skipped.start + tag.len() as u32, "+");
         }
     }
 
