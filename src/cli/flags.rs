@@ -268,7 +268,7 @@ impl Flags {
             .context("no function was given")?;
         let mut task = Task {
             function: function.clone(),
-            args: data::Args::from_words(words)?,
+            args: data::Args::from_words(words),
             outputter: self.salt.out.clone(),
         };
         if self.is_plan() {

@@ -28,7 +28,7 @@ impl Args {
     }
 
     /// Reads the words after the function on a command line: each is YAML, or `key=YAML`.
-    pub fn from_words(words: &[String]) -> anyhow::Result<Self> {
+    pub fn from_words(words: &[String]) -> Self {
         let mut args = Self::new();
         for word in words {
             match split_keyword(word) {
@@ -36,7 +36,7 @@ impl Args {
                 None => args.positional.push(parse_word(word)),
             }
         }
-        Ok(args)
+        args
     }
 }
 
