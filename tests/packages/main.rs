@@ -27,7 +27,7 @@ macro_rules! tables {
     };
 }
 
-tables!(accounts apt apt_sources cron dnf dnf_sources git kernel pacman pip schedule service settings);
+tables!(accounts apt apt_sources cron dnf dnf5 dnf_sources git kernel pacman pip schedule service settings);
 
 const MODULES: &str = "alternatives cron git group kmod locale mount pip pkg pkgrepo schedule \
                        service sysctl timezone user virtualenv";

@@ -5,7 +5,7 @@ use std::process::Command;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, dnf5_root};
 use crate::table::{self, Published, Table};
 
 const QUBE: &str = "debian-12";
@@ -92,8 +92,10 @@ fn host(table: &Table, more: &str) -> Sandbox {
     } else {
         ""
     };
+    let root = table.dnf5.then(dnf5_root).flatten();
+    let root = root.map_or_else(String::new, |root| format!("root: {root:?}"));
     let host = Sandbox::with_host(&format!(
-        "qubes: {{{QUBE}: {{features: {{{features}}}}}}}\n{more}"
+        "qubes: {{{QUBE}: {{features: {{{features}}}, {root}}}}}\n{more}"
     ));
     if !table.apt.is_empty() {
         host.apt_repository(

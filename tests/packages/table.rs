@@ -13,6 +13,8 @@ use crate::sandbox::Package;
 #[serde(default, deny_unknown_fields)]
 pub struct Table {
     pub systemd: bool,
+    /// The qube is the system in `DNF5_ROOT`.
+    pub dnf5: bool,
     /// Without it, qubesctl meets a qube that has no Python.
     pub python: bool,
     /// Why Salt cannot run this table.

@@ -218,7 +218,7 @@ impl Sandbox {
         self.set_up(
             qube,
             &format!(
-                "rm -rf /var/local/dnf /etc/yum.repos.d /etc/dnf/plugins/local.conf /etc/os-release /etc/debian_version /etc/lsb-release
+                "rm -rf /var/local/dnf /etc/yum.repos.d /etc/dnf/{{,libdnf5-}}plugins/local.conf /etc/os-release /etc/debian_version /etc/lsb-release
                  mkdir -p /var/local/dnf /etc/yum.repos.d /etc/dnf/vars /etc/rpm; cd /var/local/dnf
                  printf '%s\\n' 'NAME=\"Fedora Linux\"' ID=fedora VERSION_ID=38 'PRETTY_NAME=\"Fedora Linux 38\"' >/etc/os-release
                  echo 38 >/etc/dnf/vars/releasever
@@ -294,6 +294,15 @@ fn scratch_on_disk() -> TempDir {
         .prefix("sandbox-")
         .tempdir_in(if is_overlay { "/dev/shm" } else { "/tmp" })
         .unwrap()
+}
+
+/// An unpacked system with dnf 5, for a qube's `root`. Without one the test says that it is skipped.
+pub fn dnf5_root() -> Option<String> {
+    let root = std::env::var("DNF5_ROOT").ok();
+    if root.is_none() {
+        eprintln!("skipped: dnf 5 needs DNF5_ROOT; see tests/packages/README.md");
+    }
+    root
 }
 
 /// Whether a test must be skipped, which it then says.

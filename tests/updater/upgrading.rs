@@ -1,6 +1,6 @@
 //! Both routes with both package managers: an upgrade, nothing to do, and each way to fail.
 
-use crate::sandbox::{Package, Sandbox};
+use crate::sandbox::{Package, Sandbox, dnf5_root};
 use crate::{GUI, Manager, TEMPLATE, outdated_host, results, version_in};
 
 /// The R4.1 GUI's command line.
@@ -13,8 +13,7 @@ fn feature(host: &Sandbox, name: &str) -> String {
     run.stdout.trim().to_owned()
 }
 
-fn backend_upgrades_once(manager: Manager, change: &str) {
-    let host = outdated_host(manager);
+fn backend_upgrades_once(host: Sandbox, change: &str) {
     host.run("qvm-features debian-12 updates-available 1").ok();
     let run = host.run(&format!("{GUI} {TEMPLATE} --signal-no-updates"));
     assert_eq!(results(&run), (0, vec!["debian-12 done success"]), "{run}");
@@ -47,16 +46,15 @@ fn backend_upgrades_once(manager: Manager, change: &str) {
 
 #[test]
 fn the_backend_upgrades_once_with_apt() {
-    backend_upgrades_once(Manager::Apt, "tool 1 -> 2");
+    backend_upgrades_once(outdated_host(Manager::Apt), "tool 1 -> 2");
 }
 
 #[test]
 fn the_backend_upgrades_once_with_dnf() {
-    backend_upgrades_once(Manager::Dnf, "tool 1-1 -> 2-1");
+    backend_upgrades_once(outdated_host(Manager::Dnf), "tool 1-1 -> 2-1");
 }
 
-fn state_upgrades_once(manager: Manager) {
-    let host = outdated_host(manager);
+fn state_upgrades_once(host: Sandbox) {
     host.run("qvm-features debian-12 updates-available 1").ok();
     let output = host.run(STATE).ok();
     assert!(output.contains("Upgrade ran successfully"), "{output}");
@@ -69,16 +67,15 @@ fn state_upgrades_once(manager: Manager) {
 
 #[test]
 fn the_state_upgrades_once_with_apt() {
-    state_upgrades_once(Manager::Apt);
+    state_upgrades_once(outdated_host(Manager::Apt));
 }
 
 #[test]
 fn the_state_upgrades_once_with_dnf() {
-    state_upgrades_once(Manager::Dnf);
+    state_upgrades_once(outdated_host(Manager::Dnf));
 }
 
-fn failures_are_errors(manager: Manager) {
-    let host = Sandbox::new();
+fn failures_are_errors(host: Sandbox, manager: Manager) {
     let fails = |backend_code, state_code, cause: &str| {
         let run = host.run(&format!("{GUI} {TEMPLATE} --signal-no-updates"));
         assert_eq!(results(&run), (backend_code, vec![FAILED]), "{run}");
@@ -104,12 +101,12 @@ fn failures_are_errors(manager: Manager) {
 
 #[test]
 fn a_failing_script_a_missing_repository_and_a_cut_stream_are_errors_with_apt() {
-    failures_are_errors(Manager::Apt);
+    failures_are_errors(Sandbox::new(), Manager::Apt);
 }
 
 #[test]
 fn a_failing_script_a_missing_repository_and_a_cut_stream_are_errors_with_dnf() {
-    failures_are_errors(Manager::Dnf);
+    failures_are_errors(Sandbox::new(), Manager::Dnf);
 }
 
 #[test]
@@ -178,13 +175,31 @@ fn an_unneeded_kernel_is_removed_and_nothing_else() {
     host.in_qube(TEMPLATE, "test -e /usr/share/part").ok();
 }
 
-#[test]
-fn a_package_that_only_replaces_another_is_an_update() {
-    let host = Sandbox::new();
+fn replacing_is_an_update(host: Sandbox) {
     let successor = Package::new("successor", "1").obsoletes("tool");
     Manager::Dnf.outdate(&host, TEMPLATE, successor);
     let run = host.run(&format!("{GUI} {TEMPLATE}"));
     assert_eq!(results(&run), (0, vec!["debian-12 done success"]), "{run}");
     host.in_qube(TEMPLATE, "rpm -q successor && ! rpm -q tool")
         .ok();
+}
+
+#[test]
+fn a_package_that_only_replaces_another_is_an_update() {
+    replacing_is_an_update(Sandbox::new());
+}
+
+#[test]
+fn dnf5_does_as_dnf4() {
+    let Some(root) = dnf5_root() else { return };
+    let fresh = || Sandbox::with_host(&format!("qubes: {{{TEMPLATE}: {{root: {root:?}}}}}"));
+    let outdated = || {
+        let host = fresh();
+        Manager::Dnf.outdate(&host, TEMPLATE, Package::new("tool", "2"));
+        host
+    };
+    backend_upgrades_once(outdated(), "tool 1-1 -> 2-1");
+    state_upgrades_once(outdated());
+    failures_are_errors(fresh(), Manager::Dnf);
+    replacing_is_an_update(fresh());
 }

@@ -11,7 +11,7 @@ use crate::data::Map;
 use crate::engine::{Machine, Outcome, StateCall};
 use crate::map;
 use crate::modules::pkg::{Packages, joined, names};
-use crate::system::packages::{Inventory, Target, Upgrades};
+use crate::system::packages::{Inventory, Scheme, Target, Upgrades};
 
 fn preview(pending: &BTreeMap<String, String>, present: &Inventory) -> Map {
     pending
@@ -134,13 +134,13 @@ pub fn uptodate(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     if kept_back.is_empty() {
         return Ok(outcome);
     }
-    let cause = if packages.options.dist_upgrade {
-        "held or in conflict"
-    } else {
-        "held, or in need of dist_upgrade"
+    let (tool, cause) = match (packages.manager.scheme(), packages.options.dist_upgrade) {
+        (Scheme::Rpm, _) => ("dnf", "locked"),
+        (_, true) => ("apt", "held or in conflict"),
+        (_, false) => ("apt", "held, or in need of dist_upgrade"),
     };
     Ok(outcome.with_warning(format!(
-        "apt keeps back these upgrades ({cause}): {}",
+        "{tool} keeps back these upgrades ({cause}): {}",
         kept_back.join(", ")
     )))
 }

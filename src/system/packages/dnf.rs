@@ -1,9 +1,11 @@
 //! dnf 4 and dnf 5, and dom0's `qubes-dom0-update`, which passes dnf's options to the update qube.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::read_to_string;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
+use wildmatch::WildMatch;
 
 use super::run::{Invocation, words};
 use super::{
@@ -22,6 +24,8 @@ const FAILED_TRANSACTION: &[&str] = &[
     "Non-critical error in ",
     "Skipping packages with ",
 ];
+/// The words of dnf 4, and of dnf 5.4.
+const NOTHING_TO_LIST: [&str; 2] = ["no matching packages to list", "no matches found."];
 
 pub struct Dnf {
     /// As rpm names it, such as `x86_64`.
@@ -86,11 +90,14 @@ impl Dnf {
     fn list(&self, arguments: &[&str], names: &[&str], options: &Options) -> Result<Inventory> {
         let list = self
             .remote("list", options)
-            .args(["--quiet"])
+            // A quiet dnf 5 that finds none of the names fails without saying so.
+            .flag("--quiet", names.is_empty())
             .args(arguments)
             .args(names);
-        let listing = list
-            .read_allowing(|said| said.to_lowercase().contains("no matching packages to list"))?;
+        let listing = list.read_allowing(|said| {
+            let said = said.to_lowercase();
+            NOTHING_TO_LIST.iter().any(|words| said.contains(words))
+        })?;
         Ok(self.parse_listing(&listing))
     }
 
@@ -223,10 +230,13 @@ impl Manager for Dnf {
         } else {
             &["--upgrades"]
         };
-        Ok(Upgrades {
-            pending: newest(self.list(arguments, &[], options)?),
-            kept_back: Vec::new(),
-        })
+        let mut pending = newest(self.list(arguments, &[], options)?);
+        // Unlike dnf 4, dnf 5 lists upgrades that its locks forbid.
+        let locks = Vec::from_iter(locked_in_dnf5().iter().map(|lock| WildMatch::new(lock)));
+        let is_locked = |name: &String| locks.iter().any(|lock| lock.matches(name));
+        let kept_back = pending.extract_if(.., |name, _| is_locked(name));
+        let kept_back = kept_back.map(|(name, _)| name).collect();
+        Ok(Upgrades { pending, kept_back })
     }
 
     fn install(&self, action: Action, targets: &[Target], options: &Options) -> Result<()> {
@@ -293,19 +303,12 @@ impl Manager for Dnf {
 
     fn held(&self) -> Result<BTreeSet<String>> {
         // The lists are read directly, since dnf 4 has its `versionlock` command only with a plugin.
-        let read = |path| std::fs::read_to_string(path).unwrap_or_default();
-        let (list, toml) = (
-            read("/etc/dnf/plugins/versionlock.list"),
-            read("/etc/dnf/versionlock.toml"),
-        );
+        let list = read_to_string("/etc/dnf/plugins/versionlock.list").unwrap_or_default();
         let in_dnf4 = list
             .lines()
             .filter(|line| !line.starts_with(['#', '!']))
             .filter_map(|line| line.rsplitn(3, '-').nth(2));
-        let in_dnf5 = toml
-            .lines()
-            .filter_map(|line| line.strip_prefix("name = \"")?.strip_suffix('"'));
-        Ok(in_dnf4.chain(in_dnf5).map(str::to_owned).collect())
+        Ok(in_dnf4.map(str::to_owned).chain(locked_in_dnf5()).collect())
     }
 
     fn set_held(&self, name: &str, held: bool) -> Result<()> {
@@ -316,6 +319,15 @@ impl Manager for Dnf {
         .read()
         .map(drop)
     }
+}
+
+/// Names, or patterns of names.
+fn locked_in_dnf5() -> Vec<String> {
+    let toml = read_to_string("/etc/dnf/versionlock.toml").unwrap_or_default();
+    toml.lines()
+        .filter_map(|line| line.strip_prefix("name = \"")?.strip_suffix('"'))
+        .map(str::to_owned)
+        .collect()
 }
 
 /// `name-version.architecture`, as dnf wants it.

@@ -85,7 +85,7 @@ impl Target {
 #[derive(Debug, Default)]
 pub struct Upgrades {
     pub pending: BTreeMap<String, String>,
-    /// Upgrades that apt makes only with `dist_upgrade`, or not at all while they are held.
+    /// Upgrades that are held, or that apt makes only with `dist_upgrade`.
     pub kept_back: Vec<String>,
 }
 
