@@ -221,6 +221,15 @@ fn a_qube_is_paused() {
 }
 
 #[test]
+fn a_start_that_shows_only_after_the_timeout_is_undone() {
+    let host = greeting_host();
+    host.set_faults("calls: [{method: admin.vm.Start, qube: vault, fault: delay, ms: 4000}]");
+    let script =
+        format!("(qubesctl --skip-dom0 --timeout 3 {HIGHSTATE}; code=$?; sleep 2; exit $code)");
+    assert_eq!(fails(&host, &script, "boot", "admin.vm.Start"), "");
+}
+
+#[test]
 fn a_timeout_ends_a_state() {
     let script = format!("qubesctl --skip-dom0 --timeout 5 {HIGHSTATE}");
     assert_eq!(

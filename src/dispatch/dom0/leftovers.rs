@@ -14,7 +14,6 @@ use crate::dispatch::qube::BUSY_LOCK;
 use crate::qubes::{Admin, Power, Qube, qrexec};
 
 const PROBE_PATIENCE: Duration = Duration::from_secs(5);
-const START_PATIENCE: Duration = Duration::from_secs(3);
 const BUSY: i32 = 75;
 
 pub enum Undone {
@@ -63,7 +62,7 @@ pub fn undo(admin: &Admin, claim: &Claim) -> Result<Undone> {
         return Ok(Undone::Nothing);
     }
     if matches!(record, Some(Record::Started { xid: None, .. })) {
-        await_start(admin, claim.qube());
+        target::await_start(admin, claim.qube());
     }
     let mut done = Undone::Nothing;
     if let Some(qube) = admin.qube(claim.qube())? {
@@ -86,15 +85,6 @@ pub fn undo(admin: &Admin, claim: &Claim) -> Result<Undone> {
     }
     claim.clear_record();
     Ok(done)
-}
-
-/// qubesd carries on with the start that a killed run asked for, and for its first moments the
-/// qube still reads as halted.
-fn await_start(admin: &Admin, qube: &str) {
-    let give_up = Instant::now() + START_PATIENCE;
-    while matches!(admin.power(qube), Ok(Power::Halted)) && Instant::now() < give_up {
-        sleep(Duration::from_millis(20));
-    }
 }
 
 fn restore(admin: &Admin, claim: &Claim, qube: &Qube) -> Result<Undone> {

@@ -1,5 +1,8 @@
 //! A target's power: started if it is halted, and then put back as it was.
 
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
 use anyhow::{Context, Result, bail};
 
 use super::Failure;
@@ -8,6 +11,7 @@ use crate::dispatch::Phase;
 use crate::qubes::{Admin, Cause, Power, Qube};
 
 const ROOT_VOLUME: &str = "root";
+const START_PATIENCE: Duration = Duration::from_secs(3);
 
 /// Why a qube cannot be configured, if it cannot.
 pub fn obstacle(admin: &Admin, qube: &Qube) -> Result<Option<&'static str>> {
@@ -74,7 +78,11 @@ fn revisions_for_rollback(admin: &Admin, qube: &str) -> Result<Vec<String>> {
 
 pub fn start(admin: &Admin, claim: &Claim) -> Result<()> {
     let qube = claim.qube();
-    admin.start(qube)?;
+    admin.start(qube).inspect_err(|error| {
+        if matches!(error.cause, Cause::Timeout(_)) {
+            await_start(admin, qube);
+        }
+    })?;
     if let Some(Record::Started {
         xid: None,
         revisions,
@@ -84,6 +92,15 @@ pub fn start(admin: &Admin, claim: &Claim) -> Result<()> {
         claim.set_record(&Record::Started { xid, revisions })?;
     }
     Ok(())
+}
+
+/// qubesd carries on with a start that nobody waits for any more, and for its first moments the
+/// qube still reads as halted.
+pub fn await_start(admin: &Admin, qube: &str) {
+    let give_up = Instant::now() + START_PATIENCE;
+    while matches!(admin.power(qube), Ok(Power::Halted)) && Instant::now() < give_up {
+        sleep(Duration::from_millis(20));
+    }
 }
 
 /// Undoes what the claim's record says. If that fails, the record stays for the next run.
