@@ -91,6 +91,8 @@ pub struct State {
     pub arguments: &'static str,
     /// Arguments that Salt honours and we do not. The state fails and names them.
     pub unsupported: &'static str,
+    /// The arguments in neither list are variables of its `source`, if that is a template.
+    pub shows_others_to_template: bool,
     pub body: StateBody,
     /// Salt's `mod_watch`.
     pub on_watch: Option<StateBody>,
@@ -115,6 +117,7 @@ impl State {
             summary,
             arguments,
             unsupported: "",
+            shows_others_to_template: false,
             body,
             on_watch: None,
         }
@@ -140,6 +143,11 @@ impl State {
 
     pub const fn unsupported(mut self, arguments: &'static str) -> Self {
         self.unsupported = arguments;
+        self
+    }
+
+    pub const fn showing_others_to_template(mut self) -> Self {
+        self.shows_others_to_template = true;
         self
     }
 

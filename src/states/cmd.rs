@@ -47,6 +47,7 @@ pub const STATES: &[State] = &[
         SCRIPT,
         run_script,
     )
+    .showing_others_to_template()
     .unsupported(UNSUPPORTED)
     .on_watch(StateBody::Host(run_script)),
     State::host(
@@ -55,6 +56,7 @@ pub const STATES: &[State] = &[
         SCRIPT,
         wait,
     )
+    .showing_others_to_template()
     .unsupported(UNSUPPORTED)
     .on_watch(StateBody::Host(run_script)),
 ];

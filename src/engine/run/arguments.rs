@@ -19,6 +19,7 @@ const OWN_STATE: State = State {
     summary: "",
     arguments: "**",
     unsupported: "",
+    shows_others_to_template: false,
     body: ON_HOST,
     on_watch: None,
 };
@@ -115,6 +116,7 @@ impl Signature {
         };
         let has_conditions =
             || low.arguments.contains("onlyif") || low.arguments.contains("unless");
+        let mut variables = self.has_template_source(low).then(Map::new);
         for (key, value) in &low.arguments {
             let name = key.as_str().unwrap_or_default();
             if self.takes(name) {
@@ -131,16 +133,34 @@ impl Signature {
                 }
             } else if self.takes("**") {
                 sorted.own.insert(key, value);
-            } else if !(keywords::FOR_CONDITIONS.contains(&name) && has_conditions()) {
-                sorted
-                    .ignored
-                    .push((key.to_string(), self.warning_for(key)));
+            } else {
+                if let Some(variables) = &mut variables {
+                    variables.insert(key, value);
+                }
+                if !(keywords::FOR_CONDITIONS.contains(&name) && has_conditions()) {
+                    let warning = self.warning_for(key, variables.is_some());
+                    sorted
+                        .ignored
+                        .extend(warning.map(|text| (key.to_string(), text)));
+                }
             }
+        }
+        if let Some(variables) = variables.filter(|variables| !variables.is_empty()) {
+            add_defaults(&mut sorted.own, variables);
         }
         Ok(sorted)
     }
 
-    fn warning_for(&self, key: &Value) -> String {
+    /// A template that is given as `contents` does not see the other arguments.
+    fn has_template_source(&self, low: &Low) -> bool {
+        let has = |name| low.arguments.get(name).is_some_and(Value::is_true);
+        self.state.shows_others_to_template
+            && has("template")
+            && (has("source") || !self.takes("contents"))
+    }
+
+    /// A template's variable gets one only if it looks like a misspelt argument.
+    fn warning_for(&self, key: &Value, is_variable: bool) -> Option<String> {
         let candidates = self
             .state
             .arguments
@@ -155,12 +175,26 @@ impl Signature {
             );
         let hint =
             nearest(&key.to_string(), candidates).map(|near| format!(" Did you mean '{near}'?"));
-        format!(
-            "'{key}' is not an argument of {}, and is ignored.{}",
-            self.state.name,
-            hint.unwrap_or_default()
-        )
+        let (fate, hint) = match is_variable {
+            true => ("only its template sees it", hint?),
+            false => ("is ignored", hint.unwrap_or_default()),
+        };
+        let state = self.state.name;
+        Some(format!(
+            "'{key}' is not an argument of {state}, and {fate}.{hint}"
+        ))
     }
+}
+
+/// Passed as `defaults`, a variable cannot be taken for an option. The state's own `defaults` win.
+fn add_defaults(arguments: &mut Map, mut variables: Map) {
+    match arguments.get("defaults") {
+        None | Some(Value::Null) => {}
+        Some(Value::Map(defaults)) => variables.extend(defaults),
+        // The state refuses these.
+        Some(_) => return,
+    }
+    arguments.insert("defaults", variables);
 }
 
 /// Its digits are octal, whether it is written as a number or as text.

@@ -28,6 +28,7 @@ pub const STATES: &[State] = &[
         managed::ARGUMENTS,
         managed::managed,
     )
+    .showing_others_to_template()
     .unsupported(managed::UNSUPPORTED),
     State::host(
         "file.serialize",
@@ -48,6 +49,7 @@ pub const STATES: &[State] = &[
         recurse::ARGUMENTS,
         recurse::recurse,
     )
+    .showing_others_to_template()
     .unsupported(managed::UNSUPPORTED),
     State::host(
         "file.symlink",

@@ -207,3 +207,34 @@ accumulated:
     list: {file.managed: [name: "@WORK@/list", source: "salt://list.j2", template: jinja]}
     block: {file.blockreplace: [name: "@WORK@/block", content: own, append_if_not_found: True]}
     orphan: {file.accumulated: [filename: "@WORK@/list", text: d]}
+
+other-arguments-are-variables:
+  files:
+    salt/dir/policy: "{{ tag }} {{ vaults | join('+') }} {{ force }} {{ a }} {{ b }}\n"
+    salt/script: "#!/bin/sh\necho {{ tag }}\n"
+  sls: |
+    @WORK@/one:
+      file.managed: &arguments
+        - source: salt://dir/policy
+        - template: jinja
+        - tag: mail
+        - vaults: [x, y]
+        - force: True
+        - a: loses
+        - b: loses
+        - defaults: {a: default}
+        - context: {b: context}
+    @WORK@/many:
+      file.recurse: [source: salt://dir, template: jinja, tag: t, vaults: [], force: 0, a: 1, b: 2]
+    salt://script:
+      cmd.script: [template: jinja, tag: said]
+    @WORK@/inline:
+      file.managed: [contents: "{% raw %}{{ tag | default('unseen') }}{% endraw %}", template: jinja, tag: mail]
+  ignore: [pid]
+  run: [state.sls case, state.sls case]
+misspelt-argument-of-a-template:
+  files:
+    salt/text: "{{ dirmode }}\n"
+  sls: |
+    @WORK@/one: {file.managed: [source: salt://text, template: jinja, dirmode: 700]}
+  says: ["only its template sees it. Did you mean 'dir_mode'?"]
