@@ -30,6 +30,11 @@ pub enum Line {
 impl Line {
     pub fn new(command: &Value, uses_shell: bool) -> Result<Self> {
         Ok(match command {
+            // As in Python, the shell reads the first item. More would be its `$0`, `$1` and so on,
+            // which is never what was meant, so a longer list runs as it is.
+            Value::List(words) if uses_shell && words.len() == 1 => {
+                Self::Shell(words[0].to_string())
+            }
             Value::List(words) => Self::Words(words.iter().map(Value::to_string).collect()),
             text if uses_shell => Self::Shell(text.to_string()),
             text => Self::Words(split_words(&text.to_string())?),

@@ -125,3 +125,13 @@ environ-functions:
     - environ.has_value PATH
     - environ.setval A b
     - "environ.setenv '{A: b, C: False}'"
+
+list-for-the-shell:
+  run:
+    - "cmd.run '[\"echo a | tr a b\"]' python_shell=True"
+    - "cmd.shell '[\"echo $((1 + 2))\"]'"
+    - "cmd.run '[echo, \"a | b\"]' python_shell=False"
+longer-list-for-the-shell:
+  run: "cmd.run '[echo, kept]' python_shell=True"
+  says: [kept]
+  differs: Salt gives the shell the first word alone to run.
