@@ -259,3 +259,14 @@ app{{ number }}:
         assert!(ours <= theirs);
     }
 }
+
+#[test]
+fn a_stray_word_in_a_part_of_vm_is_ignored_with_a_warning() {
+    let sls = "mail: {qvm.vm: [present: [label: red], features: [internal], tags: [add: [mail]]]}";
+    let [applied] = run(&host("4.3", sls), [APPLY]);
+    let state = applied.state("mail");
+    assert_eq!(state["result"], true, "{state:#}");
+    assert!(state["changes"].get("qvm.tags").is_some(), "{state:#}");
+    let warnings = state["warnings"].to_string();
+    assert!(warnings.contains("'internal' is not one of"), "{state:#}");
+}

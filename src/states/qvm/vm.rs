@@ -108,7 +108,11 @@ fn steps(params: &Params, warnings: &mut Vec<String>) -> Result<Vec<Step>> {
             .find(|action| keyword(action) == name);
         let action = action.with_context(|| format!("Unknown action keyword: {name}"))?;
         let mut params = read_options(&name, options, warnings)?;
-        action.read_verb(&mut params)?;
+        // The original drops the bare words that it has no use for.
+        if let Err(error) = action.read_verb(&mut params) {
+            warnings.push(format!("{error}; it was ignored"));
+            params.rest.clear();
+        }
         steps.push(Step {
             action,
             params,
