@@ -32,6 +32,7 @@ const NOT_KEYS: &[&str] = &[
     "key_text",
     "aptkey",
     "allow_insecure_key",
+    "copr",
 ];
 
 /// One repository within its file.
@@ -157,9 +158,10 @@ fn wanted(call: &StateCall, section: Option<&Section>) -> Result<Map> {
         };
         wanted.insert(key, (!text.is_empty()).then_some(text));
     }
+    let takes_states_name = current("name").is_none() || params.get("copr").is_some();
     if let Some(name) = params
         .text("humanname")?
-        .or_else(|| current("name").is_none().then(|| call.name.clone()))
+        .or_else(|| takes_states_name.then(|| call.name.clone()))
     {
         wanted.insert("name", config_file::one_line("'humanname'", name.trim())?);
     }
@@ -186,8 +188,11 @@ fn wanted(call: &StateCall, section: Option<&Section>) -> Result<Map> {
     Ok(wanted)
 }
 
-pub fn managed(call: &StateCall) -> Result<Option<Plan<'static>>> {
-    let id = &call.name;
+pub fn exists(id: &str) -> Result<bool> {
+    Ok(Section::find(id)?.is_some())
+}
+
+pub fn managed(id: &str, call: &StateCall) -> Result<Option<Plan<'static>>> {
     if id.is_empty()
         || !id
             .bytes()

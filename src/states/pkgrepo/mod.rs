@@ -1,6 +1,7 @@
 //! `pkgrepo.managed` and `pkgrepo.absent`, for apt's one-line sources and dnf's `.repo` files.
 
 mod apt;
+mod copr;
 mod dnf;
 
 use std::path::{Path, PathBuf};
@@ -12,17 +13,18 @@ use crate::engine::{Machine, Outcome, Params, State, StateCall};
 use crate::map;
 use crate::modules::pkg::Family;
 use crate::system::glob;
+use copr::Project;
 
 pub const STATES: &[State] = &[
     State::host(
         "pkgrepo.managed",
         "Configures a package repository. Under dnf every other argument is a key of the repository's section.",
         "enabled disabled humanname comments file clean_file dist comps architectures key_url key_text aptkey \
-         allow_insecure_key refresh refresh_db **",
+         allow_insecure_key copr refresh refresh_db **",
         managed,
     )
-    .unsupported("ppa ppa_auth copr keyid keyserver consolidate repo basedir strict_config"),
-    State::host("pkgrepo.absent", "Removes a package repository.", "", absent).unsupported("ppa ppa_auth copr keyid keyid_ppa basedir"),
+    .unsupported("ppa ppa_auth keyid keyserver consolidate repo basedir strict_config"),
+    State::host("pkgrepo.absent", "Removes a package repository.", "copr", absent).unsupported("ppa ppa_auth keyid keyid_ppa basedir"),
 ];
 
 const DRY_RUN_CAVEAT: &str = "This may cause pkg states to behave differently than stated if this action is repeated \
@@ -39,7 +41,10 @@ fn managed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     let family = Family::of(machine)?;
     let plan = match family {
         Family::Debian => apt::managed(machine, call)?,
-        Family::RedHat => dnf::managed(call)?,
+        Family::RedHat => match Project::of(call)? {
+            Some(project) => project.managed(call)?,
+            None => dnf::managed(name, call)?,
+        },
         Family::Arch => bail!(
             "pkgrepo does not manage pacman's repositories: edit /etc/pacman.conf with a file state"
         ),
@@ -72,10 +77,16 @@ fn managed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
 }
 
 fn absent(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let name = &call.name;
+    let mut name = call.name.clone();
     let edits = match Family::of(machine)? {
-        Family::Debian => apt::without(name)?,
-        Family::RedHat => dnf::without(name)?,
+        Family::Debian => apt::without(&name)?,
+        Family::RedHat => match Project::of(call)? {
+            Some(project) => {
+                name = project.to_string();
+                dnf::without(&project.id())?
+            }
+            None => dnf::without(&name)?,
+        },
         Family::Arch => bail!(
             "pkgrepo does not manage pacman's repositories: edit /etc/pacman.conf with a file state"
         ),

@@ -1,4 +1,4 @@
-digest: ec7f7634c48c
+digest: 032680a49d3d
 cases:
   repositories:
     dry new: '[null,{"repo":"new"}]'
@@ -17,3 +17,14 @@ cases:
     again second: '[true,{}]'
     again fails-location: '[false,{}]'
     look: '"local.repo [local] baseurl=file:///var/local/dnf\nlocal.repo [local] gpgcheck=0\nlocal.repo [local] name=local\nlocal.repo [local] skip_if_unavailable=0\nnew.repo [new] baseurl=file:///new\nnew.repo [new] enabled=1\nnew.repo [new] gpgcheck=1\nnew.repo [new] gpgkey=file:///key\nnew.repo [new] name=New\ntwo.repo [first] baseurl=file:///moved\ntwo.repo [first] enabled=0\ntwo.repo [first] name=First\ntwo.repo [third] baseurl=file:///third\ntwo.repo [third] enabled=0\ntwo.repo [third] name=third\n"'
+  copr:
+    dry tools: '[null,{"repo":"tools"}]'
+    dry gone: '[null,{}]'
+    dry fails-project: '[null,{"repo":"fails-project"}]'
+    first tools: '[true,{"repo":"copr:ann/tools"}]'
+    first gone: '[true,{"repo":"copr:ann/old"}]'
+    first fails-project: '[false,{}]'
+    again tools: '[true,{}]'
+    again gone: '[true,{}]'
+    again fails-project: '[false,{}]'
+    look: '"_copr:copr.fedorainfracloud.org:ann:tools.repo [copr:copr.fedorainfracloud.org:ann:tools] baseurl=file:///copr\n_copr:copr.fedorainfracloud.org:ann:tools.repo [copr:copr.fedorainfracloud.org:ann:tools] enabled=1\n_copr:copr.fedorainfracloud.org:ann:tools.repo [copr:copr.fedorainfracloud.org:ann:tools] name=tools\n_copr:copr.fedorainfracloud.org:ann:tools.repo [copr:copr.fedorainfracloud.org:ann:tools] priority=5\nlocal.repo [local] baseurl=file:///var/local/dnf\nlocal.repo [local] gpgcheck=0\nlocal.repo [local] name=local\nlocal.repo [local] skip_if_unavailable=0\n"'

@@ -1,6 +1,7 @@
 python: true
 dnf:
   - {name: plain, version: "1"}
+  - {name: dnf-plugins-core, version: "1"}
 setup: |
   printf '[first]\nname=First\nbaseurl=file:///first\nenabled=1\n\n[second]\nname=Second\nbaseurl=file:///second\n\n[third]\nname=third\nbaseurl=file:///third\nenabled=1\n' >/etc/yum.repos.d/two.repo
 # The order of a repository's keys means nothing.
@@ -23,3 +24,23 @@ cases:
         dry third: [null, {enabled: {old: "1", new: "0"}}]
       - why: A dry run finds the mistake too.
         dry fails-location: [false, {}]
+
+  copr:
+    before: |
+      cat >/usr/local/bin/dnf <<'END'
+      #!/bin/bash
+      [[ "$*" =~ copr\ enable\ (.*)/([^ ]*) ]] || exec /usr/bin/dnf "$@"
+      id=copr:copr.fedorainfracloud.org:${BASH_REMATCH[1]}:${BASH_REMATCH[2]}
+      [[ $id != *missing ]] || { echo "Error: no such project" >&2; exit 1; }
+      printf '[%s]\nname=Copr\nbaseurl=file:///copr\nenabled=1\n' "$id" >"/etc/yum.repos.d/_$id.repo"
+      END
+      chmod +x /usr/local/bin/dnf
+      dnf copr enable ann/old
+      rm /etc/yum.repos.d/{two,new}.repo
+      dnf -qy --disablerepo='copr*' install dnf-plugins-core
+    sls: |
+      tools: {pkgrepo.managed: [copr: ann/tools, priority: 5]}
+      gone: {pkgrepo.absent: [copr: ann/old]}
+      fails-project: {pkgrepo.managed: [copr: ann/missing]}
+    says:
+      fails-project: no such project
