@@ -22,6 +22,7 @@ mod log;
 mod lookup;
 mod matching;
 pub mod mount;
+mod network;
 mod pillar;
 pub mod pip;
 pub mod pkg;
@@ -67,6 +68,7 @@ pub const ALL: &[&[Function]] = &[
     log::FUNCTIONS,
     matching::FUNCTIONS,
     mount::FUNCTIONS,
+    network::FUNCTIONS,
     pillar::FUNCTIONS,
     pip::FUNCTIONS,
     pkg::FUNCTIONS,

@@ -9,6 +9,7 @@ mod debug;
 mod environ;
 mod file;
 mod git;
+mod gpg;
 mod grains;
 mod group;
 mod host;
@@ -45,6 +46,7 @@ pub const ALL: &[&[State]] = &[
     environ::STATES,
     file::STATES,
     git::STATES,
+    gpg::STATES,
     grains::STATES,
     group::STATES,
     host::STATES,

@@ -13,7 +13,7 @@ use crate::map;
 use crate::render::Environment;
 use crate::system::glob;
 use nested::Comparison;
-use subnet::Subnet;
+pub use subnet::Subnet;
 
 /// A target, parsed once and then matched against any number of machines.
 #[derive(Clone, Debug, PartialEq)]
