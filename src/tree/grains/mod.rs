@@ -39,6 +39,7 @@ pub fn collect(config: &Config) -> Result<Map> {
         "saltversion" => salt_version(),
         "saltversioninfo" => SALT_VERSION.to_vec(),
     });
+    grains.extend(systemd_version().map(|version| ("systemd", map! { "version" => version })));
     grains.extend(hardware::grains());
     grains.extend(network::grains(&nodename));
     grains.extend(distribution::grains(&os_release(), &cpuarch));
@@ -60,9 +61,10 @@ pub fn add_static(config: &Config, grains: &mut Map) -> Result<()> {
 /// template has announced to dom0.
 pub fn presumed(qube: &str, system: Option<(&str, &str)>) -> Map {
     let mut grains = crate::map! { "nodename" => qube, "kernel" => "Linux" };
-    let (os, family, release) = match system {
-        Some(("debian", release)) => ("Debian", "Debian", release),
-        Some(("fedora", release)) => ("Fedora", "RedHat", release),
+    // Qubes OS runs on one architecture.
+    let (os, family, architecture, release) = match system {
+        Some(("debian", release)) => ("Debian", "Debian", "amd64", release),
+        Some(("fedora", release)) => ("Fedora", "RedHat", "x86_64", release),
         // Every Whonix qube calls itself `host`.
         Some(("whonix", _)) => {
             return crate::map! { "nodename" => "host", "kernel" => "Linux", "os_family" => "Debian" };
@@ -70,6 +72,15 @@ pub fn presumed(qube: &str, system: Option<(&str, &str)>) -> Map {
         _ => return grains,
     };
     grains.extend([("os", os), ("os_family", family), ("osrelease", release)]);
+    grains.insert("osarch", architecture);
+    let codename = match (os, release) {
+        ("Debian", "11") => Some("bullseye"),
+        ("Debian", "12") => Some("bookworm"),
+        ("Debian", "13") => Some("trixie"),
+        ("Debian", "14") => Some("forky"),
+        _ => None,
+    };
+    grains.extend(codename.map(|codename| ("oscodename", codename)));
     grains.extend(
         release
             .parse::<u32>()
@@ -124,6 +135,20 @@ fn init_system() -> &'static str {
         true => "systemd",
         false => "unknown",
     }
+}
+
+/// From the name of its private library, so that no program is started.
+fn systemd_version() -> Option<String> {
+    const DIRECTORIES: [&str; 3] = [
+        "/usr/lib/x86_64-linux-gnu/systemd",
+        "/usr/lib64/systemd",
+        "/usr/lib/systemd",
+    ];
+    DIRECTORIES.into_iter().flat_map(names_in).find_map(|name| {
+        let rest = name.strip_prefix("libsystemd-shared-")?;
+        let version = rest.split(|c: char| !c.is_ascii_digit()).next();
+        version.map(str::to_owned)
+    })
 }
 
 fn kernel_parameters(command_line: &str) -> Value {

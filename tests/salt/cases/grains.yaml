@@ -78,3 +78,7 @@ a-template-sees-what-it-has-set:
   sls: |
     {% do salt['grains.setval']('colour', 'blue') %}
     {{ salt['grains.get']('colour') }}: test.nop
+
+systemd:
+  needs: [systemctl, localectl]
+  run: [grains.has_value systemd, "grains.has_value systemd:version"]
