@@ -156,7 +156,10 @@ impl Fault {
     pub fn from_error(heading: &str, error: &anyhow::Error) -> Self {
         match error.downcast_ref::<SourceError>() {
             Some(source) => Self {
-                message: format!("{heading}: {}", source.cause),
+                message: match source.cause.starts_with(heading) {
+                    true => source.cause.clone(),
+                    false => format!("{heading}: {}", source.cause),
+                },
                 origin: source.origin.clone(),
                 line: source.line,
                 excerpt: source.excerpt.clone(),

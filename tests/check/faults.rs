@@ -277,3 +277,9 @@ Checked ";
     assert!(run.stdout.contains(": 1 fault, 0 warnings"), "{run}");
     assert_eq!(run.code, 1);
 }
+
+#[test]
+fn a_stray_word_is_not_also_an_unknown_state() {
+    let host = host_with(&[("salt/a.sls", "a:\n  test.nop:\n    - stray\n")]);
+    Report::of(&host, "a").has("faults", &[("salt/a.sls:2", "Too many functions")]);
+}

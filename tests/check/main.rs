@@ -4,6 +4,7 @@
 mod sandbox;
 
 mod faults;
+mod requisites;
 mod restraint;
 mod scope;
 mod warnings;

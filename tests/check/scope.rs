@@ -130,3 +130,19 @@ fn the_recipe_for_ci_fails_on_a_fault_only() {
         );
     }
 }
+
+#[test]
+fn a_template_has_its_codename_and_architecture() {
+    let sls = "a: {{ grains.oscodename }}.{{ grains.osarch }}\n";
+    let host = host_with(&[("salt/a.sls", sls)]);
+    Report::with_flags(&host, "--skip-dom0 --targets debian-12", "a")
+        .has("faults", &[("salt/a.sls:1", "'bookworm.amd64'")]);
+}
+
+#[test]
+fn the_top_of_a_root_inside_another_is_no_sls() {
+    let host = host_with(&[("salt/mine/top.sls", "base: {dom0: [topd]}\n")]);
+    let roots = "file_roots: {base: [/srv/salt/mine, /srv/salt]}\n";
+    host.write("/etc/salt/minion.d/mine.conf", roots);
+    Report::of(&host, "'*'").has("faults", &[]);
+}

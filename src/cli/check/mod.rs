@@ -9,16 +9,17 @@ use super::console;
 use super::flags::Flags;
 use crate::data::Map;
 use crate::dispatch::dom0::local::Tree;
-use crate::engine::check::{Checker, Class, Severity, Subject, sls_files};
+use crate::engine::check::{Checker, Class, Named, Severity, Subject, sls_files};
 use crate::engine::{AbsentHost, Fault, Unobserved};
 use crate::output;
 use crate::qubes::{self, Admin, DOM0, Qube};
 use crate::render::Environment;
+use crate::system::glob;
 use crate::tree::{Files, grains, preflight};
 use report::Report;
 
-/// Each SLS with its environment; none stands for the highstate.
-type Names = [(String, String)];
+/// None stands for the highstate.
+type Names = [Named];
 
 /// Exits with 1 if a run would fail.
 pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
@@ -69,16 +70,21 @@ pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
 }
 
 /// A name or glob stands for its matches in every environment.
-fn named_sls(tree: &Tree, patterns: &[String]) -> Result<Vec<(String, String)>> {
+fn named_sls(tree: &Tree, patterns: &[String]) -> Result<Vec<Named>> {
     let mut names = Vec::new();
     for pattern in patterns.iter().flat_map(|word| word.split(',')) {
         let before = names.len();
+        let named = |saltenv: &str, name| Named {
+            saltenv: saltenv.to_owned(),
+            name,
+            is_from_glob: glob::has_wildcard(pattern),
+        };
         for saltenv in tree.states.environments() {
             let found = sls_files(&tree.states, &saltenv, pattern)?.into_values();
-            names.extend(found.map(|name| (saltenv.clone(), name)));
+            names.extend(found.map(|name| named(&saltenv, name)));
         }
         if names.len() == before {
-            names.push(("base".to_owned(), pattern.to_owned()));
+            names.push(named("base", pattern.to_owned()));
         }
     }
     Ok(names)

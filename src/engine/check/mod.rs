@@ -1,6 +1,7 @@
 //! `qubesctl check`: every fault of a tree that shows without running a state or starting a qube.
 
 mod findings;
+mod requisites;
 mod states;
 mod subject;
 mod tops;
@@ -11,6 +12,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 pub use findings::{Finding, Findings, Severity};
+use requisites::{Compiled, Unread};
 pub use subject::{Class, Subject};
 
 use super::fault::Fault;
@@ -19,6 +21,14 @@ use crate::data::Map;
 use crate::render::Environment;
 use crate::tree::pillar::BrokenFiles;
 use crate::tree::{Files, sls};
+
+/// An SLS that the command line asks for.
+pub struct Named {
+    pub saltenv: String,
+    pub name: String,
+    /// A glob also finds the parts of a formula that nobody applies on their own.
+    pub is_from_glob: bool,
+}
 
 #[derive(Default)]
 pub struct Checker {
@@ -31,7 +41,7 @@ pub struct Checker {
 
 impl Checker {
     /// Checks each named SLS on its own, as `state.sls` would apply it; with none, the highstate.
-    pub fn check(&mut self, subject: Subject, names: &[(String, String)]) {
+    pub fn check(&mut self, subject: Subject, names: &[Named]) {
         let pillar = self.check_pillar(&subject);
         let mut subject = Subject {
             has_broken_pillar: pillar.is_none(),
@@ -50,9 +60,7 @@ impl Checker {
         if names.is_empty() {
             self.check_highstate(&subject);
         }
-        for (saltenv, name) in names {
-            self.check_states(&subject, true, |loader| loader.add(saltenv, name));
-        }
+        self.check_named(&subject, names);
     }
 
     /// How many SLS files were rendered, and how many of the roots were not.
@@ -90,47 +98,68 @@ impl Checker {
     fn check_highstate(&mut self, subject: &Subject) {
         let given = self.check_tops(subject);
         let is_all_that_runs = given.possible.is_empty() && !given.is_partial;
-        self.check_states(subject, is_all_that_runs, |loader| {
+        let compiled = self.check_states(subject, is_all_that_runs, |loader| {
             given
                 .certain
                 .iter()
                 .for_each(|sls| loader.add_from_top(sls));
         });
+        for fault in compiled.unmet {
+            self.add(subject, Severity::Fault, fault);
+        }
         // Entries that the qube's grains choose between need not agree with each other.
         for sls in &given.possible {
             self.check_states(subject, false, |loader| loader.add_from_top(sls));
         }
     }
 
+    fn check_named(&mut self, subject: &Subject, names: &[Named]) {
+        let check = |Named { saltenv, name, .. }: &Named| {
+            self.check_states(subject, true, |loader| loader.add(saltenv, name))
+        };
+        let all: Vec<_> = names.iter().map(check).collect();
+        for (named, compiled) in names.iter().zip(&all) {
+            for mut fault in compiled.unmet.iter().cloned() {
+                let mut others = names.iter().zip(&all).filter(|_| named.is_from_glob);
+                let mut severity = Severity::Fault;
+                if let Some((whole, _)) = others.find(|(_, whole)| whole.meets(&fault, compiled)) {
+                    let lack = fault.message.lines().next().unwrap_or_default();
+                    fault.message = format!("{lack}, except as a part of '{}'", whole.name);
+                    severity = Severity::Warning;
+                }
+                self.add(subject, severity, fault);
+            }
+        }
+    }
+
+    /// Adds every finding but the requisites that are certainly unmet, which it returns.
     fn check_states(
         &mut self,
         subject: &Subject,
         is_all_that_runs: bool,
         load: impl FnOnce(&mut Loader),
-    ) {
+    ) -> Compiled {
         let (session, excuse) = (subject.session, || subject.take_excuse());
         let mut loader = Loader::new(session).excusing(&excuse);
         load(&mut loader);
         let mut high = loader.finish();
         high.resolve();
-        let files = high.files.clone();
-        self.rendered
-            .extend(files.iter().map(|file| file.origin.clone()));
+        let mut compiled = Compiled::of(&high);
+        self.rendered.extend(compiled.files.iter().cloned());
+        let unread = Unread::of(&high);
         let mut faults = std::mem::take(&mut high.faults);
         let mut warnings = std::mem::take(&mut high.warnings);
         let mut unjudged = std::mem::take(&mut high.unjudged);
         let is_complete = is_all_that_runs && unjudged.is_empty();
-        let broken = faults.iter().filter(|fault| fault.missing_state.is_none());
-        let broken: HashSet<_> = broken.map(|fault| &fault.origin).collect();
-        let in_broken_files: HashSet<_> = files
-            .iter()
-            .filter(|file| broken.contains(&file.origin))
-            .flat_map(|file| states::seemingly_declared(file))
-            .collect();
+        // A malformed state is also an unknown one, which says nothing new.
+        let place = |fault: &Fault| (fault.origin.clone(), fault.line);
+        let malformed: HashSet<_> = faults.iter().map(place).collect();
+        let is_new =
+            |fault: &Fault| fault.missing_state.is_some() || !malformed.contains(&place(fault));
 
         let run = Run::of(high, true);
         let inspection = run.inspect(session, &excuse);
-        faults.extend(inspection.faults);
+        faults.extend(inspection.faults.into_iter().filter(is_new));
         warnings.extend(inspection.warnings);
         unjudged.extend(inspection.unjudged);
         for low in &run.states {
@@ -144,10 +173,12 @@ impl Checker {
 
         // A state that is not found may well be in a file that could not be read.
         for fault in faults {
+            compiled.note(&fault);
             match &fault.missing_state {
-                Some(name) if in_broken_files.contains(name) => {}
-                Some(_) if !is_complete => unjudged.push(fault),
-                _ => self.add(subject, Severity::Fault, fault),
+                Some(name) if unread.has(name) => {}
+                Some(name) if !is_complete || unread.may_have(name) => unjudged.push(fault),
+                Some(_) => compiled.unmet.push(fault),
+                None => self.add(subject, Severity::Fault, fault),
             }
         }
         for (severity, found) in [
@@ -158,6 +189,7 @@ impl Checker {
                 .into_iter()
                 .for_each(|fault| self.add(subject, severity, fault));
         }
+        compiled
     }
 }
 
@@ -170,7 +202,9 @@ pub fn sls_files(
 ) -> Result<IndexMap<String, String>> {
     let mut found = IndexMap::<_, String>::new();
     for name in sls::expand(files, saltenv, pattern)? {
-        if let Some(path) = sls::find(files, saltenv, &name)?.filter(|_| name != "top") {
+        // The top of a root that lies inside another has a longer name.
+        let is_top = name == "top" || (name.ends_with(".top") && name != pattern);
+        if let Some(path) = sls::find(files, saltenv, &name)?.filter(|_| !is_top) {
             let known = found.entry(files.origin(saltenv, &path)).or_default();
             if known.is_empty() || name.len() < known.len() {
                 *known = name;

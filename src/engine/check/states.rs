@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::data::{Value, python};
 use crate::engine::run::slot_function;
-use crate::engine::{CallError, DeclaredFiles, Fault, Low, Session, SlsFile, Supplier};
+use crate::engine::{CallError, DeclaredFiles, Fault, Low, Session, Supplier};
 use crate::render::Environment;
 use crate::system::download;
 use crate::tree::EntryKind;
@@ -137,20 +137,5 @@ pub fn volatile_write(low: &Low) -> Option<Fault> {
         low.place.fault(format!(
             "{path} will not survive a restart: an app qube keeps only /home, /rw and /usr/local"
         ))
-    })
-}
-
-/// The IDs and names in the text of a file that did not compile.
-pub fn seemingly_declared(file: &SlsFile) -> impl Iterator<Item = String> {
-    file.source.lines_from(1).filter_map(|(_, line)| {
-        let line = line.replace(['"', '\''], "");
-        let declared = match line.split_once("- name:") {
-            Some((_, name)) => name.trim(),
-            None if line.starts_with(' ') => return None,
-            None => line
-                .split_once(": ")
-                .map_or(line.trim_end_matches(':'), |(id, _)| id),
-        };
-        Some(declared.to_owned())
     })
 }

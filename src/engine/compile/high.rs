@@ -18,6 +18,8 @@ pub struct High {
     pub(super) exclusions: Vec<Value>,
     /// Every SLS that was rendered, also those with no state.
     pub files: Vec<Rc<SlsFile>>,
+    /// The names of those that were asked for and do not exist.
+    pub missing_files: Vec<String>,
     /// With any of these, nothing may run.
     pub faults: Vec<Fault>,
     /// What Salt passes over in silence, though it is hardly what was meant.

@@ -131,6 +131,7 @@ impl<'a> Loader<'a> {
         let Some(path) = sls::find(files, saltenv, &name)? else {
             let fault = self.not_found(saltenv, &name, asker)?;
             self.refuse(asker, fault);
+            self.high.missing_files.push(name);
             return Ok(());
         };
         let mut included_from = Vec::new();
