@@ -7,6 +7,9 @@ class Status:
     def __init__(self, passed: bool) -> None:
         self._passed = passed
 
+    def __bool__(self) -> bool:
+        return self._passed
+
     def passed(self) -> bool:
         """Whether the check holds."""
         return self._passed
