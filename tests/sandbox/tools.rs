@@ -39,6 +39,20 @@ const TRANSCRIPT: &[(&str, &str, i32)] = &[
         "work\n",
         0,
     ),
+    (
+        "f='qvm-firewall work'; $f add drop && $f del accept && $f add --before 0 accept 192.0.2.1 tcp 22 \
+         && $f add --before 1 accept proto=icmp icmptype=8 && qvm-firewall --raw work list",
+        "action=accept dst4=192.0.2.1/32 proto=tcp dstports=22-22\naction=accept proto=icmp icmptype=8\naction=drop\n",
+        0,
+    ),
+    ("qvm-firewall work del --rule-no 3", "", 1),
+    ("qvm-firewall work add allow", "", 1),
+    (
+        "qvm-firewall work reset && qvm-firewall work --raw",
+        "action=accept\n",
+        0,
+    ),
+    ("touch /etc/qubes-rpc/policy/qubes.Gpg", "", 0),
     ("qvm-check --quiet work", "", 0),
     ("qvm-check --quiet nosuch", "", 1),
     ("qvm-check --running work", "", 1),

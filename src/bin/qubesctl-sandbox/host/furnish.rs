@@ -56,7 +56,7 @@ pub fn dom0(release: Release, faults: &Faults) -> Result<()> {
     for directory in [
         "/etc/qubesctl-sandbox",
         "/etc/qubes/policy.d",
-        "/etc/qubes-rpc",
+        "/etc/qubes-rpc/policy/include",
         "/etc/salt/minion.d",
     ] {
         fs::create_dir_all(layer.place(directory)?)?;

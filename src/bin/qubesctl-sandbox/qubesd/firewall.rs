@@ -47,7 +47,7 @@ fn has_expired(rule: &str) -> bool {
     expiry.is_some_and(|expiry| expiry < jiff::Timestamp::now().as_second())
 }
 
-fn normalise(line: &str) -> Option<String> {
+pub fn normalise(line: &str) -> Option<String> {
     let (options, comment) = match line.split_once("comment=") {
         Some((_, comment)) if comment.contains('=') => return None,
         Some((options, comment)) => (options, Some(format!("comment={comment}"))),

@@ -5,7 +5,7 @@ pub mod call;
 pub mod devices;
 mod events;
 mod features;
-mod firewall;
+pub mod firewall;
 mod labels;
 mod lifecycle;
 pub mod model;

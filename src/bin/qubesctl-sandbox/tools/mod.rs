@@ -1,6 +1,7 @@
 //! Stand-ins for the Qubes programs that people and Salt trees call, with their common options.
 
 mod admin;
+mod firewall;
 mod inventory;
 mod power;
 mod qrexec;
@@ -30,6 +31,7 @@ pub const IN_DOM0: &[Tool] = &[
     ("qvm-clone", inventory::clone),
     ("qvm-create", inventory::create),
     ("qvm-features", settings::features),
+    ("qvm-firewall", firewall::main),
     ("qvm-kill", power::kill),
     ("qvm-ls", inventory::list),
     ("qvm-pause", power::pause),
