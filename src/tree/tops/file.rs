@@ -225,10 +225,13 @@ impl EntryReader<'_> {
                     entry.items.push(Item::Subfilter(Box::new(inner)));
                 }
             }
-            (saltenv, Value::Str(sls)) => entry.items.push(Item::Foreign {
-                saltenv: saltenv.to_owned(),
-                sls: sls.clone(),
-            }),
+            // Salt passes over a setting that it does not know, as it does an environment.
+            (saltenv, Value::Str(_) | Value::Bool(_) | Value::Int(_)) => {
+                entry.items.push(Item::Foreign {
+                    saltenv: saltenv.to_owned(),
+                    sls: value.to_string(),
+                });
+            }
             _ => bail!(
                 "'{name}:' under '{}' is not the name of an SLS",
                 entry.target

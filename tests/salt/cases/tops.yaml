@@ -165,3 +165,8 @@ each-sls-once:
   files:
     salt/top.sls: "base: {'*': [a, b], minion: [a]}"
   differs: state.show_top names an SLS once, at its first mention.
+
+unknown-setting:
+  files:
+    salt/top.sls: "base: {'*': [wildcards: true, a]}"
+  says: "'wildcards:' is ignored"
