@@ -285,6 +285,16 @@ impl<'a> Session<'a> {
         self.pillar.take();
     }
 
+    /// Whatever pillar `body` requests, the one in use comes back after it.
+    pub fn keeping_pillar<T>(&self, body: impl FnOnce() -> T) -> T {
+        let request = self.pillar_request.borrow().clone();
+        let pillar = self.pillar.borrow().clone();
+        let returned = body();
+        self.pillar_request.replace(request);
+        self.pillar.replace(pillar);
+        returned
+    }
+
     pub fn forget_grains(&self) {
         self.grains.take();
     }

@@ -22,6 +22,7 @@ mod pip;
 mod pkg;
 mod pkgrepo;
 mod qvm;
+mod salt;
 mod schedule;
 mod service;
 mod ssh_auth;
@@ -59,6 +60,7 @@ pub const ALL: &[&[State]] = &[
     pkg::STATES,
     pkgrepo::STATES,
     qvm::STATES,
+    salt::STATES,
     schedule::STATES,
     service::STATES,
     ssh_auth::STATES,
