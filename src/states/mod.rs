@@ -9,6 +9,7 @@ mod debug;
 mod environ;
 mod file;
 mod git;
+mod gpg;
 mod grains;
 mod group;
 mod host;
@@ -21,6 +22,7 @@ mod pip;
 mod pkg;
 mod pkgrepo;
 mod qvm;
+mod salt;
 mod schedule;
 mod service;
 mod ssh_auth;
@@ -45,6 +47,7 @@ pub const ALL: &[&[State]] = &[
     environ::STATES,
     file::STATES,
     git::STATES,
+    gpg::STATES,
     grains::STATES,
     group::STATES,
     host::STATES,
@@ -57,6 +60,7 @@ pub const ALL: &[&[State]] = &[
     pkg::STATES,
     pkgrepo::STATES,
     qvm::STATES,
+    salt::STATES,
     schedule::STATES,
     service::STATES,
     ssh_auth::STATES,
