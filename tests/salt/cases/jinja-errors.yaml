@@ -15,7 +15,7 @@ unknown-filter: {sls: "\n# {{ 1 | nope }}", says: ["case.sls:2", "nope"]}
 unknown-test: {sls: "# {{ 1 is nope }}", says: nope}
 unknown-tag: {sls: "{% nope %}", says: nope}
 unclosed-block: {sls: "{% if true %}\na: test.nop\n", says: "Jinja syntax error"}
-unclosed-comment: {sls: "a: test.nop\n# ${#list[@]}\n", says: "Jinja syntax error"}
+unclosed-comment: {sls: "{# one #}\n# ${#list[@]}\na: test.nop\nb: test.nop\n", says: ["Jinja syntax error: '{#' opens a comment", "case.sls:2"]}
 wrong-end-tag: {sls: "{% for x in [] %}\n{% endif %}", says: "case.sls:2"}
 text-before-number: {sls: "# {{ '1' < 2 }}", says: "'str' and 'int'"}
 text-plus-number: {sls: "# {{ 'a' + 1 }}", says: "'str' and 'int'"}

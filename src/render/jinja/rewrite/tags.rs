@@ -39,7 +39,10 @@ pub fn edit(template: &str, syntax: SyntaxConfig) -> Result<Edited<'_>, ParseErr
     let mut tag = Vec::new();
     let mut read = 0;
     for (count, token) in tokenize(template, false, syntax.clone()).enumerate() {
-        let (token, span) = token.map_err(|error| syntax_error(&error))?;
+        let (token, span) = token.map_err(|error| {
+            unclosed_comment(&error, template, read as usize, &syntax)
+                .unwrap_or_else(|| syntax_error(&error))
+        })?;
         let skipped = std::mem::replace(&mut read, span.end_offset)..span.start_offset;
         editor.keep_newline_after_raw(skipped, syntax.block_delimiters().1);
         match (token, span) {
@@ -57,6 +60,26 @@ pub fn edit(template: &str, syntax: SyntaxConfig) -> Result<Edited<'_>, ParseErr
     }
     editor.check_depth(&tag)?;
     Ok(editor.finish())
+}
+
+/// minijinja blames the end of the file. `read` is where its last token ended.
+fn unclosed_comment(
+    error: &minijinja::Error,
+    template: &str,
+    read: usize,
+    syntax: &SyntaxConfig,
+) -> Option<ParseError> {
+    error.detail()?.ends_with("end of comment").then_some(())?;
+    let (open, close) = syntax.comment_delimiters();
+    let past_closed = read + template.get(read..)?.rfind(close).unwrap_or(0);
+    let start = past_closed + template[past_closed..].find(open)?;
+    Some(ParseError::at(
+        template[..start].matches('\n').count() + 1,
+        format!(
+            "Jinja syntax error: '{open}' opens a comment that never ends; \
+             if it is text, put it between {{% raw %}} and {{% endraw %}}"
+        ),
+    ))
 }
 
 struct Editor<'s> {
