@@ -9,7 +9,7 @@ use super::group::attribute_list;
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, Params, State, StateCall};
 use crate::modules::user;
-use crate::system::accounts::{self, GECOS_FIELDS, Group, User};
+use crate::system::accounts::{self, GECOS_FIELDS, User};
 use crate::system::process::Program;
 
 pub const STATES: &[State] = &[
@@ -40,7 +40,6 @@ const AGING: [(&str, &str); 6] = [
 struct Desired<'a> {
     name: &'a str,
     params: &'a Params,
-    all_groups: Vec<Group>,
     /// Those of `groups` and `optional_groups` that exist.
     groups: Vec<String>,
     /// Those of `groups` that do not.
@@ -68,7 +67,6 @@ impl<'a> Desired<'a> {
         Ok(Self {
             name: &call.name,
             params,
-            all_groups,
             groups,
             missing_groups,
             hash,
@@ -82,8 +80,10 @@ impl<'a> Desired<'a> {
         if let Some(uid) = params.int("uid")?.filter(|&uid| uid != i64::from(user.uid)) {
             found.insert("uid", uid);
         }
+        // Read afresh, since creating the user may have created its group.
+        let all_groups = accounts::groups()?;
         let number_of = |name: &str| {
-            self.all_groups
+            all_groups
                 .iter()
                 .find(|group| group.name == name)
                 .map(|group| group.gid)

@@ -1,4 +1,4 @@
-digest: 6a709c72fdc3
+digest: 4a57a338b548
 cases:
   groups:
     dry new: '[null,{}]'
@@ -47,20 +47,23 @@ cases:
   new-users:
     dry plain: '[null,{}]'
     dry full: '[null,{}]'
+    dry member: '[null,{}]'
     dry homeless: '[null,{}]'
     dry fails-group: '[null,{}]'
     dry fails-taken: '[null,{}]'
     first plain: '[true,{"gid":3001,"groups":["t-plain"],"home":"/home/t-plain","name":"t-plain","passwd":"x","shell":"/bin/sh","uid":3001,"fullname":"","roomnumber":"","workphone":"","homephone":"","other":""}]'
     first full: '[true,{"gid":2100,"groups":["qubes","t-new","users"],"home":"/home/t-elsewhere","name":"t-full","passwd":"x","shell":"/bin/bash","uid":3002,"fullname":"Full Name","roomnumber":"7","workphone":"","homephone":"","other":"","password":"XXX-REDACTED-XXX","maxdays":90}]'
+    first member: '[true,{"gid":3003,"groups":["qubes","t-member"],"home":"/home/t-member","name":"t-member","passwd":"x","shell":"/bin/sh","uid":3003,"fullname":"","roomnumber":"","workphone":"","homephone":"","other":""}]'
     first homeless: '[true,{"gid":433,"groups":["t-homeless"],"home":"","name":"t-homeless","passwd":"x","shell":"/bin/sh","uid":433,"fullname":"","roomnumber":"","workphone":"","homephone":"","other":""}]'
     first fails-group: '[false,{}]'
     first fails-taken: '[false,{}]'
     again plain: '[true,{}]'
     again full: '[true,{}]'
+    again member: '[true,{}]'
     again homeless: '[true,{}]'
     again fails-group: '[false,{}]'
     again fails-taken: '[false,{}]'
-    look: '"t-plain:x:3001:3001::/home/t-plain:/bin/sh\nt-full:x:3002:2100:Full Name,7:/home/t-elsewhere:/bin/bash\nt-homeless:x:433:433::/home/t-homeless:/bin/sh\nt-ids:x:2200:\nt-members:x:2003:root\nt-leaving:x:2004:user\nt-new:x:2100:user\nt-system:x:432:\nt-plain:x:3001:\nt-homeless:x:433:\nt-plain:!:0:99999:7:::\nt-full:$6$salt$hash:0:90:7:::\nt-homeless:!::::::\n/home/t-elsewhere 3002:2100\n/home/t-plain 3001:3001\n"'
+    look: '"t-plain:x:3001:3001::/home/t-plain:/bin/sh\nt-full:x:3002:2100:Full Name,7:/home/t-elsewhere:/bin/bash\nt-member:x:3003:3003::/home/t-member:/bin/sh\nt-homeless:x:433:433::/home/t-homeless:/bin/sh\nt-ids:x:2200:\nt-members:x:2003:root\nt-leaving:x:2004:user\nt-new:x:2100:user\nt-system:x:432:\nt-plain:x:3001:\nt-member:x:3003:\nt-homeless:x:433:\nt-plain:!:0:99999:7:::\nt-full:$6$salt$hash:0:90:7:::\nt-member:!:0:99999:7:::\nt-homeless:!::::::\n/home/t-elsewhere 3002:2100\n/home/t-member 3003:3003\n/home/t-plain 3001:3001\n"'
     user.info t-full: '{"gid":2100,"groups":["qubes","t-new","users"],"home":"/home/t-elsewhere","name":"t-full","passwd":"x","shell":"/bin/bash","uid":3002,"fullname":"Full Name","roomnumber":"7","workphone":"","homephone":"","other":""}'
     user.info t-none: '{}'
     user.list_groups t-full: '["qubes","t-new","users"]'
@@ -93,7 +96,7 @@ cases:
     again kept-password: '[true,{}]'
     again fails-uid: '[false,{}]'
     again fails-running: '[false,{}]'
-    look: '"t-plain:x:3001:3001::/home/t-plain:/bin/sh\nt-full:x:3002:2100:Full Name,7:/home/t-elsewhere:/bin/bash\nt-homeless:x:433:433::/home/t-homeless:/bin/sh\nt-groups:x:3101:3101:New Name:/home/t-groups:/bin/false\nt-more:x:3102:3102::/home/t-more:/bin/sh\nt-moved:x:3200:3103::/home/t-away:/bin/sh\nt-secret:x:3104:3104::/home/t-secret:/bin/sh\nt-locked:x:3105:3105::/home/t-locked:/bin/sh\nt-ids:x:2200:\nt-members:x:2003:root\nt-leaving:x:2004:user\nt-new:x:2100:user\nt-system:x:432:\nt-plain:x:3001:\nt-homeless:x:433:\nt-groups:x:3101:\nt-more:x:3102:\nt-moved:x:3103:\nt-secret:x:3104:\nt-locked:x:3105:\nt-plain:!:0:99999:7:::\nt-full:$6$salt$hash:0:90:7:::\nt-homeless:!::::::\nt-groups:$6$a$old:0:99999:7:::\nt-more:$6$a$old:0:99999:7:::\nt-moved:$6$a$old:0:99999:7:::\nt-secret:$6$a$new:0:99999:3:::\nt-locked:!$6$a$old:0:99999:7:::\n/home/t-away 3200:3103\n/home/t-elsewhere 3002:2100\n/home/t-groups 3101:3101\n/home/t-locked 3105:3105\n/home/t-more 3102:3102\n/home/t-plain 3001:3001\n/home/t-secret 3104:3104\n"'
+    look: '"t-plain:x:3001:3001::/home/t-plain:/bin/sh\nt-full:x:3002:2100:Full Name,7:/home/t-elsewhere:/bin/bash\nt-member:x:3003:3003::/home/t-member:/bin/sh\nt-homeless:x:433:433::/home/t-homeless:/bin/sh\nt-groups:x:3101:3101:New Name:/home/t-groups:/bin/false\nt-more:x:3102:3102::/home/t-more:/bin/sh\nt-moved:x:3200:3103::/home/t-away:/bin/sh\nt-secret:x:3104:3104::/home/t-secret:/bin/sh\nt-locked:x:3105:3105::/home/t-locked:/bin/sh\nt-ids:x:2200:\nt-members:x:2003:root\nt-leaving:x:2004:user\nt-new:x:2100:user\nt-system:x:432:\nt-plain:x:3001:\nt-member:x:3003:\nt-homeless:x:433:\nt-groups:x:3101:\nt-more:x:3102:\nt-moved:x:3103:\nt-secret:x:3104:\nt-locked:x:3105:\nt-plain:!:0:99999:7:::\nt-full:$6$salt$hash:0:90:7:::\nt-member:!:0:99999:7:::\nt-homeless:!::::::\nt-groups:$6$a$old:0:99999:7:::\nt-more:$6$a$old:0:99999:7:::\nt-moved:$6$a$old:0:99999:7:::\nt-secret:$6$a$new:0:99999:3:::\nt-locked:!$6$a$old:0:99999:7:::\n/home/t-away 3200:3103\n/home/t-elsewhere 3002:2100\n/home/t-groups 3101:3101\n/home/t-locked 3105:3105\n/home/t-member 3003:3003\n/home/t-more 3102:3102\n/home/t-plain 3001:3001\n/home/t-secret 3104:3104\n"'
     user.add t-call uid=3400 groups=users: 'true'
     user.chshell t-call /bin/bash: 'true'
     user.chgroups t-call qubes append=True: 'true'

@@ -58,6 +58,7 @@ cases:
           - {roomnumber: 7}
           - {password: $6$salt$hash}
           - {maxdays: 90}
+      member: {user.present: [name: t-member, uid: 3003, groups: [qubes]]}
       homeless: {user.present: [name: t-homeless, uid: 433, system: true, createhome: false]}
       fails-group: {user.present: [name: t-other, groups: [t-none]]}
       fails-taken: {user.present: [name: t-other, uid: 1000]}
