@@ -21,6 +21,17 @@ pub fn nearest(
         .map(|(_, candidate)| candidate.as_ref().to_owned())
 }
 
+/// The same for an SLS, which is often miswritten as its file: `mail.sls` or `mail/init.sls`.
+pub fn nearest_sls(name: &str, known: &[String]) -> Option<String> {
+    let of_file = name.strip_suffix(".sls").map(|stem| {
+        let dotted = stem.replace('/', ".");
+        dotted.strip_suffix(".init").unwrap_or(&dotted).to_owned()
+    });
+    of_file
+        .filter(|meant| known.contains(meant))
+        .or_else(|| nearest(name, known))
+}
+
 /// Whether `text` is in the line, and neither in a comment nor a part of a longer name.
 pub fn mentions(line: &str, text: &str) -> bool {
     let continues_name = |next: char| next.is_alphanumeric() || "_-./".contains(next);
@@ -45,5 +56,14 @@ mod tests {
         );
         assert_eq!(nearest("pkg.installed", names), None);
         assert_eq!(nearest("cmd.run", names), None);
+    }
+
+    #[test]
+    fn suggests_the_sls_of_a_file_name() {
+        let known = ["apps.mail".to_owned()];
+        for name in ["apps.mail.sls", "apps/mail/init.sls", "apps.mial"] {
+            assert_eq!(nearest_sls(name, &known).as_ref(), known.first());
+        }
+        assert_eq!(nearest_sls("apps.sls", &known), None);
     }
 }

@@ -199,11 +199,16 @@ impl Fault {
     /// Adds the candidate that `name` is most likely a misspelling of, if there is one.
     #[must_use]
     pub fn suggesting(
-        mut self,
+        self,
         name: &str,
         candidates: impl IntoIterator<Item = impl AsRef<str>>,
     ) -> Self {
-        if let Some(near) = nearest(name, candidates) {
+        self.with_suggestion(nearest(name, candidates))
+    }
+
+    #[must_use]
+    pub fn with_suggestion(mut self, near: Option<String>) -> Self {
+        if let Some(near) = near {
             self.message = format!("{}\nDid you mean '{near}'?", self.message.trim_end());
         }
         self

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Applied, Explanation};
-use crate::data::spelling::nearest;
+use crate::data::spelling::nearest_sls;
 use crate::engine::Loader;
 use crate::render::Environment;
 use crate::system::glob;
@@ -122,7 +122,7 @@ impl Explanation<'_> {
         if known.iter().any(|known| known == name) {
             return Ok(None);
         }
-        let hint = nearest(name, &known).map(|near| format!("; did you mean '{near}'?"));
+        let hint = nearest_sls(name, &known).map(|near| format!("; did you mean '{near}'?"));
         let hint = hint.unwrap_or_default();
         Ok(Some(format!(
             "there is no such SLS in any environment{hint}"

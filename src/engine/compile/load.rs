@@ -9,6 +9,7 @@ use indexmap::map::Entry;
 use super::high::{Declaration, High};
 use super::{first_entry, parse};
 use crate::data::spelling::MOST_SUGGESTIONS;
+use crate::data::spelling::nearest_sls;
 use crate::data::{Map, Value};
 use crate::engine::Session;
 use crate::engine::fault::{Fault, Place, SlsFile};
@@ -192,7 +193,7 @@ impl<'a> Loader<'a> {
                 candidates.extend(sls::matching(files, other, "*")?);
             }
         }
-        Ok(Fault::new(message).suggesting(name, candidates))
+        Ok(Fault::new(message).with_suggestion(nearest_sls(name, &candidates)))
     }
 
     /// Records a fault at the place that asked for an SLS.

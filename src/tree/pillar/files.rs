@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::Compiler;
 use crate::data::limits::MAX_ALIAS_BYTES;
-use crate::data::spelling::{MOST_SUGGESTIONS, mentions, nearest};
+use crate::data::spelling::{MOST_SUGGESTIONS, mentions, nearest_sls};
 use crate::data::{Map, Value};
 use crate::map;
 use crate::render::{self, Source, SourceError};
@@ -127,7 +127,7 @@ impl<'a> PillarFiles<'a> {
         if self.missing > MOST_SUGGESTIONS {
             return Ok(error);
         }
-        if let Some(near) = nearest(name, sls::matching(self.compiler.roots, saltenv, "*")?) {
+        if let Some(near) = nearest_sls(name, &sls::matching(self.compiler.roots, saltenv, "*")?) {
             error.cause += &format!("\nDid you mean '{near}'?");
         }
         if let Some(first) = wanted.line {
