@@ -283,3 +283,12 @@ fn a_stray_word_is_not_also_an_unknown_state() {
     let host = host_with(&[("salt/a.sls", "a:\n  test.nop:\n    - stray\n")]);
     Report::of(&host, "a").has("faults", &[("salt/a.sls:2", "Too many functions")]);
 }
+
+#[test]
+fn a_grains_module_that_fails_is_a_fault() {
+    let host = host_with(&[(
+        "salt/_grains/g.py",
+        "def g():\n    raise ValueError('no')\n",
+    )]);
+    Report::of(&host, "").has("faults", &[(":null", "_grains/g.py: ValueError: no")]);
+}

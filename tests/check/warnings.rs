@@ -63,3 +63,14 @@ clone: {git.cloned: [name: /rw/origin, target: /srv/code]}
         .has("faults", &[])
         .has("warnings", &expected);
 }
+
+#[test]
+fn a_qvm_state_that_a_top_gives_to_a_qube_is_a_warning() {
+    let host = host_with(&[
+        ("salt/_tops/base/case.top", "base:\n  'L@dom0,vault': [a]\n"),
+        ("salt/a.sls", "work: qvm.exists\n"),
+    ]);
+    let expected = "qvm.exists works only in dom0, and fails in a qube [vault]";
+    Report::of(&host, "").has("warnings", &[("salt/a.sls:1", expected)]);
+    Report::of(&host, "a").has("warnings", &[]);
+}

@@ -45,6 +45,7 @@ impl Checker {
         let pillar = self.check_pillar(&subject);
         let mut subject = Subject {
             has_broken_pillar: pillar.is_none(),
+            is_chosen_by_tops: names.is_empty(),
             ..subject
         };
         let pillar = pillar.unwrap_or_default();
@@ -56,6 +57,11 @@ impl Checker {
         if subject.absent_host.is_none() {
             // A template can apply states.
             subject.session.set_dry_run(true);
+            // A broken `_grains` module stops every run, whether or not a template reads a grain.
+            if let Err(error) = subject.session.grains() {
+                let fault = Fault::from_error("The grains cannot be read", &error);
+                self.add(&subject, Severity::Fault, fault);
+            }
         }
         if names.is_empty() {
             self.check_highstate(&subject);
@@ -166,6 +172,9 @@ impl Checker {
             faults.extend(states::faults(session, low));
             if subject.class == Class::AppQube {
                 warnings.extend(states::volatile_write(low));
+            }
+            if subject.class != Class::Dom0 && subject.is_chosen_by_tops {
+                warnings.extend(states::needs_dom0(low));
             }
         }
         // Whether a Python module has a function may have been asked; that is no excuse for others.

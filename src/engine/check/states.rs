@@ -139,3 +139,18 @@ pub fn volatile_write(low: &Low) -> Option<Fault> {
         ))
     })
 }
+
+/// A warning, for a qube, if the state cannot work there. A condition may still keep it from running.
+pub fn needs_dom0(low: &Low) -> Option<Fault> {
+    let Low {
+        module, function, ..
+    } = low;
+    matches!(
+        (module.as_str(), function.as_str()),
+        ("qvm", _) | ("schedule", "present")
+    )
+    .then(|| {
+        let message = format!("{module}.{function} works only in dom0, and fails in a qube");
+        low.place.fault(message)
+    })
+}

@@ -18,6 +18,8 @@ pub struct Subject<'a> {
     pub(super) absent_host: Option<&'a AbsentHost>,
     /// The session then has an empty pillar in its place.
     pub(super) has_broken_pillar: bool,
+    /// An SLS that the command line names may be meant for another machine.
+    pub(super) is_chosen_by_tops: bool,
 }
 
 impl<'a> Subject<'a> {
@@ -28,6 +30,7 @@ impl<'a> Subject<'a> {
             class: Class::Dom0,
             absent_host: None,
             has_broken_pillar: false,
+            is_chosen_by_tops: false,
         }
     }
 
