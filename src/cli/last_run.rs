@@ -3,7 +3,7 @@
 use std::fs::{self, DirBuilder};
 use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
-use std::path::Path;
+use std::path::{self, Path};
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
@@ -35,7 +35,7 @@ pub fn remember(flags: &Flags, outcomes: &Outcomes, stopped_early: bool) {
         .flat_map(|verdict| outcomes.with(verdict));
     let record = LastRun {
         version: VERSION,
-        words: flags.words.clone(),
+        words: with_absolute_roots(flags),
         unfinished: unfinished.collect(),
         stopped_early,
     };
@@ -73,15 +73,8 @@ pub fn resolve(given: Flags) -> Result<Flags, Usage> {
         return Err(Usage::Shown(0));
     }
     let is_retry = |word: &String| word.len() > 2 && "--retry-failed".starts_with(word.as_str());
-    let mut words = last.words;
-    let options_end = words
-        .iter()
-        .position(|word| word == "--")
-        .unwrap_or(words.len());
-    words.splice(
-        options_end..options_end,
-        given.words.into_iter().filter(|word| !is_retry(word)),
-    );
+    let others = given.words.into_iter().filter(|word| !is_retry(word));
+    let words = with_options(last.words, others);
     let mut flags = Flags::read(&words)?;
     if !last.stopped_early {
         flags.run.skip_dom0 = true;
@@ -92,6 +85,29 @@ pub fn resolve(given: Flags) -> Result<Flags, Usage> {
         };
     }
     Ok(flags)
+}
+
+/// A retry from another directory must find the same tree.
+fn with_absolute_roots(flags: &Flags) -> Vec<String> {
+    let given = flags.config_overrides();
+    let roots = [
+        ("--config-dir", given.config_dir),
+        ("--file-root", given.file_root),
+        ("--pillar-root", given.pillar_root),
+    ];
+    let absolute = roots.into_iter().filter_map(|(option, root)| {
+        let root = path::absolute(root.filter(|root| root.is_relative())?).ok()?;
+        Some(format!("{option}={}", root.to_str()?))
+    });
+    with_options(flags.words.clone(), absolute)
+}
+
+/// Of an option that is given twice, the later one counts.
+fn with_options(mut words: Vec<String>, options: impl Iterator<Item = String>) -> Vec<String> {
+    let end = words.iter().position(|word| word == "--");
+    let end = end.unwrap_or(words.len());
+    words.splice(end..end, options);
+    words
 }
 
 fn read() -> Result<LastRun> {

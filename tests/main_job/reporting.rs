@@ -64,6 +64,20 @@ fn retry_failed_runs_only_what_failed() {
 }
 
 #[test]
+fn retry_failed_finds_a_relative_root_from_another_directory() {
+    let host = host_greeting(&[]);
+    host.write("/root/tree/a.sls", "a: test.fail_without_changes\n");
+    let failed =
+        host.run("cd /root; qubesctl --skip-dom0 --targets vault --file-root tree state.sls a");
+    assert_eq!(failed.code, 20, "{failed}");
+    host.write("/root/tree/a.sls", "a: test.nop\n");
+    assert_eq!(
+        host.run("cd /; qubesctl --retry-failed").ok(),
+        "vault: OK\n"
+    );
+}
+
+#[test]
 fn a_version_1_record_of_the_last_run_is_read() {
     let host = host_greeting(&[]);
     let record = r#"{"version":1,"words":["--all","test.ping"],"unfinished":["vault"],"stopped_early":false}"#;
