@@ -28,6 +28,11 @@ fn a_failed_run_is_undone_and_a_good_one_is_kept() {
 fn only_a_template_that_we_started_is_rolled_back() {
     let run = host_with(HALF).run("qvm-start debian-12; qubesctl --skip-dom0 --rollback --targets debian-12,vault state.highstate");
     assert_eq!(run.code, 20, "{run}");
+    let notes: Vec<_> = run.stderr.lines().collect();
+    assert_eq!(
+        notes,
+        ["debian-12: it is already running, so --rollback cannot undo this run"]
+    );
     assert!(
         !run.calls.iter().any(|call| call.contains("Revert")),
         "{:?}",

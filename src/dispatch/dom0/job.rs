@@ -167,11 +167,12 @@ impl Job<'_> {
         let disposable = disposable.as_ref().map(Disposable::name);
 
         self.journal.enter(Phase::Boot);
-        let needs_start = target::plan_start(
-            admin,
-            claim,
-            options.rollback && self.qube.class == "TemplateVM",
-        )?;
+        let may_roll_back = options.rollback && self.qube.class == "TemplateVM";
+        let needs_start = target::plan_start(admin, claim, may_roll_back)?;
+        if may_roll_back && claim.record().is_none() {
+            self.journal
+                .note("it is already running, so --rollback cannot undo this run");
+        }
         // qubesd carries on with a start that nobody waits for, and the qube would be left running.
         let patient = &tree.admin;
         let (disposable_up, target_up) = at_once(
