@@ -7,6 +7,7 @@ use super::flags::Flags;
 use super::presenter::Presenter;
 use super::summary::Outcomes;
 use super::{console, doctor, last_run, salt_call};
+use crate::data::Value;
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Run, interrupt};
 
@@ -23,6 +24,12 @@ pub fn run(tree: &Tree, flags: &Flags, events: Option<&EventLog>) -> Result<u8> 
     }
     if !doctor::preflight(&tree.config, &task.function) {
         return Ok(1);
+    }
+    if let Some(word) = task.test_by_position().and_then(Value::as_str) {
+        console::complain(&format!(
+            "this is a dry run, since '{word}' stands in the place of test=; \
+             to apply several SLS, write `state.sls A,B`"
+        ));
     }
     if task.function.starts_with("state.") || !selection.is_empty() {
         interrupt::listen(console::complain)?;

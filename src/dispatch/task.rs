@@ -10,6 +10,9 @@ use crate::modules::state::{NO_STATES_TAG, NO_TOP_MATCH};
 use crate::output::{self, Line};
 use crate::tree::Files;
 
+/// How much of the end of a text a failure's cause quotes. The log has all of it.
+const CAUSE_LINES: usize = 4;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     pub function: String,
@@ -48,9 +51,18 @@ impl Task {
     }
 
     pub fn is_dry_run(&self) -> bool {
-        let test = self.args.keyword.get("test");
+        let test = self.args.keyword.get("test").or(self.test_by_position());
         self.function == "state.test"
             || test.is_some_and(|test| !matches!(test, Value::Null | Value::Bool(false)))
+    }
+
+    /// As in Salt, `state.sls a b` is a dry run of `a`, which is hardly what was meant.
+    pub fn test_by_position(&self) -> Option<&Value> {
+        match self.function.as_str() {
+            "state.highstate" => self.args.positional.first(),
+            "state.sls" => self.args.positional.get(1),
+            _ => None,
+        }
     }
 
     /// A misspelt `saltenv=` matches nothing either, and must not pass for having nothing to do.
@@ -132,7 +144,7 @@ impl Task {
                     .get("__id__")
                     .or(first.get("name"))
                     .unwrap_or(&Value::Null),
-                first.get("comment").map(first_line).unwrap_or_default(),
+                why_failed(first),
             ),
             None => format!("{} failed with code {}", self.function, execution.retcode),
         };
@@ -145,12 +157,31 @@ fn states(execution: &Execution) -> impl Iterator<Item = &Value> {
     results.into_iter().flat_map(Map::values)
 }
 
-fn first_line(value: &Value) -> String {
-    value
-        .to_string()
-        .trim()
-        .lines()
-        .next()
-        .unwrap_or_default()
-        .to_owned()
+/// The first line of a state's comment, and then what names the cause: the end of the comment, where
+/// a package manager's error stands, and a command's exit code and last errors.
+fn why_failed(state: &Value) -> String {
+    let lines_of = |text: Option<&Value>| -> Vec<String> {
+        let text = text.map(Value::to_string).unwrap_or_default();
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        lines.map(str::to_owned).collect()
+    };
+    let keep_end = |lines: &mut Vec<String>, start: usize| {
+        let end = lines.len().saturating_sub(CAUSE_LINES);
+        if start < end {
+            lines.splice(start..end, ["...".to_owned()]);
+        }
+    };
+    let mut lines = lines_of(state.get("comment"));
+    keep_end(&mut lines, 1);
+    let change = |key| state.get("changes")?.get(key);
+    if let Some(code) = change("retcode")
+        .and_then(Value::as_int)
+        .filter(|code| *code != 0)
+    {
+        lines.push(format!("it exited with {code}"));
+        let start = lines.len();
+        lines.extend(lines_of(change("stderr")));
+        keep_end(&mut lines, start);
+    }
+    lines.join("\n")
 }

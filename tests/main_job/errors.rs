@@ -92,6 +92,35 @@ fn a_failed_state_is_named() {
 }
 
 #[test]
+fn a_failed_state_shows_the_lines_that_name_the_cause() {
+    let host = host_greeting(&["vault"]);
+    for (sls, cause) in [
+        (
+            "a: {cmd.run: [name: seq 9 >&2; exit 3]}",
+            "exit 3\" run\n    it exited with 3\n    ...\n    6\n    7\n    8\n    9\n",
+        ),
+        (
+            "a: {test.nop: [require: [pkg: absent]]}",
+            "were not found:\n    require:\n    pkg: absent\n",
+        ),
+    ] {
+        host.write("/srv/salt/hello.sls", sls);
+        fails_cleanly(&host, IN_VAULT, 20, &[cause]);
+    }
+}
+
+#[test]
+fn a_second_sls_after_a_space_is_said_to_make_a_dry_run() {
+    let host = host_greeting(&[]);
+    let run = host.run("qubesctl --skip-dom0 --targets vault state.sls hello other");
+    assert!(
+        run.code == 0 && run.stderr.contains("this is a dry run, since 'other'"),
+        "{run}"
+    );
+    assert_eq!(host.run("test -e /var/lib/qubesctl/last-run.json").code, 1);
+}
+
+#[test]
 fn an_unknown_qube_does_not_stop_the_others() {
     let host = host_greeting(&["*"]);
     let run = fails_cleanly(
