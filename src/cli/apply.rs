@@ -31,6 +31,11 @@ pub fn run(tree: &Tree, flags: &Flags, events: Option<&EventLog>) -> Result<u8> 
              to apply several SLS, write `state.sls A,B`"
         ));
     }
+    if let Some(word) = task.misspelt_test() {
+        console::complain(&format!(
+            "this is no dry run, since {word}= is ignored; did you mean test=?"
+        ));
+    }
     if task.function.starts_with("state.") || !selection.is_empty() {
         interrupt::listen(console::complain)?;
     }

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::Phase;
+use crate::data::spelling::nearest;
 use crate::data::{Args, Map, Value};
 use crate::engine::{Execution, Session};
 use crate::modules::state::{NO_STATES_TAG, NO_TOP_MATCH};
@@ -63,6 +64,15 @@ impl Task {
             "state.sls" => self.args.positional.get(1),
             _ => None,
         }
+    }
+
+    /// A keyword such as `tset`, which Salt ignores, so that the run is a real one.
+    pub fn misspelt_test(&self) -> Option<String> {
+        const APPLYING: [&str; 3] = ["state.apply", "state.highstate", "state.sls"];
+        let mut keywords = self.args.keyword.keys().map(Value::to_string);
+        keywords
+            .find(|keyword| nearest(keyword, ["test"]).is_some())
+            .filter(|_| APPLYING.contains(&self.function.as_str()) && !self.is_dry_run())
     }
 
     /// A misspelt `saltenv=` matches nothing either, and must not pass for having nothing to do.

@@ -91,6 +91,10 @@ impl<'a> Run<'a> {
         };
         sweep(&all);
         let selected = selection.choose(admin, &all)?;
+        for name in selection.unknown_exclusions(&all) {
+            let note = Event::Note("--exclude names it, but there is no such qube");
+            self.reporter.event(name, &note);
+        }
         let concurrency = self.options.concurrency.resolve(admin, &all)?;
 
         let (templates, others): (Vec<_>, Vec<_>) = selected

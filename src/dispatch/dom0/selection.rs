@@ -70,6 +70,15 @@ impl Selection {
         Ok(Selected { qubes, unknown })
     }
 
+    /// Names under `exclude` that no qube has. If one is a typo, the qube that was meant is run.
+    pub fn unknown_exclusions<'a>(&'a self, all: &'a [Qube]) -> impl Iterator<Item = &'a String> {
+        self.exclude.iter().filter(|name| {
+            !name.is_empty()
+                && !glob::has_wildcard(name)
+                && all.iter().all(|qube| qube.name != **name)
+        })
+    }
+
     fn is_candidate(&self, qube: &Qube) -> bool {
         if !self.targets.is_empty() {
             self.targets.iter().any(|target| names(target, qube))

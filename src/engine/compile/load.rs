@@ -8,8 +8,7 @@ use indexmap::map::Entry;
 
 use super::high::{Declaration, High};
 use super::{first_entry, parse};
-use crate::data::spelling::MOST_SUGGESTIONS;
-use crate::data::spelling::nearest_sls;
+use crate::data::spelling::{MOST_SUGGESTIONS, nearest_sls};
 use crate::data::{Map, Value};
 use crate::engine::Session;
 use crate::engine::fault::{Fault, Place, SlsFile};
