@@ -1,5 +1,6 @@
 //! Roots, tops, matchers, the preflight, limits and `explain`. What Salt can judge is in `tests/salt`.
 
+mod configuration;
 mod cost;
 mod drop_ins;
 mod explain;

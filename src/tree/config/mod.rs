@@ -63,7 +63,8 @@ impl Config {
         }
 
         let mut opts = defaults::salt();
-        opts.extend(read::with_includes(&main_file, main, first_drop_in)?);
+        let (configured, files) = read::with_includes(&main_file, main, first_drop_in)?;
+        opts.extend(configured);
         opts.extend(&overrides.options);
         opts.insert("conf_file", text_of(&main_file));
         for (option, root) in [
@@ -73,7 +74,10 @@ impl Config {
             let roots = match root {
                 Some(root) => map! { "base" => vec![text_of(&path::absolute(root)?)] },
                 None => expand_roots(opts.get(option)).with_context(|| {
-                    format!("'{option}' in {} is not usable", directory.display())
+                    let is_wrong = |roots: &Value| expand_roots(Some(roots)).is_err();
+                    let place = read::place_of(option, &files, is_wrong);
+                    let place = place.unwrap_or_else(|| text_of(directory));
+                    format!("'{option}' in {place} is not usable")
                 })?,
             };
             opts.insert(option, roots);
