@@ -154,7 +154,7 @@ impl Task {
                     .get("__id__")
                     .or(first.get("name"))
                     .unwrap_or(&Value::Null),
-                why_failed(first),
+                why_failed(first, execution.place_of_failure.as_deref()),
             ),
             None => format!("{} failed with code {}", self.function, execution.retcode),
         };
@@ -168,8 +168,9 @@ fn states(execution: &Execution) -> impl Iterator<Item = &Value> {
 }
 
 /// The first line of a state's comment, and then what names the cause: the end of the comment, where
-/// a package manager's error stands, and a command's exit code and last errors.
-fn why_failed(state: &Value) -> String {
+/// a package manager's error stands, and a command's exit code and last errors. Last comes the
+/// state's place, unless the comment has one of its own.
+fn why_failed(state: &Value, place: Option<&str>) -> String {
     let lines_of = |text: Option<&Value>| -> Vec<String> {
         let text = text.map(Value::to_string).unwrap_or_default();
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
@@ -183,6 +184,7 @@ fn why_failed(state: &Value) -> String {
     };
     let mut lines = lines_of(state.get("comment"));
     keep_end(&mut lines, 1);
+    let place = place.filter(|_| !lines.iter().any(|line| line.starts_with("at /")));
     let change = |key| state.get("changes")?.get(key);
     if let Some(code) = change("retcode")
         .and_then(Value::as_int)
@@ -193,5 +195,6 @@ fn why_failed(state: &Value) -> String {
         lines.extend(lines_of(change("stderr")));
         keep_end(&mut lines, start);
     }
+    lines.extend(place.map(|place| format!("at {place}")));
     lines.join("\n")
 }

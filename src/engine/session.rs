@@ -59,6 +59,8 @@ pub struct Execution {
     pub retcode: i32,
     /// Whether `value` is for the highstate outputter.
     pub is_state_run: bool,
+    /// `FILE:LINE` of the first state that failed, for which Salt's results have no room.
+    pub place_of_failure: Option<String>,
 }
 
 pub struct Session<'a> {
@@ -73,6 +75,7 @@ pub struct Session<'a> {
     running_as: RefCell<(Option<String>, Option<u32>)>,
     retcode: Cell<i32>,
     is_state_run: Cell<bool>,
+    place_of_failure: Cell<Option<String>>,
     is_dry_run: Cell<bool>,
     call_depth: Cell<usize>,
     accumulators: Accumulators,
@@ -90,6 +93,7 @@ impl<'a> Session<'a> {
             running_as: RefCell::default(),
             retcode: Cell::new(0),
             is_state_run: Cell::new(false),
+            place_of_failure: Cell::default(),
             is_dry_run: Cell::new(setting.config.flag("test")),
             call_depth: Cell::new(0),
             accumulators: Accumulators::default(),
@@ -135,6 +139,7 @@ impl<'a> Session<'a> {
             value,
             retcode: self.retcode.get(),
             is_state_run: self.is_state_run.get(),
+            place_of_failure: self.place_of_failure.take(),
         })
     }
 
@@ -241,6 +246,11 @@ impl<'a> Session<'a> {
 
     pub fn mark_state_run(&self) {
         self.is_state_run.set(true);
+    }
+
+    /// The outermost run ends last, so its place is the one that stays.
+    pub fn set_place_of_failure(&self, place: Option<String>) {
+        self.place_of_failure.set(place);
     }
 
     /// Salt's `opts['test']`.

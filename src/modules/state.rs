@@ -292,6 +292,7 @@ fn report(session: &Session, params: &Params, run: Run) -> (Value, i32) {
     } else {
         0
     };
+    session.set_place_of_failure(report.place_of_failure());
     if params.flag("terse", false) {
         report.keep_eventful();
     }

@@ -87,8 +87,22 @@ fn a_failed_state_is_named() {
         &host,
         IN_VAULT,
         20,
-        &["  apply: 1 of 2 states failed; the first is 'bad': on purpose\n"],
+        &[
+            "  apply: 1 of 2 states failed; the first is 'bad': on purpose\n    at /srv/salt/hello.sls:3\n",
+        ],
     );
+}
+
+#[test]
+fn a_failed_state_is_placed_in_the_outer_run() {
+    let host = host_greeting(&["vault"]);
+    host.write("/srv/salt/inner.sls", "bad: test.fail_without_changes\n");
+    host.write(
+        "/srv/salt/hello.sls",
+        "{% do salt['state.sls']('inner') %}\nworse:\n  test.fail_without_changes\n",
+    );
+    let run = fails_cleanly(&host, IN_VAULT, 20, &["\n    at /srv/salt/hello.sls:"]);
+    assert!(!run.stdout.contains("inner.sls"), "{run}");
 }
 
 #[test]

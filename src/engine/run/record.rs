@@ -78,6 +78,13 @@ impl Report {
         })
     }
 
+    /// `FILE:LINE` of the first state that failed, if a file has it.
+    pub fn place_of_failure(&self) -> Option<String> {
+        let mut finished = self.finished.iter();
+        let (low, _) = finished.find(|(_, record)| record.outcome.status == Status::Failed)?;
+        (!low.place.sls.origin.is_empty()).then(|| low.place.fault("").location())
+    }
+
     /// Drops the states that succeeded with no change, for `terse=True`.
     pub fn keep_eventful(&mut self) {
         self.finished.retain(|(_, record)| {
