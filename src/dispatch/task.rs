@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::Phase;
 use crate::data::spelling::nearest;
 use crate::data::{Args, Map, Value};
-use crate::engine::{Execution, Session};
+use crate::engine::{Execution, Session, Status};
 use crate::modules::state::{NO_STATES_TAG, NO_TOP_MATCH};
 use crate::output::{self, Line};
 use crate::tree::Files;
@@ -112,7 +112,7 @@ impl Task {
         }
         let changes = |state: &&Value| {
             state.get("changes").is_some_and(Value::is_true)
-                || state.get("result").is_some_and(Value::is_null)
+                || Status::WouldChange.is_result_of(state)
         };
         Ok(Performed {
             changed: u32::try_from(states(&execution).filter(changes).count()).unwrap_or(u32::MAX),
@@ -143,7 +143,7 @@ impl Task {
         {
             return (Phase::Render, first_error.to_string());
         }
-        let has_failed = |state: &&Value| state.get("result") == Some(&Value::Bool(false));
+        let has_failed = |state: &&Value| Status::Failed.is_result_of(state);
         let failed: Vec<_> = states(execution).filter(has_failed).collect();
         let cause = match failed.first() {
             Some(first) => format!(

@@ -32,7 +32,7 @@ fn state(session: &Session, call: &StateCall) -> Result<Outcome> {
 
     // What does not compile gives a list of errors.
     let results = || report.as_map().into_iter().flat_map(|map| map.values());
-    let is_failure = |result: &Value| result.get("result") == Some(&Value::Bool(false));
+    let is_failure = |result: &Value| Status::Failed.is_result_of(result);
     let has_failed = report.as_map().is_none() || results().any(is_failure);
     let has_changes = results().any(|result| result.get("changes").is_some_and(Value::is_true));
     let mut outcome = if !has_failed && !has_changes {
