@@ -4,6 +4,8 @@
 //! `cargo install --git` ignores `.cargo/config.toml`, which rules out asking for `+crt-static`
 //! there. Instead, linker scripts named like the shared libraries redirect to the archives.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};

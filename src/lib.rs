@@ -4,6 +4,8 @@
 //! `states`, `modules` and `qubes` implement the traits of those layers, and `dispatch` wires them
 //! together.
 
+#![cfg_attr(test, allow(clippy::disallowed_methods))]
+
 pub mod cli;
 pub mod data;
 pub mod dispatch;

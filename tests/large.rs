@@ -1,5 +1,7 @@
 //! Trees of 20,000 states.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 use std::fs;
 use std::process::Command;
 

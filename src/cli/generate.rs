@@ -78,7 +78,10 @@ fn states_page() -> Result<String> {
             } else {
                 ""
             };
-            let (arguments, refused) = (listed(state.arguments), listed(state.unsupported));
+            let (arguments, refused) = (
+                listed(&state.accepted().join(" ")),
+                state.refused().join(", "),
+            );
             writeln!(
                 page,
                 "| `{}`: {}{watch} | {arguments} | {refused} |",
@@ -106,17 +109,20 @@ fn functions_page() -> Result<String> {
             module_of(functions[0].name)
         )?;
         for function in functions {
-            let place = if matches!(function.body, FunctionBody::Host(_)) {
+            let place = if matches!(
+                function.body,
+                FunctionBody::Host(_) | FunctionBody::Changing(_)
+            ) {
                 "host"
             } else {
                 "controller"
             };
-            let signature: Vec<_> = function.signature.split_whitespace().collect();
+            let signature = function.parameters();
             writeln!(
                 page,
                 "| `{}({})` | {place} | {} |",
                 function.name,
-                signature.join(" "),
+                signature.join(", "),
                 sentence(function.summary)
             )?;
         }

@@ -51,7 +51,7 @@ pub fn remember(flags: &Flags, outcomes: &Outcomes, stopped_early: bool) {
             .recursive(true)
             .mode(0o700)
             .create(DIRECTORY)?;
-        atomic::write(&path, &bytes, 0o600)
+        atomic::write(crate::system::Permit::unconverted(), &path, &bytes, 0o600)
     };
     if let Err(error) = write() {
         console::complain(&format!(

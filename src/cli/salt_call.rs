@@ -87,7 +87,12 @@ fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) 
             .iter()
             .flat_map(|line| [line.text.as_str(), "\n"])
             .collect();
-        return atomic::write(path, text.as_bytes(), 0o600);
+        return atomic::write(
+            crate::system::Permit::unconverted(),
+            path,
+            text.as_bytes(),
+            0o600,
+        );
     }
     // What is for people may reach a terminal through `tee`; what is for programs stays exact.
     let is_for_programs = matches!(task.outputter.as_deref(), Some("json" | "yaml" | "txt"))

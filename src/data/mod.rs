@@ -1,6 +1,7 @@
 //! One ordered value type, read and written as Salt reads and writes it.
 
 mod args;
+pub mod arguments;
 pub mod encoding;
 mod error;
 pub mod json;

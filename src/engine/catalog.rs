@@ -2,16 +2,19 @@
 
 use anyhow::Result;
 
-use super::{Machine, Outcome, Params, Session, StateCall};
+use super::{CallError, Machine, Outcome, Params, Session, StateCall};
+use crate::data::arguments::{self, Declared, Shape};
 use crate::data::{Args, Value};
 use crate::render::{Environment, Returns};
+use crate::system::Permit;
 
 /// An execution function.
 pub struct Function {
     /// `module.function`
     pub name: &'static str,
     /// As in Python, without the defaults' values: `key, default=, *rest, **kwargs`.
-    pub signature: &'static str,
+    signature: &'static str,
+    declared: &'static [Declared],
     pub summary: &'static str,
     pub returns: Returns,
     pub body: FunctionBody,
@@ -25,6 +28,8 @@ pub enum FunctionBody {
     /// Needs the roots or the engine. A host cannot call it.
     Controller(fn(&Session, &Params) -> Result<Value>),
     Host(fn(&Machine, &Params) -> Result<Value>),
+    /// Changes its host. A dry run holds it back, and says so.
+    Changing(fn(&Machine, &Params, Permit) -> Result<Value>),
 }
 
 impl Function {
@@ -37,6 +42,7 @@ impl Function {
         Self {
             name,
             signature,
+            declared: &[],
             summary,
             returns: Returns::Data,
             body,
@@ -70,15 +76,106 @@ impl Function {
         Self::new(name, signature, summary, FunctionBody::Host(body))
     }
 
-    /// The words of its signature, with their `=`, `*` and `**`.
-    pub fn parameters(&self) -> impl Iterator<Item = &'static str> + use<> {
-        super::params::parameters(self.signature)
+    /// For [`function!`](crate::function).
+    pub const fn declaring(
+        name: &'static str,
+        summary: &'static str,
+        declared: &'static [Declared],
+        body: FunctionBody,
+    ) -> Self {
+        Self {
+            declared,
+            ..Self::new(name, "", summary, body)
+        }
+    }
+
+    pub fn arguments(&self) -> Vec<Declared> {
+        let words = self.signature.split(',').map(str::trim);
+        let mut all = arguments::flatten(self.declared);
+        all.extend(words.filter(|word| !word.is_empty()).map(|word| Declared {
+            name: word.trim_matches(['*', '=']),
+            shape: match word {
+                _ if word.starts_with("**") => Shape::Keywords,
+                _ if word.starts_with('*') => Shape::Rest,
+                _ if word.ends_with('=') => UNTYPED,
+                _ => Shape::Required { type_name: "any" },
+            },
+        }));
+        all
+    }
+
+    /// The words of its Python signature, with their `=`, `*` and `**`.
+    pub fn parameters(&self) -> Vec<String> {
+        let arguments = self.arguments().into_iter();
+        arguments
+            .filter(|argument| !matches!(argument.shape, Shape::Unsupported(_)))
+            .map(|argument| argument.as_parameter())
+            .collect()
+    }
+
+    pub fn bind(&self, args: Args) -> Result<Params, CallError> {
+        Params::bind(self.name, &self.arguments(), args)
+            .map_err(|error| CallError::InvalidArguments(error.0))
     }
 
     pub const fn returning_status(mut self) -> Self {
         self.returns = Returns::Status;
         self
     }
+}
+
+const UNTYPED: Shape = Shape::Optional {
+    type_name: "any",
+    default: None,
+};
+
+/// Declares a function. Its arguments, written as in [`arguments!`](crate::arguments), are the
+/// body's variables.
+///
+/// ```text
+/// function!(Host, "file.file_exists", "Whether it is a file.", (path: PathBuf), |_| Ok(path.is_file().into()))
+/// function!(Changing, "file.remove", "Removes it.", (path: PathBuf), |_, permit| remove(permit, &path))
+/// ```
+#[macro_export]
+macro_rules! function {
+    (
+        $kind:ident, $name:expr, $summary:expr,
+        ($($field:ident $(as $spelling:literal)? : $type:ty $(= $default:expr)?),* $(,)?),
+        |$place:pat_param $(, $permit:pat_param)?| $body:expr $(,)?
+    ) => {{
+        use $crate::data::arguments::Arguments as _;
+        $crate::arguments! { struct Declaration { $($field $(as $spelling)?: $type $(= $default)?),* } }
+        $crate::engine::Function::declaring(
+            $name,
+            $summary,
+            Declaration::DECLARED,
+            $crate::engine::FunctionBody::$kind(|$place, params $(, $permit)?| {
+                let Declaration { $($field),* } = Declaration::parse(params)?;
+                $body
+            }),
+        )
+    }};
+}
+
+/// Declares a state. Its body gets the machine or session, the call, and the parsed arguments.
+///
+/// ```text
+/// state!(Host, "service.running", "Starts a unit.", Running, running, on_watch = restart)
+/// ```
+#[macro_export]
+macro_rules! state {
+    ($kind:ident, $name:expr, $summary:expr, $arguments:ty, $body:expr $(, on_watch = $reaction:expr)? $(,)?) => {
+        $crate::engine::State::declaring::<$arguments>($name, $summary, $crate::state!(@body $kind, $arguments, $body))
+            $(.on_watch($crate::state!(@body $kind, $arguments, $reaction)))?
+    };
+    (@body Host, $($rest:tt)*) => { $crate::state!(@on Host, $crate::engine::Machine, $($rest)*) };
+    (@body Controller, $($rest:tt)*) => { $crate::state!(@on Controller, $crate::engine::Session, $($rest)*) };
+    (@on $kind:ident, $place:ty, $arguments:ty, $body:expr) => {
+        $crate::engine::StateBody::$kind(|place, call| {
+            let body: fn(&$place, &$crate::engine::StateCall, $arguments) -> anyhow::Result<$crate::engine::Outcome> = $body;
+            body(place, call, $crate::data::arguments::Arguments::parse(&call.params)?)
+        })
+    };
 }
 
 /// A state function.
@@ -88,9 +185,12 @@ pub struct State {
     pub summary: &'static str,
     /// The arguments that it honours besides `name`, separated by spaces; `**` stands for any.
     /// One that is in neither list is ignored with a warning.
-    pub arguments: &'static str,
+    arguments: &'static str,
+    declared: &'static [Declared],
+    /// Parses the arguments, and no more.
+    pub validate: fn(&Params) -> Result<()>,
     /// Arguments that Salt honours and we do not. The state fails and names them.
-    pub unsupported: &'static str,
+    unsupported: &'static str,
     /// The arguments in neither list are variables of its `source`, if that is a template.
     pub shows_others_to_template: bool,
     pub body: StateBody,
@@ -116,6 +216,8 @@ impl State {
             name,
             summary,
             arguments,
+            declared: &[],
+            validate: |_| Ok(()),
             unsupported: "",
             shows_others_to_template: false,
             body,
@@ -139,6 +241,54 @@ impl State {
         body: fn(&Session, &StateCall) -> Result<Outcome>,
     ) -> Self {
         Self::new(name, summary, arguments, StateBody::Controller(body))
+    }
+
+    /// For [`state!`](crate::state).
+    pub const fn declaring<A: arguments::Arguments>(
+        name: &'static str,
+        summary: &'static str,
+        body: StateBody,
+    ) -> Self {
+        Self {
+            declared: A::DECLARED,
+            validate: |params| A::parse(params).map(drop),
+            ..Self::new(name, summary, "", body)
+        }
+    }
+
+    /// Its arguments besides `name`.
+    pub fn arguments(&self) -> Vec<Declared> {
+        let mut all = arguments::flatten(self.declared);
+        all.extend(self.arguments.split_whitespace().map(|name| Declared {
+            name,
+            shape: if name == "**" {
+                Shape::Keywords
+            } else {
+                UNTYPED
+            },
+        }));
+        all.extend(self.unsupported.split_whitespace().map(|name| Declared {
+            name,
+            shape: Shape::Unsupported(""),
+        }));
+        all
+    }
+
+    pub fn accepted(&self) -> Vec<&'static str> {
+        let name = |argument: Declared| match argument.shape {
+            Shape::Unsupported(_) => None,
+            Shape::Keywords => Some("**"),
+            _ => Some(argument.name),
+        };
+        self.arguments().into_iter().filter_map(name).collect()
+    }
+
+    pub fn refused(&self) -> Vec<&'static str> {
+        let arguments = self.arguments().into_iter();
+        arguments
+            .filter(|argument| matches!(argument.shape, Shape::Unsupported(_)))
+            .map(|argument| argument.name)
+            .collect()
     }
 
     pub const fn unsupported(mut self, arguments: &'static str) -> Self {
@@ -179,10 +329,12 @@ impl Catalog {
     /// As under `salt-call`, a command goes through the shell unless `python_shell` says otherwise.
     /// That holds for a command line and for every call in a qube, but not for dom0's templates.
     pub fn default_to_shell(&self, name: &str, args: &mut Args) {
-        if self
-            .function(name)
-            .is_some_and(|function| function.signature.contains("python_shell="))
-        {
+        if self.function(name).is_some_and(|function| {
+            function
+                .arguments()
+                .iter()
+                .any(|argument| argument.name == "python_shell")
+        }) {
             args.keyword.entry("python_shell").or_insert(true.into());
         }
     }

@@ -5,10 +5,11 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail};
 
-use super::{CallError, FunctionBody, LocalHost, Outcome, Params, StateBody, StateCall, Supplier};
+use super::{CallError, FunctionBody, LocalHost, Outcome, StateBody, StateCall, Supplier};
 use crate::data::{Args, Map, Value};
 use crate::extensions::Kind;
 use crate::render::{Environment, Returns};
+use crate::system::Permit;
 use crate::system::running_as::RunningAs;
 use crate::tree::Config;
 
@@ -37,6 +38,17 @@ impl<'a> Machine<'a> {
     /// Salt's `__opts__['test']`, for the functions that heed it.
     pub fn is_dry_run(&self) -> bool {
         self.is_dry_run
+    }
+
+    /// `None` in a dry run.
+    #[expect(clippy::disallowed_methods, reason = "the run's mode decides")]
+    pub fn permit(&self) -> Option<Permit> {
+        (!self.is_dry_run).then(Permit::grant)
+    }
+
+    /// Tells the user that a dry run kept `function` from writing. Returns what stands for its value.
+    pub fn hold(&self, function: &str) -> Value {
+        format!("{function} was held back, since this is a dry run").into()
     }
 
     pub fn config(&self) -> &Config {
@@ -87,10 +99,14 @@ impl<'a> Machine<'a> {
         let Some(function) = self.host.catalog.function(name) else {
             bail!(CallError::Unavailable(name.to_owned()));
         };
-        let params = Params::bind(name, function.signature, args)?;
+        let params = function.bind(args)?;
         match function.body {
             FunctionBody::Anywhere(body) => body(self, &params),
             FunctionBody::Host(body) => body(self, &params),
+            FunctionBody::Changing(body) => match self.permit() {
+                Some(permit) => body(self, &params, permit),
+                None => Ok(self.hold(name)),
+            },
             FunctionBody::Controller(_) => {
                 bail!("'{name}' reads the state roots, so the host cannot call it")
             }

@@ -171,7 +171,7 @@ fn run_built_in_state(
         _ => bail!("'{function}' takes a name, and its other arguments by keyword"),
     };
     let is_given = |argument: &&str| named.get(argument).is_some_and(|value| !value.is_null());
-    if let Some(argument) = state.unsupported.split_whitespace().find(is_given) {
+    if let Some(argument) = state.refused().into_iter().find(is_given) {
         bail!("The argument '{argument}' of {function} is not supported");
     }
     let call = StateCall {

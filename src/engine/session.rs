@@ -7,12 +7,12 @@ use anyhow::{Result, bail};
 
 use super::run::Accumulators;
 use super::{
-    Catalog, DeclaredFiles, FunctionBody, FunctionCall, Host, Observer, Params, StateCall,
-    Unobserved,
+    Catalog, DeclaredFiles, FunctionBody, FunctionCall, Host, Observer, StateCall, Unobserved,
 };
 use crate::data::{Args, Map, Value};
 use crate::extensions::{Inventory, Kind, Sources};
 use crate::render::{Environment, Returns};
+use crate::system::Permit;
 use crate::tree::pillar::{self, Passes, PillarEnvironment, PillarRequest};
 use crate::tree::{Config, Files, QubeFacts};
 
@@ -253,6 +253,17 @@ impl<'a> Session<'a> {
         self.place_of_failure.set(place);
     }
 
+    /// `None` in a dry run.
+    #[expect(clippy::disallowed_methods, reason = "the run's mode decides")]
+    pub fn permit(&self) -> Option<Permit> {
+        (!self.is_dry_run()).then(Permit::grant)
+    }
+
+    /// Tells the user that a dry run kept `function` from writing. Returns what stands for its value.
+    pub fn hold(&self, function: &str) -> Value {
+        format!("{function} was held back, since this is a dry run").into()
+    }
+
     /// Salt's `opts['test']`.
     pub fn is_dry_run(&self) -> bool {
         self.is_dry_run.get()
@@ -419,11 +430,11 @@ impl Environment for Session<'_> {
             }
             bail!(CallError::Unavailable(name.to_owned()));
         };
-        let bind = |args| Params::bind(name, function.signature, args);
+        let bind = |args| function.bind(args);
         match function.body {
             FunctionBody::Anywhere(body) => self.nested(name, || body(self, &bind(args)?)),
             FunctionBody::Controller(body) => self.nested(name, || body(self, &bind(args)?)),
-            FunctionBody::Host(_) => {
+            FunctionBody::Host(_) | FunctionBody::Changing(_) => {
                 let params = bind(args.clone())?;
                 let saltenv = self.saltenv();
                 let supplier = DeclaredFiles::of_function(self, &saltenv, &params.named);

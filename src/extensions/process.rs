@@ -35,7 +35,7 @@ impl Process {
         // `-I` keeps the current directory off the import path of a process that runs as root.
         let python = Program::new("python3").args(["-I", "-B", "-u", "-Xutf8", "-c", BOOTSTRAP]);
         let mut child = python
-            .command()?
+            .command(crate::system::Permit::unconverted())?
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(printed.try_clone()?)

@@ -44,7 +44,11 @@ fn pass_on(action: &str, params: &Params, arguments: &[&str]) -> Result<Value> {
         .iter()
         .map(|argument| params.required_text(argument))
         .collect::<Result<Vec<_>>>()?;
-    Ok(update(&[action]).args(values).output()?.trim_end().into())
+    Ok(update(&[action])
+        .args(values)
+        .output(crate::system::Permit::unconverted())?
+        .trim_end()
+        .into())
 }
 
 pub struct Alternative {
@@ -59,7 +63,9 @@ impl Alternative {
             bail!("{name:?} is not the name of an alternative");
         }
         let current = Path::new("/etc/alternatives").join(name).read_link().ok();
-        let description = update(&["--display", name]).run()?.stdout;
+        let description = update(&["--display", name])
+            .run(crate::system::Permit::unconverted())?
+            .stdout;
         Ok(Self {
             description,
             current: current.map(|path| path.to_string_lossy().into_owned()),

@@ -307,5 +307,8 @@ fn output_lines(program: Program, params: &Params) -> Result<Value> {
     let program = program
         .user(params.text("runas")?.as_deref())
         .merge_stderr(true);
-    Ok(program.output()?.lines().collect())
+    Ok(program
+        .output(crate::system::Permit::unconverted())?
+        .lines()
+        .collect())
 }

@@ -47,7 +47,9 @@ fn crontab(user: &str) -> Program {
 }
 
 fn raw(user: &str) -> Result<String> {
-    let listed = crontab(user).arg("-l").run()?;
+    let listed = crontab(user)
+        .arg("-l")
+        .run(crate::system::Permit::unconverted())?;
     // A user who does not exist has no jobs; in a dry run, an earlier state may be about to add one.
     let has_none = listed.stderr.contains("no crontab for") || accounts::user(user)?.is_none();
     if listed.retcode != 0 && !has_none {
@@ -69,7 +71,11 @@ impl Crontab {
         if text.contains(char::REPLACEMENT_CHARACTER) {
             bail!("the crontab of {user} is not UTF-8, and rewriting it would damage it");
         }
-        crontab(user).arg("-").stdin(text).output().map(drop)
+        crontab(user)
+            .arg("-")
+            .stdin(text)
+            .output(crate::system::Permit::unconverted())
+            .map(drop)
     }
 
     fn parse(text: &str) -> Self {

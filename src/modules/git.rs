@@ -108,7 +108,10 @@ impl Git {
     }
 
     fn run(&self, arguments: &[&str]) -> Result<Finished> {
-        self.0.clone().args(arguments).run()
+        self.0
+            .clone()
+            .args(arguments)
+            .run(crate::system::Permit::unconverted())
     }
 
     /// The output. The error has git's words but not the command, whose URL may hold a password.
@@ -257,7 +260,10 @@ mod tests {
             let fill = fill
                 .args(["credential", "fill"])
                 .stdin(format!("url={url}\n"));
-            fill.run().unwrap().stdout.contains("password=secret")
+            fill.run(crate::system::Permit::unconverted())
+                .unwrap()
+                .stdout
+                .contains("password=secret")
         };
         assert!(is_given_to("https://own.invalid:8443/b.git"));
         assert!(!is_given_to("https://other.invalid:8443/a.git"));

@@ -180,7 +180,11 @@ impl Hosts {
         if self.lines == self.original {
             return Ok(());
         }
-        config_file::write_lines(&self.path, &self.lines)
+        config_file::write_lines(
+            crate::system::Permit::unconverted(),
+            &self.path,
+            &self.lines,
+        )
     }
 
     /// With the lines of one address merged.

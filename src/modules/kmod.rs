@@ -44,7 +44,7 @@ fn named(params: &Params) -> Result<String> {
 }
 
 pub fn loaded() -> Result<BTreeSet<String>> {
-    let listing = Program::new("lsmod").output()?;
+    let listing = Program::new("lsmod").output(crate::system::Permit::unconverted())?;
     Ok(listing
         .lines()
         .skip(1)
@@ -64,20 +64,22 @@ pub fn persistent() -> Result<BTreeSet<String>> {
 pub fn file_of(module: &str) -> Result<Option<String>> {
     let found = Program::new("modinfo")
         .args(["--field", "filename", module])
-        .run()?;
+        .run(crate::system::Permit::unconverted())?;
     Ok((found.retcode == 0).then(|| found.stdout.trim().to_owned()))
 }
 
 /// Returns the modules that were loaded or entered for boot.
 pub fn load(module: &str, persist: bool) -> Result<BTreeSet<String>> {
     let before = loaded()?;
-    Program::new("modprobe").arg(module).output()?;
+    Program::new("modprobe")
+        .arg(module)
+        .output(crate::system::Permit::unconverted())?;
     let mut affected = &loaded()? - &before;
     if persist && !persistent()?.contains(module) {
         let mut lines = config_file::read_lines(AT_BOOT)?;
         lines.retain(|line| line.trim_start_matches('#').trim() != module);
         lines.push(module.to_owned());
-        config_file::write_lines(AT_BOOT, &lines)?;
+        config_file::write_lines(crate::system::Permit::unconverted(), AT_BOOT, &lines)?;
         affected.insert(module.to_owned());
     }
     Ok(affected)
@@ -87,7 +89,9 @@ pub fn load(module: &str, persist: bool) -> Result<BTreeSet<String>> {
 pub fn remove(module: &str, persist: bool, comment_out: bool) -> Result<BTreeSet<String>> {
     let before = loaded()?;
     if before.contains(module) {
-        Program::new("rmmod").arg(module).output()?;
+        Program::new("rmmod")
+            .arg(module)
+            .output(crate::system::Permit::unconverted())?;
     }
     let mut affected = &before - &loaded()?;
     if persist && persistent()?.contains(module) {
@@ -98,7 +102,11 @@ pub fn remove(module: &str, persist: bool, comment_out: bool) -> Result<BTreeSet
                     Ok(name) if name == module => comment_out.then(|| format!("#{line}")),
                     _ => Some(line),
                 });
-        config_file::write_lines(AT_BOOT, &Vec::from_iter(lines))?;
+        config_file::write_lines(
+            crate::system::Permit::unconverted(),
+            AT_BOOT,
+            &Vec::from_iter(lines),
+        )?;
         affected.insert(module.to_owned());
     }
     Ok(affected)

@@ -23,7 +23,9 @@ pub const FUNCTIONS: &[Function] = &[
 const TO_GENERATE: &str = "/etc/locale.gen";
 
 fn available() -> Result<String> {
-    Program::new("locale").arg("-a").output()
+    Program::new("locale")
+        .arg("-a")
+        .output(crate::system::Permit::unconverted())
 }
 
 /// `en_US.UTF-8 UTF-8` and `en_US.utf8` are one locale.
@@ -59,8 +61,8 @@ pub fn generate(locale: &str) -> Result<()> {
             Some(line) => line.clone_from(entry),
             None => lines.push(entry.clone()),
         }
-        config_file::write_lines(TO_GENERATE, &lines)?;
-        Program::new("locale-gen").output()?;
+        config_file::write_lines(crate::system::Permit::unconverted(), TO_GENERATE, &lines)?;
+        Program::new("locale-gen").output(crate::system::Permit::unconverted())?;
     } else {
         let name = locale.split(' ').next().unwrap_or_default();
         let (language, codeset) = name
@@ -68,7 +70,7 @@ pub fn generate(locale: &str) -> Result<()> {
             .context("its name has no character set, as en_US.UTF-8 has")?;
         Program::new("localedef")
             .args(["-i", language, "-f", codeset, "--", name])
-            .output()?;
+            .output(crate::system::Permit::unconverted())?;
     }
     if !exists(locale)? {
         bail!("`locale -a` still does not list it");
@@ -103,5 +105,5 @@ pub fn set_system(machine: &Machine, locale: &str) -> Result<()> {
     let mut lines = config_file::read_lines(file)?;
     lines.retain(|line| !line.starts_with("LANG="));
     lines.push(format!("LANG={locale}"));
-    config_file::write_lines(file, &lines)
+    config_file::write_lines(crate::system::Permit::unconverted(), file, &lines)
 }

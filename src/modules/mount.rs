@@ -120,7 +120,7 @@ impl Entry {
                 &self.device,
                 &self.point,
             ])
-            .run()?;
+            .run(crate::system::Permit::unconverted())?;
         // Without the command, whose options may hold a password.
         if finished.retcode != 0 {
             bail!(
@@ -177,7 +177,7 @@ pub fn unmount(path: &str, params: &Params) -> Result<()> {
     Program::new("umount")
         .user(params.text("user")?.as_deref())
         .args(["--", path])
-        .output()
+        .output(crate::system::Permit::unconverted())
         .map(drop)
 }
 

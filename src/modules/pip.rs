@@ -30,10 +30,10 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(Map::from_iter(packages.map(|(_, package)| (package.name, package.version))).into())
     }),
     Function::host("pip.freeze", "bin_env=, user=, cwd=, env_vars=", "The installed Python packages as requirements.", |_, params| {
-        Ok(Pip::new(params)?.0.args(["freeze", "--all"]).output()?.lines().collect())
+        Ok(Pip::new(params)?.0.args(["freeze", "--all"]).output(crate::system::Permit::unconverted())?.lines().collect())
     }),
     Function::host("pip.version", "bin_env=, cwd=, user=", "The version of pip.", |_, params| {
-        Ok(Pip::new(params)?.0.arg("--version").output()?.split(' ').nth(1).into())
+        Ok(Pip::new(params)?.0.arg("--version").output(crate::system::Permit::unconverted())?.split(' ').nth(1).into())
     }),
     Function::host("virtualenv.create", "path, venv_bin=, system_site_packages=, clear=, python=, prompt=, user=", "Creates a Python environment.", |machine, params| {
         Ok(report(machine, create_environment(&params.required_text("path")?, params)?))
@@ -137,7 +137,11 @@ impl Request {
         for (index, mut file) in list(params, "requirements")?.into_iter().enumerate() {
             if file.starts_with("salt://") {
                 let copy = fetched.path().join(format!("requirements-{index}.txt"));
-                config_file::write(&copy, &Source::new(machine, params, &file)?.read(None)?)?;
+                config_file::write(
+                    crate::system::Permit::unconverted(),
+                    &copy,
+                    &Source::new(machine, params, &file)?.read(None)?,
+                )?;
                 file = copy.to_string_lossy().into_owned();
             }
             arguments.push(format!("--requirement={file}"));
@@ -192,12 +196,20 @@ impl Pip {
     }
 
     fn run(&self, verb: &str, arguments: &[String]) -> Result<Finished> {
-        self.0.clone().arg(verb).args(arguments).run()
+        self.0
+            .clone()
+            .arg(verb)
+            .args(arguments)
+            .run(crate::system::Permit::unconverted())
     }
 
     /// By normalized name.
     pub fn installed(&self) -> Result<BTreeMap<String, Package>> {
-        let listing = self.0.clone().args(["list", "--format=json"]).output()?;
+        let listing = self
+            .0
+            .clone()
+            .args(["list", "--format=json"])
+            .output(crate::system::Permit::unconverted())?;
         let packages: Vec<Package> =
             serde_json::from_str(&listing).context("cannot read pip's list of packages")?;
         Ok(packages
@@ -213,7 +225,9 @@ impl Pip {
             .clone()
             .args(["install", "--dry-run", "--no-cache-dir"])
             .args((!upgrades).then_some("--no-index"));
-        let finished = dry_run.args(&request.arguments).run()?;
+        let finished = dry_run
+            .args(&request.arguments)
+            .run(crate::system::Permit::unconverted())?;
         Ok(finished.retcode == 0 && !finished.stdout.contains("Would install"))
     }
 
@@ -226,7 +240,7 @@ impl Pip {
             .clone()
             .args(["uninstall", "--yes", "--"])
             .args(names)
-            .run()
+            .run(crate::system::Permit::unconverted())
     }
 }
 
@@ -276,5 +290,5 @@ pub fn create_environment(path: &str, params: &Params) -> Result<Finished> {
                 .map(|prompt| format!("--prompt={prompt}")),
         )
         .args(["--", path])
-        .run()
+        .run(crate::system::Permit::unconverted())
 }

@@ -88,7 +88,7 @@ fn status(_: &Machine, params: &Params) -> Result<Value> {
 fn unit_files(filter: Option<&str>) -> Result<BTreeSet<String>> {
     let listing = systemd::systemctl(["list-unit-files", "--full", "--no-legend"])
         .args(filter)
-        .output()?;
+        .output(crate::system::Permit::unconverted())?;
     let names = listing
         .lines()
         .filter_map(|line| line.split_whitespace().next());

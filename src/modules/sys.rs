@@ -103,7 +103,7 @@ fn function_doc(function: Described<Function>) -> Value {
         "{}\n\n{}({})",
         function.summary,
         function.name,
-        function.signature.replace('=', "=...")
+        function.parameters().join(", ").replace('=', "=...")
     )
     .into()
 }
@@ -123,18 +123,18 @@ fn state_doc(state: Described<State>) -> Value {
     let mut doc = format!(
         "{}\n\nArguments: {}",
         state.summary,
-        listed(&format!("name {}", state.arguments))
+        listed(&format!("name {}", state.accepted().join(" ")))
     );
-    if !state.unsupported.is_empty() {
-        doc += &format!("\nNot supported: {}", listed(state.unsupported));
+    if !state.refused().is_empty() {
+        doc += &format!("\nNot supported: {}", state.refused().join(", "));
     }
     doc.into()
 }
 
 fn argspec(function: Described<Function>) -> Value {
-    let parameters: Vec<&str> = match &function {
-        Described::BuiltIn(function) => function.parameters().collect(),
-        Described::UsersOwn(own) => own.parameters.iter().map(String::as_str).collect(),
+    let parameters: Vec<String> = match &function {
+        Described::BuiltIn(function) => function.parameters(),
+        Described::UsersOwn(own) => own.parameters.clone(),
     };
     let has = |stars| {
         parameters

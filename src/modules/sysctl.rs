@@ -114,7 +114,7 @@ impl Setting {
             self.assign()?;
         }
         lines.map_or(Ok(()), |lines| {
-            config_file::write_lines(&self.config, &lines)
+            config_file::write_lines(crate::system::Permit::unconverted(), &self.config, &lines)
         })
     }
 }

@@ -1,77 +1,19 @@
-//! `timezone.*`: the system's time zone, and what the hardware clock counts in.
+//! `timezone.*`.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use anyhow::{Context, Result, bail};
-
-use super::file::transfer::place_link;
 use crate::engine::Function;
-use crate::system::config_file;
+use crate::function;
+use crate::system::timezone;
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("timezone.get_zone", "", "The system's time zone.", |_, _| Ok(current()?.into())),
-    Function::host("timezone.set_zone", "timezone", "Sets the system's time zone.", |_, params| set(&params.required_text("timezone")?).map(|()| true.into())),
-    Function::host("timezone.zone_compare", "timezone", "Whether the system is in a time zone.", |_, params| Ok(is_current(&params.required_text("timezone")?)?.into())),
-    Function::host("timezone.get_hwclock", "", "What the hardware clock counts in: `UTC` or `localtime`.", |_, _| {
-        Ok(if clock_is_local()? { "localtime" } else { "UTC" }.into())
+    function!(Host, "timezone.get_zone", "The system's time zone.", (), |_| Ok(timezone::current()?.into())),
+    function!(Changing, "timezone.set_zone", "Sets the system's time zone.", (timezone: String), |_, permit| {
+        timezone::set(permit, &timezone).map(|()| true.into())
+    }),
+    function!(Host, "timezone.zone_compare", "Whether the system is in a time zone.", (timezone: String), |_| {
+        Ok(timezone::is_current(&timezone)?.into())
+    }),
+    function!(Host, "timezone.get_hwclock", "What the hardware clock counts in: `UTC` or `localtime`.", (), |_| {
+        Ok(if timezone::clock_is_local()? { "localtime" } else { "UTC" }.into())
     }),
 ];
-
-const LOCALTIME: &str = "/etc/localtime";
-const DEBIAN_NAME: &str = "/etc/timezone";
-const ADJTIME: &str = "/etc/adjtime";
-
-/// The zone's file and its contents.
-fn rules(zone: &str) -> Result<(PathBuf, Vec<u8>)> {
-    let file = Path::new("/usr/share/zoneinfo").join(zone);
-    match fs::read(&file) {
-        Ok(rules)
-            if rules.starts_with(b"TZif") && !zone.starts_with('/') && !zone.contains("..") =>
-        {
-            Ok((file, rules))
-        }
-        _ => bail!("Can't find a local timezone \"{zone}\""),
-    }
-}
-
-fn current() -> Result<String> {
-    let target = fs::read_link(LOCALTIME).unwrap_or_default();
-    match target.to_string_lossy().split_once("zoneinfo/") {
-        Some((_, zone)) => Ok(zone.to_owned()),
-        None if !Path::new(LOCALTIME).exists() => Ok("UTC".to_owned()),
-        None => config_file::read_lines(DEBIAN_NAME)?
-            .into_iter()
-            .next()
-            .context("/etc/localtime does not name its zone"),
-    }
-}
-
-/// By contents, since one zone has several names.
-pub fn is_current(zone: &str) -> Result<bool> {
-    Ok(rules(zone)?.1 == config_file::read_bytes(LOCALTIME.as_ref())?)
-}
-
-pub fn set(zone: &str) -> Result<()> {
-    let (file, _) = rules(zone)?;
-    place_link(&file, LOCALTIME.as_ref()).with_context(|| format!("cannot replace {LOCALTIME}"))?;
-    if Path::new(DEBIAN_NAME).exists() {
-        config_file::write_lines(DEBIAN_NAME, &[zone.to_owned()])?;
-    }
-    Ok(())
-}
-
-pub fn clock_is_local() -> Result<bool> {
-    Ok(config_file::read_lines(ADJTIME)?
-        .iter()
-        .any(|line| line == "LOCAL"))
-}
-
-pub fn set_clock_to_utc() -> Result<()> {
-    let lines = config_file::read_lines(ADJTIME)?;
-    config_file::write_lines(
-        ADJTIME,
-        &Vec::from_iter(lines.iter().map(|line| line.replace("LOCAL", "UTC"))),
-    )
-}

@@ -11,6 +11,7 @@ impl Admin {
         let name = &copy.qube.name;
         let label = copy.property_value("label").unwrap_or_default();
         self.create_in_pools(
+            crate::system::Permit::unconverted(),
             &copy.qube.class,
             name,
             label,
@@ -21,7 +22,7 @@ impl Admin {
             return Ok(());
         };
         // A later run would take half a copy for a whole one.
-        match self.remove(name) {
+        match self.remove(crate::system::Permit::unconverted(), name) {
             Ok(()) => Err(error)
                 .with_context(|| format!("cannot copy '{source}', so '{name}' was removed again")),
             Err(also) => Err(anyhow!(
@@ -54,16 +55,21 @@ impl Admin {
             if !(property.is_default || unset_number || key == "template" || key == "label") {
                 // A standalone lacks some properties of the template that it is made from.
                 none_if(
-                    self.set_property(name, key, &property.value),
+                    self.set_property(
+                        crate::system::Permit::unconverted(),
+                        name,
+                        key,
+                        &property.value,
+                    ),
                     "QubesNoSuchPropertyError",
                 )?;
             }
         }
         for tag in &copy.tags {
-            self.add_tag(name, tag)?;
+            self.add_tag(crate::system::Permit::unconverted(), name, tag)?;
         }
         for (key, value) in &copy.features {
-            self.set_feature(name, key, value)?;
+            self.set_feature(crate::system::Permit::unconverted(), name, key, value)?;
         }
         if copy.qube.release() == Release::R4_3 {
             let notes = self.call(source, "admin.vm.notes.Get", "", "")?;
@@ -71,15 +77,15 @@ impl Admin {
                 self.call(name, "admin.vm.notes.Set", "", notes)?;
             }
         }
-        self.set_firewall(name, &copy.firewall)?;
+        self.set_firewall(crate::system::Permit::unconverted(), name, &copy.firewall)?;
         for volume in copy.volumes.keys() {
             if self.volume(name, volume)?.save_on_stop {
                 let token = self.call(source, "admin.vm.volume.CloneFrom", volume, "")?;
                 self.call(name, "admin.vm.volume.CloneTo", volume, token)?;
             }
         }
-        copy.devices
-            .iter()
-            .try_for_each(|device| self.assign(&copy.qube, device))
+        copy.devices.iter().try_for_each(|device| {
+            self.assign(crate::system::Permit::unconverted(), &copy.qube, device)
+        })
     }
 }

@@ -164,7 +164,12 @@ impl Admin {
         )
     }
 
-    pub fn assign(&self, qube: &Qube, device: &Assignment) -> Result<(), AdminError> {
+    pub fn assign(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &Qube,
+        device: &Assignment,
+    ) -> Result<(), AdminError> {
         let method = format!(
             "admin.vm.device.{}.{}",
             device.class,
@@ -183,7 +188,12 @@ impl Admin {
         self.call(&qube.name, &method, &argument, payload).map(drop)
     }
 
-    pub fn unassign(&self, qube: &Qube, device: &Assignment) -> Result<(), AdminError> {
+    pub fn unassign(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &Qube,
+        device: &Assignment,
+    ) -> Result<(), AdminError> {
         let method = format!(
             "admin.vm.device.{}.{}",
             device.class,

@@ -196,7 +196,13 @@ impl Editor {
     ) -> Result<()> {
         match &self.plan {
             Some(plan) => plan.put(self.predict_new_qube(class, name, label, template)?),
-            None => self.admin.create(class, name, label, template)?,
+            None => self.admin.create(
+                crate::system::Permit::unconverted(),
+                class,
+                name,
+                label,
+                template,
+            )?,
         }
         Ok(())
     }
@@ -235,7 +241,11 @@ impl Editor {
             return Ok(());
         }
         // A disposable is gone once it has stopped.
-        match none_if(self.admin.remove(name), "QubesVMNotFoundError") {
+        match none_if(
+            self.admin
+                .remove(crate::system::Permit::unconverted(), name),
+            "QubesVMNotFoundError",
+        ) {
             Err(error) if error.is("QubesVMInUseError") => match self.uses_of(name) {
                 Ok(uses) if !uses.is_empty() => {
                     anyhow::bail!("'{name}' is in use as {}", uses.join(", "))
@@ -248,7 +258,12 @@ impl Editor {
 
     pub fn set_property(&self, name: &str, property: &str, value: &str) -> Result<()> {
         let Some(plan) = &self.plan else {
-            return Ok(self.admin.set_property(name, property, value)?);
+            return Ok(self.admin.set_property(
+                crate::system::Permit::unconverted(),
+                name,
+                property,
+                value,
+            )?);
         };
         let mut snapshot = self.snapshot(name)?;
         self.check_property(&snapshot, property, value)?;
@@ -261,7 +276,7 @@ impl Editor {
         self.write(
             name,
             |planned| planned.unset(property),
-            |admin| admin.reset_property(name, property),
+            |admin| admin.reset_property(crate::system::Permit::unconverted(), name, property),
         )
     }
 
@@ -277,12 +292,14 @@ impl Editor {
                             .insert(feature.to_owned(), value.to_owned()),
                     )
                 },
-                |admin| admin.set_feature(name, feature, value),
+                |admin| {
+                    admin.set_feature(crate::system::Permit::unconverted(), name, feature, value)
+                },
             ),
             None => self.write(
                 name,
                 |planned| drop(planned.features.shift_remove(feature)),
-                |admin| admin.remove_feature(name, feature),
+                |admin| admin.remove_feature(crate::system::Permit::unconverted(), name, feature),
             ),
         }
     }
@@ -291,7 +308,7 @@ impl Editor {
         self.write(
             name,
             |planned| planned.add_tag(tag),
-            |admin| admin.add_tag(name, tag),
+            |admin| admin.add_tag(crate::system::Permit::unconverted(), name, tag),
         )
     }
 
@@ -299,7 +316,7 @@ impl Editor {
         self.write(
             name,
             |planned| planned.tags.retain(|other| other != tag),
-            |admin| admin.remove_tag(name, tag),
+            |admin| admin.remove_tag(crate::system::Permit::unconverted(), name, tag),
         )
     }
 
@@ -307,7 +324,7 @@ impl Editor {
         self.write(
             name,
             |planned| planned.firewall = rules.to_vec(),
-            |admin| admin.set_firewall(name, rules),
+            |admin| admin.set_firewall(crate::system::Permit::unconverted(), name, rules),
         )
     }
 
@@ -318,7 +335,7 @@ impl Editor {
         self.write(
             &qube.name,
             |planned| planned.devices.push(device.clone()),
-            |admin| admin.assign(qube, device),
+            |admin| admin.assign(crate::system::Permit::unconverted(), qube, device),
         )
     }
 
@@ -326,7 +343,7 @@ impl Editor {
         self.write(
             &qube.name,
             |planned| planned.devices.retain(|other| other != device),
-            |admin| admin.unassign(qube, device),
+            |admin| admin.unassign(crate::system::Permit::unconverted(), qube, device),
         )
     }
 
@@ -340,7 +357,7 @@ impl Editor {
             )
         };
         self.write(name, planned, |admin| {
-            admin.resize_volume(name, volume, bytes)
+            admin.resize_volume(crate::system::Permit::unconverted(), name, volume, bytes)
         })
     }
 
@@ -348,12 +365,12 @@ impl Editor {
         &self,
         name: &str,
         to: Power,
-        real: impl FnOnce(&Admin, &str) -> Result<(), AdminError>,
+        real: impl FnOnce(&Admin, crate::system::Permit, &str) -> Result<(), AdminError>,
     ) -> Result<()> {
         self.write(
             name,
             |planned| planned.qube.state = to,
-            |admin| real(admin, name),
+            |admin| real(admin, crate::system::Permit::unconverted(), name),
         )
     }
 
@@ -375,8 +392,13 @@ impl Editor {
 
     /// Waits for as long as the qube's `shutdown_timeout` says.
     pub fn shutdown(&self, name: &str, force: bool) -> Result<()> {
-        self.switch(name, Power::Halted, |admin, name| {
-            admin.shutdown(name, force, admin.shutdown_timeout(name)?)
+        self.switch(name, Power::Halted, |admin, _, name| {
+            admin.shutdown(
+                crate::system::Permit::unconverted(),
+                name,
+                force,
+                admin.shutdown_timeout(name)?,
+            )
         })
     }
 }

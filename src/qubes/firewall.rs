@@ -28,7 +28,12 @@ impl Admin {
     }
 
     /// Replaces all of the qube's rules.
-    pub fn set_firewall(&self, qube: &str, rules: &[String]) -> Result<(), AdminError> {
+    pub fn set_firewall(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        rules: &[String],
+    ) -> Result<(), AdminError> {
         let lines: String = rules.iter().map(|rule| format!("{rule}\n")).collect();
         self.call(qube, "admin.vm.firewall.Set", "", lines)
             .map(drop)

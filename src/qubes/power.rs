@@ -35,17 +35,26 @@ impl Admin {
     /// Creates a qube. Without a template, a class that needs one gets the global default.
     pub fn create(
         &self,
+        _permit: crate::system::Permit,
         class: &str,
         name: &str,
         label: &str,
         template: Option<&str>,
     ) -> Result<(), AdminError> {
-        self.create_in_pools(class, name, label, template, &[])
+        self.create_in_pools(
+            crate::system::Permit::unconverted(),
+            class,
+            name,
+            label,
+            template,
+            &[],
+        )
     }
 
     /// `pools` pairs a volume with the pool that qubesd named for it.
     pub(super) fn create_in_pools(
         &self,
+        _permit: crate::system::Permit,
         class: &str,
         name: &str,
         label: &str,
@@ -86,25 +95,25 @@ impl Admin {
         ))
     }
 
-    pub fn remove(&self, qube: &str) -> Result<(), AdminError> {
+    pub fn remove(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.Remove", "", "").map(drop)
     }
 
     /// Returns once qrexec is up. A paused qube stays paused.
-    pub fn start(&self, qube: &str) -> Result<(), AdminError> {
+    pub fn start(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.Start", "", "").map(drop)
     }
 
-    pub fn pause(&self, qube: &str) -> Result<(), AdminError> {
+    pub fn pause(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.Pause", "", "").map(drop)
     }
 
-    pub fn unpause(&self, qube: &str) -> Result<(), AdminError> {
+    pub fn unpause(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.Unpause", "", "").map(drop)
     }
 
     /// Returns once the qube is down; it may be so already. With `auto_cleanup` it is then gone.
-    pub fn kill(&self, qube: &str) -> Result<(), AdminError> {
+    pub fn kill(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
         none_if(
             self.call(qube, "admin.vm.Kill", "", ""),
             "QubesVMNotStartedError",
@@ -114,7 +123,13 @@ impl Admin {
 
     /// Shuts a qube down, unless it is halted. It waits for up to `limit` for the halt, and as long
     /// again for the disks to be saved. `force` allows it for a netvm with running clients.
-    pub fn shutdown(&self, qube: &str, force: bool, limit: Duration) -> Result<(), AdminError> {
+    pub fn shutdown(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        force: bool,
+        limit: Duration,
+    ) -> Result<(), AdminError> {
         const METHOD: &str = "admin.vm.Shutdown";
         // Not `Shutdown+wait`: once that has timed out, qubesd never answers the next one, nor Kill.
         let arg = if force { "force" } else { "" };

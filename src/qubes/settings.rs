@@ -18,13 +18,24 @@ impl Admin {
     }
 
     /// An empty value means "no qube". Setting a property to its default's value pins it.
-    pub fn set_property(&self, qube: &str, name: &str, value: &str) -> Result<(), AdminError> {
+    pub fn set_property(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        name: &str,
+        value: &str,
+    ) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.property.Set", name, value)
             .map(drop)
     }
 
     /// Makes a property follow its default again.
-    pub fn reset_property(&self, qube: &str, name: &str) -> Result<(), AdminError> {
+    pub fn reset_property(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        name: &str,
+    ) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.property.Reset", name, "")
             .map(drop)
     }
@@ -81,13 +92,24 @@ impl Admin {
         Ok(features)
     }
 
-    pub fn set_feature(&self, qube: &str, name: &str, value: &str) -> Result<(), AdminError> {
+    pub fn set_feature(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        name: &str,
+        value: &str,
+    ) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.feature.Set", name, value)
             .map(drop)
     }
 
     /// Removes a feature, if it is set.
-    pub fn remove_feature(&self, qube: &str, name: &str) -> Result<(), AdminError> {
+    pub fn remove_feature(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        name: &str,
+    ) -> Result<(), AdminError> {
         none_if(
             self.call(qube, "admin.vm.feature.Remove", name, ""),
             NO_FEATURE,
@@ -102,11 +124,21 @@ impl Admin {
         Ok(tags)
     }
 
-    pub fn add_tag(&self, qube: &str, tag: &str) -> Result<(), AdminError> {
+    pub fn add_tag(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        tag: &str,
+    ) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.tag.Set", tag, "").map(drop)
     }
 
-    pub fn remove_tag(&self, qube: &str, tag: &str) -> Result<(), AdminError> {
+    pub fn remove_tag(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        tag: &str,
+    ) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.tag.Remove", tag, "").map(drop)
     }
 

@@ -38,7 +38,13 @@ impl Admin {
     }
 
     /// Some pools shrink a volume without complaint, which destroys its file system: compare the sizes first.
-    pub fn resize_volume(&self, qube: &str, volume: &str, bytes: u64) -> Result<(), AdminError> {
+    pub fn resize_volume(
+        &self,
+        _permit: crate::system::Permit,
+        qube: &str,
+        volume: &str,
+        bytes: u64,
+    ) -> Result<(), AdminError> {
         self.call(qube, "admin.vm.volume.Resize", volume, bytes.to_string())
             .map(drop)
     }
@@ -51,6 +57,7 @@ impl Admin {
     /// Reverts a volume of a halted qube.
     pub fn revert_volume(
         &self,
+        _permit: crate::system::Permit,
         qube: &str,
         volume: &str,
         revision: &str,

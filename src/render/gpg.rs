@@ -43,7 +43,7 @@ fn decrypt_message(message: &str, opts: &Map) -> Result<String> {
         .arg(&keys)
         .args(["--batch", "--no-tty", "--decrypt"])
         .stdin(message.replace("\\n", "\n"))
-        .run()
+        .run(crate::system::Permit::unconverted())
         .context("the gpg renderer cannot run gpg")?;
     if finished.stdout.contains(char::REPLACEMENT_CHARACTER) {
         bail!("a GPG message holds binary data; encrypt its base64 form instead");

@@ -52,7 +52,7 @@ fn install(_: &Machine, call: &StateCall) -> Result<Outcome> {
     }
     let installing = update(&["--install", &link, name, &path, &priority.to_string()]);
     installing
-        .output()
+        .output(crate::system::Permit::unconverted())
         .with_context(|| format!("Alternative for {name} not installed"))?;
     let comment = match Alternative::read(name)?.current.as_ref() == Some(&path) {
         true => format!("Alternative for {name} set to path {path} with priority {priority}"),
@@ -83,7 +83,7 @@ fn remove(_: &Machine, call: &StateCall) -> Result<Outcome> {
             Map::new(),
         ));
     }
-    update(&["--remove", name, &path]).output()?;
+    update(&["--remove", name, &path]).output(crate::system::Permit::unconverted())?;
     let current = Alternative::read(name)?.current;
     let fallback = current
         .as_ref()
@@ -112,7 +112,7 @@ fn set(_: &Machine, call: &StateCall) -> Result<Outcome> {
             Map::new(),
         ));
     }
-    update(&["--set", name, &path]).output()?;
+    update(&["--set", name, &path]).output(crate::system::Permit::unconverted())?;
     Ok(Outcome::changed(
         format!("Alternative for {name} set to path {path}"),
         map! { "path" => path },
@@ -130,6 +130,6 @@ fn auto(_: &Machine, call: &StateCall) -> Result<Outcome> {
             Map::new(),
         ));
     }
-    let said = update(&["--auto", name]).output()?;
+    let said = update(&["--auto", name]).output(crate::system::Permit::unconverted())?;
     Ok(Outcome::changed("", map! { "result" => said.trim_end() }))
 }

@@ -79,7 +79,10 @@ impl Job<'_> {
         }
         let listing = self.gpg()?.args(["--with-colons", "--list-keys"]);
         let (mut primary, id) = (None, id.trim_start_matches("0x").to_uppercase());
-        for line in listing.output()?.lines() {
+        for line in listing
+            .output(crate::system::Permit::unconverted())?
+            .lines()
+        {
             match line.split(':').collect::<Vec<_>>()[..] {
                 ["pub", _, _, _, _, _, _, _, trust, ..] => primary = Some(trust.replace('-', "q")),
                 ["fpr", _, _, _, _, _, _, _, _, fingerprint, ..] => {
@@ -163,7 +166,7 @@ fn present(job: &mut Job, id: &str) -> Result<()> {
             let server = params.text("keyserver")?;
             let server = server.as_deref().unwrap_or(DEFAULT_KEYSERVER);
             let receiving = job.gpg()?.args(["--keyserver", server, "--recv-keys", id]);
-            receiving.output()?;
+            receiving.output(crate::system::Permit::unconverted())?;
             key = job.find(id)?;
             if key.is_none() {
                 bail!("{server} gave no usable key {id}");
@@ -177,7 +180,10 @@ fn present(job: &mut Job, id: &str) -> Result<()> {
     {
         if !test {
             let line = format!("{}:{number}:\n", key.fingerprint);
-            job.gpg()?.arg("--import-ownertrust").stdin(line).output()?;
+            job.gpg()?
+                .arg("--import-ownertrust")
+                .stdin(line)
+                .output(crate::system::Permit::unconverted())?;
         }
         job.say_done("Set", "set", format!("trust level for {id} to {word}"));
         job.record(id, map! { "trust" => word });
@@ -193,7 +199,9 @@ fn absent(job: &mut Job, id: &str) -> Result<()> {
     if !job.call.test {
         // gpg refuses while the secret key is there.
         let deleting = ["--yes", "--delete-keys", &key.fingerprint];
-        job.gpg()?.args(deleting).output()?;
+        job.gpg()?
+            .args(deleting)
+            .output(crate::system::Permit::unconverted())?;
     }
     job.say_done("Deleted", "deleted", format!("{id} from GPG keychain"));
     let earlier = job

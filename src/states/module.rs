@@ -121,10 +121,12 @@ fn run_named(session: &Session, call: &StateCall) -> Result<Outcome> {
             Map::new(),
         ));
     }
-    let signature: Vec<_> = session
+    let signature = session
         .catalog()
         .function(name)
-        .map_or(vec!["**kwargs"], |function| function.parameters().collect());
+        .map_or(vec!["**kwargs".to_owned()], |function| {
+            function.parameters()
+        });
     let returned = match session.call(
         name,
         named_arguments(&signature, call.params.named.clone())?,
@@ -148,7 +150,7 @@ fn run_named(session: &Session, call: &StateCall) -> Result<Outcome> {
 
 /// A parameter whose name a state uses itself is written with `m_`; `*args` and `**kwargs` go by
 /// their own names.
-fn named_arguments(signature: &[&str], mut given: Map) -> Result<Args> {
+fn named_arguments(signature: &[String], mut given: Map) -> Result<Args> {
     let mut args = Args::new();
     for parameter in signature {
         let name = parameter.trim_matches(['*', '=']);

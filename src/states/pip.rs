@@ -237,7 +237,7 @@ fn environment(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         let version = Program::new(&python)
             .user(call.params.text("user")?.as_deref())
             .arg("-V")
-            .output()?;
+            .output(crate::system::Permit::unconverted())?;
         outcome = Outcome::changed(
             if clears {
                 "Cleared existing virtualenv"

@@ -4,18 +4,25 @@ use anyhow::{Context, Result};
 
 use crate::data::Map;
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::modules::timezone;
+use crate::system::timezone;
+use crate::{arguments, state};
 
-pub const STATES: &[State] = &[State::host(
+pub const STATES: &[State] = &[state!(
+    Host,
     "timezone.system",
     "Sets the system's time zone.",
-    "utc",
-    system,
+    System,
+    system
 )];
 
-fn system(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let name = &call.name;
-    let wants_utc = call.params.flag("utc", true);
+arguments! {
+    struct System {
+        utc: bool = true,
+    }
+}
+
+fn system(machine: &Machine, call: &StateCall, arguments: System) -> Result<Outcome> {
+    let (name, wants_utc) = (&call.name, arguments.utc);
     let zone_differs = !timezone::is_current(name).with_context(|| {
         format!("Unable to compare desired timezone '{name}' to system timezone")
     })?;
@@ -31,18 +38,18 @@ fn system(_: &Machine, call: &StateCall) -> Result<Outcome> {
         )));
     }
     let (mut parts, mut changes) = (Vec::new(), Map::new());
-    if call.test {
+    let Some(permit) = machine.permit() else {
         parts.extend(zone_differs.then(|| format!("Timezone {name} needs to be set")));
         parts.extend(clock_differs.then(|| "UTC needs to be set to True".to_owned()));
         return Ok(Outcome::would_change(parts.join(", "), changes));
-    }
+    };
     if zone_differs {
-        timezone::set(name)?;
+        timezone::set(permit, name)?;
         parts.push(format!("Set timezone {name}"));
         changes.insert("timezone", name);
     }
     if clock_differs {
-        if let Err(error) = timezone::set_clock_to_utc() {
+        if let Err(error) = timezone::set_clock_to_utc(permit) {
             return Ok(Outcome::from(error).with_changes(changes));
         }
         parts.push("Set UTC to True".to_owned());

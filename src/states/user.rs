@@ -267,7 +267,7 @@ fn hash_password(name: &str, password: &str) -> Result<String> {
         .stdin(format!("{password}\n"));
     let hash = openssl
         .args(salt.into_iter().flat_map(|(salt, _)| ["-salt", salt]))
-        .output();
+        .output(crate::system::Permit::unconverted());
     Ok(hash
         .context("'hash_password' needs openssl")?
         .trim()

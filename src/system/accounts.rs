@@ -119,7 +119,7 @@ pub fn change(tool: &str, options: &[impl AsRef<str>], name: &str) -> Result<()>
     Program::new(tool)
         .args(options.iter().map(AsRef::as_ref))
         .args(["--", name])
-        .output()
+        .output(crate::system::Permit::unconverted())
         .map(drop)
 }
 
@@ -131,6 +131,6 @@ pub fn set_password_hash(name: &str, hash: &str) -> Result<()> {
     Program::new("chpasswd")
         .arg("--encrypted")
         .stdin(format!("{name}:{hash}\n"))
-        .output()
+        .output(crate::system::Permit::unconverted())
         .map(drop)
 }

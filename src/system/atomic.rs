@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, statfs};
 use xattr::FileExt;
 
-use super::paths;
 use super::process::Program;
 use super::staged::Staged;
+use super::{Permit, paths};
 
 const ACCESS_LIST: &str = "system.posix_acl_access";
 
@@ -20,7 +20,7 @@ const INTEGRITY_ATTRIBUTES: [&str; 2] = ["security.ima", "security.evm"];
 
 /// An existing file keeps its owner, mode and extended attributes; a new one gets `new_mode`.
 /// A link is followed and stays a link.
-pub fn write(path: &Path, bytes: &[u8], new_mode: u32) -> Result<()> {
+pub fn write(permit: Permit, path: &Path, bytes: &[u8], new_mode: u32) -> Result<()> {
     let replace = || -> io::Result<()> {
         let path = paths::resolve(path);
         if is_kernel_interface(&path) {
@@ -28,7 +28,7 @@ pub fn write(path: &Path, bytes: &[u8], new_mode: u32) -> Result<()> {
         }
         let mut replacement = Replacement::begin(&path)?;
         replacement.write_all(bytes)?;
-        replacement.commit(Overrides::default(), new_mode)
+        replacement.commit(permit, Overrides::default(), new_mode)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
@@ -72,7 +72,7 @@ impl Replacement {
     }
 
     /// The file has its final owner and mode before it appears under its name.
-    pub fn commit(mut self, overrides: Overrides, new_mode: u32) -> io::Result<()> {
+    pub fn commit(mut self, permit: Permit, overrides: Overrides, new_mode: u32) -> io::Result<()> {
         let old = fs::symlink_metadata(&self.path)
             .ok()
             .filter(Metadata::is_file);
@@ -96,7 +96,7 @@ impl Replacement {
             file.sync_all()?;
         }
         match self.staged.rename_to(&self.path) {
-            Ok(()) if old.is_none() => label_by_policy(&self.path),
+            Ok(()) if old.is_none() => label_by_policy(permit, &self.path),
             Ok(()) => {}
             // A mount point, as every file in Qubes' bind-dirs is, can only be overwritten.
             Err(error) if error.kind() == ErrorKind::ResourceBusy => {
@@ -163,12 +163,12 @@ fn overwrite(path: &Path, mut staged: &File) -> io::Result<()> {
 
 /// A new file inherits its directory's SELinux label, where the policy may name another. As in
 /// Salt, a machine without `restorecon` keeps the inherited one.
-pub fn label_by_policy(path: &Path) {
+pub fn label_by_policy(permit: Permit, path: &Path) {
     if fs::read("/sys/fs/selinux/enforce").is_ok_and(|enforcing| enforcing.starts_with(b"1")) {
         let _ = Program::new("restorecon")
             .user(Some("root"))
             .arg("--")
             .arg(path)
-            .run();
+            .run(permit);
     }
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{atomic, paths};
+use super::{Permit, atomic, disk, paths};
 
 /// A file that does not exist reads as empty.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
@@ -29,16 +29,17 @@ pub fn read_lines(path: impl AsRef<Path>) -> Result<Vec<String>> {
 }
 
 /// Creates missing directories, and follows a link instead of replacing it.
-pub fn write(path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+pub fn write(permit: Permit, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
     let path = paths::resolve(path.as_ref());
     let directory = paths::parent(&path);
-    fs::create_dir_all(directory)
+    disk::create_dir_all(permit, directory, 0o777)
         .with_context(|| format!("cannot create {}", directory.display()))?;
-    atomic::write(&path, bytes, 0o644)
+    atomic::write(permit, &path, bytes, 0o644)
 }
 
-pub fn write_lines(path: impl AsRef<Path>, lines: &[String]) -> Result<()> {
+pub fn write_lines(permit: Permit, path: impl AsRef<Path>, lines: &[String]) -> Result<()> {
     write(
+        permit,
         path,
         String::from_iter(lines.iter().flat_map(|line| [line, "\n"])).as_bytes(),
     )

@@ -7,6 +7,7 @@ pub mod checksum;
 pub mod clock;
 pub mod config_file;
 pub mod diff;
+pub mod disk;
 pub mod download;
 pub mod environment;
 #[allow(unsafe_code)]
@@ -15,10 +16,15 @@ pub mod glob;
 pub mod hmac;
 pub mod packages;
 pub mod paths;
+mod permit;
 mod pipes;
 pub mod process;
 pub mod random;
 pub mod running_as;
+pub mod scratch;
 pub mod shield;
 mod staged;
 pub mod systemd;
+pub mod timezone;
+
+pub use permit::{Mode, Permit, Purpose};

@@ -14,7 +14,7 @@ use super::environment;
 use super::ffi::{self, ChildIdentity};
 use super::pipes::{self, Stream};
 use super::running_as;
-use super::shield;
+use super::{Purpose, shield};
 
 /// Where programs are looked for when `PATH` is not set.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
@@ -133,13 +133,17 @@ impl Program {
     }
 
     /// Fails only when the program cannot be started.
-    pub fn run(&self) -> Result<Finished> {
-        self.run_watching(&mut |_| {})
+    pub fn run(&self, purpose: impl Into<Purpose>) -> Result<Finished> {
+        self.run_watching(purpose, &mut |_| {})
     }
 
     /// Like [`Program::run`], and shows each line of standard output as it comes.
-    pub fn run_watching(&self, on_line: &mut dyn FnMut(&str)) -> Result<Finished> {
-        let mut command = self.command()?;
+    pub fn run_watching(
+        &self,
+        purpose: impl Into<Purpose>,
+        on_line: &mut dyn FnMut(&str),
+    ) -> Result<Finished> {
+        let mut command = self.command(purpose)?;
         let (reader, writer) = std::io::pipe()?;
         command.stderr(if self.merges_stderr {
             writer.try_clone()?.into()
@@ -183,8 +187,8 @@ impl Program {
     }
 
     /// Starts it with no input or output, and returns its process ID without waiting.
-    pub fn start_detached(&self) -> Result<u32> {
-        let mut command = self.command()?;
+    pub fn start_detached(&self, purpose: impl Into<Purpose>) -> Result<u32> {
+        let mut command = self.command(purpose)?;
         command
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -196,7 +200,11 @@ impl Program {
     }
 
     /// For a caller that talks to the program while it runs.
-    pub fn command(&self) -> Result<Command> {
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "the caller has named its purpose"
+    )]
+    pub fn command(&self, _: impl Into<Purpose>) -> Result<Command> {
         let (program, arguments) = self.argv.split_first().context("the command is empty")?;
         let mut command = Command::new(program);
         command.args(arguments).stdin(Stdio::null());
@@ -255,8 +263,8 @@ impl Program {
     }
 
     /// Standard output, or an error with the program's own words when it does not exit with 0.
-    pub fn output(&self) -> Result<String> {
-        let finished = self.run()?;
+    pub fn output(&self, purpose: impl Into<Purpose>) -> Result<String> {
+        let finished = self.run(purpose)?;
         if finished.retcode != 0 {
             let words = if finished.stderr.trim().is_empty() {
                 &finished.stdout
@@ -301,7 +309,7 @@ mod tests {
     fn both_streams_and_the_exit_code_come_back() {
         let finished = shell("cat; echo oops >&2; exit 3")
             .stdin("fed")
-            .run()
+            .run(Purpose::Look)
             .unwrap();
         assert_eq!(
             (finished.retcode, &*finished.stdout, &*finished.stderr),
@@ -313,7 +321,7 @@ mod tests {
     fn more_than_a_pipe_holds_goes_in_and_out() {
         let finished = Program::new("cat")
             .stdin(vec![b'x'; 1 << 20])
-            .run()
+            .run(Purpose::Look)
             .unwrap();
         assert_eq!(finished.stdout.len(), 1 << 20);
     }
@@ -323,7 +331,7 @@ mod tests {
         let mut lines = Vec::new();
         let program = shell("printf 'a\\nb'; sleep 0.05; printf 'c\\nd'");
         program
-            .run_watching(&mut |line| lines.push(line.to_owned()))
+            .run_watching(Purpose::Look, &mut |line| lines.push(line.to_owned()))
             .unwrap();
         assert_eq!(lines, ["a", "bc", "d"]);
     }
@@ -331,7 +339,7 @@ mod tests {
     #[test]
     fn a_timeout_kills_a_program_that_closed_its_output() {
         let program = shell("exec sleep 60 >&- 2>&-").timeout(Some(Duration::from_millis(50)));
-        let finished = program.run().unwrap();
+        let finished = program.run(Purpose::Look).unwrap();
         assert_eq!((finished.timed_out, finished.retcode), (true, -9));
     }
 }

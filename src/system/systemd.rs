@@ -34,7 +34,7 @@ pub fn systemctl<'a>(arguments: impl IntoIterator<Item = &'a str>) -> Program {
 
 pub fn daemon_reload() -> Result<()> {
     if is_running() {
-        systemctl(["daemon-reload"]).output()?;
+        systemctl(["daemon-reload"]).output(crate::system::Permit::unconverted())?;
     }
     Ok(())
 }
@@ -90,12 +90,14 @@ impl Unit {
         }
         let shown = self
             .command("show", &["--value", "--property", name])
-            .run()?;
+            .run(crate::system::Permit::unconverted())?;
         Ok(shown.stdout.trim().to_owned())
     }
 
     pub fn startup(&self) -> Result<Startup> {
-        let answer = self.command("is-enabled", &[]).run()?;
+        let answer = self
+            .command("is-enabled", &[])
+            .run(crate::system::Permit::unconverted())?;
         Ok(match answer.stdout.trim() {
             "" if !answer.stderr.contains("No such file") => {
                 bail!("cannot ask about {}: {}", self.name, answer.stderr.trim())
@@ -116,7 +118,12 @@ impl Unit {
     }
 
     pub fn is_active(&self) -> Result<bool> {
-        Ok(is_running() && self.command("is-active", &["--quiet"]).run()?.retcode == 0)
+        Ok(is_running()
+            && self
+                .command("is-active", &["--quiet"])
+                .run(crate::system::Permit::unconverted())?
+                .retcode
+                == 0)
     }
 
     pub fn is_masked(&self, runtime: bool) -> bool {
@@ -155,7 +162,9 @@ impl Unit {
     }
 
     fn change(&self, verb: &str, flags: &[&str]) -> Result<()> {
-        let finished = self.command(verb, flags).run()?;
+        let finished = self
+            .command(verb, flags)
+            .run(crate::system::Permit::unconverted())?;
         if finished.retcode != 0 {
             bail!("{}", finished.stderr.trim());
         }

@@ -106,7 +106,7 @@ pub fn sync(files: &dyn Files, config: &Config, kind: &str) -> Result<Vec<String
         let parent = paths::parent(&copy);
         fs::create_dir_all(parent)
             .with_context(|| format!("cannot create {}", parent.display()))?;
-        atomic::write(&copy, &bytes, 0o600)?;
+        atomic::write(crate::system::Permit::unconverted(), &copy, &bytes, 0o600)?;
         let (stem, _) = file.rsplit_once('.').unwrap_or((file, ""));
         changed.push(format!("{}.{}", directory_of(kind), stem.replace('/', ".")));
     }

@@ -1,5 +1,7 @@
 //! What the recorded cases cannot show of the file, command and archive states.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 

@@ -1,5 +1,7 @@
 //! The main job and its command line, end to end in the sandbox.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 

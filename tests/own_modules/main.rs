@@ -1,6 +1,8 @@
 //! A user's Python modules in dom0, through a disposable and with `--direct`.
 //! tests/salt/cases/own_modules.yaml compares their behaviour with Salt's.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 

@@ -1,6 +1,8 @@
 //! The states that change a system, against real components in the sandbox. `README.md` beside
 //! this file describes the tables.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 mod judge;
 mod needs;
 mod observe;

@@ -1,5 +1,7 @@
 //! The `qvm` states and functions, run by `qubesctl` against the sandbox's qubesd.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 mod differences;
 mod failures;
 mod programs;

@@ -1,5 +1,7 @@
 //! The comparison with real Salt. `README.md` beside this file describes the cases and the options.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 mod case;
 mod observe;
 mod program;

@@ -1,5 +1,7 @@
 //! The simulated Qubes host, tested through its command line.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 mod admin_api;
 mod disks;
 mod faults;

@@ -1,5 +1,7 @@
 //! Roots, tops, matchers, the preflight, limits and `explain`. What Salt can judge is in `tests/salt`.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 mod configuration;
 mod cost;
 mod drop_ins;

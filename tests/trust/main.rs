@@ -1,5 +1,7 @@
 //! The trust rules and the faults, shown on scripted stand-ins in the sandbox.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 

@@ -1,5 +1,7 @@
 //! Updates by `qubes-vm-update` and by the `update.*` states, with real apt and dnf in the sandbox.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 

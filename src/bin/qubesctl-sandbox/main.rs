@@ -3,6 +3,8 @@
 //! This one program is also the first process of each qube and every Qubes tool inside the
 //! sandbox; the name that it is called by chooses the part.
 
+#![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
+
 mod cli;
 mod demo;
 mod faults;

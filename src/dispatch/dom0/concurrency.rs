@@ -29,7 +29,7 @@ impl Concurrency {
         // What it can take back is whatever the running qubes hold beyond their `memory`.
         let info = Program::new("xl")
             .arg("info")
-            .output()
+            .output(crate::system::Permit::unconverted())
             .context("--max-concurrency auto needs `xl info`")?;
         let total = info.lines().find_map(|line| {
             line.strip_prefix("total_memory")?

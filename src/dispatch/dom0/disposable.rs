@@ -65,13 +65,29 @@ impl Disposable {
         let name = self.name();
         if let Some(template) = &self.to_create_from {
             let label = admin.property(template, "label")?.value;
-            admin.create("DispVM", name, &label, Some(template))?;
-            admin.set_property(name, "auto_cleanup", "True")?;
-            admin.set_feature(name, "gui", "")?;
+            admin.create(
+                crate::system::Permit::unconverted(),
+                "DispVM",
+                name,
+                &label,
+                Some(template),
+            )?;
+            admin.set_property(
+                crate::system::Permit::unconverted(),
+                name,
+                "auto_cleanup",
+                "True",
+            )?;
+            admin.set_feature(crate::system::Permit::unconverted(), name, "gui", "")?;
         }
-        admin.set_feature(name, "internal", "1")?;
-        admin.set_property(name, "netvm", "")?;
-        admin.set_property(name, "default_dispvm", "")?;
+        admin.set_feature(crate::system::Permit::unconverted(), name, "internal", "1")?;
+        admin.set_property(crate::system::Permit::unconverted(), name, "netvm", "")?;
+        admin.set_property(
+            crate::system::Permit::unconverted(),
+            name,
+            "default_dispvm",
+            "",
+        )?;
         Ok(())
     }
 
@@ -101,11 +117,11 @@ pub fn remove(admin: &Admin, name: &str) -> Result<(), AdminError> {
 
 fn kill_or_remove(admin: &Admin, name: &str) -> Result<(), AdminError> {
     // Killing removes one that was started. One that never was needs Remove.
-    let killed = admin.kill(name);
+    let killed = admin.kill(crate::system::Permit::unconverted(), name);
     if admin.qube(name)?.is_none() {
         return Ok(());
     }
-    match admin.remove(name) {
+    match admin.remove(crate::system::Permit::unconverted(), name) {
         Err(error) if !error.is_no_such_qube() => Err(killed.err().unwrap_or(error)),
         _ => Ok(()),
     }

@@ -176,7 +176,11 @@ impl Job<'_> {
         // qubesd carries on with a start that nobody waits for, and the qube would be left running.
         let patient = &tree.admin;
         let (disposable_up, target_up) = at_once(
-            || disposable.map_or(Ok(()), |name| admin.start(name)),
+            || {
+                disposable.map_or(Ok(()), |name| {
+                    admin.start(crate::system::Permit::unconverted(), name)
+                })
+            },
             || {
                 if needs_start {
                     target::start(patient, claim)

@@ -78,11 +78,13 @@ fn revisions_for_rollback(admin: &Admin, qube: &str) -> Result<Vec<String>> {
 
 pub fn start(admin: &Admin, claim: &Claim) -> Result<()> {
     let qube = claim.qube();
-    admin.start(qube).inspect_err(|error| {
-        if matches!(error.cause, Cause::Timeout(_)) {
-            await_start(admin, qube);
-        }
-    })?;
+    admin
+        .start(crate::system::Permit::unconverted(), qube)
+        .inspect_err(|error| {
+            if matches!(error.cause, Cause::Timeout(_)) {
+                await_start(admin, qube);
+            }
+        })?;
     if let Some(Record::Started {
         xid: None,
         revisions,
@@ -149,14 +151,19 @@ enum Stopped {
 fn stop(admin: &Admin, qube: &str) -> Result<Stopped> {
     match admin.qube(qube)?.map(|listed| listed.state) {
         None | Some(Power::Halted) => return Ok(Stopped::Halted),
-        Some(Power::Paused) => admin.unpause(qube)?,
+        Some(Power::Paused) => admin.unpause(crate::system::Permit::unconverted(), qube)?,
         Some(_) => {}
     }
-    match admin.shutdown(qube, false, admin.shutdown_timeout(qube)?) {
+    match admin.shutdown(
+        crate::system::Permit::unconverted(),
+        qube,
+        false,
+        admin.shutdown_timeout(qube)?,
+    ) {
         Ok(()) => Ok(Stopped::Halted),
         // As `qvm-shutdown --wait` does.
         Err(error) if matches!(error.cause, Cause::StillRunning(_)) => {
-            admin.kill(qube)?;
+            admin.kill(crate::system::Permit::unconverted(), qube)?;
             Ok(Stopped::Killed)
         }
         // R4.2 has no exception of its own for this.
@@ -181,6 +188,11 @@ fn roll_back(admin: &Admin, qube: &str, before: &[String]) -> Result<()> {
         );
     };
     admin
-        .revert_volume(qube, ROOT_VOLUME, revision)
+        .revert_volume(
+            crate::system::Permit::unconverted(),
+            qube,
+            ROOT_VOLUME,
+            revision,
+        )
         .context("the root volume was left as it is")
 }

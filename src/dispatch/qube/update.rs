@@ -82,7 +82,7 @@ pub fn perform(setting: Setting, options: UpdateOptions, show: &dyn Fn(&str)) ->
     }
     update.list_changes(show);
     // After a failure too: dom0 is to know that updates are still pending.
-    if let Err(error) = Program::new(NOTIFIER).output() {
+    if let Err(error) = Program::new(NOTIFIER).output(crate::system::Permit::unconverted()) {
         tracing::warn!("dom0 was not told whether updates are pending: {error:#}");
     }
     Ok(Updated {
@@ -181,7 +181,9 @@ impl Update<'_> {
             "RedHat" => Program::new("dnf").args(["clean", "packages"]),
             _ => Program::new("pacman").args(["--noconfirm", "-Sc"]),
         };
-        command.output().map(drop)
+        command
+            .output(crate::system::Permit::unconverted())
+            .map(drop)
     }
 
     fn note_changes(&mut self, changes: &Value) {

@@ -14,15 +14,7 @@ type Names = HashSet<Cow<'static, str>, foldhash::fast::RandomState>;
 
 /// Stands for any state of a user's module. The host finds the function by the call's name.
 const ON_HOST: StateBody = StateBody::Host(|machine, call| Ok(machine.run_state(call)));
-const OWN_STATE: State = State {
-    name: "a module of your own",
-    summary: "",
-    arguments: "**",
-    unsupported: "",
-    shows_others_to_template: false,
-    body: ON_HOST,
-    on_watch: None,
-};
+const OWN_STATE: State = State::declaring::<()>("a module of your own", "", ON_HOST);
 const OWN_WATCHING_STATE: State = OWN_STATE.on_watch(ON_HOST);
 
 /// A state function, with its lists of arguments ready for look-up.
@@ -71,12 +63,8 @@ impl Signature {
         Ok(Self {
             state,
             is_users_own: false,
-            own: state.arguments.split_whitespace().map(Cow::from).collect(),
-            unsupported: state
-                .unsupported
-                .split_whitespace()
-                .map(Cow::from)
-                .collect(),
+            own: state.accepted().into_iter().map(Cow::from).collect(),
+            unsupported: state.refused().into_iter().map(Cow::from).collect(),
         })
     }
 
@@ -163,8 +151,8 @@ impl Signature {
     fn warning_for(&self, key: &Value, is_variable: bool) -> Option<String> {
         let candidates = self
             .state
-            .arguments
-            .split_whitespace()
+            .accepted()
+            .into_iter()
             .chain(["name", "names"])
             .chain(keywords::REQUISITES)
             // `user` is far more often misplaced than a misspelling of `use`.

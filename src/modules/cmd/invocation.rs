@@ -76,7 +76,7 @@ pub fn run(line: &Line, params: &Params, merges_stderr: bool) -> Result<Ran> {
     let successes = success_retcodes(params)?;
     let program = program(line, params)?.merge_stderr(merges_stderr);
     if params.flag("bg", false) {
-        let pid = program.start_detached()?;
+        let pid = program.start_detached(crate::system::Permit::unconverted())?;
         return Ok(Ran {
             pid,
             retcode: None,
@@ -85,7 +85,7 @@ pub fn run(line: &Line, params: &Params, merges_stderr: bool) -> Result<Ran> {
             timed_out: false,
         });
     }
-    let finished = program.run()?;
+    let finished = program.run(crate::system::Permit::unconverted())?;
     let mut ran = Ran {
         pid: finished.pid,
         retcode: Some(finished.retcode),
@@ -288,7 +288,7 @@ fn login_variables(user: &User, shell: &str) -> Vec<(String, String)> {
     ]);
     let output = login
         .timeout(Some(LOGIN_TIMEOUT))
-        .run()
+        .run(crate::system::Permit::unconverted())
         .map(|finished| finished.stdout)
         .unwrap_or_default();
     let Some((_, listed)) = output

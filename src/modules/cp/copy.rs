@@ -204,7 +204,11 @@ pub fn receive(machine: &Machine, params: &Params) -> Result<Value> {
         directories.recursive(true).mode(access);
         directories.create(paths::parent(&copy))?;
         let mode = if is_template { 0o600 } else { access & 0o666 };
-        Ok(replacement.commit(Overrides::default(), paths::masked(mode))?)
+        Ok(replacement.commit(
+            crate::system::Permit::unconverted(),
+            Overrides::default(),
+            paths::masked(mode),
+        )?)
     };
     write().with_context(|| format!("cannot copy {} to {}", source.shown, copy.display()))?;
     Ok((*copy.to_string_lossy()).into())

@@ -196,7 +196,12 @@ fn file_and_lines(params: &Params) -> Result<(PathBuf, usize, String)> {
 
 fn write(_: &Machine, params: &Params) -> Result<Value> {
     let (path, count, text) = file_and_lines(params)?;
-    atomic::write(&path, text.as_bytes(), paths::masked(0o666))?;
+    atomic::write(
+        crate::system::Permit::unconverted(),
+        &path,
+        text.as_bytes(),
+        paths::masked(0o666),
+    )?;
     Ok(format!("Wrote {count} lines to \"{}\"", path.display()).into())
 }
 

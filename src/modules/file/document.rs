@@ -57,6 +57,7 @@ impl Document {
 
     pub fn save(&self, text: &str) -> Result<()> {
         atomic::write(
+            crate::system::Permit::unconverted(),
             &self.path,
             &self.encoding.encode(text.to_owned())?,
             paths::masked(0o666),

@@ -245,7 +245,7 @@ impl Permissions {
                 .create(path);
             created.with_context(|| format!("cannot create the directory {}", path.display()))?;
             self.apply(path, &path.symlink_metadata()?)?;
-            atomic::label_by_policy(path);
+            atomic::label_by_policy(crate::system::Permit::unconverted(), path);
         }
         Ok(())
     }

@@ -27,6 +27,7 @@ pub fn copy_file(from: &Path, to: &Path, overrides: Overrides) -> io::Result<()>
     io::copy(&mut File::open(from)?, &mut copy)?;
     let mode = overrides.mode.unwrap_or(mode_of(&metadata));
     copy.commit(
+        crate::system::Permit::unconverted(),
         Overrides {
             mode: Some(mode),
             ..overrides

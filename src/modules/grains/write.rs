@@ -26,7 +26,12 @@ fn store(machine: &Machine, new: Map, destructive: bool) -> Result<Value> {
     let directory = config.directory();
     fs::create_dir_all(&directory)
         .with_context(|| format!("cannot create {}", directory.display()))?;
-    atomic::write(&grains::static_file(config), text.as_bytes(), 0o644)?;
+    atomic::write(
+        crate::system::Permit::unconverted(),
+        &grains::static_file(config),
+        text.as_bytes(),
+        0o644,
+    )?;
     machine.forget_grains();
     Ok(new.into())
 }

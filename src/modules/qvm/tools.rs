@@ -77,7 +77,7 @@ fn run(job: &mut Job) -> Result<()> {
         .args(options(job.params, &["user", "localcmd", "color-output"])?)
         .arg(job.name)
         .args(words)
-        .run()?;
+        .run(crate::system::Permit::unconverted())?;
     job.record("retcode", finished.retcode);
     job.record("stdout", printable(finished.stdout.trim_end()));
     job.record("stderr", printable(finished.stderr.trim_end()));
@@ -104,7 +104,7 @@ pub(super) fn start_with_drive(job: &Job) -> Result<()> {
             .arg("--quiet")
             .args(options)
             .arg(job.name)
-            .output()?;
+            .output(crate::system::Permit::unconverted())?;
     }
     Ok(())
 }
@@ -116,7 +116,7 @@ pub(super) fn copy_menus(job: &mut Job, source: &str) {
     }
     if let Err(error) = as_desktop_user("qvm-appmenus")
         .args(["--init", "--update", "--source", source, job.name])
-        .output()
+        .output(crate::system::Permit::unconverted())
     {
         job.warn(format!(
             "'{}' did not get the application menus of '{source}': {error:#}",
@@ -135,7 +135,7 @@ pub(super) fn import_root(job: &Job, image: &str, then_remove: bool) -> Result<(
         .arg("import")
         .arg(format!("{}:root", job.name))
         .arg(&image)
-        .output()?;
+        .output(crate::system::Permit::unconverted())?;
     if then_remove {
         std::fs::remove_file(&image)
             .with_context(|| format!("cannot remove {}", image.display()))?;
@@ -193,7 +193,7 @@ pub(super) fn install_template(name: &str, params: &Params) -> Result<String> {
                 .text("version")?
                 .map_or_else(|| name.to_owned(), |version| format!("{name}-{version}")),
         )
-        .run()?;
+        .run(crate::system::Permit::unconverted())?;
     // It relays the words of the qube that downloads.
     let said = printable(finished.stderr.trim());
     ensure!(
@@ -208,7 +208,7 @@ pub(super) fn template_info(name: &str) -> Result<Map> {
     check_name(name)?;
     let finished = Program::new("qvm-template")
         .args(["info", "--installed", "--machine-readable-json", name])
-        .run()?;
+        .run(crate::system::Permit::unconverted())?;
     if finished.retcode != 0 {
         return Ok(Map::new());
     }

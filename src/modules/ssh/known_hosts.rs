@@ -164,7 +164,7 @@ impl<'a> KnownHost<'a> {
             let found = Program::new("ssh-keygen")
                 .args(["-F", &listed_as, "-f"])
                 .arg(&path)
-                .run()?;
+                .run(crate::system::Permit::unconverted())?;
             if !matches!(found.retcode, 0 | 1) {
                 bail!(
                     "ssh-keygen cannot read {}: {}",
@@ -322,7 +322,7 @@ fn hash_names(lines: &str) -> Result<String> {
     Program::new("ssh-keygen")
         .args(["-H", "-f"])
         .arg(&file)
-        .output()
+        .output(crate::system::Permit::unconverted())
         .context("cannot hash the host's name")?;
     Ok(fs::read_to_string(file)?)
 }
@@ -349,7 +349,7 @@ fn scan(hostname: &str, params: &Params) -> Result<Vec<Entry>> {
     for _ in 0..5 {
         let entries = Vec::from_iter(
             scanner
-                .run()?
+                .run(crate::system::Permit::unconverted())?
                 .stdout
                 .lines()
                 .filter_map(|line| Entry::parse(line, None, algorithm)),

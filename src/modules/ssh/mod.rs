@@ -73,7 +73,11 @@ impl KeyFile {
         let create = || {
             let mut file = Replacement::begin(&path)?;
             file.write_all(text.as_bytes())?;
-            file.commit(permissions.overrides(), mode)
+            file.commit(
+                crate::system::Permit::unconverted(),
+                permissions.overrides(),
+                mode,
+            )
         };
         create().with_context(|| format!("cannot write {}", path.display()))
     }

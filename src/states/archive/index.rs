@@ -63,6 +63,7 @@ impl Index {
     pub fn save(&self, path: &Path) -> Result<()> {
         fs::create_dir_all(paths::parent(path))?;
         atomic::write(
+            crate::system::Permit::unconverted(),
             path,
             &[VERSION, &postcard::to_stdvec(self)?].concat(),
             0o600,

@@ -280,7 +280,11 @@ impl<'a> Managed<'a> {
             .with_mode(directory_mode)
             .create_directories(parent)?;
         staged
-            .commit(self.permissions.overrides(), default_mode)
+            .commit(
+                crate::system::Permit::unconverted(),
+                self.permissions.overrides(),
+                default_mode,
+            )
             .with_context(|| self.cannot_write())?;
         Ok(Outcome::changed(comment, changes))
     }
@@ -327,7 +331,11 @@ impl<'a> Managed<'a> {
                 self.back_up(path)?;
             }
             staged
-                .commit(self.permissions.overrides(), paths::masked(0o666))
+                .commit(
+                    crate::system::Permit::unconverted(),
+                    self.permissions.overrides(),
+                    paths::masked(0o666),
+                )
                 .with_context(|| self.cannot_write())?;
         }
         Ok(Some(diff))

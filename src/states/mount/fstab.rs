@@ -48,7 +48,11 @@ impl Fstab {
     }
 
     pub fn write(&self) -> Result<()> {
-        config_file::write_lines(&self.path, &self.lines)
+        config_file::write_lines(
+            crate::system::Permit::unconverted(),
+            &self.path,
+            &self.lines,
+        )
     }
 
     pub fn entry_at(&self, point: &str) -> Option<Entry> {

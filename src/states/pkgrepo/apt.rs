@@ -228,7 +228,7 @@ pub fn managed<'a>(machine: &'a Machine, call: &'a StateCall) -> Result<Option<P
         if let Some(path) = key_file {
             install_key(machine, params, &path)?;
         }
-        config_file::write_lines(&file, &lines)
+        config_file::write_lines(crate::system::Permit::unconverted(), &file, &lines)
     };
     Ok(Some(Plan {
         changes,
@@ -276,7 +276,7 @@ fn install_key(machine: &Machine, params: &Params, path: &Path) -> Result<()> {
         None if key.first().is_some_and(|byte| byte & 0x80 != 0) => key,
         None => bail!("the key is not an OpenPGP public key"),
     };
-    config_file::write(path, &key)
+    config_file::write(crate::system::Permit::unconverted(), path, &key)
 }
 
 fn dearmor(armored: &str) -> Result<Vec<u8>> {

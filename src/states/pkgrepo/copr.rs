@@ -63,7 +63,7 @@ impl Project {
             let project = format!("{}/{}", self.owner, self.name);
             Program::new("dnf")
                 .args(["copr", "enable", &project, "-y"])
-                .output()?;
+                .output(crate::system::Permit::unconverted())?;
             ensure!(dnf::exists(&id)?, "dnf made no repository '{id}'");
             dnf::managed(&id, call)?.map_or(Ok(()), |plan| (plan.apply)())
         });

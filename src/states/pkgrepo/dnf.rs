@@ -246,7 +246,13 @@ pub fn managed(id: &str, call: &StateCall) -> Result<Option<Plan<'static>>> {
     };
     Ok(Some(Plan {
         changes,
-        apply: Box::new(move || config_file::write_lines(&section.file, &section.lines)),
+        apply: Box::new(move || {
+            config_file::write_lines(
+                crate::system::Permit::unconverted(),
+                &section.file,
+                &section.lines,
+            )
+        }),
     }))
 }
 

@@ -104,7 +104,11 @@ fn absent(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         if lines.iter().all(|line| line.trim().is_empty()) && file != Path::new(apt::MAIN_LIST) {
             std::fs::remove_file(&file)?;
         } else {
-            crate::system::config_file::write_lines(&file, &lines)?;
+            crate::system::config_file::write_lines(
+                crate::system::Permit::unconverted(),
+                &file,
+                &lines,
+            )?;
         }
     }
     crate::modules::pkg::repositories_changed(machine, false)?;

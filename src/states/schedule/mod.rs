@@ -153,7 +153,7 @@ fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         ));
     }
     for (file, text) in job.files.iter().zip(&texts) {
-        config_file::write(file, text.as_bytes())?;
+        config_file::write(crate::system::Permit::unconverted(), file, text.as_bytes())?;
     }
     let switched = systemd::daemon_reload().and_then(|()| job.switch(enabled));
     Ok(switched

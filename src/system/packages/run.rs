@@ -84,7 +84,7 @@ impl Invocation {
 
     /// For tools that exit with an error on finding nothing: `is_harmless` judges their stderr.
     pub fn read_allowing(&self, is_harmless: impl Fn(&str) -> bool) -> Result<String> {
-        let finished = self.program.run()?;
+        let finished = self.program.run(crate::system::Permit::unconverted())?;
         let killed = finished.retcode < 0;
         if finished.retcode != 0 && (killed || !is_harmless(&finished.stderr)) {
             let said = format!("{}{}", finished.stdout, finished.stderr);
@@ -99,11 +99,9 @@ impl Invocation {
     pub fn transact(&self, on_line: &mut dyn FnMut(&str) -> bool) -> Result<()> {
         let mut tail = VecDeque::new();
         let mut failures = Vec::new();
-        let finished = self
-            .program
-            .clone()
-            .merge_stderr(true)
-            .run_watching(&mut |line| {
+        let finished = self.program.clone().merge_stderr(true).run_watching(
+            crate::system::Permit::unconverted(),
+            &mut |line| {
                 if self.failure_signs.iter().any(|sign| line.contains(sign))
                     && failures.len() < TAIL_LINES
                 {
@@ -118,7 +116,8 @@ impl Invocation {
                     }
                     tail.push_back(line.trim_end().to_owned());
                 }
-            })?;
+            },
+        )?;
         if finished.retcode != 0 {
             return Err(self.failure(finished.retcode, &Vec::from(tail).join("\n")));
         }

@@ -39,7 +39,8 @@ fn upgrade(refreshes: bool, journal: &Journal) -> Result<()> {
     let program = program
         .args(["--dom0-only", "--retcode-passthrough", "--out=json"])
         .args(["pkg.upgrade", &format!("refresh={refreshes}")]);
-    let result: serde_json::Value = serde_json::from_str(&program.output()?)?;
+    let result: serde_json::Value =
+        serde_json::from_str(&program.output(crate::system::Permit::unconverted())?)?;
     let changes = result["local"].as_object();
     let changes = changes.context("pkg.upgrade gave no list of changes")?;
     for (package, change) in changes {

@@ -77,7 +77,10 @@ pub fn apply_updates(
                 error.context("it was not shut down"),
             ),
             Ok(()) if services.contains(&qube) => {
-                if let Err(error) = admin.start(&qube).context("it did not start again") {
+                if let Err(error) = admin
+                    .start(crate::system::Permit::unconverted(), &qube)
+                    .context("it did not start again")
+                {
                     fail(&qube, exit::APP_START, error);
                 }
             }
@@ -95,7 +98,12 @@ fn vanishes_when_halted(admin: &Admin, qube: &Qube) -> Result<bool> {
 fn halt(admin: &Admin, qubes: Vec<String>) -> Vec<(String, Result<()>)> {
     let halt_one = |qube: &str| {
         let _claim = Claim::try_take(qube)?.context("another run is working on it")?;
-        Ok(admin.shutdown(qube, true, admin.shutdown_timeout(qube)?)?)
+        Ok(admin.shutdown(
+            crate::system::Permit::unconverted(),
+            qube,
+            true,
+            admin.shutdown_timeout(qube)?,
+        )?)
     };
     let results: Vec<_> = thread::scope(|scope| {
         let halting = Vec::from_iter(qubes.iter().map(|qube| scope.spawn(|| halt_one(qube))));

@@ -1,10 +1,15 @@
-//! A function's or state's arguments by name, read as the type that is needed.
+//! A function's or state's arguments by name, before they are read as their types.
 
 use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
-use super::CallError;
+use super::{Declared, Shape};
 use crate::data::{Args, Map, Value};
+
+/// The arguments do not fit the function's declaration.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BindError(pub String);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Params {
@@ -24,49 +29,51 @@ impl From<Map> for Params {
 }
 
 impl Params {
-    /// Matches `args` with a [`super::Function`]'s signature, as Python would.
-    pub fn bind(function: &str, signature: &str, args: Args) -> Result<Self> {
-        let invalid = |cause: String| CallError::InvalidArguments(format!("{function}() {cause}"));
-        let parameters = || parameters(signature);
+    /// Matches `args` with a function's flattened declaration, as Python would.
+    pub fn bind(function: &str, declared: &[Declared], args: Args) -> Result<Self, BindError> {
+        let invalid = |cause: String| Err(BindError(format!("{function}() {cause}")));
         let mut params = Self::from(args.keyword);
         let mut positional = args.positional.into_iter();
-        for parameter in parameters().filter(|parameter| !parameter.starts_with("**")) {
-            if parameter.starts_with('*') {
-                params.rest.extend(positional.by_ref());
-                continue;
+        let mut takes_any_keyword = false;
+        for &Declared { name, shape } in declared {
+            match shape {
+                Shape::Keywords => takes_any_keyword = true,
+                Shape::Rest => params.rest.extend(positional.by_ref()),
+                _ => match (positional.next(), params.named.contains(name)) {
+                    (Some(_), true) => {
+                        return invalid(format!("got multiple values for argument '{name}'"));
+                    }
+                    (Some(value), false) => drop(params.named.insert(name, value)),
+                    (None, false) if matches!(shape, Shape::Required { .. }) => {
+                        return invalid(format!(
+                            "missing 1 required positional argument: '{name}'"
+                        ));
+                    }
+                    (None, _) => {}
+                },
             }
-            let name = parameter.trim_end_matches('=');
-            match (positional.next(), params.named.contains(name)) {
-                (Some(_), true) => bail!(invalid(format!(
-                    "got multiple values for argument '{name}'"
-                ))),
-                (Some(value), false) => drop(params.named.insert(name, value)),
-                (None, false) if name == parameter => {
-                    bail!(invalid(format!(
-                        "missing 1 required positional argument: '{name}'"
-                    )))
-                }
-                (None, _) => {}
+            if let Shape::Unsupported(reason) = shape
+                && params.named.get(name).is_some_and(Value::is_true)
+            {
+                return invalid(format!("does not support the argument '{name}': {reason}"));
             }
         }
         if positional.next().is_some() {
-            bail!(invalid(
-                "was given too many positional arguments".to_owned()
-            ));
+            return invalid("was given too many positional arguments".to_owned());
         }
-        if !signature.contains("**") {
-            let is_known = |key: &Value| {
-                parameters().any(|word| key.as_str() == Some(word.trim_end_matches('=')))
-            };
-            if let Some(key) = params.named.keys().find(|key| !is_known(key)) {
-                bail!(invalid(format!(
-                    "got an unexpected keyword argument '{key}'"
-                )));
-            }
+        let is_known = |key: &Value| {
+            let mut named = declared.iter().filter(|argument| argument.is_named());
+            takes_any_keyword || named.any(|argument| key.as_str() == Some(argument.name))
+        };
+        match params.named.keys().find(|key| !is_known(key)) {
+            Some(key) => invalid(format!("got an unexpected keyword argument '{key}'")),
+            None => Ok(params),
         }
-        Ok(params)
     }
+}
 
+/// TRANSITIONAL: these go when every state and function declares its arguments.
+impl Params {
     /// A null counts as not given.
     pub fn get(&self, name: &str) -> Option<&Value> {
         self.named.get(name).filter(|value| !value.is_null())
@@ -123,14 +130,6 @@ impl Params {
             Some(other) => bail!("'{name}' must be a mapping, not a {}", other.type_name()),
         }
     }
-}
-
-/// The words of a signature, with their `=`, `*` and `**`.
-pub(super) fn parameters(signature: &str) -> impl Iterator<Item = &str> {
-    signature
-        .split(',')
-        .map(str::trim)
-        .filter(|word| !word.is_empty())
 }
 
 fn scalar_text(name: &str, value: &Value) -> Result<String> {
