@@ -7,7 +7,10 @@ use super::Outcome;
 pub trait Observer {
     /// `number` counts from 1.
     fn state_started(&self, _id: &str, _number: usize, _total: usize) {}
-    fn state_finished(&self, _id: &str, _outcome: &Outcome, _took: Duration) {}
+    /// A state may hold a run of its own, whose states start and finish before it does.
+    fn state_finished(&self, _id: &str, _number: usize, _outcome: &Outcome, _took: Duration) {}
+    /// One that belongs to no state, such as a write that a dry run held back while rendering.
+    fn warning(&self, _text: &str) {}
     /// How far the running state or function has come, from 0 to 100.
     fn progress(&self, _percent: f32) {}
     /// Asked between states: a running state is never cut short.

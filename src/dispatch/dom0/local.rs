@@ -129,7 +129,7 @@ impl Observer for Dom0Observer<'_> {
         );
     }
 
-    fn state_finished(&self, id: &str, outcome: &Outcome, took: Duration) {
+    fn state_finished(&self, id: &str, _number: usize, outcome: &Outcome, took: Duration) {
         let (status, changed) = (outcome.status, !outcome.changes.is_empty());
         self.reporter.event(
             self.name,

@@ -178,7 +178,7 @@ impl Observer for Controller<'_> {
         );
     }
 
-    fn state_finished(&self, _id: &str, outcome: &Outcome, took: Duration) {
+    fn state_finished(&self, _id: &str, _number: usize, outcome: &Outcome, took: Duration) {
         let micros = u64::try_from(took.as_micros()).unwrap_or(u64::MAX);
         let flags = [outcome.status as u8, u8::from(!outcome.changes.is_empty())];
         self.tell(Kind::StateFinished, &[&flags, &micros.to_le_bytes()]);

@@ -72,7 +72,7 @@ pub fn perform(setting: Setting, options: UpdateOptions, show: &dyn Fn(&str)) ->
             Ok(()) => Outcome::unchanged(""),
             Err(_) => Outcome::failed(""),
         };
-        observer.state_finished(step.name(), &outcome, began.elapsed());
+        observer.state_finished(step.name(), index + 1, &outcome, began.elapsed());
         if let Err(error) = result {
             failure = Some((step, format!("{error:#}")));
             if !options.is_forced || step == Phase::Upgrade {

@@ -265,9 +265,12 @@ impl<'a> Schedule<'a> {
 
     fn finish(&mut self, state: usize, record: Record) {
         let (low, session) = (&self.states[state], self.caller.session);
-        session
-            .observer()
-            .state_finished(&low.id, &record.outcome, record.took);
+        session.observer().state_finished(
+            &low.id,
+            self.finished_earlier + self.finished.len() + 1,
+            &record.outcome,
+            record.took,
+        );
         if record.outcome.status == Status::Failed && !self.caller.test {
             let failhard = low
                 .arguments
