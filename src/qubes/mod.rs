@@ -4,6 +4,7 @@
 //! States go through [`Editor`], which sends the writes of a dry run to a [`Plan`] instead of qubesd.
 
 mod clone;
+pub mod debug;
 mod devices;
 mod editor;
 mod error;

@@ -1,11 +1,15 @@
 //! The stock `debug` state.
 
 use crate::engine::{Outcome, State};
-use crate::modules::debug;
+use crate::qubes::debug::{DebugSwitches, DebuggedStates};
+use crate::state;
 
-pub const STATES: &[State] = &[State::host(
+pub const STATES: &[State] = &[state!(
+    Host,
     "debug.mode",
-    debug::SUMMARY,
-    "enable enable-all disable disable-all",
-    |machine, call| debug::switch(machine, &call.params).map(Outcome::unchanged),
+    "Make the qvm states that follow list their Admin API calls",
+    DebugSwitches,
+    |machine, _, switches| Ok(Outcome::unchanged(
+        machine.memory::<DebuggedStates>().switch(switches)
+    ))
 )];

@@ -5,6 +5,7 @@ pub mod archive;
 pub mod atomic;
 pub mod checksum;
 pub mod clock;
+pub mod command;
 pub mod config_file;
 pub mod diff;
 pub mod disk;

@@ -3,11 +3,13 @@
 //! [`arguments!`](crate::arguments) makes a struct and its declaration. The parser, the reference
 //! pages and `check` all come from that, and a field that nothing reads is a compiler warning.
 
+mod loose;
 mod params;
 mod types;
 
 use anyhow::Result;
 
+pub use loose::{CommaList, Truthy};
 pub use params::{BindError, Params};
 pub use types::{FromValue, Given, Ignored, Keywords, Rest};
 
