@@ -1,6 +1,7 @@
 #![no_main]
 
-use qubesctl::dispatch::dom0::boundary::{Frame, SafeText, Untrusted, Verdict};
+use qubesctl::data::SafeText;
+use qubesctl::dispatch::dom0::boundary::{Frame, Untrusted, ControllerVerdict};
 
 fn check(text: &SafeText) {
     assert!(
@@ -24,7 +25,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         while let Ok(frame) = frames.next_frame().await {
             match frame {
                 Frame::Line(_, text) | Frame::StateStarted { id: text, .. } => check(&text),
-                Frame::Verdict(Verdict::Failed { cause, .. } | Verdict::LostTarget(cause)) => cause.iter().for_each(check),
+                Frame::Verdict(ControllerVerdict::Failed { cause, .. } | ControllerVerdict::LostTarget(cause)) => cause.iter().for_each(check),
+                Frame::Warning { text, .. } => text.iter().for_each(check),
                 Frame::Percent { tenths } => assert!(tenths <= 1000),
                 _ => {}
             }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::console;
-use crate::dispatch::dom0::{Ending, Event, Report, SafeText};
+use crate::dispatch::dom0::{Ending, Event, QubeReport, SafeText};
 use crate::engine::Status;
 
 /// Raised when a field changes its meaning or goes. New fields and events may come at any time.
@@ -56,6 +56,7 @@ impl EventLog {
                 );
             }
             Event::StateFinished {
+                number,
                 id,
                 status,
                 changed,
@@ -66,7 +67,7 @@ impl EventLog {
                     Status::WouldChange => None,
                     Status::Failed => Some(false),
                 };
-                let fields = json!({ "qube": qube, "state": id.as_str(), "result": result, "changed": changed, "duration_ms": milliseconds(*took) });
+                let fields = json!({ "qube": qube, "state": id.as_str(), "number": number, "result": result, "changed": changed, "duration_ms": milliseconds(*took) });
                 self.write("state_finished", fields);
             }
             Event::Percent(percent) => {
@@ -76,11 +77,11 @@ impl EventLog {
                 );
             }
             Event::Note(text) => self.write("note", json!({ "qube": qube, "text": text })),
-            Event::Output(_) | Event::ErrorOutput(_) => {}
+            Event::Warning(_) | Event::Output(_) | Event::ErrorOutput(_) => {}
         }
     }
 
-    pub fn finished(&self, report: &Report) {
+    pub fn finished(&self, report: &QubeReport) {
         let (verdict, reason, failures) = match &report.ending {
             Ending::Succeeded => ("ok", None, &[][..]),
             Ending::Skipped(reason) => ("skipped", Some(*reason), &[][..]),

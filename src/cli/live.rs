@@ -66,6 +66,7 @@ impl Live {
                 .bar
                 .set_message(format!("{}  {percent:.0}%", line.activity)),
             Event::StateFinished { .. }
+            | Event::Warning(_)
             | Event::Output(_)
             | Event::ErrorOutput(_)
             | Event::Note(_) => {}

@@ -8,7 +8,7 @@ use super::flags::Flags;
 use super::live::Live;
 use super::summary::Outcomes;
 use crate::dispatch::Task;
-use crate::dispatch::dom0::{Ending, Event, Failure, Report, Reporter, SafeText};
+use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, Reporter, SafeText};
 use crate::output::Style;
 use crate::qubes::Admin;
 
@@ -44,7 +44,7 @@ impl<'a> Presenter<'a> {
     }
 
     /// Takes note of a result without printing it.
-    pub fn record(&self, report: &Report) {
+    pub fn record(&self, report: &QubeReport) {
         self.outcomes().add(report);
         if let Some(live) = &self.live {
             live.finished(&report.qube);
@@ -67,7 +67,7 @@ impl<'a> Presenter<'a> {
         }
     }
 
-    fn print_report(&self, page: &mut Page, report: &mut Report) {
+    fn print_report(&self, page: &mut Page, report: &mut QubeReport) {
         let qube = SafeText::clean(&report.qube);
         let has_news = report.changed > 0 || matches!(report.ending, Ending::Failed(_));
         let shows_output =
@@ -155,7 +155,7 @@ impl Reporter for Presenter<'_> {
         }
     }
 
-    fn finished(&self, report: &mut Report) {
+    fn finished(&self, report: &mut QubeReport) {
         self.record(report);
         console::print(self.has_color, |page| self.print_report(page, report));
     }

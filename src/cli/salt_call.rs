@@ -10,8 +10,8 @@ use super::presenter::Presenter;
 use super::{completion, console};
 use crate::data::{Value, spelling::nearest};
 use crate::dispatch::Task;
-use crate::dispatch::dom0::local::{Dom0Observer, Tree};
-use crate::dispatch::dom0::{Ending, Failure, Report};
+use crate::dispatch::dom0::local::Tree;
+use crate::dispatch::dom0::{Dom0Observer, Ending, Failure, QubeReport};
 use crate::engine::{CallError, Execution};
 use crate::output::Style;
 use crate::system::atomic;
@@ -23,10 +23,11 @@ pub fn run(tree: &Tree, task: &Task, flags: &Flags, presenter: &Presenter) -> u8
     let performed = tree.with_local_session(&observer, |session| task.perform(session));
     let record = |ending, changed| {
         let time_by_phase = vec![(task.first_phase(), began.elapsed())];
-        presenter.record(&Report {
+        presenter.record(&QubeReport {
             changed,
             time_by_phase,
-            ..Report::new(name, ending)
+            warnings: observer.take_warnings(),
+            ..QubeReport::new(name, ending)
         });
     };
     let performed = match performed {

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::dispatch::dom0::{Ending, Report, bases_of};
+use crate::dispatch::dom0::{Ending, QubeReport, bases_of};
 use crate::output::{Line, Style};
 use crate::qubes::{Admin, Power};
 
@@ -25,7 +25,7 @@ pub struct Outcomes {
 }
 
 impl Outcomes {
-    pub fn add(&mut self, report: &Report) {
+    pub fn add(&mut self, report: &QubeReport) {
         let verdict = match report.ending {
             Ending::Succeeded if report.changed > 0 => Verdict::Changed,
             Ending::Succeeded => Verdict::Unchanged,

@@ -1,7 +1,7 @@
 //! The grammar of what a controller may say to dom0.
 //!
 //! After [`CONTROLLER_MARKER`], each frame is a kind byte, a little-endian `u32` length and that
-//! many bytes. [`Kind`] lists the payloads. Numbers are little-endian.
+//! many bytes. [`FrameKind`] lists the payloads. Numbers are little-endian.
 
 /// Login scripts print before we start, so each stream's real beginning is marked.
 pub const CONTROLLER_MARKER: &[u8] = b"\x01qubesctl controller 1\n";
@@ -19,14 +19,14 @@ pub const RELAY_WINDOW: usize = 1 << 20;
 
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
-pub enum Kind {
+pub enum FrameKind {
     /// Nothing: the agent has answered.
     Ready = 1,
     /// Style `u8`, text.
     Line = 2,
     /// Number `u32`, total `u32`, the state's ID as text.
     StateStarted = 3,
-    /// Status `u8`, changed `u8`, microseconds `u64`.
+    /// Number `u32`, status `u8`, changed `u8`, microseconds `u64`.
     StateFinished = 4,
     /// Tenths of a percent, `u16`.
     Percent = 5,
@@ -44,10 +44,12 @@ pub enum Kind {
     Failed = 11,
     /// The cause as text: the stream to the agent broke.
     LostTarget = 12,
+    /// The number of the running state that it belongs to, or 0, `u32`; text.
+    Warning = 13,
 }
 
-impl Kind {
-    pub const ALL: [Self; 12] = [
+impl FrameKind {
+    pub const ALL: [Self; 13] = [
         Self::Ready,
         Self::Line,
         Self::StateStarted,
@@ -60,6 +62,7 @@ impl Kind {
         Self::NothingToDo,
         Self::Failed,
         Self::LostTarget,
+        Self::Warning,
     ];
 }
 

@@ -3,7 +3,7 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use qubesctl::dispatch::dom0::boundary::{Breach, Frame, Untrusted, Verdict};
+use qubesctl::dispatch::dom0::boundary::{Breach, ControllerVerdict, Frame, Untrusted};
 
 use crate::frame;
 
@@ -38,7 +38,7 @@ proptest! {
     fn text_keeps_its_printable_bytes_and_no_others(text in vec(any::<u8>(), 0..200)) {
         let stream = [frame(2, &[&[0], &text[..]].concat()), frame(11, &[&[0, 0, 0, 0, 6], &text[..]].concat())].concat();
         let (frames, _) = read_all(&stream);
-        let [Frame::Line(_, line), Frame::Verdict(Verdict::Failed { cause, .. })] = &frames[..] else {
+        let [Frame::Line(_, line), Frame::Verdict(ControllerVerdict::Failed { cause, .. })] = &frames[..] else {
             panic!("two sound frames were refused");
         };
         prop_assert_eq!(line.as_str(), printable(&text));
@@ -55,9 +55,9 @@ proptest! {
     }
 
     #[test]
-    fn only_the_exact_frame_is_a_success(kind in 0..13u8, payload in vec(0..12u8, 0..14)) {
+    fn only_the_exact_frame_is_a_success(kind in 0..14u8, payload in vec(0..12u8, 0..14)) {
         let (frames, _) = read_all(&frame(kind, &payload));
-        let is_success = matches!(frames[..], [Frame::Verdict(Verdict::Succeeded { .. })]);
+        let is_success = matches!(frames[..], [Frame::Verdict(ControllerVerdict::Succeeded { .. })]);
         prop_assert_eq!(is_success, kind == 9 && payload.len() == 4);
     }
 }

@@ -94,20 +94,10 @@ fn exit_code_0_is_no_verdict() {
 
 #[test]
 fn a_false_verdict() {
+    let failed = [qubesctl::engine::Status::Failed as u8, 0];
     let failed_state = frame(
         STATE_FINISHED,
-        &[
-            qubesctl::engine::Status::Failed as u8,
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-            0,
-        ],
+        &[&[1, 0, 0, 0], &failed[..], &[0; 8]].concat(),
     );
     for script in [
         printing(&[MARKER, &success()].concat()),

@@ -12,7 +12,7 @@ use crate::cli::live::Live;
 use crate::cli::summary::{Outcomes, Verdict};
 use crate::dispatch::Phase;
 use crate::dispatch::dom0::update::{self, Log};
-use crate::dispatch::dom0::{Ending, Event, Failure, Report, Reporter, SafeText};
+use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, Reporter, SafeText};
 use crate::output::Style;
 use crate::qubes::Admin;
 
@@ -185,7 +185,7 @@ impl Reporter for Display<'_> {
         }
     }
 
-    fn finished(&self, report: &mut Report) {
+    fn finished(&self, report: &mut QubeReport) {
         let code = update::exit_code(&report.ending);
         // A qube that could not be updated is a failure in every view of the run.
         if let Ending::Skipped(reason) = report.ending {
@@ -220,7 +220,7 @@ impl Reporter for Display<'_> {
     }
 }
 
-fn failure_lines(report: &Report, code: u8) -> Vec<String> {
+fn failure_lines(report: &QubeReport, code: u8) -> Vec<String> {
     let failures = match &report.ending {
         Ending::Failed(failures) => failures,
         Ending::Cancelled => return vec!["ERROR (cancelled)".to_owned()],

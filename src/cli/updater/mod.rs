@@ -9,7 +9,7 @@ use clap::{CommandFactory, Parser};
 use super::{completion, console, generate};
 use crate::dispatch::Phase;
 use crate::dispatch::dom0::update::{self, Chosen, Restarts, UnknownQubes, exit};
-use crate::dispatch::dom0::{Ending, Failure, Report, Reporter, interrupt};
+use crate::dispatch::dom0::{Ending, Failure, QubeReport, Reporter, interrupt};
 use crate::output::Style;
 use crate::qubes::{Admin, DOM0};
 use display::Display;
@@ -70,7 +70,7 @@ fn update(admin: &Admin, flags: &Flags, chosen: &Chosen, command_line: &str) -> 
         if let Err(error) = run {
             for qube in &qubes {
                 let ending = Ending::from(Failure::new(Phase::Prepare, &error));
-                display.finished(&mut Report::new(qube, ending));
+                display.finished(&mut QubeReport::new(qube, ending));
             }
         }
     }

@@ -4,7 +4,6 @@
 //! can look inside. What comes out is a bounded number, a [`SafeText`], or [`Opaque`] bytes that
 //! can go nowhere but into another qube's stream. `frames.rs` gives the grammar.
 
-use std::fmt;
 use std::io;
 use std::process::Stdio;
 use std::time::Duration;
@@ -13,53 +12,16 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufRead
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::relay::widened;
-use crate::dispatch::frames::{self, CONTROLLER_MARKER, Kind, MAX_NOISE, MAX_PAYLOAD, Phase};
+use crate::data::SafeText;
+use crate::dispatch::frames::{self, CONTROLLER_MARKER, FrameKind, MAX_NOISE, MAX_PAYLOAD, Phase};
 use crate::dispatch::orders::Order;
 use crate::engine::Status;
 use crate::output::Style;
 
 /// The longest line of standard error; a longer one is split.
 const MAX_ERROR_LINE: u64 = 4096;
-/// A state's ID and a failure's cause are cut to this.
+/// A state's ID, a warning and a failure's cause are cut to this.
 const MAX_LABEL: usize = 4096;
-
-/// Printable ASCII: no escape sequence, and no line break with which to pose as another qube.
-/// Terminals, logs and events take a qube's text in this form only.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct SafeText(String);
-
-impl SafeText {
-    /// Anything that is not printable ASCII is dropped; a tab becomes a space.
-    pub fn clean(untrusted_bytes: impl AsRef<[u8]>) -> Self {
-        let mut text = untrusted_bytes.as_ref().to_vec();
-        text.retain_mut(|byte| {
-            if *byte == b'\t' {
-                *byte = b' ';
-            }
-            matches!(*byte, b' '..=b'~')
-        });
-        Self(String::from_utf8(text).unwrap_or_default())
-    }
-
-    /// For text of several lines, such as an error with an excerpt.
-    pub fn clean_lines(untrusted_bytes: impl AsRef<[u8]>) -> Vec<Self> {
-        let lines = untrusted_bytes
-            .as_ref()
-            .trim_ascii_end()
-            .split(|&byte| byte == b'\n');
-        lines.map(Self::clean).collect()
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for SafeText {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.pad(&self.0)
-    }
-}
 
 /// Bytes that controller and agent send each other. They have no accessor and no `Debug`.
 pub struct Opaque(Vec<u8>);
@@ -90,9 +52,15 @@ pub enum Frame {
         id: SafeText,
     },
     StateFinished {
+        number: u32,
         status: Status,
         changed: bool,
         took: Duration,
+    },
+    Warning {
+        /// 0 for one that belongs to no state.
+        number: u32,
+        text: Vec<SafeText>,
     },
     Percent {
         tenths: u16,
@@ -105,10 +73,10 @@ pub enum Frame {
         number: u32,
     },
     Relay(Opaque),
-    Verdict(Verdict),
+    Verdict(ControllerVerdict),
 }
 
-pub enum Verdict {
+pub enum ControllerVerdict {
     Succeeded {
         changed: u32,
     },
@@ -182,7 +150,8 @@ impl<R: AsyncRead + Unpin> Untrusted<R> {
 
     pub async fn next_frame(&mut self) -> Result<Frame, Breach> {
         let untrusted_kind = self.0.read_u8().await.map_err(|_| Breach::Ended)?;
-        let kind = one_of(Kind::ALL, |kind| kind as u8, untrusted_kind).ok_or(Breach::Malformed)?;
+        let kind =
+            one_of(FrameKind::ALL, |kind| kind as u8, untrusted_kind).ok_or(Breach::Malformed)?;
         let untrusted_length = self.0.read_u32_le().await.map_err(|_| Breach::Ended)?;
         if untrusted_length as usize > MAX_PAYLOAD {
             return Err(Breach::Oversized(untrusted_length));
@@ -211,43 +180,48 @@ impl<R: AsyncRead + Unpin> Untrusted<R> {
     }
 }
 
-fn parse(kind: Kind, untrusted_payload: Vec<u8>) -> Option<Frame> {
+fn parse(kind: FrameKind, untrusted_payload: Vec<u8>) -> Option<Frame> {
     let mut fields = Fields(&untrusted_payload);
     let frame = match kind {
-        Kind::Relay => return Some(Frame::Relay(Opaque(untrusted_payload))),
-        Kind::Ready => Frame::Ready,
-        Kind::Line => Frame::Line(
+        FrameKind::Relay => return Some(Frame::Relay(Opaque(untrusted_payload))),
+        FrameKind::Ready => Frame::Ready,
+        FrameKind::Line => Frame::Line(
             one_of(Style::ALL, |style| style as u8, fields.byte()?)?,
             SafeText::clean(fields.rest(MAX_PAYLOAD)),
         ),
-        Kind::StateStarted => Frame::StateStarted {
+        FrameKind::StateStarted => Frame::StateStarted {
             number: u32::from_le_bytes(fields.take()?),
             total: u32::from_le_bytes(fields.take()?),
             id: SafeText::clean(fields.rest(MAX_LABEL)),
         },
-        Kind::StateFinished => Frame::StateFinished {
+        FrameKind::StateFinished => Frame::StateFinished {
+            number: u32::from_le_bytes(fields.take()?),
             status: one_of(Status::ALL, |status| status as u8, fields.byte()?)?,
             changed: one_of([false, true], u8::from, fields.byte()?)?,
             took: Duration::from_micros(u64::from_le_bytes(fields.take()?)),
         },
-        Kind::Percent => Frame::Percent {
+        FrameKind::Warning => Frame::Warning {
+            number: u32::from_le_bytes(fields.take()?),
+            text: SafeText::clean_lines(fields.rest(MAX_LABEL)),
+        },
+        FrameKind::Percent => Frame::Percent {
             tenths: Some(u16::from_le_bytes(fields.take()?)).filter(|tenths| *tenths <= 1000)?,
         },
-        Kind::WantBlock => Frame::WantBlock {
+        FrameKind::WantBlock => Frame::WantBlock {
             number: u32::from_le_bytes(fields.take()?),
             offset: u64::from_le_bytes(fields.take()?),
         },
-        Kind::WantDigest => Frame::WantDigest {
+        FrameKind::WantDigest => Frame::WantDigest {
             number: u32::from_le_bytes(fields.take()?),
         },
-        Kind::Succeeded => Frame::Verdict(Verdict::Succeeded {
+        FrameKind::Succeeded => Frame::Verdict(ControllerVerdict::Succeeded {
             changed: u32::from_le_bytes(fields.take()?),
         }),
-        Kind::NothingToDo => Frame::Verdict(Verdict::NothingToDo),
-        Kind::LostTarget => Frame::Verdict(Verdict::LostTarget(SafeText::clean_lines(
-            fields.rest(MAX_LABEL),
-        ))),
-        Kind::Failed => Frame::Verdict(Verdict::Failed {
+        FrameKind::NothingToDo => Frame::Verdict(ControllerVerdict::NothingToDo),
+        FrameKind::LostTarget => Frame::Verdict(ControllerVerdict::LostTarget(
+            SafeText::clean_lines(fields.rest(MAX_LABEL)),
+        )),
+        FrameKind::Failed => Frame::Verdict(ControllerVerdict::Failed {
             changed: u32::from_le_bytes(fields.take()?),
             phase: one_of(Phase::OF_CONTROLLER, |phase| phase as u8, fields.byte()?)?,
             cause: SafeText::clean_lines(fields.rest(MAX_LABEL)),

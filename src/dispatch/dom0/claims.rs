@@ -20,7 +20,7 @@ const RECORD_VERSION: u32 = 1;
 /// What a run has done to a qube and not yet undone.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-pub enum Record {
+pub enum ClaimRecord {
     /// It was halted.
     Started {
         /// Tells this boot from a later one by the user. Unknown until the qube is up.
@@ -36,7 +36,7 @@ pub enum Record {
 struct Versioned {
     version: u32,
     #[serde(flatten)]
-    record: Record,
+    record: ClaimRecord,
 }
 
 pub struct Claim {
@@ -67,13 +67,13 @@ impl Claim {
     }
 
     /// One that we cannot read counts as none: guessing could shut down a qube in use.
-    pub fn record(&self) -> Option<Record> {
+    pub fn record(&self) -> Option<ClaimRecord> {
         let bytes = self.directory.read(&self.record_name()).ok()?;
         let stored: Versioned = serde_json::from_slice(&bytes).ok()?;
         (stored.version == RECORD_VERSION).then_some(stored.record)
     }
 
-    pub fn set_record(&self, record: &Record) -> Result<()> {
+    pub fn set_record(&self, record: &ClaimRecord) -> Result<()> {
         let stored = Versioned {
             version: RECORD_VERSION,
             record: record.clone(),

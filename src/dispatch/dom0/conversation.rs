@@ -13,12 +13,12 @@ use tokio::sync::mpsc::{self, Sender};
 use tokio::time::{sleep, timeout};
 
 use super::bootstrap::OwnBinary;
-use super::boundary::{Connection, Frame, Untrusted, Verdict};
+use super::boundary::{Connection, ControllerVerdict, Frame, Untrusted};
 use super::journal::Journal;
 use super::offer::{FileInTransit, OfferedRoots};
 use super::relay::{self, FromTarget};
 use super::watchdog::{self, Patience};
-use super::{Ending, Event, Failure, SafeText};
+use super::{Ending, Event, Failure, QubeWarning, SafeText};
 use crate::dispatch::Phase;
 use crate::dispatch::frames::RELAY_WINDOW;
 use crate::dispatch::orders::Order;
@@ -27,6 +27,9 @@ use crate::qubes::{Admin, qrexec};
 
 /// The most standard error that either qube may write in one run.
 const MAX_ERROR_OUTPUT: usize = 4 << 20;
+
+/// Far above what the engine lets runs nest.
+const MAX_NESTED_STATES: usize = 256;
 
 /// How long the last words on standard error are waited for.
 const GRACE: Duration = Duration::from_millis(500);
@@ -51,14 +54,14 @@ pub struct Conversation<'a> {
 #[derive(Default)]
 struct Course {
     is_ready: Cell<bool>,
-    running_states: Cell<u32>,
-    state_id: RefCell<SafeText>,
+    /// Numbers and IDs, the outermost first: a state may hold a run of its own.
+    running_states: RefCell<Vec<(u32, SafeText)>>,
     has_last_state_failed: Cell<bool>,
     last_error_line: RefCell<Option<SafeText>>,
 }
 
 enum Stop {
-    Verdict(Verdict),
+    Verdict(ControllerVerdict),
     ControllerLost(anyhow::Error),
     GaveUp(anyhow::Error),
 }
@@ -73,12 +76,12 @@ impl Conversation<'_> {
         // A question to a hung qubesd must not hold up the verdict.
         runtime.shutdown_background();
         let mut failure = match stop? {
-            Stop::Verdict(Verdict::NothingToDo) => return Ok(Ending::NOTHING_TO_DO),
-            Stop::Verdict(Verdict::Succeeded { changed }) => {
+            Stop::Verdict(ControllerVerdict::NothingToDo) => return Ok(Ending::NOTHING_TO_DO),
+            Stop::Verdict(ControllerVerdict::Succeeded { changed }) => {
                 self.journal.set_changed(changed);
                 return Ok(Ending::Succeeded);
             }
-            Stop::Verdict(Verdict::Failed {
+            Stop::Verdict(ControllerVerdict::Failed {
                 changed,
                 phase,
                 cause,
@@ -90,7 +93,7 @@ impl Conversation<'_> {
                     is_of_task: phase != Phase::Push,
                 }
             }
-            Stop::Verdict(Verdict::LostTarget(cause)) => Failure {
+            Stop::Verdict(ControllerVerdict::LostTarget(cause)) => Failure {
                 phase: self.journal.phase(),
                 cause,
                 is_of_task: false,
@@ -248,7 +251,7 @@ impl Conversation<'_> {
         answers: Sender<Result<Vec<u8>>>,
         mut for_target: DuplexStream,
         course: &Course,
-    ) -> Result<Verdict> {
+    ) -> Result<ControllerVerdict> {
         let offered = |number| {
             self.offered
                 .file(number)
@@ -293,22 +296,34 @@ impl Conversation<'_> {
                         total,
                         id: &id,
                     });
-                    course.running_states.set(course.running_states.get() + 1);
-                    course.state_id.replace(id);
+                    let mut running = course.running_states.borrow_mut();
+                    if running.len() == MAX_NESTED_STATES {
+                        bail!("it began over {MAX_NESTED_STATES} states at once");
+                    }
+                    running.push((number, id));
+                }
+                Frame::Warning { number, text } => {
+                    self.journal
+                        .charge(text.iter().map(|line| line.as_str().len() + 1).sum())?;
+                    let running = course.running_states.borrow();
+                    let state = running.last().filter(|(last, _)| *last == number);
+                    let state = state.map(|(_, id)| id.clone());
+                    self.journal.warn(QubeWarning { state, text });
                 }
                 Frame::StateFinished {
+                    number,
                     status,
                     changed,
                     took,
                 } => {
-                    let running = course.running_states.get().checked_sub(1);
-                    course
-                        .running_states
-                        .set(running.context("it finished a state that it had not started")?);
+                    let innermost = course.running_states.borrow_mut().pop();
+                    let (_, id) = &innermost
+                        .filter(|(started, _)| *started == number)
+                        .context("it finished a state that it had not started")?;
                     course.has_last_state_failed.set(status == Status::Failed);
-                    let id = &*course.state_id.borrow();
                     self.journal.charge(id.as_str().len())?;
                     self.journal.tell(&Event::StateFinished {
+                        number,
                         id,
                         status,
                         changed,
@@ -323,10 +338,12 @@ impl Conversation<'_> {
 impl Course {
     /// A failure is always believed. A success must fit what came before; a failed state can be
     /// made good only by a later one, through `onfail`.
-    fn check(&self, verdict: Verdict) -> Result<Verdict> {
-        let is_complete = self.is_ready.get() && self.running_states.get() == 0;
-        if matches!(verdict, Verdict::Failed { .. } | Verdict::LostTarget(_))
-            || (is_complete && !self.has_last_state_failed.get())
+    fn check(&self, verdict: ControllerVerdict) -> Result<ControllerVerdict> {
+        let is_complete = self.is_ready.get() && self.running_states.borrow().is_empty();
+        if matches!(
+            verdict,
+            ControllerVerdict::Failed { .. } | ControllerVerdict::LostTarget(_)
+        ) || (is_complete && !self.has_last_state_failed.get())
         {
             return Ok(verdict);
         }

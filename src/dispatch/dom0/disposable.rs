@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, RandomState};
 
 use anyhow::{Context, Result, bail};
 
-use super::claims::{Claim, Record};
+use super::claims::{Claim, ClaimRecord};
 use crate::qubes::{Admin, AdminError};
 
 const PREFIX: &str = "disp-mgmt-";
@@ -48,7 +48,7 @@ impl Disposable {
             let claim =
                 Claim::try_take(&name)?.with_context(|| format!("another run has {name}"))?;
             let uuid = admin.qube(&name)?.and_then(|qube| qube.uuid);
-            claim.set_record(&Record::Preloaded { uuid })?;
+            claim.set_record(&ClaimRecord::Preloaded { uuid })?;
             Ok(Self {
                 claim,
                 to_create_from: None,

@@ -13,7 +13,7 @@ use super::leftovers::Undone;
 use super::preparation::{self, Prepared};
 use super::target::{self, Restored};
 use super::watchdog::Patience;
-use super::{Ending, Failure, Report, Route, Run, SafeText, interrupt, leftovers, update};
+use super::{Ending, Failure, QubeReport, Route, Run, SafeText, interrupt, leftovers, update};
 use crate::dispatch::Phase;
 use crate::dispatch::orders::{Briefing, Dossier};
 use crate::qubes::{Admin, Qube};
@@ -29,7 +29,7 @@ struct Job<'a> {
     admin: Admin,
 }
 
-pub fn configure(run: &Run, qube: &Qube) -> Report {
+pub fn configure(run: &Run, qube: &Qube) -> QubeReport {
     let (log_prefix, exit_code_of): (_, fn(&Ending) -> u8) = match run.options.route {
         Route::Update(_) => ("update", update::exit_code),
         Route::Disposable | Route::Direct => ("mgmt", Ending::exit_code),

@@ -6,7 +6,8 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 
 use super::log::{LINE_OVERHEAD, LOG_LIMIT, Log};
-use super::{Ending, Event, Failure, Report, Reporter, SafeText};
+use super::warnings::Warnings;
+use super::{Ending, Event, Failure, QubeReport, QubeWarning, Reporter, SafeText};
 use crate::dispatch::Phase;
 use crate::output::Style;
 
@@ -19,7 +20,8 @@ pub struct Journal<'a> {
     log_name: String,
     /// Opened on first use: a qube that is skipped gets none.
     log: RefCell<Option<Log>>,
-    report: RefCell<Report>,
+    report: RefCell<QubeReport>,
+    warnings: Warnings,
     phase: Cell<(Phase, Instant)>,
     budget: Cell<usize>,
 }
@@ -32,7 +34,8 @@ impl<'a> Journal<'a> {
             reporter,
             log_name,
             log: RefCell::default(),
-            report: RefCell::new(Report::new(qube, Ending::Cancelled)),
+            report: RefCell::new(QubeReport::new(qube, Ending::Cancelled)),
+            warnings: Warnings::default(),
             phase: Cell::new((Phase::Prepare, Instant::now())),
             budget: Cell::new(LOG_LIMIT - RESERVE),
         }
@@ -76,6 +79,14 @@ impl<'a> Journal<'a> {
         self.tell(&Event::Note(text));
     }
 
+    /// Counted against the budget only if it comes from a qube; see [`Journal::charge`].
+    pub fn warn(&self, warning: QubeWarning) {
+        self.warnings.add(warning, |warning| {
+            self.log("warning: ", &SafeText::clean(warning.to_string()));
+            self.tell(&Event::Warning(warning));
+        });
+    }
+
     /// Counts a line or an event of `length` bytes from a qube.
     pub fn charge(&self, length: usize) -> Result<()> {
         let Some(left) = self.budget.get().checked_sub(length + LINE_OVERHEAD) else {
@@ -108,7 +119,7 @@ impl<'a> Journal<'a> {
         self.report.borrow_mut().changed = changed;
     }
 
-    pub fn finish(self, ending: Ending, exit_code: u8) -> Report {
+    pub fn finish(self, ending: Ending, exit_code: u8) -> QubeReport {
         self.close_phase(self.phase());
         if let Ending::Failed(failures) = &ending {
             for failure in failures {
@@ -124,8 +135,9 @@ impl<'a> Journal<'a> {
         if let Some(Err(error)) = log.as_mut().map(Log::flush) {
             self.tell(&Event::Note(&format!("{error:#}")));
         }
-        Report {
+        QubeReport {
             ending,
+            warnings: self.warnings.take(),
             log_path: log.map(|log| log.path().to_owned()),
             ..self.report.into_inner()
         }

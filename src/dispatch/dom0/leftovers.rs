@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 
-use super::claims::{self, Claim, Record};
+use super::claims::{self, Claim, ClaimRecord};
 use super::disposable;
 use super::target::{self, Restored};
 use crate::dispatch::qube::BUSY_LOCK;
@@ -61,14 +61,14 @@ pub fn undo(admin: &Admin, claim: &Claim) -> Result<Undone> {
     if record.is_none() && !disposable::is_our_name(claim.qube()) {
         return Ok(Undone::Nothing);
     }
-    if matches!(record, Some(Record::Started { xid: None, .. })) {
+    if matches!(record, Some(ClaimRecord::Started { xid: None, .. })) {
         target::await_start(admin, claim.qube());
     }
     let mut done = Undone::Nothing;
     if let Some(qube) = admin.qube(claim.qube())? {
         let was_preloaded =
-            matches!(&record, Some(Record::Preloaded { uuid }) if *uuid == qube.uuid);
-        if let Some(Record::Started { xid, revisions }) = &record {
+            matches!(&record, Some(ClaimRecord::Preloaded { uuid }) if *uuid == qube.uuid);
+        if let Some(ClaimRecord::Started { xid, revisions }) = &record {
             let is_same_boot = match (qube.state, xid) {
                 // Only a rollback can be left to do, and it checks the revisions itself.
                 (Power::Halted, _) => revisions.is_some(),

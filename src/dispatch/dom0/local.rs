@@ -1,13 +1,7 @@
 //! Sessions that run in dom0: dom0's own, and those that stand in for a qube that is not started.
 
-use std::cell::RefCell;
-use std::time::Duration;
-
-use super::{Event, Reporter, SafeText, interrupt};
-use crate::dispatch::{CATALOG, Phase};
-use crate::engine::{
-    Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting, Unobserved,
-};
+use crate::dispatch::CATALOG;
+use crate::engine::{Host, LocalHost, Observer, PillarSource, Session, Setting, Unobserved};
 use crate::extensions::Sources;
 use crate::qubes::Admin;
 use crate::tree::{Config, Roots};
@@ -92,61 +86,5 @@ impl Tree {
             host,
             observer,
         })
-    }
-}
-
-/// Reports dom0's own states as a qube's are reported.
-pub struct Dom0Observer<'a> {
-    name: &'a str,
-    reporter: &'a dyn Reporter,
-    phase: RefCell<Phase>,
-}
-
-impl<'a> Dom0Observer<'a> {
-    pub fn begin(name: &'a str, reporter: &'a dyn Reporter, phase: Phase) -> Self {
-        reporter.event(name, &Event::Phase(phase));
-        Self {
-            name,
-            reporter,
-            phase: RefCell::new(phase),
-        }
-    }
-}
-
-impl Observer for Dom0Observer<'_> {
-    fn state_started(&self, id: &str, number: usize, total: usize) {
-        if self.phase.replace(Phase::Apply) != Phase::Apply {
-            self.reporter.event(self.name, &Event::Phase(Phase::Apply));
-        }
-        let (number, total) = (number as u32, total as u32);
-        self.reporter.event(
-            self.name,
-            &Event::StateStarted {
-                number,
-                total,
-                id: &SafeText::clean(id),
-            },
-        );
-    }
-
-    fn state_finished(&self, id: &str, _number: usize, outcome: &Outcome, took: Duration) {
-        let (status, changed) = (outcome.status, !outcome.changes.is_empty());
-        self.reporter.event(
-            self.name,
-            &Event::StateFinished {
-                id: &SafeText::clean(id),
-                status,
-                changed,
-                took,
-            },
-        );
-    }
-
-    fn progress(&self, percent: f32) {
-        self.reporter.event(self.name, &Event::Percent(percent));
-    }
-
-    fn is_cancelled(&self) -> bool {
-        interrupt::is_cancelled()
     }
 }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::SafeText;
 use super::log::Transcript;
+use super::{QubeWarning, SafeText};
 use crate::dispatch::Phase;
 use crate::engine::Status;
 
@@ -13,7 +13,7 @@ pub trait Reporter: Sync {
     fn planned(&self, qubes: &[&str]);
     fn event(&self, qube: &str, event: &Event);
     /// Once per planned qube.
-    fn finished(&self, report: &mut Report);
+    fn finished(&self, report: &mut QubeReport);
 }
 
 pub enum Event<'a> {
@@ -23,12 +23,16 @@ pub enum Event<'a> {
         total: u32,
         id: &'a SafeText,
     },
+    /// A state may hold a run of its own, whose states start and finish before it does.
     StateFinished {
+        number: u32,
         id: &'a SafeText,
         status: Status,
         changed: bool,
         took: Duration,
     },
+    /// Once for each warning that the report will hold. A state's come just before it finishes.
+    Warning(&'a QubeWarning),
     Percent(f32),
     /// A line of the result, which the report will hold too.
     Output(&'a SafeText),
@@ -103,23 +107,25 @@ impl From<Failure> for Ending {
     }
 }
 
-pub struct Report {
+pub struct QubeReport {
     pub qube: String,
     pub ending: Ending,
     /// How many states changed something, or would have.
     pub changed: u32,
+    pub warnings: Vec<QubeWarning>,
     /// The formatted result.
     pub output: Transcript,
     pub log_path: Option<PathBuf>,
     pub time_by_phase: Vec<(Phase, Duration)>,
 }
 
-impl Report {
+impl QubeReport {
     pub fn new(qube: &str, ending: Ending) -> Self {
         Self {
             qube: qube.to_owned(),
             ending,
             changed: 0,
+            warnings: Vec::new(),
             output: Transcript::default(),
             log_path: None,
             time_by_phase: Vec::new(),

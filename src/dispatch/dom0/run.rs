@@ -9,7 +9,9 @@ use anyhow::{Result, anyhow};
 use super::bootstrap::OwnBinary;
 use super::local::Tree;
 use super::offer::OfferedRoots;
-use super::{Concurrency, Ending, Event, Report, Reporter, Selection, interrupt, job, leftovers};
+use super::{
+    Concurrency, Ending, Event, QubeReport, Reporter, Selection, interrupt, job, leftovers,
+};
 use crate::dispatch::{STACK_SIZE, Task, UpdateOptions};
 use crate::qubes::Qube;
 
@@ -115,7 +117,7 @@ impl<'a> Run<'a> {
         );
         for name in &selected.unknown {
             self.reporter
-                .finished(&mut Report::new(name, Ending::NotFound));
+                .finished(&mut QubeReport::new(name, Ending::NotFound));
         }
         self.work_through(&templates, concurrency);
         self.work_through(&others, concurrency);
@@ -135,7 +137,7 @@ impl<'a> Run<'a> {
         let work = || {
             while let Some(qube) = next() {
                 let mut report = if interrupt::is_cancelled() {
-                    Report::new(&qube.name, Ending::Cancelled)
+                    QubeReport::new(&qube.name, Ending::Cancelled)
                 } else {
                     job::configure(self, qube)
                 };

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 
 use super::Failure;
-use super::claims::{Claim, Record};
+use super::claims::{Claim, ClaimRecord};
 use crate::dispatch::Phase;
 use crate::qubes::{Admin, Cause, Power, Qube};
 
@@ -60,7 +60,7 @@ pub fn plan_start(admin: &Admin, claim: &Claim, may_roll_back: bool) -> Result<b
     let revisions = may_roll_back
         .then(|| revisions_for_rollback(admin, qube))
         .transpose()?;
-    claim.set_record(&Record::Started {
+    claim.set_record(&ClaimRecord::Started {
         xid: None,
         revisions,
     })?;
@@ -85,13 +85,13 @@ pub fn start(admin: &Admin, claim: &Claim) -> Result<()> {
                 await_start(admin, qube);
             }
         })?;
-    if let Some(Record::Started {
+    if let Some(ClaimRecord::Started {
         xid: None,
         revisions,
     }) = claim.record()
     {
         let xid = Some(admin.property(qube, "xid")?.value);
-        claim.set_record(&Record::Started { xid, revisions })?;
+        claim.set_record(&ClaimRecord::Started { xid, revisions })?;
     }
     Ok(())
 }
@@ -108,12 +108,12 @@ pub fn await_start(admin: &Admin, qube: &str) {
 /// Undoes what the claim's record says. If that fails, the record stays for the next run.
 pub fn restore(admin: &Admin, claim: &Claim, has_failed: bool) -> Result<Restored, Failure> {
     let qube = claim.qube();
-    let Some(Record::Started { xid, revisions }) = claim.record() else {
+    let Some(ClaimRecord::Started { xid, revisions }) = claim.record() else {
         return Ok(Restored::AsItWas);
     };
     if !has_failed && revisions.is_some() {
         // Work that succeeded stays, even if we die before the qube is down.
-        let record = Record::Started {
+        let record = ClaimRecord::Started {
             xid: xid.clone(),
             revisions: None,
         };

@@ -10,14 +10,14 @@ use super::remote_files::RemoteFiles;
 use super::remote_host::RemoteHost;
 use super::update;
 use super::uplink::Uplink;
-use crate::dispatch::frames::{Kind, MAX_PAYLOAD};
+use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
 use crate::dispatch::orders::{Briefing, Offer, Order};
 use crate::dispatch::{CATALOG, Phase};
 use crate::engine::{Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting};
 use crate::extensions::Sources;
 use crate::output::Style;
 
-enum Verdict {
+enum Conclusion {
     Succeeded {
         changed: u32,
     },
@@ -30,7 +30,7 @@ enum Verdict {
     },
 }
 
-impl Verdict {
+impl Conclusion {
     fn of(changed: u32, failure: Option<(Phase, String)>) -> Self {
         match failure {
             Some((phase, cause)) => Self::Failed {
@@ -66,15 +66,17 @@ pub fn run(input: File, output: File) -> Result<()> {
         .reach_verdict()
         .unwrap_or_else(|error| controller.failure(format!("{error:#}")));
     match verdict {
-        Verdict::Succeeded { changed } => uplink.send(Kind::Succeeded, &[&changed.to_le_bytes()]),
-        Verdict::NothingToDo => uplink.send(Kind::NothingToDo, &[]),
-        Verdict::LostTarget(cause) => uplink.send(Kind::LostTarget, &[cause.as_bytes()]),
-        Verdict::Failed {
+        Conclusion::Succeeded { changed } => {
+            uplink.send(FrameKind::Succeeded, &[&changed.to_le_bytes()])
+        }
+        Conclusion::NothingToDo => uplink.send(FrameKind::NothingToDo, &[]),
+        Conclusion::LostTarget(cause) => uplink.send(FrameKind::LostTarget, &[cause.as_bytes()]),
+        Conclusion::Failed {
             changed,
             phase,
             cause,
         } => uplink.send(
-            Kind::Failed,
+            FrameKind::Failed,
             &[&changed.to_le_bytes(), &[phase as u8], cause.as_bytes()],
         ),
     }?;
@@ -82,7 +84,7 @@ pub fn run(input: File, output: File) -> Result<()> {
 }
 
 impl Controller<'_> {
-    fn reach_verdict(&self) -> Result<Verdict> {
+    fn reach_verdict(&self) -> Result<Conclusion> {
         let config = &self.briefing.config;
         let files = RemoteFiles::new(self.uplink, &self.offer);
         let own_modules = Sources::read(&files, config);
@@ -94,7 +96,7 @@ impl Controller<'_> {
         let host = RemoteHost::greet(self.uplink, config, &own_modules)?;
         let verdict = self.perform_on(&host, &files, &own_modules);
         host.loss()
-            .map_or(verdict, |loss| Ok(Verdict::LostTarget(loss)))
+            .map_or(verdict, |loss| Ok(Conclusion::LostTarget(loss)))
     }
 
     fn perform_on(
@@ -102,14 +104,14 @@ impl Controller<'_> {
         host: &dyn Host,
         files: &RemoteFiles,
         own_modules: &Sources,
-    ) -> Result<Verdict> {
+    ) -> Result<Conclusion> {
         let Briefing {
             task,
             config,
             dossier,
             ..
         } = &self.briefing;
-        self.uplink.send(Kind::Ready, &[])?;
+        self.uplink.send(FrameKind::Ready, &[])?;
         self.uplink.flush()?;
         self.phase.set(task.first_phase());
         let setting = Setting {
@@ -123,9 +125,9 @@ impl Controller<'_> {
         };
         if let Some(options) = self.briefing.update {
             let show =
-                |line: &str| self.tell(Kind::Line, &[&[Style::Plain as u8], line.as_bytes()]);
+                |line: &str| self.tell(FrameKind::Line, &[&[Style::Plain as u8], line.as_bytes()]);
             let updated = update::perform(setting, options, &show)?;
-            return Ok(Verdict::of(updated.changed, updated.failure));
+            return Ok(Conclusion::of(updated.changed, updated.failure));
         }
         let performed = task.perform(&Session::new(setting))?;
         if dossier.is_named_by_top && performed.has_matched_no_top() {
@@ -135,28 +137,28 @@ impl Controller<'_> {
             );
         }
         if performed.has_nothing_to_do {
-            return Ok(Verdict::NothingToDo);
+            return Ok(Conclusion::NothingToDo);
         }
         for line in task.format(&config.id, &performed.execution, &config.opts)? {
             let mut pieces = line.text.as_bytes().chunks(MAX_PAYLOAD - 1);
             let first = pieces.next().unwrap_or_default();
             for piece in [first].into_iter().chain(pieces) {
                 self.uplink
-                    .send(Kind::Line, &[&[line.style as u8], piece])?;
+                    .send(FrameKind::Line, &[&[line.style as u8], piece])?;
             }
         }
-        Ok(Verdict::of(performed.changed, performed.failure))
+        Ok(Conclusion::of(performed.changed, performed.failure))
     }
 
-    fn failure(&self, cause: String) -> Verdict {
-        Verdict::Failed {
+    fn failure(&self, cause: String) -> Conclusion {
+        Conclusion::Failed {
             changed: 0,
             phase: self.phase.get(),
             cause,
         }
     }
 
-    fn tell(&self, kind: Kind, fields: &[&[u8]]) {
+    fn tell(&self, kind: FrameKind, fields: &[&[u8]]) {
         let mut sent = self.uplink.send(kind, fields);
         // With an agent, the request that follows takes this frame along.
         if self.briefing.is_direct {
@@ -171,27 +173,41 @@ impl Controller<'_> {
 impl Observer for Controller<'_> {
     fn state_started(&self, id: &str, number: usize, total: usize) {
         self.phase.set(Phase::Apply);
-        let field = |count| u32::try_from(count).unwrap_or(u32::MAX).to_le_bytes();
         self.tell(
-            Kind::StateStarted,
-            &[&field(number), &field(total), id.as_bytes()],
+            FrameKind::StateStarted,
+            &[&count_field(number), &count_field(total), id.as_bytes()],
         );
     }
 
-    fn state_finished(&self, _id: &str, _number: usize, outcome: &Outcome, took: Duration) {
+    fn state_finished(&self, _id: &str, number: usize, outcome: &Outcome, took: Duration) {
+        let number = count_field(number);
+        for warning in &outcome.warnings {
+            self.tell(FrameKind::Warning, &[&number, warning.as_bytes()]);
+        }
         let micros = u64::try_from(took.as_micros()).unwrap_or(u64::MAX);
         let flags = [outcome.status as u8, u8::from(!outcome.changes.is_empty())];
-        self.tell(Kind::StateFinished, &[&flags, &micros.to_le_bytes()]);
+        self.tell(
+            FrameKind::StateFinished,
+            &[&number, &flags, &micros.to_le_bytes()],
+        );
+    }
+
+    fn warning(&self, text: &str) {
+        self.tell(FrameKind::Warning, &[&count_field(0), text.as_bytes()]);
     }
 
     fn progress(&self, percent: f32) {
         let tenths = (percent.clamp(0.0, 100.0) * 10.0).round() as u16;
         if self.tenths_reported.replace(Some(tenths)) != Some(tenths) {
-            self.tell(Kind::Percent, &[&tenths.to_le_bytes()]);
+            self.tell(FrameKind::Percent, &[&tenths.to_le_bytes()]);
         }
     }
 
     fn is_cancelled(&self) -> bool {
         self.has_lost_dom0.get()
     }
+}
+
+fn count_field(count: usize) -> [u8; 4] {
+    u32::try_from(count).unwrap_or(u32::MAX).to_le_bytes()
 }

@@ -23,7 +23,7 @@ pub enum ToAgent {
     /// Always the first.
     Hello(Box<Config>, Sources),
     Request(Request),
-    Supplied(Result<Supplied, Fault>),
+    Supplied(Result<Supplied, RemoteError>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,7 +36,7 @@ pub enum Request {
 
 #[derive(Serialize, Deserialize)]
 pub enum FromAgent {
-    Reply(Result<Reply, Fault>),
+    Reply(Result<Reply, RemoteError>),
     Need(Need),
     /// Gets no answer.
     Progress(f32),
@@ -74,13 +74,13 @@ pub enum Supplied {
 
 /// An error, with as much of its type as callers match on.
 #[derive(Serialize, Deserialize)]
-pub enum Fault {
+pub enum RemoteError {
     Unavailable(String),
     InvalidArguments(String),
     Other(String),
 }
 
-impl From<anyhow::Error> for Fault {
+impl From<anyhow::Error> for RemoteError {
     fn from(error: anyhow::Error) -> Self {
         match error.downcast_ref() {
             Some(CallError::Unavailable(name)) => Self::Unavailable(name.clone()),
@@ -90,12 +90,12 @@ impl From<anyhow::Error> for Fault {
     }
 }
 
-impl From<Fault> for anyhow::Error {
-    fn from(fault: Fault) -> Self {
+impl From<RemoteError> for anyhow::Error {
+    fn from(fault: RemoteError) -> Self {
         match fault {
-            Fault::Unavailable(name) => CallError::Unavailable(name).into(),
-            Fault::InvalidArguments(cause) => CallError::InvalidArguments(cause).into(),
-            Fault::Other(text) => anyhow!(text),
+            RemoteError::Unavailable(name) => CallError::Unavailable(name).into(),
+            RemoteError::InvalidArguments(cause) => CallError::InvalidArguments(cause).into(),
+            RemoteError::Other(text) => anyhow!(text),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::{Context, Result};
 
 use super::uplink::Uplink;
-use crate::dispatch::frames::{Kind, MAX_PAYLOAD};
+use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
 use crate::dispatch::orders::{Offer, OfferedFile};
 use crate::tree::{Entry, Files, Sha256};
 
@@ -74,7 +74,7 @@ impl Files for RemoteFiles<'_> {
         let number = self.number(saltenv, path)?;
         let want = |offset: u64| {
             self.uplink
-                .send(Kind::WantBlock, &[&number, &offset.to_le_bytes()])
+                .send(FrameKind::WantBlock, &[&number, &offset.to_le_bytes()])
         };
         let mut offset = 0;
         want(offset)?;
@@ -96,7 +96,7 @@ impl Files for RemoteFiles<'_> {
 
     fn digest(&self, saltenv: &str, path: &str) -> Result<Sha256> {
         self.uplink
-            .send(Kind::WantDigest, &[&self.number(saltenv, path)?])?;
+            .send(FrameKind::WantDigest, &[&self.number(saltenv, path)?])?;
         Ok(self.uplink.answer()?.as_slice().try_into()?)
     }
 

@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Read, Write};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::protocol::{
-    self, Fault, FromAgent, Need, Reply, Request, Supplied, ToAgent, no_file_data,
+    self, FromAgent, Need, RemoteError, Reply, Request, Supplied, ToAgent, no_file_data,
 };
 use super::uplink::{Relay, Uplink};
 use super::wire;
@@ -80,7 +80,7 @@ impl<'a> RemoteHost<'a> {
         &self,
         request: Request,
         supplier: Option<&dyn Supplier>,
-    ) -> Result<Result<Reply, Fault>> {
+    ) -> Result<Result<Reply, RemoteError>> {
         self.send(&ToAgent::Request(request))?;
         loop {
             match (

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use serde::de::DeserializeOwned;
 
 use super::wire;
-use crate::dispatch::frames::{CONTROLLER_MARKER, Kind, MAX_PAYLOAD, RELAY_WINDOW};
+use crate::dispatch::frames::{CONTROLLER_MARKER, FrameKind, MAX_PAYLOAD, RELAY_WINDOW};
 use crate::dispatch::orders::Order;
 
 /// An agent speaks only in its turn, so this much at once is a flood.
@@ -40,7 +40,7 @@ impl Uplink {
     }
 
     /// Whatever does not fit in one frame is left out.
-    pub fn send(&self, kind: Kind, fields: &[&[u8]]) -> io::Result<()> {
+    pub fn send(&self, kind: FrameKind, fields: &[&[u8]]) -> io::Result<()> {
         let mut payload = fields.concat();
         payload.truncate(MAX_PAYLOAD);
         wire::write(&mut *self.output.borrow_mut(), kind as u8, &payload)
@@ -133,7 +133,7 @@ impl Write for Relay<'_> {
         let count = bytes.len().min(uplink.relay_credit.get()).min(MAX_PAYLOAD);
         wire::write(
             &mut *uplink.output.borrow_mut(),
-            Kind::Relay as u8,
+            FrameKind::Relay as u8,
             &bytes[..count],
         )?;
         uplink.relay_credit.set(uplink.relay_credit.get() - count);
