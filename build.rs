@@ -1,4 +1,5 @@
-//! Links the programs statically, also under a plain `cargo install`.
+//! Links the programs statically, also under a plain `cargo install`, and tells the tests what
+//! this machine lacks.
 //!
 //! dom0 pushes its own binary into qubes of any distribution, so it must need no shared library.
 //! `cargo install --git` ignores `.cargo/config.toml`, which rules out asking for `+crt-static`
@@ -6,6 +7,7 @@
 
 #![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
 
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
@@ -16,12 +18,16 @@ const LINKER_SCRIPTS: [(&str, &str); 3] = [
     ("libm.so", "GROUP(-l:libm.a)"),
 ];
 
+/// Programs without which some tests cannot run.
+const TEST_PROGRAMS: &str = "crontab git gpg pacman rpmbuild script ssh-keygen strace zsh";
+
 fn main() -> io::Result<()> {
     println!("cargo:rerun-if-changed=build.rs");
     // The sandbox embeds these directories, and cargo would not notice a new file in them.
     for directory in ["srv", "tops", "src/bin/qubesctl-sandbox/files"] {
         println!("cargo:rerun-if-changed={directory}");
     }
+    tell_tests_what_is_lacking();
     let setting = |name| env::var(name).unwrap_or_default();
     let already_static = setting("CARGO_CFG_TARGET_FEATURE").contains("crt-static");
     if already_static || setting("CARGO_CFG_TARGET_ENV") != "gnu" {
@@ -41,6 +47,37 @@ fn main() -> io::Result<()> {
     println!("cargo:rustc-link-arg-bins=-L{out_dir}");
     println!("cargo:rustc-link-arg-bins=-static-pie");
     Ok(())
+}
+
+/// Sets `cfg(lacks = "NEED")`, by which a test shows as ignored. The test harness has no way to
+/// say so once a test has started. The programs themselves never read it.
+fn tell_tests_what_is_lacking() {
+    for variable in ["DNF5_ROOT", "USER"] {
+        println!("cargo:rerun-if-env-changed={variable}");
+    }
+    let has = |program: &str| {
+        let holds_it = |directory| Path::new(directory).join(program).exists();
+        ["/usr/bin", "/usr/sbin"].into_iter().any(holds_it)
+    };
+    let is_root = fs::metadata("/proc/self").is_ok_and(|process| process.uid() == 0);
+    let has_cgroup2 =
+        fs::read_to_string("/proc/self/mounts").is_ok_and(|mounts| mounts.contains(" cgroup2 rw"));
+    let needs = [
+        ("root", is_root),
+        ("systemd", is_root && has_cgroup2 && has("systemctl")),
+        (
+            "dnf",
+            ["dnf", "rpmbuild", "createrepo_c"].into_iter().all(has),
+        ),
+        ("dnf5", is_root && env::var_os("DNF5_ROOT").is_some()),
+    ];
+    let programs = TEST_PROGRAMS.split(' ').map(|name| (name, has(name)));
+    for (need, is_met) in needs.into_iter().chain(programs) {
+        println!("cargo:rustc-check-cfg=cfg(lacks, values({need:?}))");
+        if !is_met {
+            println!("cargo:rustc-cfg=lacks={need:?}");
+        }
+    }
 }
 
 /// The compiler prints a bare name back when it cannot find the file.

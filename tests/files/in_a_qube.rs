@@ -18,11 +18,9 @@ fn host_with(sls: &str) -> Sandbox {
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn the_states_work_and_settle_where_there_is_no_python() {
     const KEY: &str = "AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";
-    if !crate::is_root() {
-        return;
-    }
     let host = host_with(&format!(
         "
 /etc/app/conf:
@@ -240,10 +238,8 @@ look: {cmd.run: [name: 'echo $(cat /home/kept /mnt/old; ls -A /mnt)']}
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn a_link_in_a_home_does_not_steer_root_to_another_file() {
-    if !crate::is_root() {
-        return;
-    }
     let host = host_with("ssh-ed25519 AAAA: {ssh_auth.present: [user: user]}");
     host.in_qube("debian-12", "mkdir /etc/keys; ln -s /etc/keys ~user/.ssh")
         .ok();

@@ -12,12 +12,3 @@ mod replacing;
 mod restraint;
 mod scratch;
 mod server;
-
-/// Says so when a test cannot run.
-fn is_root() -> bool {
-    let is_root = nix::unistd::geteuid().is_root();
-    if !is_root {
-        eprintln!("skipped: needs root");
-    }
-    is_root
-}

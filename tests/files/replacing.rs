@@ -39,10 +39,8 @@ fn identity(path: &Path) -> impl PartialEq + std::fmt::Debug + use<> {
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn a_reader_keeps_the_old_file_and_the_new_one_has_its_owner_mode_and_attributes() {
-    if !crate::is_root() {
-        return;
-    }
     for state in STATES {
         let scratch = Scratch::new();
         let path = scratch.write("file", OLD);

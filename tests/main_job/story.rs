@@ -105,6 +105,7 @@ fn with_no_base_top_and_saltenv() {
 }
 
 #[test]
+#[cfg_attr(lacks = "dnf", ignore = "needs dnf")]
 fn with_dnf() {
     let host = reporters_host();
     host.dnf_repository("fedora-38", &[Package::new("story-jq", "1.0")]);

@@ -7,9 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::needs;
 use crate::observe::{self, Answers, Observation};
-use crate::sandbox::dnf5_root;
 use crate::table::{self, Case, Table};
 
 /// What a state is there to show. Its ID says so.
@@ -45,12 +43,6 @@ struct Recording {
 
 pub fn check(name: &str) {
     let table = Table::load(name);
-    if !needs::root(name) || table.systemd && !needs::cgroup2(name) {
-        return;
-    }
-    if table.dnf5 && dnf5_root().is_none() {
-        return;
-    }
     let mut salt = match table.without_salt {
         None => recorded(name, &table),
         Some(_) => IndexMap::new(),

@@ -4,7 +4,6 @@
 #![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
 
 mod judge;
-mod needs;
 mod observe;
 mod paths;
 mod runs;
@@ -16,12 +15,14 @@ use std::collections::BTreeSet;
 
 use table::Table;
 
+/// Each table with what it needs. That is root at the least, since package managers change owners.
 macro_rules! tables {
-    ($($name:ident)*) => {
+    ($($name:ident: $need:tt,)*) => {
         const TABLES: &[&str] = &[$(stringify!($name)),*];
 
         mod tables {
             $(#[test]
+            #[cfg_attr(any(lacks = "root", lacks = $need), ignore = "see tests/packages/README.md")]
             fn $name() {
                 crate::judge::check(stringify!($name));
             })*
@@ -29,7 +30,22 @@ macro_rules! tables {
     };
 }
 
-tables!(accounts apt apt_sources cron dnf dnf5 dnf_sources git kernel pacman pip schedule service settings);
+tables! {
+    accounts: "root",
+    apt: "root",
+    apt_sources: "root",
+    cron: "crontab",
+    dnf: "dnf",
+    dnf5: "dnf5",
+    dnf_sources: "dnf",
+    git: "git",
+    kernel: "root",
+    pacman: "pacman",
+    pip: "root",
+    schedule: "systemd",
+    service: "systemd",
+    settings: "root",
+}
 
 const MODULES: &str = "alternatives cron git group kmod locale mount pip pkg pkgrepo schedule \
                        service sysctl timezone user virtualenv";

@@ -92,7 +92,7 @@ fn host(table: &Table, more: &str) -> Sandbox {
     } else {
         ""
     };
-    let root = table.dnf5.then(dnf5_root).flatten();
+    let root = table.dnf5.then(dnf5_root);
     let root = root.map_or_else(String::new, |root| format!("root: {root:?}"));
     let host = Sandbox::with_host(&format!(
         "qubes: {{{QUBE}: {{features: {{{features}}}, {root}}}}}\n{more}"

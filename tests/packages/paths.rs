@@ -2,7 +2,6 @@
 
 use serde_json::json;
 
-use crate::needs;
 use crate::runs::state;
 use crate::sandbox::Sandbox;
 
@@ -12,10 +11,8 @@ ln -s real /mnt/link; ln -s ../xvdz /mnt/by-id/disk
 mount -t tmpfs /mnt/xvdz /mnt/real/disk; mount -t tmpfs tmpfs /mnt/real/old";
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn mounts_are_recognised_through_links_and_a_failure_shows_no_password() {
-    if !needs::root("mounts through links") {
-        return;
-    }
     let host = Sandbox::new();
     host.write(
         "/srv/salt/case.sls",

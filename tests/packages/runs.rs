@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use crate::needs;
 use crate::sandbox::{Package, Run, Sandbox};
 
 const QUBE: &str = "debian-12";
@@ -34,10 +33,8 @@ pub fn state(run: &Run, id: &str) -> Value {
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn through_a_disposable_apt_refreshes_once_and_only_for_a_change() {
-    if !needs::root("apt through a disposable") {
-        return;
-    }
     let host = Sandbox::new();
     let packages = ["one", "two", "three"].map(|name| Package::new(name, "1"));
     host.apt_repository(QUBE, &packages);
@@ -84,10 +81,8 @@ fn dom0_with(packages: &[Package]) -> Sandbox {
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn dom0_installs_and_upgrades_through_qubes_dom0_update() {
-    if !needs::root("pkg in dom0") {
-        return;
-    }
     let published = [("one", "1-1"), ("stale", "1-1"), ("stale", "2-1")];
     let host = dom0_with(&published.map(|(name, version)| Package::new(name, version)));
     host.run(&noting("qubes-dom0-update dnf")).ok();
@@ -124,10 +119,8 @@ fn dom0_installs_and_upgrades_through_qubes_dom0_update() {
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn dom0_neither_trusts_nor_echoes_the_update_qube() {
-    if !needs::root("pkg in dom0") {
-        return;
-    }
     let host = dom0_with(&[]);
     host.write("/srv/salt/one.sls", "one: pkg.installed\n");
     let apply_with = |tool: &str| {

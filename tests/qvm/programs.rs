@@ -3,15 +3,10 @@
 use serde_json::json;
 
 use crate::run::{APPLY, DRY_RUN, host, run};
-use crate::sandbox::lacks_root;
-
-pub const AS_DESKTOP_USER: &str = "running a Qubes tool as the desktop user";
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn run_starts_nothing_in_a_dry_run_and_reports_output_and_failure() {
-    if lacks_root(AS_DESKTOP_USER) {
-        return;
-    }
     let sls = r#"
 says:
   qvm.run: [name: vault, user: root, flags: [pass-io], cmd: "'id -un; printf \"\\033[2J\"'"]
@@ -31,10 +26,8 @@ fails:
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn nothing_that_a_qube_says_to_run_reaches_a_terminal_or_a_log_uncleaned() {
-    if lacks_root(AS_DESKTOP_USER) {
-        return;
-    }
     let sls = "
 says: {qvm.run: [name: vault, flags: [pass-io, no-filter-escape-chars], cmd: say]}
 relayed:
@@ -72,10 +65,8 @@ relayed:
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn what_the_admin_api_cannot_do_goes_to_the_qubes_tools() {
-    if lacks_root(AS_DESKTOP_USER) {
-        return;
-    }
     let sls = "
 solo: {qvm.present: [label: red, class: StandaloneVM, root-move-from: /srv/root image]}
 vault: {qvm.start: [cdrom: 'work:/home/user/a b.iso']}

@@ -10,33 +10,24 @@ use std::{fs, panic};
 use serde_json::{Value, json};
 
 use crate::differences;
-use crate::programs::AS_DESKTOP_USER;
 use crate::run::{Step, host, is_write, run_all};
-use crate::sandbox::lacks_root;
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn cases_of_r4_2_end_as_they_did() {
     replay_release("4.2");
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn cases_of_r4_3_end_as_they_did() {
     replay_release("4.3");
 }
 
 fn replay_release(release: &str) {
-    if lacks_root(AS_DESKTOP_USER) {
-        return;
-    }
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join(format!("../shared/reference/qubes/salt/r{release}"));
-    let Ok(files) = fs::read_dir(&directory) else {
-        eprintln!(
-            "skipped: there are no recordings in {}",
-            directory.display()
-        );
-        return;
-    };
+    let directory =
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/recordings/qvm/r{release}"));
+    let files = fs::read_dir(directory).unwrap();
     let mut found = BTreeSet::new();
     for file in files.map(|file| file.unwrap().path()) {
         let case: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();

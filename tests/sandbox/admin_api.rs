@@ -191,9 +191,7 @@ impl Drop for Replay {
 }
 
 fn replay_release(release: &str) {
-    let Some(directory) = recordings(&format!("admin-api/r{release}")) else {
-        return;
-    };
+    let directory = recordings(&format!("admin-api/r{release}"));
     let files = fs::read_dir(directory)
         .unwrap()
         .map(|entry| entry.unwrap().path());

@@ -1,6 +1,6 @@
 //! What lasts in which kind of qube, and volumes: clones and revisions.
 
-use crate::sandbox::{Sandbox, lacks_root};
+use crate::sandbox::Sandbox;
 
 /// `as QUBE COMMAND` runs a command as root; `once` also shuts the qube down.
 const HELPERS: &str = r#"set -e
@@ -86,10 +86,8 @@ fn reverting_a_root_volume_undoes_the_last_boot() {
 
 /// So many boots that the layers are merged twice.
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn many_boots_keep_every_change_and_every_deletion() {
-    if lacks_root("giving a file to `user`") {
-        return;
-    }
     let host = Sandbox::new();
     let script = "
         once debian-12 'mkdir -p /opt/d/old; touch /opt/gone /opt/becomes; rm /usr/bin/tac'

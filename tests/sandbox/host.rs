@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use walkdir::WalkDir;
 
-use crate::sandbox::{PROGRAM, Sandbox, lacks_root, scratch_directory, scratch_in_memory};
+use crate::sandbox::{PROGRAM, Sandbox, scratch_directory, scratch_in_memory};
 
 const NOBODY: u32 = 65534;
 
@@ -221,20 +221,14 @@ fn a_template_can_have_an_unpacked_root() {
     );
 }
 
-fn host_with_systemd() -> Option<Sandbox> {
-    if lacks_root("systemd in a qube") {
-        return None;
-    }
-    Some(Sandbox::with_host(
-        "qubes: {vault: {features: {sandbox-systemd: true}}}",
-    ))
+fn host_with_systemd() -> Sandbox {
+    Sandbox::with_host("qubes: {vault: {features: {sandbox-systemd: true}}}")
 }
 
 #[test]
+#[cfg_attr(lacks = "systemd", ignore = "needs systemd")]
 fn no_control_group_outlives_a_run_that_ends_or_is_killed() {
-    let Some(host) = host_with_systemd() else {
-        return;
-    };
+    let host = host_with_systemd();
     for signal in [Signal::SIGTERM, Signal::SIGKILL] {
         let script = "qvm-start vault; echo; exec sleep 500";
         let mut command = host.command(&["bash", "-c", script]);
@@ -260,10 +254,9 @@ fn no_control_group_outlives_a_run_that_ends_or_is_killed() {
 }
 
 #[test]
+#[cfg_attr(lacks = "systemd", ignore = "needs systemd")]
 fn systemd_starts_a_service_that_the_template_enabled() {
-    let Some(host) = host_with_systemd() else {
-        return;
-    };
+    let host = host_with_systemd();
     let unit = "[Service]\nExecStart=/bin/sleep 500\n[Install]\nWantedBy=multi-user.target\n";
     host.write_in("debian-12", "/etc/systemd/system/idle.service", unit);
     host.in_qube("debian-12", "systemctl enable idle").ok();

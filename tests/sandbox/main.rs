@@ -14,15 +14,11 @@ mod tools;
 
 use std::path::{Path, PathBuf};
 
-/// A directory of recordings of the real programs, if this checkout has them beside it.
-fn recordings(name: &str) -> Option<PathBuf> {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("../shared/reference/qubes")
-        .join(name);
-    if !path.exists() {
-        eprintln!("skipped: the recordings of {name} are not here");
-    }
-    path.exists().then_some(path)
+/// What the real programs did; see `tests/recordings/README.md`.
+fn recordings(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "tests/recordings", name]
+        .iter()
+        .collect()
 }
 
 fn json_lines(path: &Path) -> Vec<serde_json::Value> {

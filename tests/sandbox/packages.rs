@@ -73,6 +73,7 @@ fn apt_changes_one_template_and_reports_its_updates() {
 }
 
 #[test]
+#[cfg_attr(lacks = "dnf", ignore = "needs dnf")]
 fn dnf_changes_one_template_and_reports_its_updates() {
     let publish =
         |host: &Sandbox, packages: &[Package]| _ = host.dnf_repository("debian-12", packages);

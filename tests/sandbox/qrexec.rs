@@ -34,9 +34,7 @@ fn quote(word: &str) -> String {
 }
 
 fn replay_release(release: &str) {
-    let Some(path) = recordings(&format!("qrexec/r{release}.jsonl")) else {
-        return;
-    };
+    let path = recordings(&format!("qrexec/r{release}.jsonl"));
     let all = json_lines(&path);
     // Left out: what has no single outcome, and `-e`, which the sandbox lacks.
     let experiments: Vec<&Value> = all

@@ -1,6 +1,6 @@
 //! The stand-ins for the Qubes tools, called as real Salt trees call them.
 
-use crate::sandbox::{Sandbox, lacks_root};
+use crate::sandbox::Sandbox;
 
 /// Commands in order on one host, each with its output and exit code.
 const TRANSCRIPT: &[(&str, &str, i32)] = &[
@@ -125,10 +125,8 @@ const TRANSCRIPT: &[(&str, &str, i32)] = &[
 ];
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn the_tools_print_and_exit_as_scripts_expect() {
-    if lacks_root("a second user with groups of its own") {
-        return;
-    }
     let script: String = TRANSCRIPT
         .iter()
         .map(|(command, ..)| format!("{command}\necho \"[$?]\"\n"))

@@ -13,6 +13,9 @@
 //!
 //! Each `run` is one life of the host: it starts with every qube halted. Disks and settings last,
 //! and so does all of dom0 but its `/run`. To look at power states, do so within one script.
+//!
+//! A test that needs more than an ordinary user's Debian never returns early. It is marked
+//! `#[cfg_attr(lacks = "root", ignore = "needs root")]`, and `build.rs` lists the other needs.
 #![allow(dead_code)] // Each test binary uses a part.
 
 use std::fs;
@@ -296,22 +299,9 @@ fn scratch_on_disk() -> TempDir {
         .unwrap()
 }
 
-/// An unpacked system with dnf 5, for a qube's `root`. Without one the test says that it is skipped.
-pub fn dnf5_root() -> Option<String> {
-    let root = std::env::var("DNF5_ROOT").ok();
-    if root.is_none() {
-        eprintln!("skipped: dnf 5 needs DNF5_ROOT; see tests/packages/README.md");
-    }
-    root
-}
-
-/// Whether a test must be skipped, which it then says.
-pub fn lacks_root(purpose: &str) -> bool {
-    let lacks = !geteuid().is_root();
-    if lacks {
-        eprintln!("skipped: {purpose} needs root");
-    }
-    lacks
+/// An unpacked system with dnf 5, for a qube's `root`.
+pub fn dnf5_root() -> String {
+    std::env::var("DNF5_ROOT").expect("DNF5_ROOT is set; see tests/packages/README.md")
 }
 
 fn set_mode(path: &Path, mode: u32) {

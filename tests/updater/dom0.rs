@@ -4,6 +4,7 @@ use crate::sandbox::{Package, Sandbox};
 use crate::{GUI, Manager, results};
 
 #[test]
+#[cfg_attr(lacks = "dnf", ignore = "needs dnf")]
 fn each_route_upgrades_dom0_and_fails_without_its_repository() {
     let host = Sandbox::new();
     host.write("/etc/qubes-release", "Qubes release 4.4 (R4.4)\n");

@@ -1,6 +1,6 @@
 //! What the GUI and SecureDrop rely on: line formats, the cancel, and who may call.
 
-use crate::sandbox::{Package, Sandbox, lacks_root};
+use crate::sandbox::{Package, Sandbox};
 use crate::{GUI, Manager, TEMPLATE, outdated_host, results, version_in};
 
 #[test]
@@ -135,10 +135,8 @@ fn the_target_gets_no_disposable_no_file_and_no_pillar() {
 }
 
 #[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
 fn a_dom0_state_can_call_it_as_the_desktop_user() {
-    if lacks_root("a second user") {
-        return;
-    }
     let host = outdated_host(Manager::Apt);
     host.write(
         "/srv/salt/first-update.sls",

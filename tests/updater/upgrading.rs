@@ -50,6 +50,7 @@ fn the_backend_upgrades_once_with_apt() {
 }
 
 #[test]
+#[cfg_attr(lacks = "dnf", ignore = "needs dnf")]
 fn the_backend_upgrades_once_with_dnf() {
     backend_upgrades_once(outdated_host(Manager::Dnf), "tool 1-1 -> 2-1");
 }
@@ -71,6 +72,7 @@ fn the_state_upgrades_once_with_apt() {
 }
 
 #[test]
+#[cfg_attr(lacks = "dnf", ignore = "needs dnf")]
 fn the_state_upgrades_once_with_dnf() {
     state_upgrades_once(outdated_host(Manager::Dnf));
 }
@@ -105,6 +107,7 @@ fn a_failing_script_a_missing_repository_and_a_cut_stream_are_errors_with_apt() 
 }
 
 #[test]
+#[cfg_attr(lacks = "dnf", ignore = "needs dnf")]
 fn a_failing_script_a_missing_repository_and_a_cut_stream_are_errors_with_dnf() {
     failures_are_errors(Sandbox::new(), Manager::Dnf);
 }
@@ -190,8 +193,9 @@ fn a_package_that_only_replaces_another_is_an_update() {
 }
 
 #[test]
+#[cfg_attr(lacks = "dnf5", ignore = "needs dnf5")]
 fn dnf5_does_as_dnf4() {
-    let Some(root) = dnf5_root() else { return };
+    let root = dnf5_root();
     let fresh = || Sandbox::with_host(&format!("qubes: {{{TEMPLATE}: {{root: {root:?}}}}}"));
     let outdated = || {
         let host = fresh();
