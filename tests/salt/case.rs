@@ -26,6 +26,8 @@ pub struct Case {
     #[serde(deserialize_with = "one_or_many")]
     pub needs: Vec<String>,
     pub differs: Option<String>,
+    /// For a case that differs: each place in Salt's answer, and what qubesctl has there.
+    pub ours: IndexMap<String, serde_json::Value>,
 }
 
 impl Case {

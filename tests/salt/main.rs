@@ -3,6 +3,7 @@
 #![allow(clippy::disallowed_methods, reason = "not a part of qubesctl")]
 
 mod case;
+mod differences;
 mod observe;
 mod program;
 mod recording;
@@ -32,9 +33,7 @@ fn trials() -> Result<Vec<Trial>> {
         let mut recordings = recording::load(&file)?;
         for (name, case) in case::load(&file)? {
             let recorded = recordings.shift_remove(&name);
-            let lacking = case
-                .unmet_need()
-                .map(|need| format!("skipped: needs {need}"));
+            let lacking = case.unmet_need().map(|need| format!("needs {need}"));
             let replay = move || {
                 recording::replay(&case, recorded).map_err(|error| format!("{error:#}").into())
             };

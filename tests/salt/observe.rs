@@ -131,6 +131,6 @@ pub fn difference(salt: &Value, ours: &Value) -> String {
     similar::TextDiff::from_lines(&salt, &ours)
         .unified_diff()
         .context_radius(5)
-        .header("Salt", "qubesctl")
+        .header("expected", "qubesctl")
         .to_string()
 }

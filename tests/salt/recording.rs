@@ -10,8 +10,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::case::{self, Case};
-use crate::observe;
 use crate::program::{Qubesctl, Salt};
+use crate::{differences, observe};
+
+const CRASHES: [&str; 3] = [
+    "panicked at",
+    "the template engine cannot run",
+    "the template parser cannot read",
+];
 
 #[derive(Serialize, Deserialize)]
 pub struct Recording {
@@ -89,6 +95,11 @@ pub fn replay(case: &Case, recorded: Option<Recording>) -> Result<()> {
     };
     let observation = observe::run(case, &mut Qubesctl)?;
     let printed = observation.printed;
+    // An error's wording is not compared, so a crash could pass for the error that Salt gave.
+    ensure!(
+        !CRASHES.iter().any(|text| printed.contains(text)),
+        "qubesctl crashed:\n{printed}"
+    );
     for text in &case.says {
         ensure!(
             printed.contains(text),
@@ -102,16 +113,14 @@ pub fn replay(case: &Case, recorded: Option<Recording>) -> Result<()> {
             .collect()
     };
     let (salt, ours) = (comparable(recorded.steps), comparable(observation.steps));
-    match &case.differs {
-        Some(reason) => ensure!(
-            salt != ours,
-            "agrees with Salt, but is marked as different: {reason}"
-        ),
-        None => ensure!(
-            salt == ours,
-            "{}\nqubesctl printed:\n{printed:.1500}",
-            observe::difference(&salt, &ours)
-        ),
-    }
+    let expected = differences::expected_answer(case, &salt).with_context(|| {
+        let places = differences::list(&salt, &ours);
+        format!("qubesctl departs from Salt here (reason it out before you pin it):\n{places}")
+    })?;
+    ensure!(
+        expected == ours,
+        "{}\nqubesctl printed:\n{printed:.1500}",
+        observe::difference(&expected, &ours)
+    );
     Ok(())
 }

@@ -30,6 +30,8 @@ from-the-roots:
 
 dry-run-from-the-roots:
   differs: Salt's dry run does not look into an archive that it has to fetch, and so is never True.
+  ours:
+    /1/states/0/result: true
   run: [state.sls case, state.sls case test=True]
   says: [All files in archive are already present]
   sls: |
@@ -52,6 +54,9 @@ owner:
 
 dry-run-of-the-owner-alone:
   differs: Salt's dry run fails when only the owner is wrong.
+  ours:
+    /2/exit: 0
+    /2/states/0/result: null
   run: [state.sls case, $ chown root to/app/notes, state.sls case test=True]
   says: [Ownership would be updated]
   sls: |

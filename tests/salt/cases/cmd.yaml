@@ -113,6 +113,8 @@ environ:
 
 environ-dry-run:
   differs: Salt's dry run is True although it lists a change.
+  ours:
+    /0/states/0/result: null
   run: [state.sls case test=True]
   says: [will be changed]
   sls: |
@@ -135,3 +137,5 @@ longer-list-for-the-shell:
   run: "cmd.run '[echo, kept]' python_shell=True"
   says: [kept]
   differs: Salt gives the shell the first word alone to run.
+  ours:
+    /0/return: "kept"

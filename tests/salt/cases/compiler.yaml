@@ -68,6 +68,8 @@ running-an-empty-sls:
   sls: "# nothing\n"
   run: state.sls case
   differs: Salt exits 2 although nothing failed
+  ours:
+    /0/exit: 0
   says: '"local": {}'
 proxy-is-always-defined:
   sls: "a: {test.succeed_without_changes: [comment: '{{ proxy == \"cacher\" }} {{ proxy is defined }}']}"
@@ -197,6 +199,8 @@ showing-an-exclusion:
   files: *top
   sls: "a: test.nop\nexclude: [id: a]"
   differs: Salt prints the same and exits 2
+  ours:
+    /0/exit: 0
   says: __exclude__
 exclude-sls:
   run: [state.show_lowstate, state.highstate]
@@ -244,5 +248,7 @@ prereq-is-written-into-both:
 require-in-is-written-once:
   run: state.show_lowstate
   differs: Salt repeats the requisite for each later entry of the list, to no effect
+  ours:
+    /0/return/1/require: [{test: "a"}]
   files: *top
   sls: "a: {test.nop: [require_in: [test: b, test: c]]}\nb: test.nop\nc: test.nop"

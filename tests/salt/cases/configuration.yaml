@@ -84,3 +84,5 @@ sync-is-idempotent:
 refreshing-pillar:
   run: saltutil.refresh_pillar
   differs: it works, where Salt looks for a minion daemon and returns false
+  ours:
+    /0/return: true

@@ -89,6 +89,10 @@ line-creating-and-failing:
 
 line-that-was-indented:
   differs: Salt does not recognise a line that it indented itself, and adds it again on every run.
+  ours:
+    /1/files: (absent)
+    /1/states/0/changes/diff: (absent)
+    /1/states/0/comment: "No changes needed to be made"
   files: {work/file: "  a\n"}
   run: [state.sls case, state.sls case]
   says: [No changes needed]

@@ -102,6 +102,9 @@ a-link-is-replaced-on-request:
 
 a-replaced-link-is-a-change:
   differs: Salt reports no change when it replaces a link that led to the right contents.
+  ours:
+    /0/states/0/changes/diff: "Replace symbolic link with regular file"
+    /0/states/0/comment: "File @WORK@/link updated"
   files: {salt/new: "new\n", work/behind: "new\n"}
   setup: ln -s behind link
   run: [state.sls case]
@@ -111,6 +114,9 @@ a-replaced-link-is-a-change:
 
 the-mode-of-a-file-url-is-kept:
   differs: Salt keeps the mode of a source that is a path, but not of a file URL.
+  ours:
+    /0/files/to: "file 0751 "
+    /0/states/0/changes/mode: "0751"
   setup: touch from; chmod 751 from
   run: [state.sls case]
   says: ['"mode": "0751"']
@@ -174,7 +180,9 @@ dry-run-with-an-account-to-come:
     @WORK@/no-source: {file.managed: [source: "salt://nothing"]}
 
 dry-run-of-permissions-alone:
-  differs: Salt's dry run is True although it lists a new mode.
+  differs: Salt words the comment otherwise when only the mode is wrong.
+  ours:
+    /0/states/0/comment: "The file @WORK@/file is set to be changed\nNote: No changes made, actual changes may\nbe different due to other states."
   files: {work/file: "text\n"}
   run: [state.sls case test=True]
   says: [is set to be changed]

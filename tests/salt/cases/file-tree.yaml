@@ -53,6 +53,8 @@ directory-failures:
 
 directory-that-could-not-be-created:
   differs: Salt lists the directory under changes although it created nothing.
+  ours:
+    /0/states/0/changes/@WORK@~1no~1parent: (absent)
   run: [state.sls case]
   says: [No directory to create]
   sls: |
@@ -110,6 +112,16 @@ touch-again-and-failing:
 
 touch-is-truthful:
   differs: Salt's dry run is True for a file that it would touch, and times that are already right are a change.
+  ours:
+    /0/states/0/changes/new: (absent)
+    /0/states/0/changes/touched: "@WORK@/old"
+    /0/states/0/comment: "Times set to be updated on file @WORK@/old"
+    /0/states/0/result: null
+    /0/states/1/changes/touched: (absent)
+    /0/states/1/comment: "File @ROOT@/set exists and has the correct times"
+    /0/states/1/result: true
+    /1/states/1/changes/touched: (absent)
+    /1/states/1/comment: "File @ROOT@/set exists and has the correct times"
   files: {work/old: ""}
   setup: touch -d @1000 ../set
   run: [state.sls case test=True, state.sls case]
@@ -137,6 +149,9 @@ copy-forced:
 
 copy-preserves-the-owner:
   differs: Under preserve, Salt keeps the owner of what a directory holds, but not of the copy itself.
+  ours:
+    /0/files/to: "file 0644 1:2 "
+    /1/text: "daemon:bin\n"
   setup: touch from; chown daemon:bin from
   run: [state.sls case, "$ stat -c %U:%G to"]
   sls: |

@@ -29,6 +29,8 @@ first-clones:
 
 shallow:
   differs: Salt's second run reports as new a tag that the shallow clone left out.
+  ours:
+    /2/states/0/changes/new_tags: (absent)
   sls: |
     shallow: {git.latest: [name: "file://@ROOT@/origin", target: "@WORK@/shallow", rev: main, depth: 1]}
 

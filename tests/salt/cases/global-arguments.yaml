@@ -104,6 +104,9 @@ check-cmd-hides-no-pending-work:
   says: ['"result": null']
   sls: "test.ping: {module.run: [check_cmd: ['true']]}"
   differs: the result stays None, or `plan` would find nothing to do
+  ours:
+    /0/states/0/comment: "Module function test.ping is set to execute"
+    /0/states/0/result: null
 failhard:
   run: [state.sls case, state.sls case test=True]
   sls: |
@@ -207,6 +210,10 @@ slot-is-filled-when-its-state-runs:
     b: {test.succeed_without_changes: [comment: '__slot__:salt:cmd.run("cat @WORK@/f")']}
 slot-with-an-unknown-function:
   differs: Salt passes the text of the slot on as if it were the value
+  ours:
+    /0/exit: 2
+    /0/states/0/comment: "Cannot fill the slot '__slot__:salt:no.such()': 'no.such' is not available."
+    /0/states/0/result: false
   says: Cannot fill the slot
   sls: |
     a: {test.succeed_without_changes: [comment: '__slot__:salt:no.such()']}
@@ -216,11 +223,17 @@ unknown-argument-is-a-warning:
     a: {test.succeed_without_changes: [coment: x]}
 unknown-argument-never-fails:
   differs: Salt fails the few states that take no further arguments
+  ours:
+    /0: {exit: 0, states: [{changes: {}, comment: "Grain exists", result: true, state: "grains_|-a_|-id_|-exists"}]}
   says: "'colour' is not an argument"
   sls: |
     a: {grains.exists: [name: id, colour: red]}
 unsupported-argument-fails:
   differs: an argument that we do not honour is never ignored
+  ours:
+    /0/exit: 2
+    /0/states/0/comment: "The argument 'runas_password' of test.nop is not supported\n  at @ROOT@/salt/case.sls:1\n> 1 | a: {test.nop: [runas_password: x]}"
+    /0/states/0/result: false
   says: "'runas_password' of test.nop is not supported"
   sls: |
     a: {test.nop: [runas_password: x]}

@@ -52,9 +52,17 @@ by-fingerprint:
     AA27B886CC22EB8FAB163881321336901F28F497: {gpg.present: [gnupghome: "@ROOT@/ring"]}
   says: [already in keychain]
   differs: Salt knows a key only by its ID, and fetches it again on every run.
+  ours:
+    /0/states/0/changes/AA27B886CC22EB8FAB163881321336901F28F497: (absent)
+    /0/states/0/result: true
+    /1/states/0/changes/AA27B886CC22EB8FAB163881321336901F28F497: (absent)
+    /2/states/0/changes/AA27B886CC22EB8FAB163881321336901F28F497: (absent)
 not-a-key:
   sls: |
     --help: {gpg.absent: [gnupghome: "@ROOT@/ring"]}
   run: state.sls case
   says: [is not a key's ID or fingerprint]
   differs: Salt says that no such key is there.
+  ours:
+    /0/exit: 2
+    /0/states/0/result: false

@@ -34,6 +34,9 @@ only:
 
 dry-run-is-truthful:
   differs: Salt's dry run is True for a new comment, and for a removal that lists an address that is already absent.
+  ours:
+    /0/states/0/result: null
+    /0/states/1/result: null
   run: [state.sls case test=True]
   says: ['"result": null', needs to be removed, would be added]
   sls: |
@@ -50,6 +53,15 @@ failures:
 
 only-addresses-and-names-are-written:
   differs: Salt writes any text as an address or a name.
+  ours:
+    /0/exit: 2
+    /0/files: (absent)
+    /0/states/0/changes/added: (absent)
+    /0/states/0/comment: "Invalid IP Address for bad (192.0.2.x)"
+    /0/states/0/result: false
+    /0/states/1/changes/192.0.2.1: (absent)
+    /0/states/1/comment: "A host's name must be a single line, not \"a\\n192.0.2.7 b\""
+    /0/states/1/result: false
   run: [state.sls case]
   says: [Invalid IP Address, must be a single line]
   sls: |

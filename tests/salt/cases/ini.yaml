@@ -34,6 +34,13 @@ sections-present-dry-run:
 
 sections-present:
   differs: Salt's ini.sections_present ends in a TypeError.
+  ours:
+    /0/exit: 0
+    /0/states/0/changes/added: {after: {}, before: null}
+    /0/states/0/result: true
+    /0/files: {one: "file 0644 top = 1\n\n[main]\n# why\na = 1\nb = 2\n\n[other]\nc = 3\n\n[added]\n", two: "file 0644 top = 1\n\n[main]\n# why\na = 1\nb=2\n\n[other]\nc = 3\n"}
+    /1/exit: 0
+    /1/states/0/result: true
   run: [state.sls case, state.sls case]
   says: ['"added": {', No anomaly detected]
   sls: |
@@ -51,6 +58,11 @@ failures:
 
 a-value-adds-no-section:
   differs: Salt writes the lines of a value as they are.
+  ours:
+    /0/exit: 2
+    /0/files: (absent)
+    /0/states/0/changes/main: (absent)
+    /0/states/0/result: false
   run: [state.sls case]
   says: [further lines indented]
   sls: |

@@ -79,6 +79,8 @@ select-and-reject:
 generator-is-used-up:
   sls: "{% set g = [1, 2] | select %}{{ g | list }} {{ g | list }}"
   differs: the result of map or select can be read more than once
+  ours:
+    /0/return: "[1, 2] [1, 2]"
 sum-min-max:
   files: *people
   sls: "{% from 'people.jinja' import people %}{{ [1, 2.5] | sum }} {{ people | sum('age') }} {{ [[1], [2]] | sum(start=[]) }} {{ [3, 1] | min }} {{ ['a', 'B'] | max }} {{ [1, 2] | avg }}"
@@ -109,6 +111,8 @@ yaml-long-lines:
 yaml-of-one-list-twice:
   sls: "{% set l = [1] %}{{ {'a': l, 'b': l} | yaml }}"
   differs: it is written twice, where Salt writes an alias
+  ours:
+    /0/return: "{a: [1], b: [1]}"
 yaml-keeps-the-order-of-pillar:
   files: {pillar/top.sls: "base: {'*': [p]}", pillar/p.sls: "k: {z: 1, a: {y: 1, b: 2}}"}
   sls: "{{ pillar.k | yaml }} {{ salt['pillar.get']('k') | yaml }} {{ pillar.k }} {{ pillar.k | json }} {{ ('{z: 1, a: 2}' | load_yaml) | yaml }}"
@@ -140,6 +144,8 @@ to-num-beyond-64-bits:
   sls: "{{ '18446744073709551615' | to_num }}"
   says: 64 bits
   differs: it is refused
+  ours:
+    /0: {exit: 1, error: true}
 to-num:
   sls: "{{ ['1', '1.5', 'x', 2] | map('to_num') | list }} {{ '0xff' | is_hex }} {{ 'fg' | is_hex }}"
 exactly-true:
@@ -161,6 +167,8 @@ regex-with-a-long-repeat-outside-ascii:
     {{ 'é' | regex_replace('\\w{1,255}', 'x') }}
   says: too large for text outside ASCII
   differs: it is refused
+  ours:
+    /0: {exit: 1, error: true}
 sets-from-lists:
   sls: "{{ [3, 1, 3] | unique }} {{ [3, 1] | union([1, 2]) }} {{ [3, 1] | intersect([1]) }} {{ [3, 1] | difference([1]) }} {{ [3, 1] | symmetric_difference([1, 2]) }} {{ [[1], [1]] | unique }}"
 sets-from-others:
@@ -222,6 +230,8 @@ xml-with-two-roots:
   sls: "{{ {'a': 1, 'b': 2} | xml }}"
   says: one key
   differs: it is refused, where Salt drops all but the last
+  ours:
+    /0: {exit: 1, error: true}
 urlize:
   sls: |
     {{ 'https://a.example/x?y=1&z=2, (www.b.example) <c@d.example>. ab.org/a_(b)) mailto:f@g.example http://192.0.2.1:80/ http://[::1] ftp://x.example a.b www.a@b.example' | urlize }}

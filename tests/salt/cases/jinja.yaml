@@ -104,6 +104,8 @@ loop-filter-sees-what-the-body-did:
 loop-filter-with-counters:
   sls: '{% set seen = [] %}{% for x in [1, 1] if x not in seen %}{% do seen.append(x) %}{{ loop.index }}{% endfor %}'
   differs: a loop that reads `loop` is filtered before its first turn
+  ours:
+    /0/return: "12"
 loop-filter-reads-the-outer-loop:
   sls: '{% for a in [1, 2, 3] if a > 1 %}{% for b in [1, 2, 3] if b == loop.index %}{{ a }}{{ b }} {% endfor %}{% endfor %}'
 loop-filter-in-a-recursion:
@@ -113,6 +115,8 @@ loop-filter-in-a-recursion-with-counters:
   sls: '{% for n in [[]] if true recursive %}{{ loop.index }}{{ loop(n) }}{% endfor %}'
   says: filter with select
   differs: it is refused
+  ours:
+    /0: {exit: 1, error: true}
 loop-else-when-no-turn-ends:
   sls: |
     {% for x in [1, 2] %}{% continue %}{% else %}a{% endfor %} {% for x in [1, 2] %}{% if x == 2 %}{% break %}{% endif %}{% else %}b{% endfor %}
@@ -124,6 +128,9 @@ loop-unpacks:
 unpacking-text:
   sls: "{% set a, b = 'xy' %}{{ b }}{{ a }}"
   differs: only lists and tuples are unpacked
+  ours:
+    /0: {exit: 1, error: true}
+  says: value is not iterable
 loop-over-a-bare-tuple:
   sls: "{% for x in 1, 2 %}{{ x }}{% endfor %} {% for x in 'a', 'b' if x == 'b' %}{{ x }}{% endfor %}"
 loop-has-its-own-scope:
@@ -184,6 +191,8 @@ line-comments:
   sls: "a ## gone\nb\n"
   says: line comments are not supported
   differs: they are refused
+  ours:
+    /0: {exit: 1, error: true}
 options-on-the-first-line:
   sls: |
     #jinja2: {"variable_start_string": "<<", "variable_end_string": ">>", "trim_blocks": true}
@@ -223,6 +232,9 @@ changing-the-pillar:
   sls: "{% do pillar.update({'new': 1}) %}"
   run: state.show_low_sls case,later
   differs: the change ends with the rendering
+  ours:
+    /0/return/0/__id__: "False-id"
+    /0/return/0/name: "False-id"
 keys-compare-as-sets:
   sls: "{% set a, b = {'x': 1, 'y': 1}.keys(), {'y': 2}.keys() %}{{ a >= b }} {{ a < b }} {{ a > a }} {{ b == ('y',) | unique }} {{ b == ['y'] }}"
 keys-that-are-equal:
@@ -281,6 +293,8 @@ import-does-not-pass-on-imports:
   files: {salt/a.jinja: "{% from 'b.jinja' import v %}{% import 'b.jinja' as b %}{% set w = v %}{% set _own = 1 %}", salt/b.jinja: '{% set v = 1 %}'}
   sls: "{% import 'a.jinja' as a %}{{ a.w }} {{ a.v is defined }} {{ a.b is defined }} {{ a._own is defined }}"
   differs: a module also offers what it imported
+  ours:
+    /0/return: "1 True True False"
 import-relative:
   files:
     salt/app/init.sls: "{% from './map.jinja' import v %}{% from '../top.jinja' import t %}{{ v }}{{ t }}: test.nop"
@@ -321,6 +335,9 @@ profile-block:
 print-statement:
   sls: '{% print 1 + 1 %}'
   differs: the undocumented print tag is refused
+  ours:
+    /0: {exit: 1, error: true}
+  says: unknown statement
 global-functions:
   sls: |
     {{ range(2, 8, 3) | list }} {{ range(3, 0, -1) | list }} {{ dict(a=1) }} {{ dict([('a', 1)], b=2) }} {{ dict({'a': 1}, **{'a': 2}) }}
@@ -347,6 +364,9 @@ names-that-are-words-of-python:
 name-with-an-accent:
   sls: '{% set é = 1 %}{{ é }}'
   differs: names are ASCII
+  ours:
+    /0: {exit: 1, error: true}
+  says: unexpected character
 
 text-split:
   sls: |

@@ -209,6 +209,8 @@ state-that-leaves-out-its-changes:
   run: [saltutil.sync_states, state.sls case]
   says: were not present in the state return
   differs: Salt's whole run ends in a KeyError. With us that one state fails.
+  ours:
+    /1: {exit: 2, states: [{changes: {}, comment: "The following keys were not present in the state return: ['changes', 'comment'].", result: false, state: "vague_|-a_|-a_|-partly"}]}
 
 module-run-and-conditions:
   comments: false
@@ -254,6 +256,9 @@ does-not-load:
   run: [saltutil.sync_modules, broken.f, needy.f, fine.f]
   says: [_modules/broken.py, SyntaxError, "No module named 'no_such_library'"]
   differs: Salt says only that the function is not available, and exits 255. We give the cause, and exit 1.
+  ours:
+    /1/exit: 1
+    /2/exit: 1
 
 imports-salt-internals:
   files:
@@ -264,3 +269,5 @@ imports-salt-internals:
   run: [saltutil.sync_modules, inside.f]
   says: [_modules/inside.py, "'salt.utils' is part of Salt"]
   differs: Of Salt's own Python package, only salt.exceptions is there.
+  ours:
+    /1: {exit: 1, error: true}

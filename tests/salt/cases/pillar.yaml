@@ -221,6 +221,9 @@ errors-fail-pillar-items:
   files:
     pillar/top.sls: "base: {'*': [nosuch]}"
   differs: A pillar with errors is an error, where Salt returns the rest with an _errors key.
+  ours:
+    /0: {exit: 1, error: true}
+  says: nosuch
 
 get:
   files: &data

@@ -18,6 +18,8 @@ python-is-refused:
   sls: "#!py\ndef run():\n    return {'a': {'test.nop': []}}\n"
   says: "the renderer 'py' is not supported"
   differs: only jinja, yaml, json and gpg are built in
+  ours:
+    /0: {exit: 1, error: true}
 nothing-left-after-jinja: {sls: "{% if false %}\na: test.nop\n{% endif %}\n"}
 
 context-of-a-file-at-the-top: {sls: "{% include 'where' %}: test.nop", files: {salt/where: *where}}
@@ -25,6 +27,9 @@ path-of-the-template:
   sls: '{{ tplpath }}: test.nop'
   says: '@ROOT@/salt/case.sls'
   differs: there is no cache, so it is the file in the roots
+  ours:
+    /0/return/0/__id__: "@ROOT@/salt/case.sls"
+    /0/return/0/name: "@ROOT@/salt/case.sls"
 context-of-nested-files:
   files:
     salt/a/b/init.sls: &state "{% include 'where' %}: test.nop"

@@ -318,6 +318,17 @@ onfail-all:
     b: {test.nop: [onfail_all: [failed, same]]}
 onfail-all-pulls-forward:
   differs: Salt does not run a later state first for onfail_all, and reports a cycle
+  ours:
+    /0/states/1/comment: "Failure!"
+    /0/states/1/state: "test_|-failed_|-failed_|-fail_without_changes"
+    /0/states/2/comment: "Success!"
+    /0/states/2/result: true
+    /0/states/2/state: "test_|-a_|-a_|-nop"
+    /1/states/1/comment: "If we weren't testing, this would be a failure!"
+    /1/states/1/state: "test_|-failed_|-failed_|-fail_without_changes"
+    /1/states/2/comment: "Success!"
+    /1/states/2/result: true
+    /1/states/2/state: "test_|-a_|-a_|-nop"
   sls: |
     z: test.nop
     a: {test.nop: [require: [z], onfail_all: [failed]]}
@@ -393,6 +404,13 @@ prereq-target-that-waits-for-changes:
     same: test.succeed_without_changes
 prereq-target-that-was-passed-over:
   differs: Salt reports a cycle where there is none
+  ours:
+    /0/exit: 0
+    /0/states/2/comment: "No changes detected"
+    /0/states/2/result: true
+    /1/exit: 0
+    /1/states/2/comment: "No changes detected"
+    /1/states/2/result: true
   says: No changes detected
   sls: |
     same: test.succeed_without_changes
@@ -401,6 +419,14 @@ prereq-target-that-was-passed-over:
 prereq-target-whose-requisite-fails:
   run: state.sls case
   differs: Salt runs the state with the prereq, and reports None for its target
+  ours:
+    /0/states/1/changes/testing: (absent)
+    /0/states/1/comment: "One or more requisite failed: case.failed"
+    /0/states/1/result: false
+    /0/states/1/state: "test_|-b_|-b_|-succeed_with_changes"
+    /0/states/2/comment: "One or more requisite failed: case.b"
+    /0/states/2/result: false
+    /0/states/2/state: "test_|-a_|-a_|-succeed_with_changes"
   says: ["requisite failed: case.failed", "requisite failed: case.b"]
   sls: |
     a: {test.succeed_with_changes: [prereq: [test: b]]}
@@ -455,6 +481,9 @@ prereq-target-would-fail:
 prereq-that-fails-stops-its-target:
   run: state.sls case
   differs: Salt reports the result of the preview, None, for a target that never ran
+  ours:
+    /0/states/1/comment: "One or more requisite failed: case.a"
+    /0/states/1/result: false
   says: "One or more requisite failed: case.a"
   sls: |
     a: {test.fail_without_changes: [prereq: [test: changed]]}

@@ -52,8 +52,27 @@ empty-sls:
   sls: |
     one: {salt.state: [tgt: minion, sls: empty]}
   differs: An SLS that renders to nothing is no failure.
+  ours:
+    /0/exit: 0
+    /0/states/0/changes/out: (absent)
+    /0/states/0/changes/ret: (absent)
+    /0/states/0/result: true
+    /1/exit: 0
+    /1/states/0/changes/out: (absent)
+    /1/states/0/changes/ret: (absent)
+    /1/states/0/result: true
+    /2/exit: 0
+    /2/states/0/changes/out: (absent)
+    /2/states/0/changes/ret: (absent)
+    /2/states/0/result: true
 no-way-out-of-a-dry-run:
   sls: |
     one: {salt.state: [tgt: minion, sls: write, test: False]}
   run: [state.sls case test=True, $ test ! -e plain]
   differs: Salt writes the file.
+  ours:
+    /0/files: (absent)
+    /0/states/0/changes/ret/minion/file_|-@WORK@~1plain_|-@WORK@~1plain_|-managed/changes/diff: (absent)
+    /0/states/0/changes/ret/minion/file_|-@WORK@~1plain_|-@WORK@~1plain_|-managed/changes/newfile: "@WORK@/plain"
+    /0/states/0/changes/ret/minion/file_|-@WORK@~1plain_|-@WORK@~1plain_|-managed/result: null
+    /1/exit: 0

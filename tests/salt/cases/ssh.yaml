@@ -59,6 +59,11 @@ auth-failures:
 
 auth-mistyped-key-locks-nobody-out:
   differs: Salt removes the old keys before it finds that the new one is invalid.
+  ours:
+    /0/files: (absent)
+    /0/states/0/changes/AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB: (absent)
+    /1/exit: 0
+    /1/text: "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB first\n"
   run: [state.sls case, $ grep first authorized]
   says: [Invalid public ssh key]
   sls: |

@@ -36,6 +36,8 @@ show-lowstate-of-a-broken-tree:
   files: {salt/top.sls: "base: {'*': [absent]}"}
   run: state.show_lowstate
   differs: Salt prints the errors and exits 0
+  ours:
+    /0: {exit: 1, error: true}
   says: No matching sls found
 sls-several: {run: ["state.sls b,a", "state.apply 'a, b'", "state.sls '[a, b]'"]}
 sls-glob: {run: "state.sls 's*'"}
@@ -46,6 +48,8 @@ sls-in-the-configured-environment: {config: {saltenv: user}, run: state.sls mine
 sls-is-looked-for-in-user-too:
   run: state.sls mine
   differs: Salt looks only in base
+  ours:
+    /0: {exit: 0, states: [{changes: {}, comment: "Success!", result: true, state: "test_|-mine_|-mine_|-nop"}]}
   says: test_|-mine_|-mine_|-nop
 sls-in-base-wins:
   files: {salt/a.sls: "base: test.nop", user/a.sls: "user: test.nop"}
@@ -61,7 +65,12 @@ pillar-that-is-no-mapping: {run: state.sls a pillar=text, says: must be formatte
 dry-runs: {run: [state.test a, state.test, state.sls a test=False, state.sls a test=flase, state.sls a Test=True]}
 dry-run-by-configuration: {config: {test: true}, run: [state.sls a, state.sls a test=False]}
 dry-run-by-pillar: {files: {<<: *tree, pillar/top.sls: "base: {'*': [p]}", pillar/p.sls: "test: True"}, run: state.sls a}
-mock-is-refused: {run: state.sls a mock=True, differs: not supported, says: "'mock' is not supported"}
+mock-is-refused:
+  run: state.sls a mock=True
+  differs: not supported
+  ours:
+    /0: {exit: 1, error: true}
+  says: "'mock' is not supported"
 queue-is-accepted: {run: state.sls a queue=True concurrent=True}
 sls-without-a-name: {run: state.sls, says: Passed invalid arguments}
 sls-id: {run: [state.sls_id b2 b, state.sls_id shared a]}
@@ -70,6 +79,8 @@ sls-id-applies-extend:
   files: {salt/a.sls: "a: test.succeed_without_changes\nextend: {a: {test: [comment: extended]}}"}
   run: state.sls_id a a
   differs: Salt drops every extend here
+  ours:
+    /0/states/0/comment: "extended"
   says: extended
 single: {run: [state.single test.succeed_with_changes x comment=hi, state.single test.succeed_with_changes name=x test=True]}
 single-that-fails: {run: state.single test.fail_without_changes x}
@@ -102,12 +113,21 @@ test-get-opts:
   config: {colour: red}
   files: {salt/a.sls: "{{ salt.test.get_opts().colour }}: test.nop"}
   run: state.sls a
-test-versions: {run: test.versions_report, differs: the versions are ours, says: "Follows Salt: 3007"}
+test-versions:
+  run: test.versions_report
+  differs: the versions are ours
+  ours:
+    /0/return: "qubesctl-rs: 0.1.0\nFollows Salt: 3007.16"
+  says: "Follows Salt: 3007"
 sys-reload-modules: {run: sys.reload_modules}
 sys-argspec: {run: sys.argspec test.echo, ignore: defaults}
 sys-documentation:
   run: [sys.doc test.ping, sys.state_doc test.nop]
   differs: the texts are ours
+  ours:
+    /0/return/test.ping: "Answer True, which shows that the machine can be reached.\n\ntest.ping()"
+    /1/return/test: (absent)
+    /1/return/test.nop: "Do nothing.\n\nArguments: name"
   says: [Answer True, Do nothing.]
 showing-under-test-is-a-dry-run:
   run: [state.show_low_sls case test=True]

@@ -106,6 +106,8 @@ subfilter:
               minion: [b]
               other: [c]
   differs: it works as documented, where Salt crashes
+  ours:
+    /0: {exit: 0, return: {base: ["a", "b"]}}
 
 jinja:
   config: {grains: {role: web}}
@@ -141,6 +143,8 @@ broken-yaml-fails:
     salt/top.sls: "base:\n  *:\n    - a\n"
   says: ['top.sls:2']
   differs: a broken top is an error, where Salt logs it and goes on with no states
+  ours:
+    /0: {exit: 1, error: true}
 
 first-root-wins:
   config: {file_roots: {base: ['@ROOT@/user', '@ROOT@/salt']}}
@@ -165,6 +169,8 @@ each-sls-once:
   files:
     salt/top.sls: "base: {'*': [a, b], minion: [a]}"
   differs: state.show_top names an SLS once, at its first mention.
+  ours:
+    /0/return/base: ["a", "b"]
 
 unknown-setting:
   files:

@@ -14,6 +14,8 @@ dates-are-text: {sls: "- 2020-01-02\n- 2020-01-02 03:04:05\n- 2020-01-02T03:04:0
 integer-beyond-64-bits:
   sls: "[123456789012345678901234567890]"
   differs: it stays text, with every digit
+  ours:
+    /0/return: "['123456789012345678901234567890']"
 keys-have-types: {sls: "{1: a, 1.5: b, no: c, ~: d, '2': e, 010: f}"}
 plain-text: {sls: "- a:b\n- a#b\n- a #b\n- http://x/y?z=1\n- -a\n- ?a\n- a, b\n- a 'b' \"c\"\n- é €\n- a\n  b\n\n  c\n"}
 single-quotes: {sls: "- 'it''s'\n- 'a\\nb'\n- 'a\n  b\n\n  c'\n"}
