@@ -16,6 +16,7 @@ mod outcome;
 mod own_modules;
 mod run;
 mod session;
+mod source_host;
 mod supplier;
 
 pub use crate::data::arguments::Params;

@@ -53,7 +53,7 @@ pub const FUNCTIONS: &[Function] = &[
 
 /// A source that is not on this machine is fetched into a file with no name, on the disk of `near`.
 pub fn open(
-    source: &Source,
+    source: &crate::system::source::FileSource,
     demanded: Option<&Checksum>,
     format: Format,
     params: &Params,

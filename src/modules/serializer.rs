@@ -1,99 +1,24 @@
-//! Salt's `yaml` and `json` serializers, with their options.
+//! TRANSITIONAL: use `system::serializer`.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use crate::data::{ParseError, Value, json, yaml};
+use crate::data::{ParseError, Value};
 use crate::engine::Params;
+use crate::system::serializer;
 
 #[derive(Clone, Copy)]
-pub enum Serializer {
-    Yaml,
-    Json,
-}
+pub struct Serializer(serializer::Serializer);
 
 impl Serializer {
     pub fn named(name: &str) -> Result<Self> {
-        match name {
-            "yaml" => Ok(Self::Yaml),
-            "json" => Ok(Self::Json),
-            other => bail!("The {other} serializer is not supported; yaml and json are"),
-        }
+        serializer::Serializer::named(name).map(Self)
     }
 
     pub fn parse(self, text: &str) -> Result<Value, ParseError> {
-        match self {
-            Self::Yaml => yaml::parse(text),
-            Self::Json => json::parse(text),
-        }
+        self.0.parse(text)
     }
 
-    /// With no last newline.
     pub fn write(self, data: &Value, options: &Params) -> Result<String> {
-        let known = match self {
-            Self::Yaml => {
-                "default_flow_style, indent, width, allow_unicode, sort_keys, explicit_start"
-            }
-            Self::Json => "indent, sort_keys, ensure_ascii, separators",
-        };
-        let is_known = |name: &Value| known.split(", ").any(|known| name.as_str() == Some(known));
-        if let Some(other) = options.named.keys().find(|name| !is_known(name)) {
-            bail!("The serializer option '{other}' is not supported; {known} are");
-        }
-        match self {
-            Self::Yaml => write_yaml(data, options),
-            Self::Json => write_json(data, options),
-        }
+        self.0.write(data, &options.named)
     }
-}
-
-/// This serializer sorts even the mappings of an SLS, which Salt's other YAML writers leave in order.
-fn sortable(value: &Value) -> Value {
-    match value {
-        Value::Map(map) => Value::Map(
-            map.iter()
-                .map(|(key, item)| (key, sortable(item)))
-                .collect(),
-        ),
-        Value::List(items) => items.iter().map(sortable).collect(),
-        scalar => scalar.clone(),
-    }
-}
-
-fn write_yaml(data: &Value, options: &Params) -> Result<String> {
-    let defaults = yaml::Layout::default();
-    let number = |name, default| anyhow::Ok(options.int(name)?.map_or(Ok(default), i32::try_from)?);
-    let layout = yaml::Layout {
-        flow: yaml::Flow::from_option(&options.get("default_flow_style").into()),
-        sort_keys: options.flag("sort_keys", true),
-        allow_unicode: options.flag("allow_unicode", false),
-        indent: number("indent", defaults.indent)?,
-        width: number("width", defaults.width)?,
-    };
-    let text = yaml::dump(&sortable(data), layout)?;
-    let start = if options.flag("explicit_start", false) {
-        "---\n"
-    } else {
-        ""
-    };
-    let body = text
-        .strip_suffix("\n...\n")
-        .or(text.strip_suffix('\n'))
-        .unwrap_or(&text);
-    Ok(format!("{start}{body}"))
-}
-
-fn write_json(data: &Value, options: &Params) -> Result<String> {
-    let indent = options.int("indent")?;
-    let separators = options.texts("separators")?;
-    let layout = json::Layout {
-        indent: indent.map(|indent| usize::try_from(indent).unwrap_or(0)),
-        sort_keys: options.flag("sort_keys", false),
-        ensure_ascii: options.flag("ensure_ascii", false),
-        separators: match &separators[..] {
-            [] => None,
-            [comma, colon] if comma.len().max(colon.len()) < 16 => Some((comma, colon)),
-            _ => bail!("'separators' must be a list of two short texts"),
-        },
-    };
-    json::dump_within_limit(data, layout)
 }

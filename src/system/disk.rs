@@ -55,3 +55,23 @@ pub fn write_in_place(_: Permit, path: impl AsRef<Path>, bytes: &[u8]) -> Result
 pub fn open(_: Permit, path: impl AsRef<Path>, options: &OpenOptions) -> Result<File> {
     options.open(path)
 }
+
+/// Makes a link, atomically in place of any file or link that is there.
+pub fn place_link(_: Permit, target: impl AsRef<Path>, link: impl AsRef<Path>) -> Result<()> {
+    super::files::transfer::place_link(target.as_ref(), link.as_ref())
+}
+
+/// Removes a file, a link or a whole directory, and says whether there was one.
+pub fn remove(_: Permit, path: impl AsRef<Path>) -> Result<bool> {
+    super::paths::remove(path.as_ref())
+}
+
+/// Adds to the end of a file, which is created if need be.
+pub fn append(_: Permit, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+    let mut file = File::options().append(true).create(true).open(path)?;
+    std::io::Write::write_all(&mut file, bytes)
+}
+
+pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    fs::read(path)
+}

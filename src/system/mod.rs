@@ -13,6 +13,7 @@ pub mod download;
 pub mod environment;
 #[allow(unsafe_code)]
 pub mod ffi;
+pub mod files;
 pub mod glob;
 pub mod hmac;
 pub mod packages;
@@ -23,7 +24,9 @@ pub mod process;
 pub mod random;
 pub mod running_as;
 pub mod scratch;
+pub mod serializer;
 pub mod shield;
+pub mod source;
 mod staged;
 pub mod systemd;
 pub mod timezone;

@@ -2,7 +2,10 @@
 
 #![expect(clippy::disallowed_methods, reason = "nothing here outlives the run")]
 
+use std::fs::Permissions;
 use std::io::Result;
+use std::os::unix::fs::{PermissionsExt, fchown};
+use std::path::Path;
 
 use tempfile::{Builder, NamedTempFile, TempDir};
 
@@ -15,4 +18,23 @@ pub fn file() -> Result<NamedTempFile> {
 
 pub fn directory() -> Result<TempDir> {
     Builder::new().prefix(PREFIX).tempdir()
+}
+
+/// As [`file`], with a name that ends in `suffix`.
+pub fn file_in(directory: impl AsRef<Path>, suffix: &str) -> Result<NamedTempFile> {
+    Builder::new()
+        .prefix(PREFIX)
+        .suffix(suffix)
+        .tempfile_in(directory)
+}
+
+pub fn directory_in(parent: impl AsRef<Path>) -> Result<TempDir> {
+    Builder::new().prefix(PREFIX).tempdir_in(parent)
+}
+
+/// Gives a scratch file its mode, and its owner if that is another user.
+pub fn hand_over(file: &NamedTempFile, mode: u32, uid: Option<u32>) -> Result<()> {
+    file.as_file()
+        .set_permissions(Permissions::from_mode(mode))?;
+    fchown(file.as_file(), uid, None)
 }

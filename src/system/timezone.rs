@@ -5,8 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{Permit, config_file};
-use crate::modules::file::transfer::place_link;
+use super::{Permit, config_file, disk};
 
 const LOCALTIME: &str = "/etc/localtime";
 const DEBIAN_NAME: &str = "/etc/timezone";
@@ -44,7 +43,8 @@ pub fn is_current(zone: &str) -> Result<bool> {
 
 pub fn set(permit: Permit, zone: &str) -> Result<()> {
     let (file, _) = rules(zone)?;
-    place_link(&file, LOCALTIME.as_ref()).with_context(|| format!("cannot replace {LOCALTIME}"))?;
+    disk::place_link(permit, &file, LOCALTIME)
+        .with_context(|| format!("cannot replace {LOCALTIME}"))?;
     if Path::new(DEBIAN_NAME).exists() {
         config_file::write_lines(permit, DEBIAN_NAME, &[zone.to_owned()])?;
     }

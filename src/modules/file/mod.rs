@@ -1,22 +1,19 @@
 //! `file.*`, and what the file states share with it.
 
 pub mod change;
-pub mod document;
-pub mod edit;
 mod find;
 pub mod inspect;
-pub mod line;
-pub mod permissions;
 pub mod source;
-pub mod text;
-pub mod transfer;
+
+// TRANSITIONAL: import these from `system`.
+pub use crate::system::files::{document, edit, line, permissions, text, transfer};
+pub use crate::system::source::cache_directory;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::data::Value;
-use crate::engine::{Machine, Params};
+use crate::engine::Params;
 use crate::system::paths;
 
 pub fn path_argument(params: &Params, name: &str) -> Result<PathBuf> {
@@ -29,14 +26,4 @@ fn absolute_argument(params: &Params, name: &str) -> Result<PathBuf> {
         bail!("File path must be absolute: {}", path.display());
     }
     Ok(path)
-}
-
-/// Salt's `cachedir`.
-pub fn cache_directory(machine: &Machine) -> PathBuf {
-    let configured = machine
-        .config()
-        .opts
-        .get("cachedir")
-        .and_then(Value::as_str);
-    configured.unwrap_or("/var/cache/salt/minion").into()
 }

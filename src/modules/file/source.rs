@@ -1,352 +1,41 @@
-//! Where a file's contents come from: the state roots, this machine or the web.
+//! TRANSITIONAL: use `system::source`.
 
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use anyhow::Result;
 
-use anyhow::{Context, Result, bail};
-
-use super::permissions::mode_of;
-use crate::data::{Map, Value};
+use crate::data::Map;
+use crate::data::arguments::Arguments;
 use crate::engine::{Machine, Params, Template};
-use crate::system::checksum::{Algorithm, Checksum, Hasher};
-use crate::system::download::{self, Client};
-use crate::system::paths;
-use crate::tree::EntryKind;
+use crate::system::source::{Fetching, FileSource, Templating};
 
-/// For what has to be in memory as a whole: templates, scripts, lists of hashes or keys.
-const READ_LIMIT: usize = 64 << 20;
+pub struct Source;
 
-enum Location {
-    Roots(String),
-    Local(PathBuf),
-    Web(String),
-}
+impl Source {
+    pub fn new<'a>(
+        machine: &'a Machine<'a>,
+        params: &Params,
+        text: &str,
+    ) -> Result<FileSource<'a>> {
+        Templating::parse(params)?;
+        Ok(FileSource::new(machine, text)?.fetching(&Fetching::parse(params)?))
+    }
 
-pub struct Source<'a> {
-    machine: &'a Machine<'a>,
-    /// Of the call that names it: `verify_ssl`, `skip_verify`, `source_hash_name`.
-    params: &'a Params,
-    location: Location,
-    /// As written, less any password.
-    pub shown: String,
-    source_hash: Option<String>,
-}
-
-/// What is known of a source without fetching it.
-pub struct Found {
-    pub size: Option<u64>,
-    pub mode: Option<u32>,
-}
-
-impl<'a> Source<'a> {
-    pub fn new(machine: &'a Machine<'a>, params: &'a Params, text: &str) -> Result<Self> {
-        let shown = download::redact(text);
-        let location = match text.split_once("://") {
-            Some(("salt", _)) => Location::Roots(text.to_owned()),
-            Some(("file", path)) => Location::Local(path.into()),
-            Some(_) if download::is_web_url(text) => Location::Web(text.to_owned()),
-            Some((scheme, _)) if !scheme.contains('/') => {
-                bail!("Cannot fetch {shown}: a source is a path or a salt, file, http or https URL")
-            }
-            _ => Location::Local(paths::expand_user(text).into()),
-        };
-        Ok(Self {
+    pub fn choose<'a>(machine: &'a Machine<'a>, params: &Params) -> Result<FileSource<'a>> {
+        Templating::parse(params)?;
+        FileSource::choose(
             machine,
-            params,
-            location,
-            shown,
-            source_hash: None,
-        })
-    }
-
-    /// A hash, or the path or URL of a file of hashes.
-    #[must_use]
-    pub fn with_hash(self, source_hash: Option<String>) -> Self {
-        Self {
-            source_hash,
-            ..self
-        }
-    }
-
-    pub fn has_hash(&self) -> bool {
-        self.source_hash.is_some()
-    }
-
-    /// From `source` and `source_hash`. Of a list, the first that exists.
-    pub fn choose(machine: &'a Machine<'a>, params: &'a Params) -> Result<Self> {
-        let candidate = |entry: &Value| -> Result<Self> {
-            // An entry may carry its own hash: `- URL: HASH`.
-            let (text, own_hash) = match entry.as_map().and_then(|entry| entry.iter().next()) {
-                Some((text, hash)) => (text, Some(hash).filter(|hash| hash.is_true())),
-                None => (entry, None),
-            };
-            let source_hash = own_hash.or(params.get("source_hash").filter(|hash| hash.is_true()));
-            Ok(Self::new(machine, params, &text.to_string())?
-                .with_hash(source_hash.map(Value::to_string)))
-        };
-        let source = params.required("source")?;
-        let Some(entries) = source.as_list() else {
-            return candidate(source);
-        };
-        let mut refusals = String::new();
-        for entry in entries {
-            let source = candidate(entry)?;
-            let exists = match &source.location {
-                Location::Roots(url) => machine.supplier().stat(url)?.is_some(),
-                Location::Local(path) => path.exists(),
-                Location::Web(url) => {
-                    let probed = source.client().probe(url);
-                    probed
-                        .map_err(|cause| refusals += &format!("\n{cause:#}"))
-                        .is_ok()
-                }
-            };
-            if exists {
-                return Ok(source);
-            }
-        }
-        bail!("none of the specified sources were found{refusals}")
-    }
-
-    /// `None` when it is no file. A server is not asked.
-    pub fn find(&self) -> Result<Option<Found>> {
-        Ok(match &self.location {
-            Location::Roots(url) => {
-                let entry = self
-                    .machine
-                    .supplier()
-                    .stat(url)?
-                    .filter(|entry| entry.kind == EntryKind::File);
-                entry.map(|entry| Found {
-                    size: Some(entry.size),
-                    mode: Some(entry.mode & 0o7777),
-                })
-            }
-            Location::Local(path) => {
-                let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
-                metadata.map(|metadata| Found {
-                    size: Some(metadata.len()),
-                    mode: Some(mode_of(&metadata)),
-                })
-            }
-            Location::Web(_) => Some(Found {
-                size: None,
-                mode: None,
-            }),
-        })
-    }
-
-    /// Like [`Source::find`], with Salt's words for one that is missing.
-    pub fn require(&self, saltenv: &str) -> Result<Found> {
-        self.find()?.with_context(|| match &self.location {
-            Location::Local(path) => format!("Local file source {} does not exist", path.display()),
-            _ => format!(
-                "Source file {} not found in saltenv '{saltenv}'",
-                self.shown
-            ),
-        })
-    }
-
-    pub fn local_path(&self) -> Option<&Path> {
-        match &self.location {
-            Location::Local(path) => Some(path),
-            _ => None,
-        }
-    }
-
-    pub fn is_on_the_web(&self) -> bool {
-        matches!(self.location, Location::Web(_))
-    }
-
-    /// The last part of its path.
-    pub fn file_name(&self) -> &str {
-        let path = match self.location {
-            Location::Local(_) => &self.shown,
-            _ => self.shown.split(['?', '#']).next().unwrap_or_default(),
-        };
-        path.rsplit('/').next().unwrap_or_default()
-    }
-
-    /// What `source_hash` demands of it. A download needs one, unless `skip_verify` is set.
-    /// `destination` helps to pick the line in a file of hashes.
-    pub fn demanded_checksum(&self, destination: Option<&Path>) -> Result<Option<Checksum>> {
-        if self.params.flag("skip_verify", false) {
-            return Ok(None);
-        }
-        let Some(given) = &self.source_hash else {
-            if self.is_on_the_web() {
-                bail!(
-                    "Unable to verify upstream hash of source file {}, please set source_hash or set skip_verify to True",
-                    self.shown
-                );
-            }
-            return Ok(None);
-        };
-        if !given.starts_with('/') && !given.contains("://") {
-            return Checksum::parse(given).map(Some);
-        }
-        let listing = Self::new(self.machine, self.params, given)?;
-        if listing.find()?.is_none() {
-            bail!("Source hash file {} not found", listing.shown);
-        }
-        let chosen = self.params.text("source_hash_name")?;
-        let destination = destination.and_then(|path| path.file_name()?.to_str());
-        let names: Vec<&str> = [chosen.as_deref(), destination, Some(self.file_name())]
-            .into_iter()
-            .flatten()
-            .collect();
-        let found = Checksum::find_in(&String::from_utf8_lossy(&listing.read(None)?), &names);
-        found
-            .map(Some)
-            .with_context(|| format!("Source hash file {} holds no hash", listing.shown))
-    }
-
-    pub fn is_in_the_roots(&self) -> bool {
-        matches!(self.location, Location::Roots(_))
-    }
-
-    /// Its actual checksum, where that can be had without a transfer.
-    pub fn checksum(&self) -> Result<Option<Checksum>> {
-        let algorithm = Algorithm::Sha256;
-        Ok(match &self.location {
-            Location::Roots(url) => Some(Checksum {
-                algorithm,
-                digest: self.machine.supplier().digest(url)?.into(),
-            }),
-            Location::Local(path) => Some(
-                algorithm
-                    .of_file(path)
-                    .with_context(|| self.cannot_read())?,
-            ),
-            Location::Web(_) => None,
-        })
-    }
-
-    /// Streams it. After an error, what reached `sink` must be thrown away.
-    pub fn copy_to(&self, sink: &mut dyn Write, demanded: Option<&Checksum>) -> Result<()> {
-        let mut sink = Hashing {
-            sink,
-            hasher: demanded.map(|demanded| demanded.algorithm.hasher()),
-        };
-        match &self.location {
-            Location::Roots(url) => self.machine.supplier().fetch(url, &mut sink)?,
-            Location::Local(path) => {
-                io::copy(
-                    &mut File::open(path).with_context(|| self.cannot_read())?,
-                    &mut sink,
-                )?;
-            }
-            Location::Web(url) => self.client().fetch(url, &mut sink)?,
-        }
-        match demanded.zip(sink.hasher.map(Hasher::finish)) {
-            Some((demanded, actual)) if *demanded != actual => bail!(
-                "Specified {} checksum for {} ({}) does not match actual checksum ({})",
-                demanded.algorithm.name(),
-                self.shown,
-                demanded.hex(),
-                actual.hex()
-            ),
-            _ => Ok(()),
-        }
-    }
-
-    pub fn read(&self, demanded: Option<&Checksum>) -> Result<Vec<u8>> {
-        let mut whole = Bounded(Vec::new());
-        self.copy_to(&mut whole, demanded)?;
-        Ok(whole.0)
-    }
-
-    /// Renders it as the call's `template`.
-    pub fn render(&self, variables: &Map, demanded: Option<&Checksum>) -> Result<String> {
-        let template = match &self.location {
-            Location::Roots(url) => Template::Source(url.clone()),
-            _ => {
-                let text = String::from_utf8(self.read(demanded)?);
-                Template::Text(
-                    text.with_context(|| format!("The template {} is not UTF-8", self.shown))?,
-                )
-            }
-        };
-        render(self.machine, self.params, &template, variables)
-    }
-
-    fn cannot_read(&self) -> String {
-        format!("cannot read {}", self.shown)
-    }
-
-    fn client(&self) -> Client {
-        let options = &self.machine.config().opts;
-        let option = |name| options.get(name).filter(|value| value.is_true());
-        let login = option("proxy_username").zip(option("proxy_password"));
-        let login = login.map_or(String::new(), |(user, password)| {
-            let escaped =
-                |part: &Value| download::escape(&part.to_string(), u8::is_ascii_alphanumeric);
-            format!("{}:{}@", escaped(user), escaped(password))
-        });
-        let proxy = option("proxy_host").zip(option("proxy_port"));
-        Client {
-            // As in Salt, a null is no waiver.
-            verifies_certificates: self.params.get("verify_ssl").is_none_or(Value::is_true),
-            proxy: proxy.map(|(host, port)| format!("http://{login}{host}:{port}")),
-        }
+            params.required("source")?,
+            params.get("source_hash"),
+            &Fetching::parse(params)?,
+        )
     }
 }
 
-/// Has the controller render a template, in the language that the call's `template` names.
 pub fn render(
     machine: &Machine,
     params: &Params,
     template: &Template,
     variables: &Map,
 ) -> Result<String> {
-    if let Some(language) = params
-        .text("template")?
-        .filter(|language| language != "jinja")
-    {
-        bail!("Specified template format {language} is not supported");
-    }
-    params
-        .map("context")
-        .context("Context must be formed as a dict")?;
-    params
-        .map("defaults")
-        .context("Defaults must be formed as a dict")?;
+    Templating::parse(params)?;
     machine.supplier().render(template, variables)
-}
-
-struct Hashing<'a> {
-    sink: &'a mut dyn Write,
-    hasher: Option<Hasher>,
-}
-
-impl Write for Hashing<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.sink.write_all(bytes)?;
-        self.hasher
-            .as_mut()
-            .map_or(Ok(bytes.len()), |hasher| hasher.write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.sink.flush()
-    }
-}
-
-struct Bounded(Vec<u8>);
-
-impl Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > READ_LIMIT {
-            return Err(io::Error::other(format!(
-                "it is larger than {} MiB",
-                READ_LIMIT >> 20
-            )));
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
 }

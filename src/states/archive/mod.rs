@@ -112,7 +112,7 @@ struct Extraction<'a> {
     params: &'a Params,
     is_dry_run: bool,
     directory: PathBuf,
-    source: Source<'a>,
+    source: crate::system::source::FileSource<'a>,
     demanded: Option<Checksum>,
     format: Format,
     selection: Selection,

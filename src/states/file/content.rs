@@ -11,7 +11,7 @@ use super::shown;
 use crate::data::{Args, Map, Value, python};
 use crate::engine::{Machine, Params, StateCall, Template};
 use crate::modules::file::permissions::{mode_argument, show_mode};
-use crate::modules::file::source::{self, Source};
+use crate::modules::file::source;
 use crate::modules::file::text::{DIFF_LIMIT, Encoding};
 use crate::render::Environment;
 use crate::system::checksum::Checksum;
@@ -22,7 +22,7 @@ pub enum Content<'a> {
     InMemory(Vec<u8>),
     /// Streamed, and only when the file differs.
     Fetched {
-        source: Source<'a>,
+        source: crate::system::source::FileSource<'a>,
         size: Option<u64>,
         demanded: Option<Checksum>,
     },
@@ -78,7 +78,7 @@ impl<'a> Content<'a> {
 
     /// `size` is the source's, where it is known.
     pub fn of_source(
-        source: Source<'a>,
+        source: crate::system::source::FileSource<'a>,
         size: Option<u64>,
         call: &StateCall,
         path: &Path,

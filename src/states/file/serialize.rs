@@ -12,8 +12,8 @@ use crate::engine::{Machine, Outcome, Params, StateCall, Status};
 use crate::map;
 use crate::modules::file::document::Document;
 use crate::modules::file::text::Encoding;
-use crate::modules::serializer::Serializer;
 use crate::render::Environment;
+use crate::system::serializer::Serializer;
 
 pub const ARGUMENTS: &str = "dataset dataset_pillar serializer formatter serializer_opts merge_if_exists user group mode \
     makedirs create backup show_changes encoding encoding_errors check_cmd tmp_dir tmp_ext";
@@ -132,5 +132,5 @@ fn write(format: Serializer, data: &Value, params: &Params) -> Result<String> {
                 .context("'serializer_opts' must be a list of options with their values")?,
         );
     }
-    Ok(format.write(data, &options.into())? + "\n")
+    Ok(format.write(data, &options)? + "\n")
 }

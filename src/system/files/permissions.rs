@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail};
 use nix::fcntl::AtFlags;
 use nix::unistd::{Gid, Group, Uid, User, fchownat};
 
+use crate::data::arguments::{FromValue, Params};
 use crate::data::{Map, Value};
-use crate::engine::Params;
 use crate::system::atomic::{self, Overrides};
 
 /// A user or group, by name or number.
@@ -66,6 +66,18 @@ pub fn parse_mode(name: &str, value: &Value) -> Result<u32> {
         .ok()
         .filter(|mode| *mode <= 0o7777);
     mode.with_context(|| format!("'{name}' must be octal digits such as '0644', not '{value}'"))
+}
+
+/// A `mode` or `umask` argument.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FileMode(pub u32);
+
+impl FromValue for FileMode {
+    const TYPE_NAME: &'static str = "mode";
+
+    fn from_value(name: &str, value: &Value) -> Result<Self> {
+        parse_mode(name, value).map(Self)
+    }
 }
 
 pub fn mode_argument(params: &Params, name: &str) -> Result<Option<u32>> {

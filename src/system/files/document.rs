@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::text::{self, Encoding};
 use super::transfer::{copy_file, owner_of};
 use crate::data::Value;
-use crate::engine::Params;
+use crate::data::arguments::Params;
 use crate::system::atomic;
 use crate::system::paths;
 

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use anyhow::{Result, bail};
 
+use crate::data::arguments::Params;
 use crate::data::text::looks_binary;
-use crate::engine::Params;
 use crate::system::diff;
 
 /// Larger files are compared and replaced like any other, but `changes` has no diff of them.

@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, bail};
 
 use super::text::{ending_of, lines, without_ending};
+use crate::data::arguments::Params;
 use crate::data::regex::{Flags, Regex};
-use crate::engine::Params;
 
 struct Editor<'a> {
     /// After a final line ending comes one empty entry, as in Salt.

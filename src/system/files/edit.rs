@@ -4,8 +4,8 @@ use anyhow::{Context, Result, bail};
 
 use super::text::{ending_of, lines, without_ending};
 use crate::data::Value;
+use crate::data::arguments::Params;
 use crate::data::regex::{self, Flags, Regex};
-use crate::engine::Params;
 
 /// A number, a name or a list of names; `MULTILINE` by default.
 pub fn flags(params: &Params) -> Result<Flags> {

@@ -1,0 +1,8 @@
+//! What the `file.*` states and functions share.
+
+pub mod document;
+pub mod edit;
+pub mod line;
+pub mod permissions;
+pub mod text;
+pub mod transfer;
