@@ -4,23 +4,24 @@ use std::ffi::OsStr;
 use std::io::Write;
 
 use anyhow::{Context, Result};
-use clap::{Command, CommandFactory};
+use clap::Command;
 use clap_complete::env::{CompleteEnv, Shells};
 use clap_complete::{ArgValueCompleter, CompletionCandidate};
 
+use super::commands::{self, Subcommand};
 use super::flags::Flags;
 use crate::dispatch::CATALOG;
 use crate::qubes::Admin;
 use crate::tree::{Config, ConfigOverrides, Files, Roots, sls};
 
 const VARIABLE: &str = "QUBESCTL_COMPLETE";
-const COMMANDS: [&str; 5] = ["check", "doctor", "explain", "generate", "plan"];
-const TAKE_SLS: [&str; 8] = [
+const TAKE_SLS: &[&str] = &[
     "state.apply",
     "state.sls",
     "state.show_sls",
     "state.show_low_sls",
     "state.sls_id",
+    "apply",
     "check",
     "explain",
     "plan",
@@ -52,7 +53,8 @@ pub fn write_script(shell: &str, program: &str, sink: &mut dyn Write) -> Result<
 /// What a command line can start with.
 pub fn commands_and_functions() -> impl Iterator<Item = &'static str> {
     let functions = CATALOG.all_functions().map(|function| function.name);
-    COMMANDS.into_iter().chain(functions)
+    let commands = commands::ALL.iter().map(Subcommand::name);
+    commands.chain(["generate"]).chain(functions)
 }
 
 fn with_completers(command: Command) -> Command {
@@ -74,7 +76,7 @@ fn command_word(typed: &OsStr) -> Vec<CompletionCandidate> {
         .skip(1)
         .collect();
     let before = line.split_last().map_or(&[][..], |(_, before)| before);
-    let so_far = Flags::command()
+    let so_far = Flags::documented()
         .ignore_errors(true)
         .try_get_matches_from(before)
         .ok();

@@ -4,6 +4,7 @@ use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use anyhow::{Result, bail};
 use indicatif::MultiProgress;
 
 use crate::output::Style;
@@ -75,6 +76,24 @@ pub fn print_error(text: &str) {
 /// An error or a remark in the program's own name.
 pub fn complain(text: &str) {
     print_error(&format!("qubesctl: {text}"));
+}
+
+/// Whether the user agrees. `yes` is `--yes`, without which there must be a terminal to ask on.
+pub fn confirm(question: &str, yes: bool) -> Result<bool> {
+    if yes {
+        return Ok(true);
+    }
+    if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
+        bail!("{question} There is no terminal to ask on; give --yes to agree.");
+    }
+    let mut answer = String::new();
+    let mut read = Ok(0);
+    around_live_lines(|| {
+        let _ = write!(io::stderr(), "{} [y/N] ", without_controls(question));
+        read = io::stdin().read_line(&mut answer);
+    });
+    read?;
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
 /// dom0's own results keep their accents, but they can quote a file or a qube's feature.

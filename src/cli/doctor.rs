@@ -1,8 +1,25 @@
 //! The preflight before each run, and `qubesctl doctor`.
 
+use clap::Args;
+
+use super::commands::Subcommand;
 use super::console;
 use crate::output::Style;
 use crate::tree::{Config, preflight};
+
+pub const COMMAND: Subcommand = Subcommand {
+    form: "doctor [--fix]",
+    summary: "Look at the roots and their links",
+    flags: DoctorFlags::augment_args,
+    run: |tree, flags, _| Ok(run(&tree.config, flags.own::<DoctorFlags>()?.fix)),
+};
+
+#[derive(Args)]
+struct DoctorFlags {
+    /// Make the repairs
+    #[arg(long)]
+    fix: bool,
+}
 
 /// Prints each finding. Returns whether `function` may run.
 pub fn preflight(config: &Config, function: &str) -> bool {
@@ -19,7 +36,7 @@ pub fn preflight(config: &Config, function: &str) -> bool {
 }
 
 /// Exits with 1 while anything is left to fix.
-pub fn run(config: &Config, fixes: bool) -> u8 {
+fn run(config: &Config, fixes: bool) -> u8 {
     let say = |text: &str| console::print(false, |page| page.line(Style::Plain, text));
     if fixes {
         for finding in preflight::inspect(config) {

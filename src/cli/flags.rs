@@ -7,8 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::error::{ContextKind, ErrorKind};
-use clap::{ArgAction, Args, CommandFactory, Parser};
+use clap::{ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 
+use super::commands::{self, Subcommand};
 use super::{abbreviations, console, logging};
 use crate::data::{self, Map};
 use crate::dispatch::Task;
@@ -19,17 +20,7 @@ use crate::tree::ConfigOverrides;
 
 pub const DOM0_ONLY: &str = "--dom0-only";
 
-const COMMANDS_AND_CODES: &str = "\
-Commands:
-  FUNCTION [ARGS]     Run a Salt function, such as state.highstate,
-                      in dom0 and then in the chosen qubes
-  plan [SLS]          Show what would change
-  check [SLS]...      Find every fault in the tree; starts no qube
-  explain QUBE [SLS]  Show which SLS apply, or why one does not
-  doctor [--fix]      Look at the roots and their links
-  generate WHAT       Print the man page (man), or the completions
-                      for bash, zsh or fish
-
+const EXIT_CODES: &str = "\
 Exit codes:
   0    success, or nothing to do
   1    dom0 failed, a qube could not be reached or cleaned up,
@@ -41,19 +32,19 @@ Exit codes:
 
 /// Configure dom0 and qubes from Salt states
 #[derive(Parser, Debug)]
-#[command(name = "qubesctl", version, infer_long_args = true, args_override_self = true, disable_version_flag = true, after_help = COMMANDS_AND_CODES)]
+#[command(name = "qubesctl", version, infer_long_args = true, args_override_self = true, disable_version_flag = true, after_help = format!("{}\n\n{EXIT_CODES}", commands::table()))]
 pub struct Flags {
     /// A command and its arguments, which are YAML or key=YAML
     #[arg(value_name = "COMMAND")]
     pub command: Vec<String>,
 
     /// Be `salt-call --local`; must come first
-    #[arg(long, conflicts_with_all = ["QubeChoice", "RunFlags"])]
+    #[arg(long)]
     pub dom0_only: bool,
 
-    /// With doctor: make the repairs
+    /// Answer yes to every question; needed where there is no terminal to ask on
     #[arg(long)]
-    pub fix: bool,
+    pub yes: bool,
 
     /// Write progress as JSON Lines to FILE; with -, to stdout, and the usual output to stderr
     #[arg(long, value_name = "FILE")]
@@ -71,6 +62,9 @@ pub struct Flags {
     /// The command line as it was given.
     #[arg(skip)]
     pub words: Vec<String>,
+
+    #[arg(skip)]
+    matches: ArgMatches,
 }
 
 #[derive(Args, Debug, Default)]
@@ -241,7 +235,7 @@ impl Flags {
             if flags.run.skip_dom0 && flags.selection().is_empty() {
                 return Err(Usage::Shown(0));
             }
-            console::print_error(&Self::command().render_help().to_string());
+            console::print_error(&Self::documented().render_help().to_string());
             return Err(Usage::Shown(1));
         }
         flags.run.skip_dom0 |= flags.qubes.exclude.iter().any(|name| name == DOM0);
@@ -250,11 +244,61 @@ impl Flags {
     }
 
     fn parse_words(words: &[String]) -> Result<Self, clap::Error> {
-        Self::try_parse_from(
-            ["qubesctl"]
-                .into_iter()
-                .chain(words.iter().map(String::as_str)),
-        )
+        let line = || std::iter::once("qubesctl").chain(words.iter().map(String::as_str));
+        // Options may stand before the command, so only its own parser can tell where it is.
+        let is_chosen = |command: &&Subcommand| {
+            let lenient = command.add_flags(Self::parser()).ignore_errors(true);
+            let matches = lenient.disable_help_flag(true).try_get_matches_from(line());
+            matches.is_ok_and(|matches| {
+                (matches.get_one::<String>("command")).is_some_and(|word| word == command.name())
+            })
+        };
+        let chosen = (words.iter().filter_map(|word| Subcommand::named(word))).find(is_chosen);
+        let parser = chosen.map_or_else(Self::parser, |command| command.add_flags(Self::parser()));
+        let matches = parser.try_get_matches_from(line()).map_err(|error| {
+            if error.kind() == ErrorKind::DisplayHelp && chosen.is_none() {
+                let everything = Self::documented().try_get_matches_from(line());
+                everything.err().unwrap_or(error)
+            } else {
+                error
+            }
+        })?;
+        let flags = Self::from_arg_matches(&matches)?;
+        Ok(Self { matches, ..flags })
+    }
+
+    /// The flags that every command takes.
+    fn parser() -> clap::Command {
+        let parser = Self::command();
+        // One by one: for a conflict with a group, clap's message would list all its members.
+        let for_qubes: Vec<_> = (parser.get_groups())
+            .filter(|group| ["QubeChoice", "RunFlags"].contains(&group.get_id().as_str()))
+            .flat_map(|group| group.get_args().cloned())
+            .filter(|flag| flag != "no_record")
+            .collect();
+        parser.mut_args(|flag| match flag.get_id().as_str() {
+            "dom0_only" => flag.conflicts_with_all(&for_qubes),
+            _ => flag,
+        })
+    }
+
+    /// With the flags of every command, for `--help`, the man page and the completions.
+    pub fn documented() -> clap::Command {
+        (commands::ALL.iter()).fold(Self::parser(), |parser, command| command.add_flags(parser))
+    }
+
+    /// The flags that the chosen `Subcommand` has declared.
+    pub fn own<T: FromArgMatches>(&self) -> Result<T> {
+        Ok(T::from_arg_matches(&self.matches)?)
+    }
+
+    pub fn subcommand(&self) -> Option<&'static Subcommand> {
+        Subcommand::named(self.command.first()?)
+    }
+
+    /// The words after the command or function.
+    pub fn arguments(&self) -> &[String] {
+        self.command.get(1..).unwrap_or_default()
     }
 
     pub fn is_plan(&self) -> bool {

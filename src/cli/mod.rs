@@ -3,6 +3,7 @@
 mod abbreviations;
 mod apply;
 mod check;
+mod commands;
 mod completion;
 mod console;
 mod doctor;
@@ -23,7 +24,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
-use clap::CommandFactory;
 
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::{Role, qube};
@@ -57,12 +57,12 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     if Path::new(&program).ends_with(updater::NAME) {
         return updater::run(&words);
     }
-    completion::answer_shell(Flags::command);
+    completion::answer_shell(Flags::documented);
     if let Some(("generate", what)) = words
         .split_first()
         .map(|(first, rest)| (first.as_str(), rest))
     {
-        return generate::run(Flags::command(), what);
+        return generate::run(Flags::documented(), what);
     }
     if Path::new(&program).ends_with("salt-call") {
         words.insert(0, flags::DOM0_ONLY.to_owned());
@@ -87,10 +87,8 @@ fn run_command(flags: &Flags) -> Result<u8> {
 
 fn run_on_tree(flags: &Flags, events: Option<&EventLog>) -> Result<u8> {
     let tree = Tree::new(Config::load(&flags.config_overrides())?);
-    match flags.command.first().map(String::as_str) {
-        Some("check") => check::run(&tree, flags),
-        Some("doctor") => Ok(doctor::run(&tree.config, flags.fix)),
-        Some("explain") => explain::run(&tree, &flags.command[1..]),
-        _ => apply::run(&tree, flags, events),
+    match flags.subcommand() {
+        Some(command) => (command.run)(&tree, flags, events),
+        None => apply::run(&tree, flags, events),
     }
 }
