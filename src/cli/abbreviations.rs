@@ -17,7 +17,40 @@ const ORIGINAL_OPTIONS: [&str; 12] = [
     "--templates",
 ];
 
-/// Writes out each prefix of exactly one original option. clap judges the rest.
+/// Scripts abbreviate these too: `--c` stays `--config-dir`, whatever options come later.
+const EARLY_OPTIONS: [&str; 28] = [
+    "--based-on",
+    "--config-dir",
+    "--direct",
+    "--doc",
+    "--dom0-only",
+    "--events",
+    "--exclude",
+    "--file-root",
+    "--fix",
+    "--grains",
+    "--id",
+    "--local",
+    "--log-level",
+    "--no-color",
+    "--no-record",
+    "--out",
+    "--out-file",
+    "--out-indent",
+    "--output",
+    "--output-diff",
+    "--pillar-root",
+    "--retcode-passthrough",
+    "--retry-failed",
+    "--rollback",
+    "--state-output",
+    "--state-verbose",
+    "--tags",
+    "--timeout",
+];
+
+/// Writes out each prefix of exactly one original option, or else of exactly one early option.
+/// clap judges the rest.
 pub fn expand(words: &[String]) -> Vec<String> {
     let options_end = words
         .iter()
@@ -33,11 +66,17 @@ pub fn expand(words: &[String]) -> Vec<String> {
 
 fn expand_one(word: &str) -> String {
     let (name, value) = word.split_at(word.find('=').unwrap_or(word.len()));
-    let mut candidates = ORIGINAL_OPTIONS
-        .iter()
-        .filter(|option| name.len() > 2 && option.starts_with(name));
-    match (candidates.next(), candidates.next()) {
-        (Some(option), None) => format!("{option}{value}"),
-        _ => word.to_owned(),
+    let only_one_of = |options: &[&'static str]| {
+        let mut candidates =
+            (options.iter()).filter(|option| name.len() > 2 && option.starts_with(name));
+        candidates
+            .next()
+            .filter(|_| candidates.next().is_none())
+            .copied()
+    };
+    let all = [&ORIGINAL_OPTIONS[..], &EARLY_OPTIONS].concat();
+    match only_one_of(&ORIGINAL_OPTIONS).or_else(|| only_one_of(&all)) {
+        Some(option) => format!("{option}{value}"),
+        None => word.to_owned(),
     }
 }

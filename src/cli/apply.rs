@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use super::events::EventLog;
 use super::flags::Flags;
 use super::presenter::Presenter;
+use super::run_log::RunLog;
 use super::summary::Outcomes;
 use super::{console, doctor, last_run, salt_call};
 use crate::data::Value;
@@ -14,7 +14,7 @@ use crate::dispatch::dom0::{Run, interrupt};
 /// `plan` found something to change.
 const DRIFT: u8 = 3;
 
-pub fn run(tree: &Tree, flags: &Flags, events: Option<&EventLog>) -> Result<u8> {
+pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
     let (task, selection, options) = (flags.task()?, flags.selection(), flags.run_options());
     // Looking at a failure with a dry run must not forget it.
     let is_recorded = !(selection.is_empty() || task.is_dry_run() || flags.run.no_record);
@@ -39,7 +39,7 @@ pub fn run(tree: &Tree, flags: &Flags, events: Option<&EventLog>) -> Result<u8> 
     if task.function.starts_with("state.") || !selection.is_empty() {
         interrupt::listen(console::complain)?;
     }
-    let presenter = Presenter::new(flags, &task, events);
+    let presenter = Presenter::new(flags, &task, log);
 
     let mut code = 0;
     if !flags.run.skip_dom0 {

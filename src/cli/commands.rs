@@ -4,8 +4,8 @@ use std::fmt::Write as _;
 
 use anyhow::Result;
 
-use super::events::EventLog;
 use super::flags::Flags;
+use super::run_log::RunLog;
 use super::{apply, check, doctor, explain};
 use crate::dispatch::dom0::local::Tree;
 
@@ -18,7 +18,7 @@ pub struct Subcommand {
     /// `Flags::own` reads them back.
     pub flags: fn(clap::Command) -> clap::Command,
     /// Returns the exit code.
-    pub run: fn(&Tree, &Flags, Option<&EventLog>) -> Result<u8>,
+    pub run: fn(&Tree, &Flags, &RunLog) -> Result<u8>,
 }
 
 pub const ALL: &[Subcommand] = &[

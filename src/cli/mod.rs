@@ -15,6 +15,7 @@ mod last_run;
 mod live;
 mod logging;
 mod presenter;
+mod run_log;
 mod salt_call;
 mod summary;
 mod updater;
@@ -29,8 +30,8 @@ use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::{Role, qube};
 use crate::system::ffi;
 use crate::tree::Config;
-use events::EventLog;
 use flags::{Flags, Usage};
+use run_log::RunLog;
 
 pub fn main() -> ExitCode {
     ffi::use_builtin_name_services();
@@ -77,18 +78,16 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
 fn run_command(flags: &Flags) -> Result<u8> {
     logging::start(flags.salt.log_level);
     // Before anything can fail, or the file would still tell of an earlier run's success.
-    let events = flags.events.as_deref().map(EventLog::open).transpose()?;
-    let code = run_on_tree(flags, events.as_ref());
-    if let Some(events) = events {
-        events.close(*code.as_ref().unwrap_or(&1));
-    }
+    let log = RunLog::open(flags)?;
+    let code = run_on_tree(flags, &log);
+    log.close(*code.as_ref().unwrap_or(&1));
     code
 }
 
-fn run_on_tree(flags: &Flags, events: Option<&EventLog>) -> Result<u8> {
+fn run_on_tree(flags: &Flags, log: &RunLog) -> Result<u8> {
     let tree = Tree::new(Config::load(&flags.config_overrides())?);
     match flags.subcommand() {
-        Some(command) => (command.run)(&tree, flags, events),
-        None => apply::run(&tree, flags, events),
+        Some(command) => (command.run)(&tree, flags, log),
+        None => apply::run(&tree, flags, log),
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::console::{self, Page};
-use super::events::EventLog;
 use super::flags::Flags;
 use super::live::Live;
+use super::run_log::RunLog;
 use super::summary::Outcomes;
 use crate::dispatch::Task;
 use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, Reporter, SafeText};
@@ -20,12 +20,12 @@ pub struct Presenter<'a> {
     shows_phases: bool,
     has_color: bool,
     live: Option<Live>,
-    events: Option<&'a EventLog>,
+    log: &'a RunLog,
     outcomes: Mutex<Outcomes>,
 }
 
 impl<'a> Presenter<'a> {
-    pub fn new(flags: &Flags, task: &Task, events: Option<&'a EventLog>) -> Self {
+    pub fn new(flags: &Flags, task: &Task, log: &'a RunLog) -> Self {
         let shows_phases = flags.salt.out.as_deref() == Some("profile");
         Self {
             shows_output: flags.run.show_output || shows_phases,
@@ -34,7 +34,7 @@ impl<'a> Presenter<'a> {
             shows_phases,
             has_color: flags.wants_color(),
             live: console::is_interactive().then(Live::default),
-            events,
+            log,
             outcomes: Mutex::default(),
         }
     }
@@ -49,9 +49,7 @@ impl<'a> Presenter<'a> {
         if let Some(live) = &self.live {
             live.finished(&report.qube);
         }
-        if let Some(events) = &self.events {
-            events.finished(report);
-        }
+        self.log.finished(report);
     }
 
     /// For people only: a pipe gets exactly the original's lines.
@@ -138,9 +136,7 @@ impl Reporter for Presenter<'_> {
         if let Some(live) = &self.live {
             live.planned(qubes.len());
         }
-        if let Some(events) = &self.events {
-            events.planned(qubes);
-        }
+        self.log.planned(qubes);
     }
 
     fn event(&self, qube: &str, event: &Event) {
@@ -150,9 +146,7 @@ impl Reporter for Presenter<'_> {
         if let Some(live) = &self.live {
             live.event(qube, event);
         }
-        if let Some(events) = &self.events {
-            events.event(qube, event);
-        }
+        self.log.event(qube, event);
     }
 
     fn finished(&self, report: &mut QubeReport) {
