@@ -4,25 +4,26 @@ use anyhow::{Context, Result, anyhow};
 
 use super::error::none_if;
 use super::{Admin, AdminError, PropertyType, Release, Snapshot};
+use crate::system::Permit;
 
 impl Admin {
     /// Makes `copy` real, with the disks of `source`. After a failure there is no such qube.
-    pub(super) fn create_copy(&self, source: &str, copy: &Snapshot) -> Result<()> {
+    pub(super) fn create_copy(&self, permit: Permit, source: &str, copy: &Snapshot) -> Result<()> {
         let name = &copy.qube.name;
         let label = copy.property_value("label").unwrap_or_default();
         self.create_in_pools(
-            crate::system::Permit::unconverted(),
+            permit,
             &copy.qube.class,
             name,
             label,
             copy.property_value("template"),
             &self.unusual_pools(copy)?,
         )?;
-        let Err(error) = self.fill_copy(source, copy) else {
+        let Err(error) = self.fill_copy(permit, source, copy) else {
             return Ok(());
         };
         // A later run would take half a copy for a whole one.
-        match self.remove(crate::system::Permit::unconverted(), name) {
+        match self.remove(permit, name) {
             Ok(()) => Err(error)
                 .with_context(|| format!("cannot copy '{source}', so '{name}' was removed again")),
             Err(also) => Err(anyhow!(
@@ -48,44 +49,39 @@ impl Admin {
             .collect())
     }
 
-    fn fill_copy(&self, source: &str, copy: &Snapshot) -> Result<(), AdminError> {
+    fn fill_copy(&self, permit: Permit, source: &str, copy: &Snapshot) -> Result<(), AdminError> {
         let name = &copy.qube.name;
         for (key, property) in &copy.properties {
             let unset_number = property.kind == PropertyType::Int && property.value.is_empty();
             if !(property.is_default || unset_number || key == "template" || key == "label") {
                 // A standalone lacks some properties of the template that it is made from.
                 none_if(
-                    self.set_property(
-                        crate::system::Permit::unconverted(),
-                        name,
-                        key,
-                        &property.value,
-                    ),
+                    self.set_property(permit, name, key, &property.value),
                     "QubesNoSuchPropertyError",
                 )?;
             }
         }
         for tag in &copy.tags {
-            self.add_tag(crate::system::Permit::unconverted(), name, tag)?;
+            self.add_tag(permit, name, tag)?;
         }
         for (key, value) in &copy.features {
-            self.set_feature(crate::system::Permit::unconverted(), name, key, value)?;
+            self.set_feature(permit, name, key, value)?;
         }
         if copy.qube.release() == Release::R4_3 {
-            let notes = self.call(source, "admin.vm.notes.Get", "", "")?;
+            let notes = self.read(source, "admin.vm.notes.Get", "")?;
             if !notes.is_empty() {
-                self.call(name, "admin.vm.notes.Set", "", notes)?;
+                self.call(permit, name, "admin.vm.notes.Set", "", notes)?;
             }
         }
-        self.set_firewall(crate::system::Permit::unconverted(), name, &copy.firewall)?;
+        self.set_firewall(permit, name, &copy.firewall)?;
         for volume in copy.volumes.keys() {
             if self.volume(name, volume)?.save_on_stop {
-                let token = self.call(source, "admin.vm.volume.CloneFrom", volume, "")?;
-                self.call(name, "admin.vm.volume.CloneTo", volume, token)?;
+                let token = self.call(permit, source, "admin.vm.volume.CloneFrom", volume, "")?;
+                self.call(permit, name, "admin.vm.volume.CloneTo", volume, token)?;
             }
         }
-        copy.devices.iter().try_for_each(|device| {
-            self.assign(crate::system::Permit::unconverted(), &copy.qube, device)
-        })
+        copy.devices
+            .iter()
+            .try_for_each(|device| self.assign(permit, &copy.qube, device))
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use super::reply::{self, Malformed};
 use super::{Admin, AdminError, Cause, DOM0, Qube};
+use crate::system::Permit;
 
 /// The identity that matches whatever device is in the port.
 pub const ANY_DEVICE: &str = "*";
@@ -166,7 +167,7 @@ impl Admin {
 
     pub fn assign(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         qube: &Qube,
         device: &Assignment,
     ) -> Result<(), AdminError> {
@@ -185,12 +186,13 @@ impl Admin {
                 Cause::BadRequest(why.to_owned()),
             ));
         };
-        self.call(&qube.name, &method, &argument, payload).map(drop)
+        self.call(permit, &qube.name, &method, &argument, payload)
+            .map(drop)
     }
 
     pub fn unassign(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         qube: &Qube,
         device: &Assignment,
     ) -> Result<(), AdminError> {
@@ -199,8 +201,14 @@ impl Admin {
             device.class,
             by_release(qube, "Detach", "Unassign")
         );
-        self.call(&qube.name, &method, &device.argument(qube.release()), "")
-            .map(drop)
+        self.call(
+            permit,
+            &qube.name,
+            &method,
+            &device.argument(qube.release()),
+            "",
+        )
+        .map(drop)
     }
 }
 

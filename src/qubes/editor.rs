@@ -227,7 +227,9 @@ impl Editor {
 
     fn copy(&self, source: &str, mut copy: Snapshot) -> Result<()> {
         let Some(plan) = &self.plan else {
-            return self.admin.create_copy(source, &copy);
+            return self
+                .admin
+                .create_copy(crate::system::Permit::unconverted(), source, &copy);
         };
         super::check_name(&copy.qube.name)?;
         copy.add_tag("created-by-dom0");

@@ -8,8 +8,7 @@ use super::reply::{self, Event, Malformed};
 use super::socket::{MAX_REPLY, RETRY_PAUSE, request};
 use super::{Admin, Cause, DOM0};
 
-/// qubesd greets at once, and whoever listens can do without the stream.
-const GREETING_PATIENCE: Duration = Duration::from_secs(5);
+const METHOD: &str = "admin.Events";
 
 pub(super) struct Events<'a> {
     admin: &'a Admin,
@@ -20,13 +19,15 @@ pub(super) struct Events<'a> {
 impl<'a> Events<'a> {
     /// No event is missed once this has returned.
     pub fn subscribe(admin: &'a Admin) -> Result<Self, Cause> {
-        let request = request(DOM0, "admin.Events", "", b"")?;
+        let request = request(DOM0, METHOD, "", b"")?;
+        // qubesd answers nothing while libvirt creates a domain, so it gets as long as for any call.
+        let limit = admin.time_limit(METHOD);
         let mut events = Self {
             admin,
-            stream: admin.send(&request, GREETING_PATIENCE)?,
+            stream: admin.send(&request, limit)?,
             unread: Vec::new(),
         };
-        events.wait_for("", "connection-established", GREETING_PATIENCE)?;
+        events.wait_for("", "connection-established", limit)?;
         Ok(events)
     }
 

@@ -5,6 +5,7 @@ use std::net::IpAddr;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{Admin, AdminError};
+use crate::system::Permit;
 
 /// The fields of a rule, in the order that `qvm-firewall` writes them.
 const FIELDS: [&str; 7] = [
@@ -30,12 +31,12 @@ impl Admin {
     /// Replaces all of the qube's rules.
     pub fn set_firewall(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         qube: &str,
         rules: &[String],
     ) -> Result<(), AdminError> {
         let lines: String = rules.iter().map(|rule| format!("{rule}\n")).collect();
-        self.call(qube, "admin.vm.firewall.Set", "", lines)
+        self.call(permit, qube, "admin.vm.firewall.Set", "", lines)
             .map(drop)
     }
 }

@@ -6,9 +6,12 @@ use std::time::{Duration, Instant};
 use super::error::none_if;
 use super::events::Events;
 use super::{Admin, AdminError, Cause, DOM0, Power, Qube, check_name, is_qube_name, reply};
+use crate::system::Permit;
 
 const POLL: Duration = Duration::from_millis(20);
 const SLOWEST_POLL: Duration = Duration::from_millis(200);
+/// systemd gives a stuck unit 90 s, and a qube that is killed before then has a torn disk.
+const LEAST_SHUTDOWN_PATIENCE: Duration = Duration::from_secs(180);
 
 impl Admin {
     /// Every qube, dom0 first and then by name.
@@ -35,26 +38,19 @@ impl Admin {
     /// Creates a qube. Without a template, a class that needs one gets the global default.
     pub fn create(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         class: &str,
         name: &str,
         label: &str,
         template: Option<&str>,
     ) -> Result<(), AdminError> {
-        self.create_in_pools(
-            crate::system::Permit::unconverted(),
-            class,
-            name,
-            label,
-            template,
-            &[],
-        )
+        self.create_in_pools(permit, class, name, label, template, &[])
     }
 
     /// `pools` pairs a volume with the pool that qubesd named for it.
     pub(super) fn create_in_pools(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         class: &str,
         name: &str,
         label: &str,
@@ -80,6 +76,7 @@ impl Admin {
                 .collect();
             return self
                 .call(
+                    permit,
                     DOM0,
                     &method,
                     template,
@@ -95,27 +92,33 @@ impl Admin {
         ))
     }
 
-    pub fn remove(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.Remove", "", "").map(drop)
+    /// Makes a halted disposable of `template`, or takes a preloaded one, and returns its name.
+    pub fn create_disposable(&self, permit: Permit, template: &str) -> Result<String, AdminError> {
+        self.call(permit, template, "admin.vm.CreateDisposable", "", "")
+    }
+
+    pub fn remove(&self, permit: Permit, qube: &str) -> Result<(), AdminError> {
+        self.call(permit, qube, "admin.vm.Remove", "", "").map(drop)
     }
 
     /// Returns once qrexec is up. A paused qube stays paused.
-    pub fn start(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.Start", "", "").map(drop)
+    pub fn start(&self, permit: Permit, qube: &str) -> Result<(), AdminError> {
+        self.call(permit, qube, "admin.vm.Start", "", "").map(drop)
     }
 
-    pub fn pause(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.Pause", "", "").map(drop)
+    pub fn pause(&self, permit: Permit, qube: &str) -> Result<(), AdminError> {
+        self.call(permit, qube, "admin.vm.Pause", "", "").map(drop)
     }
 
-    pub fn unpause(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.Unpause", "", "").map(drop)
+    pub fn unpause(&self, permit: Permit, qube: &str) -> Result<(), AdminError> {
+        self.call(permit, qube, "admin.vm.Unpause", "", "")
+            .map(drop)
     }
 
     /// Returns once the qube is down; it may be so already. With `auto_cleanup` it is then gone.
-    pub fn kill(&self, _permit: crate::system::Permit, qube: &str) -> Result<(), AdminError> {
+    pub fn kill(&self, permit: Permit, qube: &str) -> Result<(), AdminError> {
         none_if(
-            self.call(qube, "admin.vm.Kill", "", ""),
+            self.call(permit, qube, "admin.vm.Kill", "", ""),
             "QubesVMNotStartedError",
         )
         .map(drop)
@@ -125,7 +128,7 @@ impl Admin {
     /// again for the disks to be saved. `force` allows it for a netvm with running clients.
     pub fn shutdown(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         qube: &str,
         force: bool,
         limit: Duration,
@@ -134,8 +137,17 @@ impl Admin {
         // Not `Shutdown+wait`: once that has timed out, qubesd never answers the next one, nor Kill.
         let arg = if force { "force" } else { "" };
         let failure = |cause| Err(AdminError::new(qube, METHOD, arg, cause));
-        let events = Events::subscribe(self);
-        if none_if(self.call(qube, METHOD, arg, ""), "QubesVMNotStartedError")?.is_none() {
+        let events = match Events::subscribe(self) {
+            // It has the stream but is too busy to say so. Without it we could not wait for the commit.
+            Err(cause @ Cause::Timeout(_)) => return failure(cause),
+            other => other,
+        };
+        if none_if(
+            self.call(permit, qube, METHOD, arg, ""),
+            "QubesVMNotStartedError",
+        )?
+        .is_none()
+        {
             return Ok(());
         }
         let began = Instant::now();
@@ -159,6 +171,11 @@ impl Admin {
                 Ok(())
             }
         }
+    }
+
+    /// How long to wait for a shutdown: the qube's `shutdown_timeout`, and at least three minutes.
+    pub fn shutdown_patience(&self, qube: &str) -> Result<Duration, AdminError> {
+        Ok(self.shutdown_timeout(qube)?.max(LEAST_SHUTDOWN_PATIENCE))
     }
 
     /// How long the qube's owner allows it to take to shut down.

@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 
 use super::error::none_if;
 use super::{Admin, AdminError, DOM0, Property, reply};
+use crate::system::Permit;
 
 const NO_FEATURE: &str = "QubesFeatureNotFoundError";
 
@@ -20,23 +21,18 @@ impl Admin {
     /// An empty value means "no qube". Setting a property to its default's value pins it.
     pub fn set_property(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         qube: &str,
         name: &str,
         value: &str,
     ) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.property.Set", name, value)
+        self.call(permit, qube, "admin.vm.property.Set", name, value)
             .map(drop)
     }
 
     /// Makes a property follow its default again.
-    pub fn reset_property(
-        &self,
-        _permit: crate::system::Permit,
-        qube: &str,
-        name: &str,
-    ) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.property.Reset", name, "")
+    pub fn reset_property(&self, permit: Permit, qube: &str, name: &str) -> Result<(), AdminError> {
+        self.call(permit, qube, "admin.vm.property.Reset", name, "")
             .map(drop)
     }
 
@@ -51,10 +47,7 @@ impl Admin {
 
     /// The qube's own value. An empty one means "off".
     pub fn feature(&self, qube: &str, name: &str) -> Result<Option<String>, AdminError> {
-        none_if(
-            self.call(qube, "admin.vm.feature.Get", name, ""),
-            NO_FEATURE,
-        )
+        none_if(self.read(qube, "admin.vm.feature.Get", name), NO_FEATURE)
     }
 
     /// The qube's own value, or else that of the nearest template that has one.
@@ -64,7 +57,7 @@ impl Admin {
         name: &str,
     ) -> Result<Option<String>, AdminError> {
         none_if(
-            self.call(qube, "admin.vm.feature.CheckWithTemplate", name, ""),
+            self.read(qube, "admin.vm.feature.CheckWithTemplate", name),
             NO_FEATURE,
         )
     }
@@ -94,24 +87,19 @@ impl Admin {
 
     pub fn set_feature(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         qube: &str,
         name: &str,
         value: &str,
     ) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.feature.Set", name, value)
+        self.call(permit, qube, "admin.vm.feature.Set", name, value)
             .map(drop)
     }
 
     /// Removes a feature, if it is set.
-    pub fn remove_feature(
-        &self,
-        _permit: crate::system::Permit,
-        qube: &str,
-        name: &str,
-    ) -> Result<(), AdminError> {
+    pub fn remove_feature(&self, permit: Permit, qube: &str, name: &str) -> Result<(), AdminError> {
         none_if(
-            self.call(qube, "admin.vm.feature.Remove", name, ""),
+            self.call(permit, qube, "admin.vm.feature.Remove", name, ""),
             NO_FEATURE,
         )
         .map(drop)
@@ -124,22 +112,14 @@ impl Admin {
         Ok(tags)
     }
 
-    pub fn add_tag(
-        &self,
-        _permit: crate::system::Permit,
-        qube: &str,
-        tag: &str,
-    ) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.tag.Set", tag, "").map(drop)
+    pub fn add_tag(&self, permit: Permit, qube: &str, tag: &str) -> Result<(), AdminError> {
+        self.call(permit, qube, "admin.vm.tag.Set", tag, "")
+            .map(drop)
     }
 
-    pub fn remove_tag(
-        &self,
-        _permit: crate::system::Permit,
-        qube: &str,
-        tag: &str,
-    ) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.tag.Remove", tag, "").map(drop)
+    pub fn remove_tag(&self, permit: Permit, qube: &str, tag: &str) -> Result<(), AdminError> {
+        self.call(permit, qube, "admin.vm.tag.Remove", tag, "")
+            .map(drop)
     }
 
     /// The lines of any call that answers with a list.

@@ -14,6 +14,7 @@ use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
 use super::error::describe;
 use super::reply::{self, Malformed, Reply};
 use super::{AdminError, Cause, NAME_RULE, is_qube_name};
+use crate::system::Permit;
 
 const SOCKET: &str = "/var/run/qubesd.sock";
 
@@ -80,8 +81,33 @@ impl Admin {
         }
     }
 
-    /// Calls `method` (`admin.vm.List`) on the qube `dest` and returns the data of the reply.
+    /// Calls any `method` (`admin.vm.Start`) on the qube `dest` and returns the data of the reply.
     pub fn call(
+        &self,
+        _: Permit,
+        dest: &str,
+        method: &str,
+        arg: &str,
+        payload: impl AsRef<[u8]>,
+    ) -> Result<String, AdminError> {
+        self.announce_and_ask(dest, method, arg, payload)
+    }
+
+    /// Calls a `method` that changes nothing (`admin.vm.List`), and refuses any other.
+    pub fn read(&self, dest: &str, method: &str, arg: &str) -> Result<String, AdminError> {
+        if !only_reads(method) {
+            let why = Cause::BadRequest("it may write, and so needs a permit".to_owned());
+            return Err(AdminError::new(dest, method, arg, why));
+        }
+        self.announce_and_ask(dest, method, arg, "")
+    }
+
+    /// How long to wait for the answer to `method`.
+    pub(super) fn time_limit(&self, method: &str) -> Duration {
+        time_limit(method).min(self.longest_call)
+    }
+
+    fn announce_and_ask(
         &self,
         dest: &str,
         method: &str,
@@ -105,13 +131,13 @@ impl Admin {
         arg: &str,
         parse: impl FnOnce(&str) -> Result<T, Malformed>,
     ) -> Result<T, AdminError> {
-        parse(&self.call(dest, method, arg, "")?)
+        parse(&self.read(dest, method, arg)?)
             .map_err(|malformed| AdminError::new(dest, method, arg, malformed.into()))
     }
 
     fn ask(&self, dest: &str, method: &str, arg: &str, payload: &[u8]) -> Result<String, Cause> {
         let request = request(dest, method, arg, payload)?;
-        let limit = time_limit(method).min(self.longest_call);
+        let limit = self.time_limit(method);
         let mut bytes = self.exchange(&request, limit)?;
         // A qubesd that is stopping also says nothing. A writing call may have taken effect, so it is never repeated.
         if bytes.is_empty() && only_reads(method) {
@@ -271,6 +297,10 @@ fn time_limit(method: &str) -> Duration {
 }
 
 #[cfg(test)]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "a scratch socket stands for qubesd"
+)]
 mod tests {
     use std::os::unix::net::UnixListener;
     use std::thread::{self, JoinHandle};
@@ -302,7 +332,13 @@ mod tests {
         let admin = admin_in(&dir);
         let server = serve(&admin, vec![b"2\0QubesValueError\0\0too small\0".into()]);
         let error = admin
-            .call("work", "admin.vm.property.Set", "memory", "1")
+            .call(
+                Permit::grant(),
+                "work",
+                "admin.vm.property.Set",
+                "memory",
+                "1",
+            )
             .unwrap_err();
         assert!(error.is("QubesValueError"));
         assert_eq!(
@@ -320,12 +356,11 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let admin = admin_in(&dir);
         let server = serve(&admin, vec![vec![], vec![], b"0\0a\n".into()]);
-        let error = admin.call("work", "admin.vm.tag.Set", "a", "").unwrap_err();
+        let error = admin
+            .call(Permit::grant(), "work", "admin.vm.tag.Set", "a", "")
+            .unwrap_err();
         assert!(matches!(error.cause, Cause::NoAnswer));
-        assert_eq!(
-            admin.call("work", "admin.vm.tag.List", "", "").unwrap(),
-            "a\n"
-        );
+        assert_eq!(admin.read("work", "admin.vm.tag.List", "").unwrap(), "a\n");
         assert_eq!(
             server
                 .join()
@@ -341,7 +376,7 @@ mod tests {
     fn a_restarting_qubesd_is_waited_for_and_an_absent_one_named() {
         let dir = tempfile::tempdir().unwrap();
         let admin = admin_in(&dir);
-        let error = admin.call("dom0", "admin.vm.List", "", "").unwrap_err();
+        let error = admin.read("dom0", "admin.vm.List", "").unwrap_err();
         assert!(
             error.to_string().contains("cannot reach qubesd at"),
             "{error}"
@@ -352,7 +387,7 @@ mod tests {
             sleep(RETRY_PAUSE * 2);
             serve(&late, vec![b"0\0up".into()])
         });
-        assert_eq!(admin.call("dom0", "admin.vm.List", "", "").unwrap(), "up");
+        assert_eq!(admin.read("dom0", "admin.vm.List", "").unwrap(), "up");
     }
 
     #[test]
@@ -360,7 +395,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let admin = admin_in(&dir);
         let server = serve(&admin, vec![[b"0\0", &vec![b'x'; MAX_REPLY][..]].concat()]);
-        let error = admin.call("dom0", "admin.vm.List", "", "").unwrap_err();
+        let error = admin.read("dom0", "admin.vm.List", "").unwrap_err();
         assert!(matches!(error.cause, Cause::BadReply(_)));
         server.join().unwrap();
 
@@ -370,6 +405,15 @@ mod tests {
             admin.exchange(b"x", RETRY_PAUSE),
             Err(Cause::Timeout(_))
         ));
+    }
+
+    #[test]
+    fn a_write_without_a_permit_is_never_sent() {
+        let admin = admin_in(&tempfile::tempdir().unwrap());
+        for method in ["admin.vm.tag.Set", "admin.vm.Kill", "admin.vm.Create.AppVM"] {
+            let error = admin.names("work", method, "").unwrap_err();
+            assert!(matches!(error.cause, Cause::BadRequest(_)), "{error}");
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use super::reply::{Malformed, field};
 use super::{Admin, AdminError};
+use crate::system::Permit;
 
 #[derive(Clone, Debug)]
 pub struct Volume {
@@ -40,13 +41,19 @@ impl Admin {
     /// Some pools shrink a volume without complaint, which destroys its file system: compare the sizes first.
     pub fn resize_volume(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         qube: &str,
         volume: &str,
         bytes: u64,
     ) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.volume.Resize", volume, bytes.to_string())
-            .map(drop)
+        self.call(
+            permit,
+            qube,
+            "admin.vm.volume.Resize",
+            volume,
+            bytes.to_string(),
+        )
+        .map(drop)
     }
 
     /// The revisions that a volume can be reverted to, oldest first.
@@ -57,12 +64,12 @@ impl Admin {
     /// Reverts a volume of a halted qube.
     pub fn revert_volume(
         &self,
-        _permit: crate::system::Permit,
+        permit: Permit,
         qube: &str,
         volume: &str,
         revision: &str,
     ) -> Result<(), AdminError> {
-        self.call(qube, "admin.vm.volume.Revert", volume, revision)
+        self.call(permit, qube, "admin.vm.volume.Revert", volume, revision)
             .map(drop)
     }
 }

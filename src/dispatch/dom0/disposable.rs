@@ -43,7 +43,7 @@ impl Disposable {
     }
 
     fn take_preloaded(admin: &Admin, template: &str) -> Result<Self> {
-        let name = admin.call(template, "admin.vm.CreateDisposable", "", "")?;
+        let name = admin.create_disposable(crate::system::Permit::unconverted(), template)?;
         let adopt = || {
             let claim =
                 Claim::try_take(&name)?.with_context(|| format!("another run has {name}"))?;
