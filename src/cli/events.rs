@@ -77,6 +77,17 @@ impl EventLog {
                 );
             }
             Event::Note(text) => self.write("note", json!({ "qube": qube, "text": text })),
+            Event::Step { id, qubes } => {
+                self.write("step", json!({ "qube": qube, "state": id, "qubes": qubes }))
+            }
+            Event::Root {
+                news,
+                template,
+                text,
+            } => self.write(
+                news.name(),
+                json!({ "qube": qube, "template": template, "text": text }),
+            ),
             Event::Warning(_) | Event::Output(_) | Event::ErrorOutput(_) => {}
         }
     }
@@ -88,6 +99,11 @@ impl EventLog {
             Ending::Failed(failures) => ("failed", None, failures.as_slice()),
             Ending::NotFound => ("failed", Some("vm not found"), &[][..]),
             Ending::Cancelled => ("cancelled", None, &[][..]),
+            Ending::HeldBack { .. } => ("cancelled", Some("held back"), &[][..]),
+        };
+        let held_back_by = match &report.ending {
+            Ending::HeldBack { by } => Some(by),
+            _ => None,
         };
         let failures = failures.iter().map(|failure| {
             let cause: Vec<_> = failure.cause.iter().map(SafeText::as_str).collect();
@@ -99,6 +115,8 @@ impl EventLog {
                 "qube": report.qube,
                 "verdict": verdict,
                 "reason": reason,
+                "held_back_by": held_back_by,
+                "step": report.step,
                 "failures": failures.collect::<Vec<_>>(),
                 "changed": report.changed,
                 "duration_ms": milliseconds(report.took()),

@@ -10,6 +10,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 
 use super::commands::{self, Subcommand};
+use super::order_flags::OrderFlags;
 use super::{abbreviations, console, logging};
 use crate::data::{self, Map};
 use crate::dispatch::Task;
@@ -55,6 +56,9 @@ pub struct Flags {
 
     #[command(flatten, next_help_heading = "Running")]
     pub run: RunFlags,
+
+    #[command(flatten)]
+    pub order: OrderFlags,
 
     #[command(flatten, next_help_heading = "As in salt-call")]
     pub salt: SaltFlags,
@@ -239,6 +243,10 @@ impl Flags {
             return Err(Usage::Shown(1));
         }
         flags.run.skip_dom0 |= flags.qubes.exclude.iter().any(|name| name == DOM0);
+        // An SLS that is written for a qube must not reach dom0 by a forgotten --skip-dom0.
+        if flags.is_apply() && !flags.dom0_only && !flags.is_highstate() {
+            flags.run.skip_dom0 |= !flags.selection().targets.iter().any(|name| name == DOM0);
+        }
         flags.words = words.to_vec();
         Ok(flags)
     }
@@ -305,6 +313,14 @@ impl Flags {
         self.command.first().is_some_and(|word| word == "plan")
     }
 
+    pub fn is_apply(&self) -> bool {
+        self.command.first().is_some_and(|word| word == "apply")
+    }
+
+    fn is_highstate(&self) -> bool {
+        self.task().is_ok_and(|task| task.is_highstate())
+    }
+
     pub fn task(&self) -> Result<Task> {
         let (function, words) = self
             .command
@@ -315,8 +331,10 @@ impl Flags {
             args: data::Args::from_words(words),
             outputter: self.salt.out.clone(),
         };
-        if self.is_plan() {
+        if self.is_plan() || self.is_apply() {
             task.function = "state.apply".to_owned();
+        }
+        if self.is_plan() {
             task.args.keyword.insert("test", true);
         }
         Ok(task)
@@ -345,7 +363,8 @@ impl Flags {
             based_on: qubes.based_on.clone(),
             exclude: qubes.exclude.clone(),
         };
-        if self.is_plan() && !self.dom0_only && qubes.targets.is_none() && selection.is_empty() {
+        let takes_all = self.is_plan() || (self.is_apply() && self.is_highstate());
+        if takes_all && !self.dom0_only && qubes.targets.is_none() && selection.is_empty() {
             selection.all = true;
         }
         selection

@@ -69,6 +69,8 @@ impl Live {
             | Event::Warning(_)
             | Event::Output(_)
             | Event::ErrorOutput(_)
+            | Event::Step { .. }
+            | Event::Root { .. }
             | Event::Note(_) => {}
         }
     }

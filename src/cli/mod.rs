@@ -14,6 +14,7 @@ mod generate;
 mod last_run;
 mod live;
 mod logging;
+mod order_flags;
 mod presenter;
 mod run_log;
 mod salt_call;

@@ -8,7 +8,7 @@ use super::live::Live;
 use super::run_log::RunLog;
 use super::summary::Outcomes;
 use crate::dispatch::Task;
-use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, Reporter, SafeText};
+use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, Reporter, RootNews, SafeText};
 use crate::output::Style;
 use crate::qubes::Admin;
 
@@ -84,6 +84,10 @@ impl<'a> Presenter<'a> {
             Ending::Skipped(reason) => page.line(Style::Plain, &format!("{qube}: SKIP ({reason})")),
             Ending::NotFound => page.line(Style::Red, &format!("{qube}: ERROR (vm not found)")),
             Ending::Cancelled => page.line(Style::Yellow, &format!("{qube}: ERROR (cancelled)")),
+            Ending::HeldBack { by } => page.line(
+                Style::Yellow,
+                &format!("{qube}: ERROR (held back, since {by} failed)"),
+            ),
             // The output has just said what failed.
             Ending::Failed(failures)
                 if shows_output && failures.iter().all(|failure| failure.is_of_task) => {}
@@ -140,7 +144,13 @@ impl Reporter for Presenter<'_> {
     }
 
     fn event(&self, qube: &str, event: &Event) {
-        if let Event::Note(text) = event {
+        if let Event::Note(text)
+        | Event::Root {
+            news: RootNews::Restarted | RootNews::Moved | RootNews::WaitsToMove,
+            text,
+            ..
+        } = event
+        {
             console::print_error(&format!("{qube}: {}", SafeText::clean(text)));
         }
         if let Some(live) = &self.live {

@@ -31,7 +31,7 @@ impl Outcomes {
             Ending::Succeeded => Verdict::Unchanged,
             Ending::Skipped(_) => Verdict::Skipped,
             Ending::Failed(_) | Ending::NotFound => Verdict::Failed,
-            Ending::Cancelled => Verdict::Cancelled,
+            Ending::Cancelled | Ending::HeldBack { .. } => Verdict::Cancelled,
         };
         self.verdicts.push((report.qube.clone(), verdict));
         self.exit_code = self.exit_code.max(report.ending.exit_code());

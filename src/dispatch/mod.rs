@@ -13,6 +13,7 @@ pub mod dom0;
 mod frames;
 mod orders;
 pub mod qube;
+pub mod schedule;
 mod task;
 
 use crate::engine::Catalog;

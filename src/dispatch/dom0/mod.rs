@@ -32,7 +32,7 @@ mod watchdog;
 pub use crate::data::SafeText;
 pub use concurrency::Concurrency;
 pub use observer::Dom0Observer;
-pub use report::{Ending, Event, Failure, QubeReport, Reporter};
+pub use report::{Ending, Event, Failure, QubeReport, Reporter, RootNews};
 pub use run::{Route, Run, RunOptions};
 pub use selection::{Selection, bases_of};
 pub use warnings::QubeWarning;

@@ -40,6 +40,40 @@ pub enum Event<'a> {
     ErrorOutput(&'a SafeText),
     /// Something that dom0 has to say and that is no failure.
     Note(&'a str),
+    /// A state of dom0 begins to work on these qubes.
+    Step {
+        id: &'a str,
+        qubes: &'a [&'a str],
+    },
+    /// `text` says it in a sentence.
+    Root {
+        news: RootNews,
+        template: &'a str,
+        text: &'a str,
+    },
+}
+
+/// How a qube stands to the template that gives it its root.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RootNews {
+    /// It is configured without the template's latest changes.
+    Stale,
+    NeedsRestart,
+    Restarted,
+    Moved,
+    WaitsToMove,
+}
+
+impl RootNews {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stale => "stale_root",
+            Self::NeedsRestart => "needs_restart",
+            Self::Restarted => "restarted",
+            Self::Moved => "moved",
+            Self::WaitsToMove => "waits_to_move",
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -77,6 +111,10 @@ pub enum Ending {
     NotFound,
     /// Interrupted before it began.
     Cancelled,
+    /// Not begun, since it would have been built on this machine, which failed.
+    HeldBack {
+        by: String,
+    },
 }
 
 impl Ending {
@@ -87,7 +125,7 @@ impl Ending {
         match self {
             Self::Succeeded | Self::Skipped(_) => 0,
             Self::Failed(failures) if failures.iter().any(|failure| failure.is_of_task) => 20,
-            Self::Failed(_) => 1,
+            Self::Failed(_) | Self::HeldBack { .. } => 1,
             Self::NotFound => 2,
             Self::Cancelled => 130,
         }
@@ -110,6 +148,10 @@ impl From<Failure> for Ending {
 pub struct QubeReport {
     pub qube: String,
     pub ending: Ending,
+    /// The ID of the step that ran the qube. That state of dom0 answers for a failure.
+    pub step: Option<String>,
+    /// A preview made without the qube, which does not exist yet.
+    pub is_unseen: bool,
     /// How many states changed something, or would have.
     pub changed: u32,
     pub warnings: Vec<QubeWarning>,
@@ -124,6 +166,8 @@ impl QubeReport {
         Self {
             qube: qube.to_owned(),
             ending,
+            step: None,
+            is_unseen: false,
             changed: 0,
             warnings: Vec::new(),
             output: Transcript::default(),

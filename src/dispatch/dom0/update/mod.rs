@@ -54,7 +54,7 @@ pub fn exit_code(ending: &Ending) -> u8 {
     };
     match ending {
         Ending::Succeeded => 0,
-        Ending::Skipped(_) => exit::GENERAL,
+        Ending::Skipped(_) | Ending::HeldBack { .. } => exit::GENERAL,
         Ending::Failed(failures) => failures.iter().map(of_failure).fold(exit::GENERAL, u8::max),
         Ending::NotFound => exit::UNKNOWN_QUBE,
         Ending::Cancelled => super::interrupt::EXIT_CODE,
