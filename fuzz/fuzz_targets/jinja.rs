@@ -1,11 +1,11 @@
 #![no_main]
 
 use qubesctl::data::Map;
-use qubesctl::render::{self, Source};
+use qubesctl::render::{self, TemplateFile};
 use qubesctl_fuzz::Blank;
 
 libfuzzer_sys::fuzz_target!(|template: &str| {
-    let source = Source {
+    let source = TemplateFile {
         saltenv: "base",
         path: "fuzz.sls",
         origin: "fuzz.sls",

@@ -5,6 +5,7 @@ use clap::Args;
 use super::commands::Subcommand;
 use super::console;
 use crate::output::Style;
+use crate::system::Permit;
 use crate::tree::{Config, preflight};
 
 pub const COMMAND: Subcommand = Subcommand {
@@ -23,7 +24,9 @@ struct DoctorFlags {
 
 /// Prints each finding. Returns whether `function` may run.
 pub fn preflight(config: &Config, function: &str) -> bool {
-    let findings = preflight::inspect(config);
+    let mut findings = preflight::inspect(config);
+    let reads_the_tops = matches!(function, "state.highstate" | "state.apply");
+    findings.retain(|finding| reads_the_tops || !finding.is_about_the_original);
     if tracing::enabled!(kind: tracing::metadata::Kind::EVENT, tracing::Level::WARN)
         || findings.iter().any(|finding| finding.is_fatal)
     {
@@ -39,8 +42,10 @@ pub fn preflight(config: &Config, function: &str) -> bool {
 fn run(config: &Config, fixes: bool) -> u8 {
     let say = |text: &str| console::print(false, |page| page.line(Style::Plain, text));
     if fixes {
+        #[expect(clippy::disallowed_methods, reason = "the user asked for the repairs")]
+        let permit = Permit::grant();
         for finding in preflight::inspect(config) {
-            match finding.repair() {
+            match finding.repair(permit) {
                 Ok(Some(done)) => say(&format!("fixed: {done}")),
                 Ok(None) => {}
                 Err(error) => console::complain(&format!("{error:#}")),

@@ -5,6 +5,9 @@ use super::python::{bytes_repr, float_repr, sorted_entries};
 use super::wrap::check_margins;
 use super::{ParseError, Value};
 
+// TRANSITIONAL: the old name.
+pub use JsonLayout as Layout;
+
 pub fn parse(text: &str) -> Result<Value, ParseError> {
     check_size(text)?;
     let parsed = serde_json::from_str(text).map_err(|error| {
@@ -54,7 +57,7 @@ fn convert(json: serde_json::Value) -> Value {
 
 /// The options of `json.dumps`. The default is Salt's: one line, keys in their order, UTF-8.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Layout<'a> {
+pub struct JsonLayout<'a> {
     pub indent: Option<usize>,
     pub sort_keys: bool,
     pub ensure_ascii: bool,
@@ -66,12 +69,12 @@ pub struct Layout<'a> {
 const WIDEST_INDENT: usize = 64;
 
 /// For a layout that a tree has chosen.
-pub fn dump_within_limit(value: &Value, layout: Layout) -> anyhow::Result<String> {
+pub fn dump_within_limit(value: &Value, layout: JsonLayout) -> anyhow::Result<String> {
     check_margins(value, |_| layout.indent.unwrap_or(0).min(WIDEST_INDENT))?;
     Ok(dump(value, layout))
 }
 
-pub fn dump(value: &Value, layout: Layout) -> String {
+pub fn dump(value: &Value, layout: JsonLayout) -> String {
     let comma = if layout.indent.is_some() { "," } else { ", " };
     let (comma, colon) = layout.separators.unwrap_or((comma, ": "));
     let mut writer = Writer {
@@ -86,7 +89,7 @@ pub fn dump(value: &Value, layout: Layout) -> String {
 
 struct Writer<'a> {
     out: String,
-    layout: Layout<'a>,
+    layout: JsonLayout<'a>,
     comma: &'a str,
     colon: &'a str,
 }
@@ -135,7 +138,7 @@ impl Writer<'_> {
             if let Some(key) = key {
                 match key {
                     Value::Str(text) => self.text(text),
-                    other => self.text(&dump(other, Layout::default())),
+                    other => self.text(&dump(other, JsonLayout::default())),
                 }
                 self.out.push_str(self.colon);
             }

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Value;
 
-type Entries = IndexMap<Value, Value, foldhash::fast::RandomState>;
+type MapEntries = IndexMap<Value, Value, foldhash::fast::RandomState>;
 
 /// Keys are nearly always text, but YAML also allows `1:` and `yes:`.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Map {
     /// Boxed to keep `Value` small.
-    entries: Box<Entries>,
+    entries: Box<MapEntries>,
     is_ordered: bool,
 }
 

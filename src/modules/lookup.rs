@@ -70,11 +70,19 @@ pub fn filter_by(data: &Map, key: &Value, params: &Params) -> Result<Value> {
 
 /// Lays the `merge` argument of a `filter_by` over what it chose.
 pub fn with_merge_argument(chosen: Value, params: &Params) -> Result<Value> {
-    match (chosen, params.get("merge").filter(|merge| merge.is_true())) {
+    overlay(
+        chosen,
+        params.get("merge"),
+        params.flag("merge_lists", false),
+    )
+}
+
+/// Lays the `merge` argument of a `filter_by` over what it chose.
+pub fn overlay(chosen: Value, merge: Option<&Value>, joins_lists: bool) -> Result<Value> {
+    match (chosen, merge.filter(|merge| merge.is_true())) {
         (chosen, None) => Ok(chosen),
         (Value::Null, Some(merge @ Value::Map(_))) => Ok(merge.clone()),
         (Value::Map(mut chosen), Some(Value::Map(overlay))) => {
-            let joins_lists = params.flag("merge_lists", false);
             merge::update(&mut chosen, overlay.clone(), joins_lists);
             Ok(chosen.into())
         }

@@ -3,91 +3,125 @@
 use anyhow::{Context, Result};
 
 use super::lookup;
-use crate::data::Value;
-use crate::engine::{Function, Params};
+use crate::data::arguments::Rest;
+use crate::data::{Map, Value};
+use crate::engine::Function;
 use crate::render::Environment;
-use crate::tree::matchers::{self, Rule};
+use crate::tree::matchers::{self, TargetRule};
+use crate::{arguments, function};
 
-const BY_NAME: &str = "tgt, minion_id=";
-const BY_PATH: &str = "tgt, delimiter=";
+macro_rules! by_name {
+    ($matcher:literal, $summary:literal) => {
+        function!(Anywhere, concat!("match.", $matcher), $summary, (tgt: Value, minion_id: Option<String>), |machine| {
+            let matcher = ChosenMatcher { tgt_type: $matcher.to_owned(), minion_id };
+            Ok(matcher.matches(&tgt, machine)?.into())
+        })
+    };
+}
+
+macro_rules! by_path {
+    ($matcher:literal, $summary:literal) => {
+        function!(Anywhere, concat!("match.", $matcher), $summary, (tgt: Value, delimiter: String = ":"), |machine| {
+            by_path($matcher, &tgt, &delimiter, machine)
+        })
+    };
+}
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::anywhere("match.compound", BY_NAME, "Whether a compound target matches.", |machine, params| by("compound", machine, params)),
-    Function::anywhere("match.glob", BY_NAME, "Whether a glob matches the name.", |machine, params| by("glob", machine, params)),
-    Function::anywhere("match.list", BY_NAME, "Whether a list has the name.", |machine, params| by("list", machine, params)),
-    Function::anywhere("match.pcre", BY_NAME, "Whether a regular expression matches the name.", |machine, params| by("pcre", machine, params)),
-    Function::anywhere("match.grain", BY_PATH, "Whether `KEY:GLOB` matches the grains.", |machine, params| by("grain", machine, params)),
-    Function::anywhere("match.grain_pcre", BY_PATH, "Whether `KEY:REGEX` matches the grains.", |machine, params| by("grain_pcre", machine, params)),
-    Function::anywhere("match.pillar", BY_PATH, "Whether `KEY:GLOB` matches the pillar.", |machine, params| by("pillar", machine, params)),
-    Function::anywhere("match.pillar_pcre", BY_PATH, "Whether `KEY:REGEX` matches the pillar.", |machine, params| by("pillar_pcre", machine, params)),
-    Function::anywhere("match.ipcidr", "tgt", "Whether the machine has an address in a network.", |machine, params| by("ipcidr", machine, params)),
-    Function::anywhere("match.filter_by", "lookup, tgt_type=, minion_id=, merge=, merge_lists=, default=", "The value of the first target that matches.", filter_by),
-    Function::anywhere("match.search_by", "lookup, tgt_type=, minion_id=", "The keys under which some target matches.", search_by),
-    Function::anywhere("match.ifelse", "*pairs, tgt_type=, minion_id=, merge=, merge_lists=", "The value after the first target that matches, or else the last.", ifelse),
+    by_name!("compound", "Whether a compound target matches."),
+    by_name!("glob", "Whether a glob matches the name."),
+    by_name!("list", "Whether a list has the name."),
+    by_name!("pcre", "Whether a regular expression matches the name."),
+    by_path!("grain", "Whether `KEY:GLOB` matches the grains."),
+    by_path!("grain_pcre", "Whether `KEY:REGEX` matches the grains."),
+    by_path!("pillar", "Whether `KEY:GLOB` matches the pillar."),
+    by_path!("pillar_pcre", "Whether `KEY:REGEX` matches the pillar."),
+    function!(Anywhere, "match.ipcidr", "Whether the machine has an address in a network.", (tgt: Value), |machine| by_path("ipcidr", &tgt, ":", machine)),
+    function!(Anywhere, "match.filter_by", "The value of the first target that matches.",
+        (lookup: Map, matcher: ChosenMatcher, merge: Option<Value>, merge_lists: bool = false, default: Option<Value>), |machine| {
+        match matcher.first_match(&lookup, machine)? {
+            Some(choice) => lookup::overlay(choice.clone(), merge.as_ref(), merge_lists),
+            None => Ok(lookup.lookup(&default.unwrap_or("default".into())).into()),
+        }
+    }),
+    function!(Anywhere, "match.search_by", "The keys under which some target matches.", (lookup: Map, matcher: ChosenMatcher), |machine| {
+        search_by(&lookup, &matcher, machine)
+    }),
+    function!(Anywhere, "match.ifelse", "The value after the first target that matches, or else the last.",
+        (pairs: Rest, matcher: ChosenMatcher, merge: Option<Value>, merge_lists: bool = false), |machine| {
+        let (pairs, otherwise) = pairs.0.as_chunks();
+        let otherwise = otherwise.first().context("The ifelse function must have an odd number of arguments!")?;
+        for [target, choice] in pairs {
+            if *target == Value::Bool(true) || matcher.matches(target, machine)? {
+                return lookup::overlay(choice.clone(), merge.as_ref(), merge_lists);
+            }
+        }
+        Ok(otherwise.clone())
+    }),
 ];
 
-fn is_match(
+arguments! {
+    struct ChosenMatcher {
+        tgt_type: String = "compound",
+        minion_id: Option<String>,
+    }
+}
+
+impl ChosenMatcher {
+    fn matches(&self, target: &Value, machine: &dyn Environment) -> Result<bool> {
+        // Salt's function for `list` is called `list_`, and that is the name it wants here.
+        let matcher = self.tgt_type.trim_end_matches('_');
+        let rule = match (matcher, target) {
+            ("list", Value::List(names)) => {
+                TargetRule::Names(names.iter().map(Value::to_string).collect())
+            }
+            ("compound", Value::Str(target)) => {
+                TargetRule::parse(matcher, target, &matchers::nodegroups(&machine.opts()))?
+            }
+            (_, Value::Str(target)) => TargetRule::simple(matcher, target, ":")?,
+            _ => return Ok(false),
+        };
+        rule.matches_as(self.minion_id.as_deref().unwrap_or(machine.id()), machine)
+    }
+
+    fn first_match<'a>(
+        &self,
+        choices: &'a Map,
+        machine: &dyn Environment,
+    ) -> Result<Option<&'a Value>> {
+        for (target, choice) in choices {
+            if self.matches(target, machine)? {
+                return Ok(Some(choice));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn by_path(
     matcher: &str,
     target: &Value,
+    delimiter: &str,
     machine: &dyn Environment,
-    params: &Params,
-) -> Result<bool> {
-    let rule = match (matcher, target) {
-        ("list", Value::List(names)) => Rule::Names(names.iter().map(Value::to_string).collect()),
-        ("compound", Value::Str(target)) => {
-            Rule::parse(matcher, target, &matchers::nodegroups(&machine.opts()))?
-        }
-        (_, Value::Str(target)) => Rule::simple(matcher, target, &lookup::delimiter(params)?)?,
-        _ => return Ok(false),
+) -> Result<Value> {
+    let Some(target) = target.as_str() else {
+        return Ok(false.into());
     };
-    let id = params.text("minion_id")?;
-    rule.matches_as(id.as_deref().unwrap_or(machine.id()), machine)
+    Ok(TargetRule::simple(matcher, target, delimiter)?
+        .matches(machine)?
+        .into())
 }
 
-fn by(matcher: &str, machine: &dyn Environment, params: &Params) -> Result<Value> {
-    Ok(is_match(matcher, params.required("tgt")?, machine, params)?.into())
-}
-
-fn is_match_by_type(target: &Value, machine: &dyn Environment, params: &Params) -> Result<bool> {
-    let matcher = params.text("tgt_type")?.unwrap_or("compound".to_owned());
-    // Salt's function for `list` is called `list_`, and that is the name it wants here.
-    is_match(matcher.trim_end_matches('_'), target, machine, params)
-}
-
-fn filter_by(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let choices = params.map("lookup")?.context("'lookup' is required")?;
-    for (target, choice) in choices {
-        if is_match_by_type(target, machine, params)? {
-            return lookup::with_merge_argument(choice.clone(), params);
-        }
-    }
-    let default = params.get("default").cloned().unwrap_or("default".into());
-    Ok(choices.lookup(&default).into())
-}
-
-fn search_by(machine: &dyn Environment, params: &Params) -> Result<Value> {
+fn search_by(lookup: &Map, matcher: &ChosenMatcher, machine: &dyn Environment) -> Result<Value> {
     let mut found = Vec::new();
-    for (key, targets) in params.map("lookup")?.context("'lookup' is required")? {
+    for (key, targets) in lookup {
         let targets = targets.as_list();
         for target in targets.with_context(|| format!("'{key}' must have a list of targets"))? {
-            if is_match_by_type(target, machine, params)? {
+            if matcher.matches(target, machine)? {
                 found.push(key);
             }
         }
     }
     Ok(Some(found).filter(|found| !found.is_empty()).into())
-}
-
-fn ifelse(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let (pairs, otherwise) = params.rest.as_chunks();
-    let otherwise = otherwise.first();
-    let otherwise =
-        otherwise.context("The ifelse function must have an odd number of arguments!")?;
-    for [target, choice] in pairs {
-        if *target == Value::Bool(true) || is_match_by_type(target, machine, params)? {
-            return lookup::with_merge_argument(choice.clone(), params);
-        }
-    }
-    Ok(otherwise.clone())
 }

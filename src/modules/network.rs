@@ -3,28 +3,18 @@
 use anyhow::{Context, Result};
 
 use crate::data::Value;
-use crate::engine::{Function, Params};
-use crate::render::Environment;
+use crate::engine::Function;
+use crate::function;
 use crate::tree::matchers::Subnet;
 
+#[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::anywhere(
-        "network.calc_net",
-        "ip_addr, netmask=",
-        "The network that an address is in, as `ADDRESS/LENGTH`.",
-        calc_net,
-    ),
-    Function::anywhere(
-        "network.ip_in_subnet",
-        "ip_addr, cidr",
-        "Whether an address is in a network.",
-        ip_in_subnet,
-    ),
+    function!(Anywhere, "network.calc_net", "The network that an address is in, as `ADDRESS/LENGTH`.", (ip_addr: String, netmask: Option<String>), |_| calc_net(ip_addr, netmask)),
+    function!(Anywhere, "network.ip_in_subnet", "Whether an address is in a network.", (ip_addr: String, cidr: String), |_| ip_in_subnet(&ip_addr, &cidr)),
 ];
 
-fn calc_net(_: &dyn Environment, params: &Params) -> Result<Value> {
-    let mut address = params.required_text("ip_addr")?;
-    if let Some(mask) = params.text("netmask")? {
+fn calc_net(mut address: String, netmask: Option<String>) -> Result<Value> {
+    if let Some(mask) = netmask {
         address += &format!("/{mask}");
     }
     let subnet = Subnet::around(&address)
@@ -33,11 +23,10 @@ fn calc_net(_: &dyn Environment, params: &Params) -> Result<Value> {
 }
 
 /// As in Salt, a malformed network holds nothing.
-fn ip_in_subnet(_: &dyn Environment, params: &Params) -> Result<Value> {
-    let Some(subnet) = Subnet::parse(&params.required_text("cidr")?) else {
+fn ip_in_subnet(text: &str, cidr: &str) -> Result<Value> {
+    let Some(subnet) = Subnet::parse(cidr) else {
         return Ok(false.into());
     };
-    let text = params.required_text("ip_addr")?;
     let address = text
         .parse()
         .with_context(|| format!("'{text}' does not appear to be an IPv4 or IPv6 address"))?;

@@ -39,18 +39,27 @@ fn sync(session: &Session, kind: &str) -> Result<Value> {
     if !has_cache(session) {
         return Ok(Value::List(Vec::new()));
     }
-    Ok(extensions::sync(session.files(), session.config(), kind)?.into())
+    let Some(permit) = session.permit() else {
+        return Ok(session.hold(&format!("saltutil.sync_{kind}")));
+    };
+    Ok(extensions::sync(permit, session.files(), session.config(), kind)?.into())
 }
 
 fn sync_all(session: &Session, _: &Params) -> Result<Value> {
+    if has_cache(session) && session.permit().is_none() {
+        return Ok(session.hold("saltutil.sync_all"));
+    }
     let with_changes = |kind: &&'static str| Ok((*kind, sync(session, kind)?));
     let changes: Result<Map> = extensions::KINDS.iter().map(with_changes).collect();
     Ok(changes?.into())
 }
 
 fn clear_cache(session: &Session, _: &Params) -> Result<Value> {
+    let Some(permit) = session.permit() else {
+        return Ok(session.hold("saltutil.clear_cache"));
+    };
     for kind in extensions::KINDS.iter().filter(|_| has_cache(session)) {
-        extensions::remove_copies(session.config(), kind, &[])?;
+        extensions::remove_copies(permit, session.config(), kind, &[])?;
     }
     Ok(true.into())
 }

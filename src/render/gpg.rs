@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use crate::data::{Map, Value};
+use crate::system::Purpose;
 use crate::system::process::Program;
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
@@ -43,7 +44,7 @@ fn decrypt_message(message: &str, opts: &Map) -> Result<String> {
         .arg(&keys)
         .args(["--batch", "--no-tty", "--decrypt"])
         .stdin(message.replace("\\n", "\n"))
-        .run(crate::system::Permit::unconverted())
+        .run(Purpose::AuthorsOwn)
         .context("the gpg renderer cannot run gpg")?;
     if finished.stdout.contains(char::REPLACEMENT_CHARACTER) {
         bail!("a GPG message holds binary data; encrypt its base64 form instead");

@@ -17,7 +17,7 @@ pub use jinja::check_syntax as check_jinja_syntax;
 use line_map::LineMap;
 
 /// A file to render.
-pub struct Source<'a> {
+pub struct TemplateFile<'a> {
     pub saltenv: &'a str,
     /// Relative to the roots, as in a `salt://` URL. Relative imports start here.
     pub path: &'a str,
@@ -44,7 +44,11 @@ impl Rendered {
 }
 
 /// Runs the file's renderer line, by default Jinja and then YAML.
-pub fn render_data(env: &dyn Environment, source: &Source, variables: &Map) -> Result<Rendered> {
+pub fn render_data(
+    env: &dyn Environment,
+    source: &TemplateFile,
+    variables: &Map,
+) -> Result<Rendered> {
     let opts = env.opts();
     let default = opts.get("renderer").and_then(Value::as_str);
     pipeline::run(
@@ -60,7 +64,7 @@ pub fn render_data(env: &dyn Environment, source: &Source, variables: &Map) -> R
 /// the last of them is `jinja`.
 pub fn render_with(
     env: &dyn Environment,
-    source: &Source,
+    source: &TemplateFile,
     variables: &Map,
     default_renderers: &str,
 ) -> Result<Rendered> {
@@ -68,7 +72,11 @@ pub fn render_with(
 }
 
 /// Runs Jinja alone, as for `template: jinja`.
-pub fn render_text(env: &dyn Environment, source: &Source, variables: &Map) -> Result<String> {
+pub fn render_text(
+    env: &dyn Environment,
+    source: &TemplateFile,
+    variables: &Map,
+) -> Result<String> {
     let template = SourceError::decode(source.origin, source.bytes)?;
     let template = text::unix_newlines(&template);
     let (mut rendered, _) = jinja::render(env, &env.opts(), source, &template, variables)?;
@@ -80,7 +88,10 @@ pub fn render_text(env: &dyn Environment, source: &Source, variables: &Map) -> R
 }
 
 /// Parses a template for [`render_text`] without running it.
-pub fn parse_text(opts: &Map, source: &Source) -> Result<()> {
+pub fn parse_text(opts: &Map, source: &TemplateFile) -> Result<()> {
     let template = SourceError::decode(source.origin, source.bytes)?;
     jinja::parse(opts, source, &text::unix_newlines(&template))
 }
+
+// TRANSITIONAL: the old name.
+pub use TemplateFile as Source;

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Environment, LineMap, Rendered, Source, SourceError, gpg, jinja};
+use super::{Environment, LineMap, Rendered, SourceError, TemplateFile, gpg, jinja};
 use crate::data::yaml::KeyLines;
 use crate::data::{Map, ParseError, Value, json, text, yaml};
 
@@ -17,7 +17,7 @@ enum Renderer {
 pub fn run(
     env: &dyn Environment,
     opts: &Map,
-    source: &Source,
+    source: &TemplateFile,
     variables: &Map,
     default_renderers: &str,
 ) -> Result<Rendered> {
@@ -109,7 +109,7 @@ fn parse_json(text: &str) -> Result<Value, ParseError> {
 
 /// Names the line of the file, and shows the text that the parser saw.
 fn explain(
-    source: &Source,
+    source: &TemplateFile,
     text: &str,
     fault: ParseError,
     lines: &LineMap,

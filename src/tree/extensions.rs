@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use super::tops::environment_order;
 use super::{Config, EntryKind, Files};
-use crate::system::{atomic, paths};
+use crate::system::{Permit, atomic, disk, paths};
 
 /// As `saltutil.sync_all` names them.
 #[rustfmt::skip]
@@ -87,7 +87,7 @@ fn cache_of(config: &Config, kind: &str) -> Result<PathBuf> {
 
 /// Makes `extension_modules` hold the user's files of one kind, and names those whose contents
 /// changed. Salt's copies of the stock modules stay, so that the original keeps working.
-pub fn sync(files: &dyn Files, config: &Config, kind: &str) -> Result<Vec<String>> {
+pub fn sync(permit: Permit, files: &dyn Files, config: &Config, kind: &str) -> Result<Vec<String>> {
     let cache = cache_of(config, kind)?;
     let extensions = find(files, config, kind)?;
     let mut changed = Vec::new();
@@ -104,18 +104,23 @@ pub fn sync(files: &dyn Files, config: &Config, kind: &str) -> Result<Vec<String
             continue;
         }
         let parent = paths::parent(&copy);
-        fs::create_dir_all(parent)
+        disk::create_dir_all(permit, parent, 0o777)
             .with_context(|| format!("cannot create {}", parent.display()))?;
-        atomic::write(crate::system::Permit::unconverted(), &copy, &bytes, 0o600)?;
+        atomic::write(permit, &copy, &bytes, 0o600)?;
         let (stem, _) = file.rsplit_once('.').unwrap_or((file, ""));
         changed.push(format!("{}.{}", directory_of(kind), stem.replace('/', ".")));
     }
-    remove_copies(config, kind, &extensions)?;
+    remove_copies(permit, config, kind, &extensions)?;
     Ok(changed)
 }
 
 /// Removes the copies of the user's files, except those that are still `wanted`.
-pub fn remove_copies(config: &Config, kind: &str, wanted: &[Extension]) -> Result<()> {
+pub fn remove_copies(
+    permit: Permit,
+    config: &Config,
+    kind: &str,
+    wanted: &[Extension],
+) -> Result<()> {
     let cache = cache_of(config, kind)?;
     if !cache.is_dir() {
         return Ok(());
@@ -124,7 +129,7 @@ pub fn remove_copies(config: &Config, kind: &str, wanted: &[Extension]) -> Resul
     for copy in paths::below(&cache, None).with_context(cannot_clean)? {
         let file = copy.strip_prefix(&cache)?.to_string_lossy();
         if is_users_own(kind, &file) && !wanted.iter().any(|kept| kept.file == file) {
-            paths::remove(&copy).with_context(cannot_clean)?;
+            disk::remove(permit, &copy).with_context(cannot_clean)?;
         }
     }
     Ok(())

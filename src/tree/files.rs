@@ -18,7 +18,7 @@ pub enum EntryKind {
 
 /// Links are followed: all but `link_target` describes what a link leads to.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Entry {
+pub struct RootEntry {
     /// Relative to the roots, with no leading slash.
     pub path: String,
     pub kind: EntryKind,
@@ -35,10 +35,10 @@ pub trait Files {
     /// In the order in which they are configured.
     fn environments(&self) -> Vec<String>;
 
-    fn stat(&self, saltenv: &str, path: &str) -> Result<Option<Entry>>;
+    fn stat(&self, saltenv: &str, path: &str) -> Result<Option<RootEntry>>;
 
     /// Everything below `directory` (empty for the top), in byte order of the paths.
-    fn list(&self, saltenv: &str, directory: &str) -> Result<Vec<Entry>>;
+    fn list(&self, saltenv: &str, directory: &str) -> Result<Vec<RootEntry>>;
 
     /// Streams a file that [`Files::stat`] found.
     fn copy_to(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<()>;

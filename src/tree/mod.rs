@@ -18,8 +18,11 @@ use anyhow::Result;
 
 use crate::data::Map;
 pub use config::{Config, ConfigOverrides};
-pub use files::{Entry, EntryKind, Files, Sha256};
-pub use roots::Roots;
+pub use files::{EntryKind, Files, RootEntry, Sha256};
+pub use roots::{Roots, normalise};
+
+// TRANSITIONAL: the old name.
+pub use RootEntry as Entry;
 
 /// What dom0 knows about its qubes.
 pub trait QubeFacts {

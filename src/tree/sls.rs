@@ -18,6 +18,12 @@ pub fn find(files: &dyn Files, saltenv: &str, name: &str) -> Result<Option<Strin
     Ok(None)
 }
 
+/// macOS leaves `._NAME` beside a file that it copies, and Emacs `.#NAME` beside one that it edits.
+pub fn is_litter(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    name.starts_with("._") || name.starts_with(".#")
+}
+
 /// The dotted name of a file that ends in `extension`.
 pub fn name_of(path: &str, extension: &str) -> Option<String> {
     let stem = path.strip_suffix(extension)?;
@@ -32,7 +38,7 @@ pub fn matching(files: &dyn Files, saltenv: &str, pattern: &str) -> Result<Vec<S
     let entries = files.list(saltenv, &directory.replace('.', "/"))?;
     let names: BTreeSet<_> = entries
         .iter()
-        .filter(|entry| entry.kind == EntryKind::File)
+        .filter(|entry| entry.kind == EntryKind::File && !is_litter(&entry.path))
         .filter_map(|entry| name_of(&entry.path, ".sls"))
         .filter(|name| glob::matches(pattern, name))
         .collect();

@@ -19,6 +19,8 @@ const LINK: &str = "/srv/salt/_tops/base/qubes.user-dirs.top";
 fn reporters_host() -> Sandbox {
     let host = Sandbox::new();
     host.run("qubesctl state.sls qubes.user-dirs").ok();
+    // By this module we know that the original is installed.
+    host.write("/srv/salt/_modules/topd.py", "");
     host.write("/srv/user_salt/top.sls", TOP);
     host.write("/srv/user_salt/qubes-vm.sls", QUBES_VM);
     host.write("/srv/user_salt/package.sls", "story-jq:\n  pkg.installed\n");

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
-use crate::scratch::{Tree, assert_says};
+use crate::scratch::{Tree, assert_says, ids};
 
 const TOP: &str = "base: {dom0: [ok]}";
 
@@ -41,10 +41,7 @@ fn a_top_goes_on_and_off_in_the_states_and_in_the_pillar() {
         assert_eq!(top("is_enabled ok"), json!({"enabled": {"base": [link]}}));
         assert!(applies());
 
-        assert_eq!(
-            top("disable ok"),
-            json!({"disabled": ["ok.top"], "unchanged": ["ok.top"]})
-        );
+        assert_eq!(top("disable ok ok"), json!({"disabled": ["ok.top"]}));
         assert_eq!(top("disable ok"), json!({"unchanged": ["ok.top"]}));
         assert!(tree.path(&source).exists() && !applies());
     }
@@ -142,8 +139,61 @@ fn a_dom0_finds_tops_in_its_formulas_and_nested_pillar_roots() {
             json!({"base": ["/srv/pillar/base/qvm/usb.top"]}),
             json!({"qvm.usb.top": {"status": "enabled"}}),
             links("pillar", ["qvm.usb", "topd.config"]),
-            json!({"disabled": ["qvm.usb.top"], "unchanged": ["qvm.usb.top"]}),
+            json!({"disabled": ["qvm.usb.top"]}),
             links("salt", ["qvm.work", "topd"]),
         ]
     );
+}
+
+#[test]
+fn a_dry_run_neither_makes_nor_removes_a_link() {
+    let tree = Tree::new();
+    tree.write("/srv/salt/on.top", "base: {}")
+        .write("/srv/salt/off.top", TOP)
+        .write("/srv/salt/_modules/own.py", "")
+        .write(
+            "/srv/salt/calls.sls",
+            "{% for call in ['top.enable', 'top.disable'] %}
+{{ call }}: {test.nop: [name: '{{ salt[call]('on', 'off') }}']}
+{% endfor %}{% do salt['saltutil.sync_all']() %}",
+        );
+    tree.value("top.enable on");
+    let before = tree.fingerprint("/");
+    let printed = tree.run("state.sls calls test=True").ok();
+    assert_says(&printed, &["top.enable was held", "top.disable was held"]);
+    let of_the_tree = |all: std::collections::BTreeMap<std::path::PathBuf, _>| {
+        let is_ours = |path: &std::path::Path| {
+            path.starts_with(tree.path("/srv")) || path.ends_with("own.py")
+        };
+        Vec::from_iter(all.into_iter().filter(|(path, _)| is_ours(path)))
+    };
+    assert_eq!(of_the_tree(tree.fingerprint("/")), of_the_tree(before));
+}
+
+#[test]
+fn a_fault_in_an_enabled_top_is_cited_where_people_edit_it() {
+    let tree = Tree::new();
+    tree.write("/srv/salt/mail/init.top", "base:\n  dom0:\n    - nosuch\n");
+    tree.value("top.enable mail");
+    for line in ["check", "explain dom0", "state.highstate"] {
+        let printed = tree.run(line).stdout;
+        assert_says(&printed, &["/srv/salt/mail/init.top:"]);
+        assert!(!printed.contains("_tops"), "{printed}");
+    }
+}
+
+#[test]
+fn what_macos_and_emacs_leave_beside_a_file_is_passed_over() {
+    let tree = Tree::new();
+    let apple_double = b"\0\x05\x16\x07\0\x02\0\0Mac OS X\xb0";
+    tree.drop_in("base/a", "base: {dom0: ['pack.*']}")
+        .write("/srv/salt/pack/one.sls", "one: test.nop")
+        .link("/srv/salt/_tops/base/.#a.top", "/nowhere");
+    for path in ["_tops/base/._a.top", "._b.top", "pack/._one.sls"] {
+        tree.write(&format!("/srv/salt/{path}"), apple_double);
+    }
+    tree.write("/etc/salt/minion.d/._test.conf", apple_double);
+    assert_eq!(ids(&tree.value("state.highstate")), ["one"]);
+    assert_eq!(tree.value("top.disabled"), json!({}));
+    assert_eq!(tree.run("doctor").ok(), "Nothing to fix.\n");
 }

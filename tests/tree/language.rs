@@ -2,15 +2,15 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use qubesctl::data::yaml::{self, Flow, Layout};
+use qubesctl::data::yaml::{self, Flow, YamlLayout};
 use qubesctl::data::{Map, Value, json};
-use qubesctl::render::{self, Source, SourceError};
+use qubesctl::render::{self, SourceError, TemplateFile};
 
 use crate::matchers::Work;
 use crate::scratch::seeded;
 
 fn render(template: &str) -> anyhow::Result<String> {
-    let source = Source {
+    let source = TemplateFile {
         saltenv: "base",
         path: "t",
         origin: "t",
@@ -115,7 +115,7 @@ proptest! {
 
     #[test]
     fn text_comes_through_a_string_and_a_raw_block_unchanged(text in soup(JINJA_WORDS, 14)) {
-        let literal = json::dump(&text.as_str().into(), json::Layout::default());
+        let literal = json::dump(&text.as_str().into(), json::JsonLayout::default());
         prop_assert_eq!(&render(&format!("{{{{ {literal} }}}}")).unwrap(), &text);
         if !text.contains("endraw") {
             prop_assert_eq!(render(&format!("{{% raw %}}{text}{{% endraw %}}")).unwrap(), text);
@@ -127,7 +127,7 @@ proptest! {
         value in data(),
         flow in select(&[Flow::Never, Flow::Always, Flow::Innermost][..]),
     ) {
-        let text = yaml::dump(&value, Layout { flow, ..Layout::default() }).unwrap();
+        let text = yaml::dump(&value, YamlLayout { flow, ..YamlLayout::default() }).unwrap();
         prop_assert_eq!(yaml::parse(&text), Ok(value), "{}", text);
     }
 

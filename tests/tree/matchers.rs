@@ -9,7 +9,7 @@ use proptest::sample::select;
 use qubesctl::data::{Args, Map, Value};
 use qubesctl::map;
 use qubesctl::render::{Environment, Returns};
-use qubesctl::tree::matchers::Rule;
+use qubesctl::tree::matchers::TargetRule;
 
 use crate::scratch::seeded;
 
@@ -63,9 +63,9 @@ impl Environment for Work {
     }
 }
 
-fn parse(target: &str) -> Result<Rule> {
+fn parse(target: &str) -> Result<TargetRule> {
     let nodegroups = map! { "mine" => "work personal", "others" => "vault or not N@mine" };
-    Rule::parse("compound", target, &nodegroups)
+    TargetRule::parse("compound", target, &nodegroups)
 }
 
 #[derive(Clone, Debug)]
@@ -175,6 +175,6 @@ fn a_target_past_a_limit_is_refused_and_one_at_the_limit_matches() {
 fn nodegroups_that_multiply_are_refused() {
     let doubling = |level: u32| (format!("g{level}"), format!("N@g{0} or N@g{0}", level + 1));
     let nodegroups: Map = (0..60).map(doubling).collect();
-    let error = Rule::parse("nodegroup", "g0", &nodegroups).unwrap_err();
+    let error = TargetRule::parse("nodegroup", "g0", &nodegroups).unwrap_err();
     assert!(error.to_string().contains("limit"), "{error}");
 }

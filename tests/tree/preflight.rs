@@ -31,6 +31,13 @@ fn a_fresh_dom0_is_sound_and_the_missing_user_dirs_link_is_named_and_made() {
     host.write("/srv/user_salt/top.sls", "user: {dom0: [mine]}")
         .write("/srv/user_salt/mine.sls", "mine: test.nop");
     let link = "/srv/salt/_tops/base/qubes.user-dirs.top";
+    let silent = |line: &str| {
+        let run = host.run(line);
+        assert_eq!((run.code, &*run.stderr), (0, ""), "{run}");
+    };
+    silent("qubesctl state.highstate && qubesctl doctor");
+    host.write("/srv/salt/_modules/topd.py", "# of the original");
+    silent("qubesctl test.ping && qubesctl top.enabled");
 
     let run = host.run(&format!("qubesctl state.highstate && test ! -L {link}"));
     assert_eq!(run.stderr.lines().count(), 1, "{run}");

@@ -81,6 +81,36 @@ fn the_user_top_counts_beside_a_drop_in_for_user_and_the_preflight_says_so() {
 }
 
 #[test]
+fn an_entry_with_no_sls_loses_nothing_and_is_not_warned_of() {
+    let tree = Tree::new();
+    tree.write("/srv/user_salt/top.sls", "user: {dom0: []}")
+        .drop_in("user/a", "user: {dom: [{match: pcre}, a]}")
+        .drop_in("user/b", "user: {dom: []}");
+    assert_eq!(tree.run("doctor").ok(), "Nothing to fix.\n");
+}
+
+#[test]
+fn a_path_with_dots_means_the_same_in_dom0_and_in_a_qube() {
+    let host = Sandbox::new();
+    host.write("/srv/salt/f", "found\n")
+        .write("/srv/salt/sub/g", "")
+        .write("/srv/outside", "outside\n")
+        .write(
+            "/srv/salt/dots.sls",
+            "/home/inside: {file.managed: [source: 'salt://sub/../f']}
+/home/listed: {file.recurse: [source: 'salt://f/../sub']}
+/home/outside: {file.managed: [source: 'salt://sub/../../outside']}",
+        );
+    let look = "cat /home/inside; ls /home/listed; test -e /home/outside || echo refused";
+    let script = format!(
+        "qubesctl state.sls dots >&2; qubesctl --skip-dom0 --show-output --targets vault state.sls dots >&2
+         {look}; qvm-run -p vault '{look}'"
+    );
+    let run = host.run(&script);
+    assert_eq!(run.stdout, "found\ng\nrefused\n".repeat(2), "{run}");
+}
+
+#[test]
 fn a_section_that_salt_ignores_is_ignored_with_a_warning() {
     let tree = Tree::new();
     tree.write(

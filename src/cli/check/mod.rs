@@ -16,10 +16,7 @@ use crate::qubes::{self, Admin, DOM0, Qube};
 use crate::render::Environment;
 use crate::system::glob;
 use crate::tree::{Files, grains, preflight};
-use report::Report;
-
-/// None stands for the highstate.
-type Names = [Named];
+use report::CheckReport;
 
 /// Exits with 1 if a run would fail.
 pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
@@ -46,7 +43,7 @@ pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
     }
 
     let (checked, unchecked) = checker.coverage(&tree.states)?;
-    let report = Report {
+    let report = CheckReport {
         findings: checker.findings.into_sorted(),
         machines,
         checked,
@@ -92,7 +89,7 @@ fn named_sls(tree: &Tree, patterns: &[String]) -> Result<Vec<Named>> {
 
 /// What the tops give to dom0 is rendered as in a dry run. An SLS that is merely named may be
 /// meant for a qube, so it gets dom0's grains but runs no command.
-fn check_dom0(tree: &Tree, checker: &mut Checker, names: &Names) -> Result<()> {
+fn check_dom0(tree: &Tree, checker: &mut Checker, names: &[Named]) -> Result<()> {
     tree.with_local_session(&Unobserved, |session| {
         if names.is_empty() {
             checker.check(Subject::present(session), names);
@@ -109,7 +106,7 @@ fn check_qubes(
     tree: &Tree,
     flags: &Flags,
     checker: &mut Checker,
-    names: &Names,
+    names: &[Named],
 ) -> Result<Vec<String>> {
     let (all, selection) = (tree.admin.list()?, flags.selection());
     let chosen: Vec<Qube> = if selection.is_empty() {
@@ -167,7 +164,7 @@ fn presumed_grains(admin: &Admin, qube: &str) -> Result<Map> {
 fn check_absent(
     tree: &Tree,
     checker: &mut Checker,
-    names: &Names,
+    names: &[Named],
     name: &str,
     grains: Map,
     class: Class,

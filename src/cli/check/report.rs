@@ -5,7 +5,7 @@ use crate::engine::check::{Finding, Severity};
 use crate::map;
 use crate::output::Style;
 
-pub struct Report {
+pub struct CheckReport {
     pub findings: Vec<Finding>,
     pub machines: Vec<String>,
     /// Numbers of SLS files.
@@ -13,7 +13,7 @@ pub struct Report {
     pub unchecked: usize,
 }
 
-impl Report {
+impl CheckReport {
     pub fn of(&self, severity: Severity) -> impl Iterator<Item = &Finding> {
         self.findings
             .iter()

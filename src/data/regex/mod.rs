@@ -12,57 +12,60 @@ use anyhow::{Result, anyhow, bail, ensure};
 use fancy_regex::{Captures, RegexBuilder, RegexInput, RuntimeError};
 
 use super::limits::{MAX_REGEX_BACKTRACKING, MAX_TEXT_BYTES};
-pub use replacement::Replacement;
+pub use replacement::RegexReplacement;
+
+// TRANSITIONAL: the old name.
+pub use RegexFlags as Flags;
 pub(super) use syntax::{control_character, hex_escape, octal_escape};
 
 /// The flags of Python's `re` module, with the same numbers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Flags(pub u32);
+pub struct RegexFlags(pub u32);
 
-impl Flags {
-    pub const NONE: Flags = Flags(0);
-    pub const IGNORECASE: Flags = Flags(2);
-    pub const LOCALE: Flags = Flags(4);
-    pub const MULTILINE: Flags = Flags(8);
-    pub const DOTALL: Flags = Flags(16);
-    pub const UNICODE: Flags = Flags(32);
-    pub const VERBOSE: Flags = Flags(64);
-    pub const ASCII: Flags = Flags(256);
+impl RegexFlags {
+    pub const NONE: RegexFlags = RegexFlags(0);
+    pub const IGNORECASE: RegexFlags = RegexFlags(2);
+    pub const LOCALE: RegexFlags = RegexFlags(4);
+    pub const MULTILINE: RegexFlags = RegexFlags(8);
+    pub const DOTALL: RegexFlags = RegexFlags(16);
+    pub const UNICODE: RegexFlags = RegexFlags(32);
+    pub const VERBOSE: RegexFlags = RegexFlags(64);
+    pub const ASCII: RegexFlags = RegexFlags(256);
 
     /// The flag that Python calls `re.NAME`, in its long or one-letter form and in any case.
-    pub fn from_name(name: &str) -> Option<Flags> {
+    pub fn from_name(name: &str) -> Option<RegexFlags> {
         Some(match name.to_ascii_uppercase().as_str() {
-            "NOFLAG" => Flags::NONE,
-            "I" | "IGNORECASE" => Flags::IGNORECASE,
-            "L" | "LOCALE" => Flags::LOCALE,
-            "M" | "MULTILINE" => Flags::MULTILINE,
-            "S" | "DOTALL" => Flags::DOTALL,
-            "U" | "UNICODE" => Flags::UNICODE,
-            "X" | "VERBOSE" => Flags::VERBOSE,
-            "A" | "ASCII" => Flags::ASCII,
+            "NOFLAG" => RegexFlags::NONE,
+            "I" | "IGNORECASE" => RegexFlags::IGNORECASE,
+            "L" | "LOCALE" => RegexFlags::LOCALE,
+            "M" | "MULTILINE" => RegexFlags::MULTILINE,
+            "S" | "DOTALL" => RegexFlags::DOTALL,
+            "U" | "UNICODE" => RegexFlags::UNICODE,
+            "X" | "VERBOSE" => RegexFlags::VERBOSE,
+            "A" | "ASCII" => RegexFlags::ASCII,
             _ => return None,
         })
     }
 
-    pub fn contains(self, other: Flags) -> bool {
+    pub fn contains(self, other: RegexFlags) -> bool {
         self.0 & other.0 == other.0
     }
 }
 
-impl BitOr for Flags {
-    type Output = Flags;
+impl BitOr for RegexFlags {
+    type Output = RegexFlags;
 
-    fn bitor(self, other: Flags) -> Flags {
-        Flags(self.0 | other.0)
+    fn bitor(self, other: RegexFlags) -> RegexFlags {
+        RegexFlags(self.0 | other.0)
     }
 }
 
 /// A compiled pattern. Cloning is cheap.
 #[derive(Clone, Debug)]
-pub struct Regex(Arc<Compiled>);
+pub struct Regex(Arc<CompiledRegex>);
 
 #[derive(Debug)]
-struct Compiled {
+struct CompiledRegex {
     pattern: String,
     engine: fancy_regex::Regex,
     group_names: HashMap<String, usize>,
@@ -99,15 +102,15 @@ impl<'t> Match<'t> {
 const REMEMBERED_PATTERNS: usize = 256;
 
 thread_local! {
-    static COMPILED: RefCell<HashMap<(String, Flags), Regex>> = RefCell::default();
+    static COMPILED: RefCell<HashMap<(String, RegexFlags), Regex>> = RefCell::default();
 }
 
 impl Regex {
     pub fn new(pattern: &str) -> Result<Regex> {
-        Regex::with_flags(pattern, Flags::NONE)
+        Regex::with_flags(pattern, RegexFlags::NONE)
     }
 
-    pub fn with_flags(pattern: &str, flags: Flags) -> Result<Regex> {
+    pub fn with_flags(pattern: &str, flags: RegexFlags) -> Result<Regex> {
         let key = (pattern.to_owned(), flags);
         if let Some(regex) = COMPILED.with_borrow(|compiled| compiled.get(&key).cloned()) {
             return Ok(regex);
@@ -123,7 +126,7 @@ impl Regex {
         Ok(regex)
     }
 
-    fn compile(pattern: &str, flags: Flags) -> Result<Regex> {
+    fn compile(pattern: &str, flags: RegexFlags) -> Result<Regex> {
         let translation = syntax::translate(pattern, flags)?;
         let build = |pattern: &str| {
             let built = RegexBuilder::new(pattern)
@@ -138,9 +141,9 @@ impl Regex {
         // Unicode's `\w` is so large that the engine refuses even `\w{1,255}`.
         let wide = build(&translation.pattern);
         let is_narrowed = wide.is_err();
-        let engine =
-            wide.or_else(|_| build(&syntax::translate(pattern, flags | Flags::ASCII)?.pattern))?;
-        Ok(Regex(Arc::new(Compiled {
+        let engine = wide
+            .or_else(|_| build(&syntax::translate(pattern, flags | RegexFlags::ASCII)?.pattern))?;
+        Ok(Regex(Arc::new(CompiledRegex {
             pattern: pattern.to_owned(),
             engine,
             group_names: translation.group_names,
@@ -215,7 +218,7 @@ impl Regex {
 
     /// Python's `re.subn`: the new text and the number of replacements. A `count` of 0 means all.
     pub fn replace(&self, text: &str, template: &str, count: usize) -> Result<(String, usize)> {
-        let replacement = Replacement::parse(template, self)?;
+        let replacement = RegexReplacement::parse(template, self)?;
         let most = if count == 0 { usize::MAX } else { count };
         let mut replaced = String::with_capacity(text.len());
         let (mut copied, mut added, mut replacements) = (0, 0, 0);
@@ -318,7 +321,7 @@ mod tests {
 
     #[test]
     fn match_is_anchored_at_the_start_only() {
-        let regex = Regex::with_flags("b|a", Flags::MULTILINE).unwrap();
+        let regex = Regex::with_flags("b|a", RegexFlags::MULTILINE).unwrap();
         assert!(regex.matches_start("ax").unwrap());
         assert!(!regex.matches_start("x\nb").unwrap());
         assert!(regex.is_found_in("x\nb").unwrap());

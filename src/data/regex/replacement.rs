@@ -6,7 +6,7 @@ use super::syntax::{control_character, octal_escape};
 use super::{Match, Regex};
 
 #[derive(Debug)]
-pub struct Replacement(Vec<Piece>);
+pub struct RegexReplacement(Vec<Piece>);
 
 #[derive(Debug)]
 enum Piece {
@@ -14,8 +14,8 @@ enum Piece {
     Group(usize),
 }
 
-impl Replacement {
-    pub fn parse(template: &str, regex: &Regex) -> Result<Replacement> {
+impl RegexReplacement {
+    pub fn parse(template: &str, regex: &Regex) -> Result<RegexReplacement> {
         let mut pieces = Vec::new();
         let mut rest = template.chars();
         while let Some(character) = rest.next() {
@@ -26,10 +26,10 @@ impl Replacement {
                 _ => Piece::Character(character),
             });
         }
-        Ok(Replacement(pieces))
+        Ok(RegexReplacement(pieces))
     }
 
-    /// The most bytes that [`Replacement::expand`] adds.
+    /// The most bytes that [`RegexReplacement::expand`] adds.
     pub fn size(&self, found: &Match) -> usize {
         let size = |piece: &Piece| match *piece {
             Piece::Character(character) => character.len_utf8(),

@@ -9,14 +9,14 @@ use std::str::Chars;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Flags;
+use super::RegexFlags;
 
 pub struct Translation {
     pub pattern: String,
     pub group_names: HashMap<String, usize>,
 }
 
-pub fn translate(pattern: &str, flags: Flags) -> Result<Translation> {
+pub fn translate(pattern: &str, flags: RegexFlags) -> Result<Translation> {
     let mut translator = Translator {
         rest: pattern.chars(),
         out: String::new(),
@@ -38,9 +38,9 @@ pub fn translate(pattern: &str, flags: Flags) -> Result<Translation> {
 struct Translator<'p> {
     rest: Chars<'p>,
     out: String,
-    flags: Flags,
+    flags: RegexFlags,
     /// The flags to return to at the end of each open group.
-    outer_flags: Vec<Flags>,
+    outer_flags: Vec<RegexFlags>,
     groups: usize,
     group_names: HashMap<String, usize>,
 }
@@ -77,7 +77,7 @@ impl<'p> Translator<'p> {
 
     fn body(&mut self) -> Result<()> {
         while let Some(character) = self.rest.next() {
-            let verbose = self.flags.contains(Flags::VERBOSE);
+            let verbose = self.flags.contains(RegexFlags::VERBOSE);
             match character {
                 ' ' | '\t'..='\r' if verbose => {}
                 '#' if verbose => while self.rest.next().is_some_and(|next| next != '\n') {},
@@ -90,7 +90,9 @@ impl<'p> Translator<'p> {
                 }
                 '{' => self.counted_repeat()?,
                 // Python's `$` also matches before a last newline.
-                '$' if !self.flags.contains(Flags::MULTILINE) => self.out.push_str(r"(?=\n?\z)"),
+                '$' if !self.flags.contains(RegexFlags::MULTILINE) => {
+                    self.out.push_str(r"(?=\n?\z)")
+                }
                 '*' | '+' | '?' if self.out.ends_with(['(', '|']) => bail!("nothing to repeat"),
                 '$' | '^' | '.' | '|' | '*' | '+' | '?' => self.out.push(character),
                 _ => self.literal(character)?,
@@ -158,7 +160,7 @@ impl<'p> Translator<'p> {
                 .filter(|letters| !letters.contains(')'));
             let letters = letters.context("unknown extension, or flags not at the start")?;
             let (on, off) = letters.split_once('-').unwrap_or((letters, ""));
-            self.flags = Flags((self.flags | parse_flags(on)?).0 & !parse_flags(off)?.0);
+            self.flags = RegexFlags((self.flags | parse_flags(on)?).0 & !parse_flags(off)?.0);
             write!(self.out, "(?{}:", engine_flags(self.flags))?;
         } else {
             self.groups += 1;
@@ -205,7 +207,7 @@ impl<'p> Translator<'p> {
     /// The escapes that mean the same inside and outside a character class.
     fn escape(&mut self) -> Result<Escape> {
         let letter = self.rest.next().context("bad escape (end of pattern)")?;
-        let ascii = self.flags.contains(Flags::ASCII);
+        let ascii = self.flags.contains(RegexFlags::ASCII);
         let class = |narrow, wide| Escape::Class(if ascii { narrow } else { wide });
         Ok(match letter {
             'd' => class("[0-9]", r"\d"),
@@ -261,11 +263,11 @@ impl<'p> Translator<'p> {
     }
 }
 
-fn parse_flags(letters: &str) -> Result<Flags> {
-    letters.chars().try_fold(Flags::NONE, |flags, letter| {
+fn parse_flags(letters: &str) -> Result<RegexFlags> {
+    letters.chars().try_fold(RegexFlags::NONE, |flags, letter| {
         let flag = "aiLmsux"
             .contains(letter)
-            .then(|| Flags::from_name(&letter.to_string()));
+            .then(|| RegexFlags::from_name(&letter.to_string()));
         Ok(flags
             | flag
                 .flatten()
@@ -274,11 +276,11 @@ fn parse_flags(letters: &str) -> Result<Flags> {
 }
 
 /// The flags that the engine applies itself, each turned on or off.
-fn engine_flags(flags: Flags) -> String {
+fn engine_flags(flags: RegexFlags) -> String {
     let all = [
-        ('i', Flags::IGNORECASE),
-        ('m', Flags::MULTILINE),
-        ('s', Flags::DOTALL),
+        ('i', RegexFlags::IGNORECASE),
+        ('m', RegexFlags::MULTILINE),
+        ('s', RegexFlags::DOTALL),
     ];
     let letters = |wanted: bool| -> String {
         let chosen = all

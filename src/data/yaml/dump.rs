@@ -29,7 +29,7 @@ impl Flow {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Layout {
+pub struct YamlLayout {
     pub flow: Flow,
     /// An ordered map is never sorted.
     pub sort_keys: bool,
@@ -39,7 +39,7 @@ pub struct Layout {
 }
 
 /// Block style with sorted keys.
-impl Default for Layout {
+impl Default for YamlLayout {
     fn default() -> Self {
         Self {
             flow: Flow::Never,
@@ -52,17 +52,17 @@ impl Default for Layout {
 }
 
 /// One document, ending in a newline.
-pub fn dump(value: &Value, layout: Layout) -> Result<String> {
+pub fn dump(value: &Value, layout: YamlLayout) -> Result<String> {
     check_margins(value, |_| layout.indent.clamp(2, 9) as usize)?;
     emit_document(layout, |emitter| emit(emitter, value, layout))
 }
 
 /// `text` in double quotes, on one line.
 pub fn double_quoted(text: &str, allow_unicode: bool) -> Result<String> {
-    let layout = Layout {
+    let layout = YamlLayout {
         allow_unicode,
         width: i32::MAX,
-        ..Layout::default()
+        ..YamlLayout::default()
     };
     let scalar = Event::scalar(None, None, text, true, true, ScalarStyle::DoubleQuoted);
     Ok(emit_document(layout, |emitter| Ok(emitter.emit(scalar)?))?
@@ -70,7 +70,10 @@ pub fn double_quoted(text: &str, allow_unicode: bool) -> Result<String> {
         .to_owned())
 }
 
-fn emit_document(layout: Layout, body: impl FnOnce(&mut Emitter) -> Result<()>) -> Result<String> {
+fn emit_document(
+    layout: YamlLayout,
+    body: impl FnOnce(&mut Emitter) -> Result<()>,
+) -> Result<String> {
     let mut bytes = Vec::new();
     let emitted = contain_panic(|| {
         let mut emitter = Emitter::new();
@@ -89,7 +92,7 @@ fn emit_document(layout: Layout, body: impl FnOnce(&mut Emitter) -> Result<()>) 
     Ok(String::from_utf8(bytes)?)
 }
 
-fn emit(emitter: &mut Emitter, value: &Value, layout: Layout) -> Result<()> {
+fn emit(emitter: &mut Emitter, value: &Value, layout: YamlLayout) -> Result<()> {
     let plain = |text: &str| Event::scalar(None, None, text, true, false, ScalarStyle::Plain);
     let last = match value {
         Value::Null => plain("null"),
@@ -148,7 +151,7 @@ fn emit(emitter: &mut Emitter, value: &Value, layout: Layout) -> Result<()> {
     Ok(emitter.emit(last)?)
 }
 
-fn flows<'a>(layout: Layout, mut items: impl Iterator<Item = &'a Value>) -> bool {
+fn flows<'a>(layout: YamlLayout, mut items: impl Iterator<Item = &'a Value>) -> bool {
     match layout.flow {
         Flow::Never => false,
         Flow::Always => true,

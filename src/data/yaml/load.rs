@@ -15,7 +15,7 @@ const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
 const VALUE_BYTES: usize = 32;
 
 #[derive(Debug, Default)]
-pub struct Document {
+pub struct YamlDocument {
     pub value: Value,
     pub lines: KeyLines,
 }
@@ -40,36 +40,36 @@ pub fn parse(text: &str) -> Result<Value, ParseError> {
 }
 
 /// As Salt's `yaml` renderer reads a file: its mappings are [`Map::ordered`].
-pub fn parse_document(text: &str) -> Result<Document, ParseError> {
+pub fn parse_document(text: &str) -> Result<YamlDocument, ParseError> {
     load(text, true)
 }
 
-fn load(text: &str, is_file: bool) -> Result<Document, ParseError> {
-    let mut loader = Loader {
+fn load(text: &str, is_file: bool) -> Result<YamlDocument, ParseError> {
+    let mut loader = YamlLoader {
         is_file,
-        ..Loader::default()
+        ..YamlLoader::default()
     };
     events::for_each(text, |event, line| loader.visit(event, line))?;
     Ok(loader.document)
 }
 
 #[derive(Default)]
-struct Loader {
-    document: Document,
+struct YamlLoader {
+    document: YamlDocument,
     has_started: bool,
     /// Whether lines and the order of keys are kept.
     is_file: bool,
     /// The second-level keys under the top-level key that is being read.
     inner_lines: InnerLines,
     open: Vec<Open>,
-    anchors: HashMap<String, Node>,
+    anchors: HashMap<String, YamlNode>,
     alias_bytes: usize,
     values: usize,
 }
 
 /// A finished value, measured so that aliases can be held to the limits.
 #[derive(Clone)]
-struct Node {
+struct YamlNode {
     value: Value,
     bytes: usize,
     depth: usize,
@@ -77,20 +77,20 @@ struct Node {
 
 /// A list or mapping whose end has not come yet.
 struct Open {
-    node: Node,
+    node: YamlNode,
     anchor: Option<String>,
     line: u32,
-    key: Option<Key>,
+    key: Option<YamlKey>,
     /// The entries that `<<` keys brought, with the line of each `<<`.
     merged: Vec<(Value, Value, u32)>,
 }
 
-enum Key {
+enum YamlKey {
     Merge(u32),
     Ordinary(Value, u32),
 }
 
-impl Loader {
+impl YamlLoader {
     fn visit(&mut self, event: EventData, line: u32) -> Result<(), ParseError> {
         match event {
             EventData::DocumentStart { .. } if std::mem::replace(&mut self.has_started, true) => {
@@ -144,7 +144,7 @@ impl Loader {
                 ));
             };
             if text == "<<" {
-                mapping.key = Some(Key::Merge(line));
+                mapping.key = Some(YamlKey::Merge(line));
                 return Ok(());
             }
             Value::Str(text)
@@ -157,7 +157,7 @@ impl Loader {
             Value::Str(text)
         };
         self.finish(
-            Node {
+            YamlNode {
                 value,
                 bytes,
                 depth: 0,
@@ -186,7 +186,7 @@ impl Loader {
         self.finish(node, None, line)
     }
 
-    fn count_copy(&mut self, node: &Node, line: u32) -> Result<(), ParseError> {
+    fn count_copy(&mut self, node: &YamlNode, line: u32) -> Result<(), ParseError> {
         self.alias_bytes += node.bytes;
         if self.alias_bytes > MAX_ALIAS_BYTES {
             let cause = format!("aliases expand to more than the limit of {MAX_ALIAS_BYTES} bytes");
@@ -220,7 +220,7 @@ impl Loader {
             }
         }
         self.open.push(Open {
-            node: Node {
+            node: YamlNode {
                 value,
                 bytes: VALUE_BYTES,
                 depth: 1,
@@ -254,7 +254,12 @@ impl Loader {
     }
 
     /// Puts a finished value where it belongs.
-    fn finish(&mut self, node: Node, anchor: Option<String>, line: u32) -> Result<(), ParseError> {
+    fn finish(
+        &mut self,
+        node: YamlNode,
+        anchor: Option<String>,
+        line: u32,
+    ) -> Result<(), ParseError> {
         self.values += 1;
         self.check_size(0, line)?;
         if let Some(anchor) = anchor {
@@ -276,7 +281,7 @@ impl Loader {
         parent.node.depth = parent.node.depth.max(node.depth + 1);
         match (&mut parent.node.value, parent.key.take()) {
             (Value::List(items), _) => items.push(node.value),
-            (Value::Map(map), Some(Key::Ordinary(key, line))) => {
+            (Value::Map(map), Some(YamlKey::Ordinary(key, line))) => {
                 match level {
                     1 if self.is_file => {
                         let below = std::mem::take(&mut self.inner_lines);
@@ -287,12 +292,12 @@ impl Loader {
                 }
                 insert_new(map, key, node.value, line)?;
             }
-            (_, Some(Key::Merge(line))) => parent.merge(node.value, line)?,
+            (_, Some(YamlKey::Merge(line))) => parent.merge(node.value, line)?,
             _ if node.depth > 0 => {
                 let cause = "found unacceptable key: a list or mapping, such as a stray {{ }}";
                 return Err(ParseError::at(line, cause));
             }
-            _ => parent.key = Some(Key::Ordinary(node.value, line)),
+            _ => parent.key = Some(YamlKey::Ordinary(node.value, line)),
         }
         Ok(())
     }

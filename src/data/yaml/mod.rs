@@ -5,6 +5,9 @@ mod events;
 mod load;
 mod scalar;
 
-pub use dump::{Flow, Layout, double_quoted, dump};
-pub use load::{Document, KeyLines, parse, parse_document};
+pub use dump::{Flow, YamlLayout, double_quoted, dump};
+pub use load::{KeyLines, YamlDocument, parse, parse_document};
 pub use scalar::resolve_plain;
+
+// TRANSITIONAL: the old name.
+pub use YamlLayout as Layout;

@@ -2,7 +2,7 @@
 
 use crate::data::Value;
 use crate::data::encoding::base64_bytes;
-use crate::data::regex::{Flags, Regex};
+use crate::data::regex::{Regex, RegexFlags};
 
 /// The value of an unquoted scalar, or `None` when it is text.
 pub fn resolve_plain(text: &str) -> Option<Value> {
@@ -151,7 +151,7 @@ fn is_date(text: &str) -> bool {
     const DATE: &str = r"\d{4}-(\d\d-\d\d|\d\d?-\d\d?([Tt]|[ \t]+)\d\d?:\d\d:\d\d(\.\d*)?([ \t]*(Z|[-+]\d\d?(:\d\d)?))?)\Z";
     let starts_with_year = matches!(text.as_bytes(), [b'0'..=b'9', _, _, _, b'-', ..]);
     starts_with_year
-        && Regex::with_flags(DATE, Flags::ASCII)
+        && Regex::with_flags(DATE, RegexFlags::ASCII)
             .and_then(|date| date.matches_start(text))
             .unwrap_or(true)
 }

@@ -28,7 +28,7 @@ impl OfferedRoots {
             let files = roots.list_located(saltenv, "")?.into_iter();
             offer.files.extend(files.map(|file| OfferedFile {
                 saltenv: saltenv.clone(),
-                origin: file.path.to_string_lossy().into_owned(),
+                origin: file.origin(),
                 entry: file.entry,
             }));
         }

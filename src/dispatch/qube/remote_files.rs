@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::uplink::Uplink;
 use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
 use crate::dispatch::orders::{Offer, OfferedFile};
-use crate::tree::{Entry, Files, Sha256};
+use crate::tree::{Files, RootEntry, Sha256, normalise};
 
 pub struct RemoteFiles<'a> {
     uplink: &'a Uplink,
@@ -30,7 +30,9 @@ impl<'a> RemoteFiles<'a> {
     }
 
     fn find(&self, saltenv: &str, path: &str) -> Option<(u32, &'a OfferedFile)> {
-        self.files.get(&(saltenv, tidy(path).as_str())).copied()
+        self.files
+            .get(&(saltenv, normalise(path)?.as_str()))
+            .copied()
     }
 
     fn number(&self, saltenv: &str, path: &str) -> Result<[u8; 4]> {
@@ -41,26 +43,19 @@ impl<'a> RemoteFiles<'a> {
     }
 }
 
-/// `a//b` and `./a/b` name `a/b`, as they do on a disk.
-fn tidy(path: &str) -> String {
-    let parts: Vec<_> = path
-        .split('/')
-        .filter(|part| !matches!(*part, "" | "."))
-        .collect();
-    parts.join("/")
-}
-
 impl Files for RemoteFiles<'_> {
     fn environments(&self) -> Vec<String> {
         self.environments.to_vec()
     }
 
-    fn stat(&self, saltenv: &str, path: &str) -> Result<Option<Entry>> {
+    fn stat(&self, saltenv: &str, path: &str) -> Result<Option<RootEntry>> {
         Ok(self.find(saltenv, path).map(|(_, file)| file.entry.clone()))
     }
 
-    fn list(&self, saltenv: &str, directory: &str) -> Result<Vec<Entry>> {
-        let mut prefix = tidy(directory);
+    fn list(&self, saltenv: &str, directory: &str) -> Result<Vec<RootEntry>> {
+        let Some(mut prefix) = normalise(directory) else {
+            return Ok(Vec::new());
+        };
         if !prefix.is_empty() {
             prefix.push('/');
         }

@@ -12,7 +12,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 pub use findings::{Finding, Findings, Severity};
-use requisites::{Compiled, Unread};
+use requisites::{CompiledFiles, Unread};
 pub use subject::{Class, Subject};
 
 use super::fault::Fault;
@@ -34,7 +34,7 @@ pub struct Named {
 pub struct Checker {
     pub findings: Findings,
     /// By the entry's `FILE:LINE` and text.
-    targets: IndexMap<(String, String), tops::Target>,
+    targets: IndexMap<(String, String), tops::TopTarget>,
     /// The paths of the SLS files.
     rendered: HashSet<String>,
 }
@@ -144,13 +144,13 @@ impl Checker {
         subject: &Subject,
         is_all_that_runs: bool,
         load: impl FnOnce(&mut Loader),
-    ) -> Compiled {
+    ) -> CompiledFiles {
         let (session, excuse) = (subject.session, || subject.take_excuse());
         let mut loader = Loader::new(session).excusing(&excuse);
         load(&mut loader);
         let mut high = loader.finish();
         high.resolve();
-        let mut compiled = Compiled::of(&high);
+        let mut compiled = CompiledFiles::of(&high);
         self.rendered.extend(compiled.files.iter().cloned());
         let unread = Unread::of(&high);
         let mut faults = std::mem::take(&mut high.faults);

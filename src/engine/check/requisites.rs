@@ -40,7 +40,7 @@ impl Unread {
 
 /// What came of compiling some SLS files together.
 #[derive(Default)]
-pub struct Compiled {
+pub struct CompiledFiles {
     /// Their paths.
     pub files: HashSet<String>,
     /// The requisites that would certainly fail.
@@ -49,7 +49,7 @@ pub struct Compiled {
     not_found: HashSet<(String, String)>,
 }
 
-impl Compiled {
+impl CompiledFiles {
     pub fn of(high: &High) -> Self {
         Self {
             files: high.files.iter().map(|file| file.origin.clone()).collect(),

@@ -7,14 +7,14 @@ use crate::engine::{Fault, Place};
 use crate::tree::tops::{Top, TopEntry, TopKind, TopMatch, TopRequest};
 
 /// A top entry, and whether any machine so far has matched it or might.
-pub(super) struct Target {
+pub(super) struct TopTarget {
     place: Fault,
     text: String,
     is_matched: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Given {
+pub(super) struct GivenByTops {
     pub certain: Vec<TopMatch>,
     /// From the entries that only the running qube can decide.
     pub possible: Vec<TopMatch>,
@@ -23,11 +23,11 @@ pub(super) struct Given {
 }
 
 impl Checker {
-    pub(super) fn check_tops(&mut self, subject: &Subject) -> Given {
+    pub(super) fn check_tops(&mut self, subject: &Subject) -> GivenByTops {
         let (top, is_partial) = self.read_tops(subject);
-        let mut given = Given {
+        let mut given = GivenByTops {
             is_partial,
-            ..Given::default()
+            ..GivenByTops::default()
         };
         let Some(top) = top else { return given };
         for (entry, reason) in top.ignored_entries() {
@@ -110,7 +110,7 @@ impl Checker {
             }
         };
         let target = self.targets.entry((entry.place(), text.clone()));
-        let target = target.or_insert_with(|| Target {
+        let target = target.or_insert_with(|| TopTarget {
             place: at(entry, format!("'{text}' matches no qube")),
             text: text.clone(),
             // One warning is enough.

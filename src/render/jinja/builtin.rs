@@ -29,12 +29,12 @@ pub fn find(table: &'static [Builtin], name: &str) -> Option<&'static Builtin> {
 }
 
 #[derive(Clone, Default)]
-pub struct Arguments {
+pub struct JinjaArguments {
     pub positional: Vec<Value>,
     pub keyword: Vec<(String, Value)>,
 }
 
-impl Arguments {
+impl JinjaArguments {
     /// minijinja passes all keyword arguments as one last value.
     pub fn split(values: &[Value]) -> Self {
         let mut positional = values.to_vec();
@@ -70,19 +70,19 @@ impl Arguments {
 }
 
 impl Builtin {
-    pub fn call(&self, arguments: Arguments) -> Result<Value> {
+    pub fn call(&self, arguments: JinjaArguments) -> Result<Value> {
         let result = (self.2)(&self.bind(arguments)?)?;
         check_size(result.as_str().map_or(0, str::len))?;
         Ok(result)
     }
 
-    fn bind(&self, mut arguments: Arguments) -> Result<Call> {
+    fn bind(&self, mut arguments: JinjaArguments) -> Result<Call> {
         let name = self.0;
         let mut positional = std::mem::take(&mut arguments.positional).into_iter();
         let mut call = Call {
             name,
             named: Vec::new(),
-            extra: Arguments::default(),
+            extra: JinjaArguments::default(),
         };
         let takes_keywords = !self.1.contains('/');
         for word in self.1.split_whitespace().filter(|word| *word != "/") {
@@ -118,7 +118,7 @@ pub struct Call {
     pub name: &'static str,
     named: Vec<(&'static str, Value)>,
     /// What `*args` and `**kwargs` took.
-    pub extra: Arguments,
+    pub extra: JinjaArguments,
 }
 
 impl Call {
@@ -230,7 +230,7 @@ impl Object for Callable {
         let arguments = self
             .receiver
             .iter()
-            .fold(Arguments::split(values), Arguments::preceded_by);
+            .fold(JinjaArguments::split(values), JinjaArguments::preceded_by);
         self.builtin.call(arguments).map_err(to_engine)
     }
 

@@ -14,9 +14,9 @@ use super::salt::{Facts, Functions};
 use super::{globals, run};
 use crate::data::Map;
 use crate::map;
-use crate::render::Source;
+use crate::render::TemplateFile;
 
-pub struct Context<'a> {
+pub struct TemplateVariables<'a> {
     /// The caller's, which hide all others.
     pub given: &'a Map,
     pub about_file: Map,
@@ -24,8 +24,8 @@ pub struct Context<'a> {
     made: RefCell<HashMap<String, Value, foldhash::fast::RandomState>>,
 }
 
-impl<'a> Context<'a> {
-    pub fn new(source: &Source, given: &'a Map) -> Self {
+impl<'a> TemplateVariables<'a> {
+    pub fn new(source: &TemplateFile, given: &'a Map) -> Self {
         Self {
             given,
             about_file: file_variables(source),
@@ -71,7 +71,7 @@ impl Object for Root {
 }
 
 /// Whether `source` is the SLS itself, and not a template that one of its states uses.
-pub fn is_sls_file(source: &Source) -> bool {
+pub fn is_sls_file(source: &TemplateFile) -> bool {
     let stem = source.path.strip_suffix(".sls").unwrap_or_default();
     source.sls.is_some_and(|sls| {
         let as_path = sls.replace('.', "/");
@@ -93,7 +93,7 @@ pub fn location_variables(file: &str, directory: &str) -> Map {
     }
 }
 
-fn file_variables(source: &Source) -> Map {
+fn file_variables(source: &TemplateFile) -> Map {
     let file = match source.sls {
         None | Some("") => source.path.rsplit('/').next().unwrap_or_default(),
         Some(_) if is_sls_file(source) => source.path,

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment};
 
-use super::options::Options;
+use super::options::JinjaOptions;
 use super::{hooks, rewrite};
 use crate::data::limits::{MAX_TEMPLATE_RECURSION, MAX_TEMPLATE_STEPS};
 use crate::render::SourceError;
@@ -19,7 +19,7 @@ pub struct Original {
     pub origin: String,
     pub text: String,
     header: Option<Range<usize>>,
-    options: Options,
+    options: JinjaOptions,
 }
 
 /// To minijinja, a template's name is its place in `rewritten`.
@@ -71,7 +71,7 @@ pub fn register(
     origin: &str,
     text: &str,
     header: Option<Range<usize>>,
-    options: &Options,
+    options: &JinjaOptions,
 ) -> Result<String, SourceError> {
     let original = Arc::new(Original {
         origin: origin.to_owned(),

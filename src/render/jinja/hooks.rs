@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, State, Value};
 
-use super::builtin::Arguments;
+use super::builtin::JinjaArguments;
 use super::explain::to_engine;
 use super::imports::{self, Module};
 use super::macros::Macro;
@@ -118,8 +118,8 @@ fn after_first(values: &[Value]) -> &[Value] {
 }
 
 /// For a filter or test, whose name comes first in `rest`.
-fn arguments(value: &Value, rest: &[Value]) -> Arguments {
-    Arguments::split(after_first(rest)).preceded_by(value)
+fn arguments(value: &Value, rest: &[Value]) -> JinjaArguments {
+    JinjaArguments::split(after_first(rest)).preceded_by(value)
 }
 
 /// `a < b <= c`: `rest` holds operators and operands in turn.

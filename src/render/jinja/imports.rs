@@ -13,27 +13,27 @@ use super::python::{List, Missing, View, discard, from_data, items, require_text
 use super::{engine, run};
 use crate::data::python::normalize_path;
 use crate::data::{Map, text};
-use crate::render::{Source, SourceError};
+use crate::render::{SourceError, TemplateFile};
 
 pub struct Imports {
     /// Where `./name` starts. As in Salt, it moves to the directory of each file that is loaded
     /// by its full path.
     directory: String,
     /// By the name that the template gave.
-    files: HashMap<String, File>,
+    files: HashMap<String, ImportedFile>,
     /// By the engine's name for the file. One that is imported without context runs only once.
     modules: HashMap<String, Value>,
     just_loaded: Option<Value>,
 }
 
 #[derive(Clone)]
-struct File {
+struct ImportedFile {
     template: String,
     location: Map,
 }
 
 impl Imports {
-    pub fn new(source: &Source) -> Self {
+    pub fn new(source: &TemplateFile) -> Self {
         Self {
             directory: directory_of(source.path).to_owned(),
             files: HashMap::new(),
@@ -47,7 +47,7 @@ fn with_imports<T>(work: impl FnOnce(&mut Imports) -> T) -> T {
     run::current(|run| work(&mut run.imports.borrow_mut()))
 }
 
-fn load(name: &str) -> Result<Option<File>> {
+fn load(name: &str) -> Result<Option<ImportedFile>> {
     if let Some(file) = with_imports(|imports| imports.files.get(name).cloned()) {
         return Ok(Some(file));
     }
@@ -67,7 +67,7 @@ fn load(name: &str) -> Result<Option<File>> {
         run::spend(name.len() + bytes.len() / 8)?;
         let origin = run.env.origin(run.source.saltenv, &path);
         let content = SourceError::decode(&origin, &bytes)?;
-        let file = File {
+        let file = ImportedFile {
             template: engine::register(
                 &origin,
                 &text::unix_newlines(&content),
@@ -84,7 +84,7 @@ fn load(name: &str) -> Result<Option<File>> {
 }
 
 /// The first of `names`, which is one name or a list of them, that exists.
-fn find(names: &Value, may_be_missing: bool) -> Result<Option<File>> {
+fn find(names: &Value, may_be_missing: bool) -> Result<Option<ImportedFile>> {
     let names = match view(names) {
         View::List(_) => items(names)?,
         _ => vec![names.clone()],

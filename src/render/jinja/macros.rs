@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use minijinja::value::{Object, ObjectRepr};
 use minijinja::{Error, State, Value};
 
-use super::builtin::Arguments;
+use super::builtin::JinjaArguments;
 use super::explain::to_engine;
 use super::python::{Dict, List, Missing};
 
@@ -34,7 +34,7 @@ impl Macro {
         })
     }
 
-    fn bind(&self, mut arguments: Arguments) -> Result<Vec<Value>> {
+    fn bind(&self, mut arguments: JinjaArguments) -> Result<Vec<Value>> {
         let mut positional = std::mem::take(&mut arguments.positional).into_iter();
         let mut values = Vec::new();
         for parameter in &self.declared {
@@ -84,7 +84,9 @@ impl Object for Macro {
     }
 
     fn call(self: &Arc<Self>, state: &mut State, values: &[Value]) -> Result<Value, Error> {
-        let values = self.bind(Arguments::split(values)).map_err(to_engine)?;
+        let values = self
+            .bind(JinjaArguments::split(values))
+            .map_err(to_engine)?;
         self.body.call(state, &values)
     }
 

@@ -24,15 +24,15 @@ mod tests;
 use anyhow::Result;
 use minijinja::OutputSpanKind;
 
-use super::{Environment, LineMap, Source};
+use super::{Environment, LineMap, TemplateFile};
 use crate::data::{Map, contain_panic};
-use options::Options;
+use options::JinjaOptions;
 pub use rewrite::check_syntax;
-use run::Run;
+use run::Rendering;
 
 /// Finds the faults of syntax that [`render`] would.
-pub fn parse(opts: &Map, source: &Source, template: &str) -> Result<()> {
-    let (options, header) = Options::read(opts, source, template)?;
+pub fn parse(opts: &Map, source: &TemplateFile, template: &str) -> Result<()> {
+    let (options, header) = JinjaOptions::read(opts, source, template)?;
     engine::register(source.origin, template, header, &options)?;
     Ok(())
 }
@@ -41,16 +41,16 @@ pub fn parse(opts: &Map, source: &Source, template: &str) -> Result<()> {
 pub fn render(
     env: &dyn Environment,
     opts: &Map,
-    source: &Source,
+    source: &TemplateFile,
     template: &str,
     variables: &Map,
 ) -> Result<(String, LineMap)> {
-    let (options, header) = Options::read(opts, source, template)?;
+    let (options, header) = JinjaOptions::read(opts, source, template)?;
     if header.is_none() && !options.finds_syntax_in(template) {
         return Ok((template.to_owned(), LineMap::default()));
     }
     let name = engine::register(source.origin, template, header, &options)?;
-    let run = Run::new(env, source, variables, options);
+    let run = Rendering::new(env, source, variables, options);
     let outcome = run.enter(|| {
         contain_panic(|| {
             engine::shared()

@@ -8,7 +8,7 @@ use minijinja::syntax::SyntaxConfig;
 
 use super::context::is_sls_file;
 use crate::data::{Map, ParseError, Value, json};
-use crate::render::Source;
+use crate::render::TemplateFile;
 use crate::render::pipeline::renderer_line;
 
 const FLAGS: [&str; 3] = ["trim_blocks", "lstrip_blocks", "keep_trailing_newline"];
@@ -26,17 +26,17 @@ const MARKERS: [(&str, &str); 8] = [
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Options {
+pub struct JinjaOptions {
     /// Only those that were set; a flag that is off is empty.
     settings: BTreeMap<&'static str, String>,
     pub allows_undefined: bool,
 }
 
-impl Options {
+impl JinjaOptions {
     /// The options for `template`, and where its `#jinja2:` line is, if it has one.
     pub fn read<'t>(
         opts: &Map,
-        source: &Source,
+        source: &TemplateFile,
         template: &'t str,
     ) -> Result<(Self, Option<Range<usize>>)> {
         let is_on = |name| opts.get(name).is_some_and(Value::is_true);

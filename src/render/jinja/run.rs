@@ -6,20 +6,20 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use scoped_tls_hkt::scoped_thread_local;
 
-use super::context::Context;
+use super::context::TemplateVariables;
 use super::imports::Imports;
-use super::options::Options;
+use super::options::JinjaOptions;
 use crate::data::Map;
 use crate::data::limits::{
     MAX_NESTED_RENDERINGS, MAX_TEMPLATE_STACK, MAX_TEMPLATE_WORK, MAX_TEXT_BYTES,
 };
-use crate::render::{Environment, Source};
+use crate::render::{Environment, TemplateFile};
 
-pub struct Run<'a> {
+pub struct Rendering<'a> {
     pub env: &'a dyn Environment,
-    pub source: &'a Source<'a>,
-    pub options: Options,
-    pub context: Context<'a>,
+    pub source: &'a TemplateFile<'a>,
+    pub options: JinjaOptions,
+    pub context: TemplateVariables<'a>,
     pub imports: RefCell<Imports>,
     depth: usize,
     budget: Rc<Budget>,
@@ -37,14 +37,14 @@ const COST_OF_A_RENDERING: usize = 1000;
 
 const BYTES_IN_A_VALUE: usize = 64;
 
-scoped_thread_local!(static CURRENT: for<'a> &'a Run<'a>);
+scoped_thread_local!(static CURRENT: for<'a> &'a Rendering<'a>);
 
-impl<'a> Run<'a> {
+impl<'a> Rendering<'a> {
     pub fn new(
         env: &'a dyn Environment,
-        source: &'a Source,
+        source: &'a TemplateFile,
         variables: &'a Map,
-        options: Options,
+        options: JinjaOptions,
     ) -> Self {
         let (depth, budget) = if CURRENT.is_set() {
             current(|outer| (outer.depth + 1, outer.budget.clone()))
@@ -59,7 +59,7 @@ impl<'a> Run<'a> {
             env,
             source,
             options,
-            context: Context::new(source, variables),
+            context: TemplateVariables::new(source, variables),
             imports: RefCell::new(Imports::new(source)),
             depth,
             budget,
@@ -82,7 +82,7 @@ impl<'a> Run<'a> {
     }
 }
 
-pub fn current<T>(work: impl FnOnce(&Run) -> T) -> T {
+pub fn current<T>(work: impl FnOnce(&Rendering) -> T) -> T {
     CURRENT.with(|run| work(run))
 }
 

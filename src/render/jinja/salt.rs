@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use minijinja::value::{Object, ObjectRepr};
 use minijinja::{Error, State, Value};
 
-use super::builtin::Arguments;
+use super::builtin::JinjaArguments;
 use super::explain::to_engine;
 use super::python::{Dict, DictKind, Missing, View, from_data, to_data, view};
 use super::run;
@@ -68,7 +68,7 @@ impl Object for Functions {
     }
 
     fn call(self: &Arc<Self>, _: &mut State, values: &[Value]) -> Result<Value, Error> {
-        call(&self.path, &Arguments::split(values)).map_err(to_engine)
+        call(&self.path, &JinjaArguments::split(values)).map_err(to_engine)
     }
 
     fn render(self: &Arc<Self>, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -76,7 +76,7 @@ impl Object for Functions {
     }
 }
 
-pub fn call(name: &str, arguments: &Arguments) -> Result<Value> {
+pub fn call(name: &str, arguments: &JinjaArguments) -> Result<Value> {
     let mut undefined_default = None;
     let mut convert = |value: &Value, is_default: bool| match view(value) {
         View::Missing(_) if is_default && RETURN_THEIR_DEFAULT.contains(&name) => {

@@ -5,7 +5,7 @@ use std::iter::Peekable;
 
 use anyhow::{Result, bail, ensure};
 
-use super::Rule;
+use super::TargetRule;
 use crate::data::{Map, Value};
 
 /// Of parentheses, and of nodegroups within nodegroups.
@@ -16,9 +16,9 @@ const OPERATORS: [&str; 5] = ["and", "or", "not", "(", ")"];
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-struct Malformed(String);
+struct MalformedTarget(String);
 
-pub fn parse(target: &str, nodegroups: &Map) -> Result<Rule> {
+pub fn parse(target: &str, nodegroups: &Map) -> Result<TargetRule> {
     let mut expander = Expander::new(nodegroups);
     for word in target.split_whitespace() {
         match nodegroup_name(word) {
@@ -29,7 +29,7 @@ pub fn parse(target: &str, nodegroups: &Map) -> Result<Rule> {
     expander.into_rule()
 }
 
-pub fn parse_nodegroup(name: &str, nodegroups: &Map) -> Result<Rule> {
+pub fn parse_nodegroup(name: &str, nodegroups: &Map) -> Result<TargetRule> {
     let mut expander = Expander::new(nodegroups);
     expander.add_group(name)?;
     expander.into_rule()
@@ -107,15 +107,15 @@ impl<'a> Expander<'a> {
         Ok(())
     }
 
-    fn into_rule(self) -> Result<Rule> {
-        let mut parser = Parser {
+    fn into_rule(self) -> Result<TargetRule> {
+        let mut parser = TargetParser {
             words: self.words.iter().map(String::as_str).peekable(),
             depth: 0,
         };
         parser.whole().or_else(|error| {
-            let Malformed(fault) = error.downcast()?;
+            let MalformedTarget(fault) = error.downcast()?;
             let undefined = self.undefined.as_ref();
-            Ok(Rule::Never(undefined.map_or(fault, |name| {
+            Ok(TargetRule::Never(undefined.map_or(fault, |name| {
                 format!("the nodegroup '{name}' is not defined")
             })))
         })
@@ -137,62 +137,66 @@ fn as_one_word(words: &[String]) -> Option<String> {
     Some(format!("{}@{joined}", if is_regex { 'E' } else { 'L' }))
 }
 
-struct Parser<'a, Words: Iterator<Item = &'a str>> {
+struct TargetParser<'a, Words: Iterator<Item = &'a str>> {
     words: Peekable<Words>,
     depth: usize,
 }
 
-impl<'a, Words: Iterator<Item = &'a str>> Parser<'a, Words> {
+impl<'a, Words: Iterator<Item = &'a str>> TargetParser<'a, Words> {
     fn take(&mut self, operator: &str) -> bool {
         self.words.next_if_eq(&operator).is_some()
     }
 
-    fn whole(&mut self) -> Result<Rule> {
+    fn whole(&mut self) -> Result<TargetRule> {
         let rule = self.alternatives()?;
         match self.words.next() {
             None => Ok(rule),
-            Some(word) => bail!(Malformed(format!("expected 'and' or 'or' before '{word}'"))),
+            Some(word) => bail!(MalformedTarget(format!(
+                "expected 'and' or 'or' before '{word}'"
+            ))),
         }
     }
 
-    fn alternatives(&mut self) -> Result<Rule> {
+    fn alternatives(&mut self) -> Result<TargetRule> {
         let mut rules = vec![self.conjunction()?];
         while self.take("or") {
             rules.push(self.conjunction()?);
         }
-        Ok(joined(rules, Rule::Any))
+        Ok(joined(rules, TargetRule::Any))
     }
 
-    fn conjunction(&mut self) -> Result<Rule> {
+    fn conjunction(&mut self) -> Result<TargetRule> {
         let mut rules = vec![self.negation()?];
         // `a not b` means `a and not b`.
         while self.take("and") || self.words.peek() == Some(&"not") {
             rules.push(self.negation()?);
         }
-        Ok(joined(rules, Rule::All))
+        Ok(joined(rules, TargetRule::All))
     }
 
-    fn negation(&mut self) -> Result<Rule> {
+    fn negation(&mut self) -> Result<TargetRule> {
         if self.take("not") {
-            return Ok(Rule::Not(Box::new(self.operand()?)));
+            return Ok(TargetRule::Not(Box::new(self.operand()?)));
         }
         self.operand()
     }
 
-    fn operand(&mut self) -> Result<Rule> {
+    fn operand(&mut self) -> Result<TargetRule> {
         match self.words.next() {
             Some("(") => self.enclosed(),
             Some(word) if OPERATORS.contains(&word) => {
-                bail!(Malformed(format!("'{word}' stands where a name belongs")))
+                bail!(MalformedTarget(format!(
+                    "'{word}' stands where a name belongs"
+                )))
             }
             Some(word) => parse_word(word),
-            None => bail!(Malformed("a name is missing at the end".to_owned())),
+            None => bail!(MalformedTarget("a name is missing at the end".to_owned())),
         }
     }
 
-    fn enclosed(&mut self) -> Result<Rule> {
+    fn enclosed(&mut self) -> Result<TargetRule> {
         if self.take(")") {
-            return Ok(Rule::Never("the parentheses are empty".to_owned()));
+            return Ok(TargetRule::Never("the parentheses are empty".to_owned()));
         }
         self.depth += 1;
         ensure!(
@@ -203,18 +207,18 @@ impl<'a, Words: Iterator<Item = &'a str>> Parser<'a, Words> {
         self.depth -= 1;
         if !self.take(")") {
             let fault = "a '(' is not closed; a ')' needs spaces around it";
-            bail!(Malformed(fault.to_owned()));
+            bail!(MalformedTarget(fault.to_owned()));
         }
         Ok(rule)
     }
 }
 
-fn joined(rules: Vec<Rule>, operator: fn(Vec<Rule>) -> Rule) -> Rule {
-    <[Rule; 1]>::try_from(rules).map_or_else(operator, |[only]| only)
+fn joined(rules: Vec<TargetRule>, operator: fn(Vec<TargetRule>) -> TargetRule) -> TargetRule {
+    <[TargetRule; 1]>::try_from(rules).map_or_else(operator, |[only]| only)
 }
 
 /// `G@os:Debian`, `G|@os|Debian`, or else a glob.
-fn parse_word(word: &str) -> Result<Rule> {
+fn parse_word(word: &str) -> Result<TargetRule> {
     let mut characters = word.chars();
     let engine = characters.next().unwrap_or_default();
     let after_engine = characters.as_str();
@@ -225,7 +229,7 @@ fn parse_word(word: &str) -> Result<Rule> {
     let with_delimiter = own_delimiter.zip(pattern_in(characters.as_str()));
     let Some((delimiter, pattern)) = with_delimiter.or(Some(':').zip(pattern_in(after_engine)))
     else {
-        return Rule::simple("glob", word, ":");
+        return TargetRule::simple("glob", word, ":");
     };
     let matcher = match engine {
         'G' => "grain",
@@ -235,8 +239,8 @@ fn parse_word(word: &str) -> Result<Rule> {
         'L' => "list",
         'S' => "ipcidr",
         'E' => "pcre",
-        'R' => bail!(Malformed("'R@' needs a range server".to_owned())),
-        _ => return Rule::simple("glob", word, ":"),
+        'R' => bail!(MalformedTarget("'R@' needs a range server".to_owned())),
+        _ => return TargetRule::simple("glob", word, ":"),
     };
-    Rule::simple(matcher, pattern, &delimiter.to_string())
+    TargetRule::simple(matcher, pattern, &delimiter.to_string())
 }

@@ -12,12 +12,12 @@ use crate::data::{Map, Value};
 use crate::map;
 use crate::render::Environment;
 use crate::system::glob;
-use nested::Comparison;
+use nested::PatternKind;
 pub use subnet::Subnet;
 
 /// A target, parsed once and then matched against any number of machines.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Rule {
+pub enum TargetRule {
     /// Salt lets a faulty target match nothing. The text says what the fault is.
     Never(String),
     Names(Vec<String>),
@@ -26,9 +26,9 @@ pub enum Rule {
     Grain(Lookup),
     Pillar(Lookup),
     Address(Subnet),
-    Not(Box<Rule>),
-    All(Vec<Rule>),
-    Any(Vec<Rule>),
+    Not(Box<TargetRule>),
+    All(Vec<TargetRule>),
+    Any(Vec<TargetRule>),
 }
 
 /// `key:subkey:pattern`
@@ -36,7 +36,7 @@ pub enum Rule {
 pub struct Lookup {
     expression: String,
     delimiter: String,
-    comparison: Comparison,
+    comparison: PatternKind,
 }
 
 /// What may be asked about a machine, cheapest first: pillar takes a rendering, and a qube's
@@ -48,7 +48,7 @@ enum Knowledge {
     Grains,
 }
 
-impl Rule {
+impl TargetRule {
     /// `matcher` is the value of `match:`. This is also the entry point for fuzzing.
     pub fn parse(matcher: &str, target: &str, nodegroups: &Map) -> Result<Self> {
         match matcher {
@@ -75,11 +75,11 @@ impl Rule {
             "glob" => Self::Names(vec![target.to_owned()]),
             "list" => Self::Names(target.split(',').map(str::to_owned).collect()),
             "pcre" => Self::Regex(target.to_owned()),
-            "grain" => lookup(Self::Grain, Comparison::Glob),
-            "grain_pcre" => lookup(Self::Grain, Comparison::Regex),
-            "pillar" => lookup(Self::Pillar, Comparison::Glob),
-            "pillar_pcre" => lookup(Self::Pillar, Comparison::Regex),
-            "pillar_exact" => lookup(Self::Pillar, Comparison::Exact),
+            "grain" => lookup(Self::Grain, PatternKind::Glob),
+            "grain_pcre" => lookup(Self::Grain, PatternKind::Regex),
+            "pillar" => lookup(Self::Pillar, PatternKind::Glob),
+            "pillar_pcre" => lookup(Self::Pillar, PatternKind::Regex),
+            "pillar_exact" => lookup(Self::Pillar, PatternKind::Exact),
             "ipcidr" => match Subnet::parse(target) {
                 Some(subnet) => Self::Address(subnet),
                 None => Self::Never(format!("'{target}' is no address or network")),
@@ -96,7 +96,7 @@ impl Rule {
         self.matches_as(machine.id(), machine)
     }
 
-    /// Like [`Rule::matches`], with names compared to `id`.
+    /// Like [`TargetRule::matches`], with names compared to `id`.
     pub fn matches_as(&self, id: &str, machine: &dyn Environment) -> Result<bool> {
         for known in [Knowledge::Name, Knowledge::Pillar, Knowledge::Grains] {
             if let Some(answer) = self.decide(id, machine, known)? {

@@ -15,19 +15,19 @@ const MAX_KEYS: usize = 64;
 
 /// Case never counts.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Comparison {
+pub enum PatternKind {
     Glob,
     Regex,
     Exact,
 }
 
-pub fn matches(data: &Map, expression: &str, delimiter: &str, by: Comparison) -> Result<bool> {
+pub fn matches(data: &Map, expression: &str, delimiter: &str, by: PatternKind) -> Result<bool> {
     let keys = expression.matches(delimiter).count();
     ensure!(
         keys.max(expression.matches(':').count()) <= MAX_KEYS,
         "the target has more than the limit of {MAX_KEYS} keys"
     );
-    let search = Search {
+    let search = NestedSearch {
         comparison: by,
         steps: Cell::new(0),
     };
@@ -39,12 +39,12 @@ pub fn matches(data: &Map, expression: &str, delimiter: &str, by: Comparison) ->
     Ok(is_found)
 }
 
-struct Search {
-    comparison: Comparison,
+struct NestedSearch {
+    comparison: PatternKind,
     steps: Cell<usize>,
 }
 
-impl Search {
+impl NestedSearch {
     fn may_go_on(&self) -> bool {
         self.steps.set(self.steps.get() + 1);
         self.steps.get() <= MAX_STEPS
@@ -95,10 +95,10 @@ impl Search {
         }
         let (text, pattern) = (value.to_string().to_lowercase(), pattern.to_lowercase());
         match self.comparison {
-            Comparison::Glob => glob::matches(&pattern, &text),
-            Comparison::Exact => text == pattern,
+            PatternKind::Glob => glob::matches(&pattern, &text),
+            PatternKind::Exact => text == pattern,
             // One way of splitting may cut a sound expression in two, so this is no error.
-            Comparison::Regex => Regex::new(&pattern)
+            PatternKind::Regex => Regex::new(&pattern)
                 .and_then(|regex| regex.matches_start(&text))
                 .unwrap_or(false),
         }

@@ -9,7 +9,7 @@ use crate::data::limits::MAX_ALIAS_BYTES;
 use crate::data::spelling::{MOST_SUGGESTIONS, mentions, nearest_sls};
 use crate::data::{Map, Value};
 use crate::map;
-use crate::render::{self, Source, SourceError};
+use crate::render::{self, SourceError, TemplateFile};
 use crate::tree::sls;
 use crate::tree::tops::TopMatch;
 
@@ -31,7 +31,7 @@ pub struct PillarFiles<'a> {
 
 /// An SLS, and the file that names it.
 #[derive(Clone, Copy)]
-struct Wanted<'a> {
+struct WantedSls<'a> {
     saltenv: &'a str,
     name: &'a str,
     as_written: &'a str,
@@ -55,7 +55,7 @@ impl<'a> PillarFiles<'a> {
 
     pub fn merge_into(&mut self, pillar: &mut Map, found: &TopMatch) -> Result<()> {
         for name in &sls::expand_or_keep(self.compiler.roots, &found.saltenv, &found.sls)? {
-            let wanted = Wanted {
+            let wanted = WantedSls {
                 saltenv: &found.saltenv,
                 name,
                 as_written: &found.sls,
@@ -69,8 +69,8 @@ impl<'a> PillarFiles<'a> {
         Ok(())
     }
 
-    fn render(&mut self, wanted: Wanted, variables: &Map) -> Result<Map> {
-        let Wanted { saltenv, name, .. } = wanted;
+    fn render(&mut self, wanted: WantedSls, variables: &Map) -> Result<Map> {
+        let WantedSls { saltenv, name, .. } = wanted;
         let roots = self.compiler.roots;
         let Some(path) = sls::find(roots, saltenv, name)? else {
             if !self.optional.contains(&(saltenv, name)) {
@@ -80,7 +80,7 @@ impl<'a> PillarFiles<'a> {
         };
         let origin = roots.origin(saltenv, &path);
         let bytes = roots.read(saltenv, &path)?;
-        let source = Source {
+        let source = TemplateFile {
             saltenv,
             path: &path,
             origin: &origin,
@@ -115,8 +115,8 @@ impl<'a> PillarFiles<'a> {
         }
     }
 
-    fn not_found(&mut self, wanted: Wanted) -> Result<SourceError> {
-        let Wanted { saltenv, name, .. } = wanted;
+    fn not_found(&mut self, wanted: WantedSls) -> Result<SourceError> {
+        let WantedSls { saltenv, name, .. } = wanted;
         let mut error = SourceError {
             origin: wanted.origin.to_owned(),
             line: wanted.line,
@@ -143,7 +143,7 @@ impl<'a> PillarFiles<'a> {
 
     fn render_includes(
         &mut self,
-        includer: &Source,
+        includer: &TemplateFile,
         include_line: Option<u32>,
         includes: &[Value],
         inherited: &Map,
@@ -155,7 +155,7 @@ impl<'a> PillarFiles<'a> {
             let (pattern, key) = read_include(include, &mut variables)
                 .with_context(|| format!("{}: cannot include '{include}'", includer.origin))?;
             for name in &self.names_for(includer, pattern)? {
-                let wanted = Wanted {
+                let wanted = WantedSls {
                     saltenv: includer.saltenv,
                     name,
                     as_written: pattern,
@@ -185,7 +185,7 @@ impl<'a> PillarFiles<'a> {
     }
 
     /// Salt takes `.name` to mean both the top-level `name` and the one beside the includer.
-    fn names_for(&self, includer: &Source, pattern: &str) -> Result<Vec<String>> {
+    fn names_for(&self, includer: &TemplateFile, pattern: &str) -> Result<Vec<String>> {
         let expand = |pattern: &str| sls::expand(self.compiler.roots, includer.saltenv, pattern);
         let mut meant = pattern.to_owned();
         let mut names = expand(&pattern.trim_start_matches('.').replace('/', "."))?;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::{Finding, Repair};
+use super::{PreflightFinding, TreeRepair};
 use crate::tree::tops::drop_ins::{self, DropIns};
 use crate::tree::tops::{self, TopKind};
 use crate::tree::{Config, EntryKind, Files, Roots};
@@ -23,7 +23,7 @@ const OPTIONAL_ROOTS: [&str; 6] = [
 
 const EXTENSION_DIRECTORIES: [&str; 4] = ["_grains", "_modules", "_states", "_utils"];
 
-pub fn roots(config: &Config) -> Vec<Finding> {
+pub fn roots(config: &Config) -> Vec<PreflightFinding> {
     let mut findings = Vec::new();
     for option in ["file_roots", "pillar_roots"] {
         for (_, roots) in config.roots(option) {
@@ -39,7 +39,7 @@ pub fn roots(config: &Config) -> Vec<Finding> {
     findings
 }
 
-fn judge_root(root: &Path, option: &str, config: &Config) -> Option<Finding> {
+fn judge_root(root: &Path, option: &str, config: &Config) -> Option<PreflightFinding> {
     let error = fs::read_dir(root).err()?;
     let is_optional = OPTIONAL_ROOTS
         .iter()
@@ -50,24 +50,24 @@ fn judge_root(root: &Path, option: &str, config: &Config) -> Option<Finding> {
         config.directory().display()
     );
     Some(match error.kind() {
-        ErrorKind::NotFound if root.is_symlink() => Finding::warning(format!(
+        ErrorKind::NotFound if root.is_symlink() => PreflightFinding::warning(format!(
             "the root {shown} is a link that leads nowhere; restore its target or {unlist}"
         )),
         // Plain Salt says nothing about a missing root.
         ErrorKind::NotFound if is_optional || !config.is_qubes() => return None,
-        ErrorKind::NotFound => Finding::warning(format!(
+        ErrorKind::NotFound => PreflightFinding::warning(format!(
             "the root {shown} does not exist; create it or {unlist}"
         )),
-        ErrorKind::PermissionDenied => Finding::fatal(format!(
+        ErrorKind::PermissionDenied => PreflightFinding::fatal(format!(
             "the root {shown} cannot be read; run qubesctl with sudo"
         )),
-        _ => Finding::fatal(format!(
+        _ => PreflightFinding::fatal(format!(
             "the root {shown} is not usable ({error}); make it a directory or {unlist}"
         )),
     })
 }
 
-pub fn links(kind: TopKind, config: &Config) -> Result<Vec<Finding>> {
+pub fn links(kind: TopKind, config: &Config) -> Result<Vec<PreflightFinding>> {
     let roots = Roots::of_kind(kind, config);
     let directory = drop_ins::directory_name(config);
     let mut findings = Vec::new();
@@ -75,7 +75,7 @@ pub fn links(kind: TopKind, config: &Config) -> Result<Vec<Finding>> {
     let mut look_at = |saltenv: &str, path: &str| {
         let entry = roots.stat(saltenv, path)?;
         if matches!(&entry, Some(entry) if entry.kind == EntryKind::DanglingLink) {
-            findings.push(Finding::warning(format!(
+            findings.push(PreflightFinding::warning(format!(
                 "{} is a link that leads nowhere; restore its target or remove it",
                 roots.origin(saltenv, path)
             )));
@@ -107,7 +107,8 @@ pub fn links(kind: TopKind, config: &Config) -> Result<Vec<Finding>> {
             link.path.display()
         );
         findings.push(
-            Finding::warning(message).with_repair(Repair::RemoveDanglingLink(link.path.clone())),
+            PreflightFinding::warning(message)
+                .with_repair(TreeRepair::RemoveDanglingLink(link.path.clone())),
         );
     }
     // A user who replaces `top.sls` has no use for the tops that the packages enable.
@@ -115,7 +116,7 @@ pub fn links(kind: TopKind, config: &Config) -> Result<Vec<Finding>> {
     if let Some(unread) = enabled.iter().find(|top| !is_preinstalled(&top.name))
         && !tops::reads_drop_ins(&roots, config)?
     {
-        findings.push(Finding::warning(format!(
+        findings.push(PreflightFinding::warning(format!(
             "{} does not apply, because {} does not call top.get_top; add the call, or disable \
              the top",
             unread.path.display(),
@@ -126,9 +127,11 @@ pub fn links(kind: TopKind, config: &Config) -> Result<Vec<Finding>> {
 }
 
 /// We do not need the link, but without it the original loses its modules on every second run.
-pub fn user_dirs_link(config: &Config) -> Result<Vec<Finding>> {
+pub fn user_dirs_link(config: &Config) -> Result<Vec<PreflightFinding>> {
     let roots = Roots::states(config);
-    if !(roots.is_file("user", "top.sls")?
+    let is_original_installed = roots.is_file("base", "_modules/topd.py")?;
+    if !(is_original_installed
+        && roots.is_file("user", "top.sls")?
         && roots.is_file("base", "qubes/user-dirs.top")?
         && tops::reads_drop_ins(&roots, config)?)
     {
@@ -138,7 +141,7 @@ pub fn user_dirs_link(config: &Config) -> Result<Vec<Finding>> {
     let Some(top) = drop_ins.find("qubes.user-dirs", Some("base"))? else {
         return Ok(Vec::new());
     };
-    if !drop_ins.links_to(&top)?.is_empty() {
+    if !drop_ins.links()?.same_as(&top).is_empty() {
         return Ok(Vec::new());
     }
     let message = format!(
@@ -148,6 +151,7 @@ pub fn user_dirs_link(config: &Config) -> Result<Vec<Finding>> {
         roots.origin("user", "top.sls")
     );
     Ok(vec![
-        Finding::warning(message).with_repair(Repair::Enable(Box::new(drop_ins), top)),
+        PreflightFinding::about_the_original(message)
+            .with_repair(TreeRepair::Enable(Box::new(drop_ins), top)),
     ])
 }

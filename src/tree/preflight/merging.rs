@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::Finding;
+use super::PreflightFinding;
 use crate::data::Map;
-use crate::tree::matchers::{self, Rule};
+use crate::tree::matchers::{self, TargetRule};
 use crate::tree::tops::{self, TopEntry, TopFile, TopKind, TopSource};
 use crate::tree::{Config, Files, Roots};
 
 /// Nothing is rendered, so the entries of a top that has Jinja are not seen.
-pub fn differences(kind: TopKind, config: &Config) -> Result<Vec<Finding>> {
+pub fn differences(kind: TopKind, config: &Config) -> Result<Vec<PreflightFinding>> {
     let roots = Roots::of_kind(kind, config);
     let reads_drop_ins = tops::reads_drop_ins(&roots, config)?;
     if !reads_drop_ins && !config.is_qubes() {
@@ -39,7 +39,7 @@ fn shadowed_user_top(
     roots: &dyn Files,
     others: &[TopSource],
     nodegroups: &Map,
-) -> Result<Option<Finding>> {
+) -> Result<Option<PreflightFinding>> {
     let Some(other) = others.iter().find(|top| top.has_section("user")) else {
         return Ok(None);
     };
@@ -51,7 +51,10 @@ fn shadowed_user_top(
         Some(file) => sls_of(file.entries.iter().filter(|entry| entry.saltenv == "user")),
         None => "its SLS".to_owned(),
     };
-    Ok(Some(Finding::warning(format!(
+    if names.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(PreflightFinding::warning(format!(
         "{} applies {names}, which the original would drop because {} has a 'user:' section too; \
          keep the entries for 'user' in one of the two",
         user_top.origin(),
@@ -60,7 +63,7 @@ fn shadowed_user_top(
 }
 
 /// The original gives all drop-in entries with one target text the `match:` of any one of them.
-fn borrowed_matchers(drop_ins: &[TopFile], nodegroups: &Map) -> Vec<Finding> {
+fn borrowed_matchers(drop_ins: &[TopFile], nodegroups: &Map) -> Vec<PreflightFinding> {
     let entries = || drop_ins.iter().flat_map(|file| &file.entries);
     let mut lenders: HashMap<_, Vec<&TopEntry>> = HashMap::new();
     for entry in entries().filter(|entry| entry.stated_matcher.is_some()) {
@@ -71,12 +74,12 @@ fn borrowed_matchers(drop_ins: &[TopFile], nodegroups: &Map) -> Vec<Finding> {
     }
     let judge = |entry: &TopEntry| {
         let makes_a_difference = |lender: &&&TopEntry| {
-            let borrowed = Rule::parse(lender.matcher(), &entry.target, nodegroups);
+            let borrowed = TargetRule::parse(lender.matcher(), &entry.target, nodegroups);
             borrowed.is_ok_and(|rule| rule != entry.rule)
         };
         let mut lenders = lenders.get(&(&entry.saltenv, &entry.target))?.iter();
         let lender = lenders.find(makes_a_difference)?;
-        Some(Finding::warning(format!(
+        Some(PreflightFinding::warning(format!(
             "{}: {} applies where '{}' matches as {}, but the original could use the \
              'match: {}' of {}; give both entries the same 'match:'",
             entry.place(),
@@ -87,7 +90,8 @@ fn borrowed_matchers(drop_ins: &[TopFile], nodegroups: &Map) -> Vec<Finding> {
             lender.place()
         )))
     };
-    entries().filter_map(judge).collect()
+    let gives_any = |entry: &&TopEntry| !entry.mentions().is_empty();
+    entries().filter(gives_any).filter_map(judge).collect()
 }
 
 fn sls_of<'a>(entries: impl IntoIterator<Item = &'a TopEntry>) -> String {

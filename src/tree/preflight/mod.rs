@@ -12,25 +12,29 @@ use anyhow::{Context, Result};
 use super::Config;
 use super::tops::TopKind;
 use super::tops::drop_ins::{DropIns, NamedTop};
+use crate::system::{Permit, disk};
 
-pub struct Finding {
+pub struct PreflightFinding {
     /// One line, which names the fix.
     pub message: String,
     /// Whether a run would be wrong, and so must not start.
     pub is_fatal: bool,
-    repair: Option<Repair>,
+    /// It makes no difference to what we do, and so is not told before every command.
+    pub is_about_the_original: bool,
+    repair: Option<TreeRepair>,
 }
 
-enum Repair {
+enum TreeRepair {
     Enable(Box<DropIns>, NamedTop),
     RemoveDanglingLink(PathBuf),
 }
 
-impl Finding {
+impl PreflightFinding {
     fn warning(message: String) -> Self {
         Self {
             message,
             is_fatal: false,
+            is_about_the_original: false,
             repair: None,
         }
     }
@@ -42,17 +46,24 @@ impl Finding {
         }
     }
 
-    fn with_repair(mut self, repair: Repair) -> Self {
+    fn about_the_original(message: String) -> Self {
+        Self {
+            is_about_the_original: true,
+            ..Self::warning(message)
+        }
+    }
+
+    fn with_repair(mut self, repair: TreeRepair) -> Self {
         self.repair = Some(repair);
         self
     }
 
     /// Makes the repair and says what it did; `None` when only the user can.
-    pub fn repair(&self) -> Result<Option<String>> {
+    pub fn repair(&self, permit: Permit) -> Result<Option<String>> {
         Ok(match &self.repair {
             None => None,
-            Some(Repair::Enable(drop_ins, top)) => {
-                drop_ins.enable(top)?;
+            Some(TreeRepair::Enable(drop_ins, top)) => {
+                drop_ins.enable(permit, std::slice::from_ref(top))?;
                 let link = drop_ins.link_path(top);
                 Some(format!(
                     "linked {} to {}",
@@ -60,9 +71,9 @@ impl Finding {
                     top.path.display()
                 ))
             }
-            Some(Repair::RemoveDanglingLink(link)) => {
+            Some(TreeRepair::RemoveDanglingLink(link)) => {
                 let target = fs::read_link(link).and_then(|target| {
-                    fs::remove_file(link)?;
+                    disk::remove_file(permit, link)?;
                     Ok(target)
                 });
                 let target = target.with_context(|| format!("cannot remove {}", link.display()))?;
@@ -74,7 +85,7 @@ impl Finding {
 }
 
 /// Changes nothing, renders nothing and walks no root.
-pub fn inspect(config: &Config) -> Vec<Finding> {
+pub fn inspect(config: &Config) -> Vec<PreflightFinding> {
     let mut findings = layout::roots(config);
     // The other checks would only repeat that a root cannot be read.
     if findings.iter().any(|finding| finding.is_fatal) {
@@ -89,7 +100,9 @@ pub fn inspect(config: &Config) -> Vec<Finding> {
         merging::differences(TopKind::States, config),
         merging::differences(TopKind::Pillar, config),
     ] {
-        findings.extend(found.unwrap_or_else(|error| vec![Finding::fatal(format!("{error:#}"))]));
+        findings.extend(
+            found.unwrap_or_else(|error| vec![PreflightFinding::fatal(format!("{error:#}"))]),
+        );
     }
     findings
 }

@@ -2,13 +2,13 @@
 
 use anyhow::Result;
 
-use super::Finding;
+use super::PreflightFinding;
 use crate::data::Value;
 use crate::tree::{Config, Files, Roots, extensions, pillar};
 
 const RENDERERS: [&str; 4] = ["jinja", "yaml", "json", "gpg"];
 
-pub fn options(config: &Config) -> Vec<Finding> {
+pub fn options(config: &Config) -> Vec<PreflightFinding> {
     let mut refused = Vec::new();
     for backend in config.list("fileserver_backend") {
         if !matches!(backend.as_str(), Some("roots" | "root")) {
@@ -47,12 +47,12 @@ pub fn options(config: &Config) -> Vec<Finding> {
     let of_pillar = pillar::ensure_supported(config).err();
     let messages = refused.iter().map(refusal);
     let messages = messages.chain(of_pillar.map(|error| error.to_string()));
-    messages.map(Finding::fatal).collect()
+    messages.map(PreflightFinding::fatal).collect()
 }
 
 /// An extension that has a name of its own fails by that name where it is used, so only those
 /// that would replace a built-in one matter here.
-pub fn extensions(config: &Config) -> Result<Vec<Finding>> {
+pub fn extensions(config: &Config) -> Result<Vec<PreflightFinding>> {
     let roots = Roots::states(config);
     let mut findings = Vec::new();
     for kind in ["renderers", "matchers"] {
@@ -64,7 +64,7 @@ pub fn extensions(config: &Config) -> Result<Vec<Finding>> {
                 _ => continue,
             };
             let origin = roots.origin(&extension.saltenv, &extension.path);
-            findings.push(Finding::fatal(format!(
+            findings.push(PreflightFinding::fatal(format!(
                 "the {what} '{name}' in {origin} cannot be run; remove it"
             )));
         }

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use sha2::Digest;
 
 use super::tops::{TopCache, TopKind};
-use super::{Config, Entry, EntryKind, Files, Sha256};
+use super::{Config, EntryKind, Files, RootEntry, Sha256};
 use crate::data::Value;
 use crate::data::regex::Regex;
 use crate::system::glob;
@@ -31,9 +31,23 @@ pub struct Roots {
 }
 
 pub struct Located {
-    pub entry: Entry,
+    pub entry: RootEntry,
     /// The root and the entry's path joined, with no link resolved.
     pub path: PathBuf,
+}
+
+impl Located {
+    /// How messages name the file. An enabled top is a link, and people edit what it leads to.
+    pub fn origin(&self) -> String {
+        let is_top = self.entry.kind == EntryKind::File && self.entry.path.ends_with(".top");
+        let target = is_top.then(|| fs::read_link(&self.path).ok()).flatten();
+        let target = target.and_then(|target| match target.is_absolute() {
+            true => Some(target),
+            false => self.path.canonicalize().ok(),
+        });
+        let path = target.as_ref().unwrap_or(&self.path);
+        path.to_string_lossy().into_owned()
+    }
 }
 
 impl Roots {
@@ -186,7 +200,7 @@ impl Roots {
     }
 
     /// `None` for what is ignored, and for a pipe or device, which would block its reader.
-    fn describe(&self, root: &Path, relative: &str, own: &Metadata) -> Result<Option<Entry>> {
+    fn describe(&self, root: &Path, relative: &str, own: &Metadata) -> Result<Option<RootEntry>> {
         if self.is_ignored(root, relative)? {
             return Ok(None);
         }
@@ -205,7 +219,7 @@ impl Roots {
             Some(metadata) if metadata.is_file() => EntryKind::File,
             Some(_) => return Ok(None),
         };
-        Ok(Some(Entry {
+        Ok(Some(RootEntry {
             path: relative.to_owned(),
             kind,
             size: followed.as_ref().map_or(0, Metadata::len),
@@ -220,7 +234,7 @@ fn for_environment(root: &Path, name: &str) -> PathBuf {
 }
 
 /// Without `.`, `..` and empty parts; `None` for a path that would leave its root.
-fn normalise(path: &str) -> Option<String> {
+pub fn normalise(path: &str) -> Option<String> {
     if path.starts_with('/') || path.contains('\0') {
         return None;
     }
@@ -267,11 +281,11 @@ impl Files for Roots {
         names.filter(|name| name != ANY_ENVIRONMENT).collect()
     }
 
-    fn stat(&self, saltenv: &str, path: &str) -> Result<Option<Entry>> {
+    fn stat(&self, saltenv: &str, path: &str) -> Result<Option<RootEntry>> {
         Ok(self.locate(saltenv, path)?.map(|located| located.entry))
     }
 
-    fn list(&self, saltenv: &str, directory: &str) -> Result<Vec<Entry>> {
+    fn list(&self, saltenv: &str, directory: &str) -> Result<Vec<RootEntry>> {
         let found = self.list_located(saltenv, directory)?;
         Ok(found.into_iter().map(|located| located.entry).collect())
     }
@@ -283,14 +297,14 @@ impl Files for Roots {
     }
 
     fn digest(&self, saltenv: &str, path: &str) -> Result<Sha256> {
-        let mut hasher = Hasher(sha2::Sha256::new());
+        let mut hasher = DigestWriter(sha2::Sha256::new());
         self.copy_to(saltenv, path, &mut hasher)?;
         Ok(hasher.0.finalize().into())
     }
 
     fn origin(&self, saltenv: &str, path: &str) -> String {
         match self.locate(saltenv, path) {
-            Ok(Some(located)) => located.path.to_string_lossy().into_owned(),
+            Ok(Some(located)) => located.origin(),
             _ => format!("{saltenv}:{path}"),
         }
     }
@@ -300,9 +314,9 @@ impl Files for Roots {
     }
 }
 
-struct Hasher(sha2::Sha256);
+struct DigestWriter(sha2::Sha256);
 
-impl Write for Hasher {
+impl Write for DigestWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.update(bytes);
         Ok(bytes.len())

@@ -1,17 +1,21 @@
 //! Enabling and disabling tops: the links in `_tops/ENVIRONMENT`.
 
 use std::collections::HashSet;
-use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::{self, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 
-use super::{TopKind, environment_order};
+use super::{TopIndex, TopKind, environment_order};
+use crate::system::{Permit, disk};
 use crate::tree::{Config, EntryKind, Files, Roots, sls};
 
 pub fn directory_name(config: &Config) -> String {
     config.text("topd_dir_name").unwrap_or("_tops".to_owned())
+}
+
+pub fn is_top_file(path: &str) -> bool {
+    path.ends_with(".top") && !sls::is_litter(path)
 }
 
 /// A `.top` file, or a link to one.
@@ -30,14 +34,6 @@ impl NamedTop {
     pub fn resolved(&self) -> Option<PathBuf> {
         self.path.canonicalize().ok()
     }
-
-    /// Whether both have one name or are one file.
-    pub fn is_same(&self, other: &Self) -> bool {
-        (self.saltenv == other.saltenv && self.name == other.name)
-            || self
-                .resolved()
-                .is_some_and(|own| other.resolved() == Some(own))
-    }
 }
 
 /// `a.b.top` for `a.b`, `a/b`, `a/b.top`, `salt://a/b/init.top` and the like.
@@ -53,6 +49,8 @@ pub struct DropIns {
     directory_name: String,
     /// Where new links go.
     directory: PathBuf,
+    /// The tops and the links, found when first needed.
+    all: OnceLock<TopIndex>,
 }
 
 impl DropIns {
@@ -74,6 +72,7 @@ impl DropIns {
             roots,
             directory: root.join(&directory_name),
             directory_name,
+            all: OnceLock::new(),
         })
     }
 
@@ -84,7 +83,7 @@ impl DropIns {
             let below = entry.path.strip_prefix(&self.directory_name);
             let below = below.unwrap_or_default().trim_start_matches('/');
             let (saltenv, name) = below.split_once('/').unwrap_or(("base", below));
-            if entry.kind != EntryKind::Directory && name.ends_with(".top") {
+            if entry.kind != EntryKind::Directory && is_top_file(name) {
                 enabled.extend(
                     self.roots
                         .path_of("base", &entry.path)?
@@ -106,7 +105,7 @@ impl DropIns {
         for saltenv in &self.environments {
             for entry in self.roots.list(saltenv, "")? {
                 let is_drop_in = entry.path.split('/').next() == Some(&self.directory_name);
-                if entry.kind == EntryKind::File && entry.path.ends_with(".top") && !is_drop_in {
+                if entry.kind == EntryKind::File && is_top_file(&entry.path) && !is_drop_in {
                     available.extend(self.at(saltenv, &entry.path)?);
                 }
             }
@@ -145,57 +144,66 @@ impl DropIns {
                 }
             }
         }
-        let mut all = self.available()?.into_iter().chain(self.enabled()?);
-        Ok(all.find(|top| {
-            is_searched(&top.saltenv) && (top.name == name || top.path.as_os_str() == given)
-        }))
+        let all = match self.all.get() {
+            Some(all) => all,
+            None => {
+                let all = [self.available()?, self.enabled()?].concat();
+                self.all.get_or_init(|| TopIndex::from_iter(all))
+            }
+        };
+        let mut called = all.called(&name, given.as_ref());
+        Ok(called.find(|top| is_searched(&top.saltenv)).cloned())
     }
 
     pub fn link_path(&self, top: &NamedTop) -> PathBuf {
         self.directory.join(&top.saltenv).join(&top.name)
     }
 
-    /// The drop-ins that enable a top, under whatever name.
-    pub fn links_to(&self, top: &NamedTop) -> Result<Vec<NamedTop>> {
-        let mut links = self.enabled()?;
-        links.retain(|link| link.is_same(top));
-        Ok(links)
+    /// The links, for asking which of them enable a top.
+    pub fn links(&self) -> Result<TopIndex> {
+        Ok(TopIndex::from_iter(self.enabled()?))
     }
 
-    /// Says whether anything changed. A link of that name which leads nowhere is replaced.
-    pub fn enable(&self, top: &NamedTop) -> Result<bool> {
-        if self.links_to(top)?.iter().any(|link| link.path.exists()) {
-            return Ok(false);
-        }
-        if !top.path.exists() {
+    /// Says of each whether it is newly enabled. A link of its name that leads nowhere is replaced.
+    pub fn enable(&self, permit: Permit, tops: &[NamedTop]) -> Result<Vec<bool>> {
+        if let Some(top) = tops.iter().find(|top| !top.path.exists()) {
             bail!("{} leads nowhere; disable it", top.path.display());
         }
-        let link = self.link_path(top);
-        let make = || {
-            fs::create_dir_all(self.directory.join(&top.saltenv))?;
-            if link.is_symlink() {
-                fs::remove_file(&link)?;
+        let mut links = self.links()?;
+        let enable = |top: &NamedTop| {
+            if links.same_as(top).iter().any(|link| link.path.exists()) {
+                return Ok(false);
             }
-            symlink(path::absolute(&top.path)?, &link)
+            let link = self.link_path(top);
+            let make = || {
+                disk::create_dir_all(permit, self.directory.join(&top.saltenv), 0o777)?;
+                if link.is_symlink() {
+                    disk::remove_file(permit, &link)?;
+                }
+                disk::symlink(permit, path::absolute(&top.path)?, &link)
+            };
+            make().with_context(|| format!("cannot make the link {}", link.display()))?;
+            links.add(top.clone());
+            Ok(true)
         };
-        make().with_context(|| format!("cannot make the link {}", link.display()))?;
-        Ok(true)
+        tops.iter().map(enable).collect()
     }
 
-    /// Says whether anything changed.
-    pub fn disable(&self, top: &NamedTop) -> Result<bool> {
-        let links = self.links_to(top)?;
-        for NamedTop { path, .. } in &links {
-            if !path.is_symlink() {
-                bail!(
-                    "{} is a file, not a link, and removing it would lose it; move it away",
-                    path.display()
-                );
-            }
+    /// Says of each whether it was enabled.
+    pub fn disable(&self, permit: Permit, tops: &[NamedTop]) -> Result<Vec<bool>> {
+        let all = self.links()?;
+        let links: Vec<_> = tops.iter().map(|top| all.same_as(top)).collect();
+        let paths: HashSet<_> = links.iter().flatten().map(|link| &link.path).collect();
+        if let Some(path) = paths.iter().filter(|path| !path.is_symlink()).min() {
+            bail!(
+                "{} is a file, not a link, and removing it would lose it; move it away",
+                path.display()
+            );
         }
-        for NamedTop { path, .. } in &links {
-            fs::remove_file(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        for path in paths {
+            disk::remove_file(permit, path)
+                .with_context(|| format!("cannot remove {}", path.display()))?;
         }
-        Ok(!links.is_empty())
+        Ok(links.iter().map(|links| !links.is_empty()).collect())
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use super::TopMatch;
 use crate::data::{Map, Value};
 use crate::render::{SourceError, excerpt};
-use crate::tree::matchers::Rule;
+use crate::tree::matchers::TargetRule;
 use crate::tree::warn_once;
 
 #[derive(Debug, Default)]
@@ -29,15 +29,15 @@ pub struct TopEntry {
     pub target: String,
     /// What `match:` says, where the entry has one.
     pub stated_matcher: Option<String>,
-    pub rule: Rule,
-    pub(super) items: Vec<Item>,
+    pub rule: TargetRule,
+    pub(super) items: Vec<TopItem>,
     /// These two are for pillar only.
     pub(super) order: i64,
     pub ignore_missing: bool,
 }
 
 #[derive(Debug)]
-pub(super) enum Item {
+pub(super) enum TopItem {
     Sls(String),
     /// `- ENVIRONMENT: SLS`
     Foreign {
@@ -63,9 +63,9 @@ impl TopEntry {
         let mut mentions = Vec::new();
         for item in &self.items {
             match item {
-                Item::Sls(sls) => mentions.push((self.saltenv.as_str(), sls.as_str())),
-                Item::Foreign { saltenv, sls } => mentions.push((saltenv, sls)),
-                Item::Subfilter(inner) => mentions.extend(inner.mentions()),
+                TopItem::Sls(sls) => mentions.push((self.saltenv.as_str(), sls.as_str())),
+                TopItem::Foreign { saltenv, sls } => mentions.push((saltenv, sls)),
+                TopItem::Subfilter(inner) => mentions.extend(inner.mentions()),
             }
         }
         mentions
@@ -182,7 +182,7 @@ impl EntryReader<'_> {
             line: self.line,
             target: target.to_string(),
             stated_matcher: None,
-            rule: Rule::Never(format!(
+            rule: TargetRule::Never(format!(
                 "YAML reads the target as {target}, not as text; quote it"
             )),
             items: Vec::new(),
@@ -191,7 +191,7 @@ impl EntryReader<'_> {
         };
         for item in items {
             match item {
-                Value::Str(sls) if !sls.is_empty() => entry.items.push(Item::Sls(sls.clone())),
+                Value::Str(sls) if !sls.is_empty() => entry.items.push(TopItem::Sls(sls.clone())),
                 Value::Map(settings) => {
                     for (name, value) in settings {
                         self.apply_setting(&mut entry, &name.to_string(), value)?;
@@ -208,7 +208,7 @@ impl EntryReader<'_> {
                     "{place}: {target} is in typographic quotes, which no name has; use ' instead"
                 ));
             }
-            entry.rule = Rule::parse(entry.matcher(), target, self.nodegroups)?;
+            entry.rule = TargetRule::parse(entry.matcher(), target, self.nodegroups)?;
         }
         Ok(entry)
     }
@@ -222,12 +222,12 @@ impl EntryReader<'_> {
                 for (target, items) in targets {
                     let one = items.as_str().map(|sls| Value::from(vec![sls]));
                     let inner = self.read(target, one.as_ref().unwrap_or(items))?;
-                    entry.items.push(Item::Subfilter(Box::new(inner)));
+                    entry.items.push(TopItem::Subfilter(Box::new(inner)));
                 }
             }
             // Salt passes over a setting that it does not know, as it does an environment.
             (saltenv, Value::Str(_) | Value::Bool(_) | Value::Int(_)) => {
-                entry.items.push(Item::Foreign {
+                entry.items.push(TopItem::Foreign {
                     saltenv: saltenv.to_owned(),
                     sls: value.to_string(),
                 });

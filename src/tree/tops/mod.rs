@@ -4,6 +4,7 @@ mod cache;
 pub mod drop_ins;
 mod file;
 mod gather;
+mod index;
 mod source;
 
 use std::collections::HashSet;
@@ -17,6 +18,7 @@ use crate::render::Environment;
 pub use cache::TopCache;
 pub use file::{TopEntry, TopFile};
 pub use gather::{drop_in_request, reads_drop_ins};
+pub use index::TopIndex;
 pub use source::TopSource;
 
 #[derive(Clone, Debug, Default)]
@@ -161,16 +163,16 @@ impl Top {
         }
         for item in &entry.items {
             match item {
-                file::Item::Sls(sls) => found.push(entry.giving(&entry.saltenv, sls)),
+                file::TopItem::Sls(sls) => found.push(entry.giving(&entry.saltenv, sls)),
                 _ if self.kind == TopKind::Pillar => {}
-                file::Item::Foreign { saltenv, sls } if self.order.contains(saltenv) => {
+                file::TopItem::Foreign { saltenv, sls } if self.order.contains(saltenv) => {
                     found.push(entry.giving(saltenv, sls));
                 }
-                file::Item::Foreign { saltenv, .. } => warn_once(format!(
+                file::TopItem::Foreign { saltenv, .. } => warn_once(format!(
                     "{}: '{saltenv}:' is ignored: it is neither 'match:' nor an environment",
                     entry.place()
                 )),
-                file::Item::Subfilter(inner) => self.collect(inner, applies, found)?,
+                file::TopItem::Subfilter(inner) => self.collect(inner, applies, found)?,
             }
         }
         Ok(())

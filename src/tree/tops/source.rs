@@ -4,9 +4,10 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 
+use super::drop_ins::is_top_file;
 use super::{TopFile, environment_order};
 use crate::data::{Map, Value, text, yaml};
-use crate::render::{self, Environment, Source};
+use crate::render::{self, Environment, TemplateFile};
 use crate::tree::{Config, EntryKind, Files};
 
 pub struct TopSource {
@@ -38,7 +39,7 @@ impl TopSource {
     pub fn read_drop_ins(files: &dyn Files, config: &Config, directory: &str) -> Result<Vec<Self>> {
         let order = environment_order(files, config);
         let mut entries = files.list("base", directory)?;
-        entries.retain(|entry| entry.kind == EntryKind::File && entry.path.ends_with(".top"));
+        entries.retain(|entry| entry.kind == EntryKind::File && is_top_file(&entry.path));
         entries.sort_by_cached_key(|entry| {
             let holds = |name| entry.path.starts_with(&format!("{directory}/{name}/"));
             order.iter().position(holds).unwrap_or(order.len())
@@ -88,7 +89,7 @@ impl TopSource {
         if let Some(parsed) = self.parsed.get() {
             return Ok(parsed.clone());
         }
-        let source = Source {
+        let source = TemplateFile {
             saltenv: &self.saltenv,
             path: &self.path,
             origin: &self.origin,

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail, ensure};
 use minijinja::Value;
 
 use crate::data::parse_word;
-use crate::render::jinja::builtin::{Arguments, Builtin, Call};
+use crate::render::jinja::builtin::{Builtin, Call, JinjaArguments};
 use crate::render::jinja::jmespath;
 use crate::render::jinja::python::{
     self, Dict, DictKind, List, ListKind, NONE, View, equal, from_data, to_text, view,
@@ -171,7 +171,7 @@ fn change_entry(call: &Call, method: &str, empty: Value) -> Result<Value> {
     match python::call_builtin_method(
         &entry,
         method,
-        Arguments::default().preceded_by(call.at("value")),
+        JinjaArguments::default().preceded_by(call.at("value")),
     ) {
         Some(result) => result.map(|_| call.value().clone()),
         None => bail!(

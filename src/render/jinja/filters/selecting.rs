@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use minijinja::Value;
 
-use crate::render::jinja::builtin::{Arguments, Builtin, Call};
+use crate::render::jinja::builtin::{Builtin, Call, JinjaArguments};
 use crate::render::jinja::python::operators::sum;
 use crate::render::jinja::python::{
     self, List, ListKind, NONE, View, equal, sort_by_keys, text_bytes, to_text, view,
@@ -128,18 +128,18 @@ fn items_if_any(call: &Call) -> Result<Vec<Value>> {
 }
 
 /// Takes the name of a filter or test off the front of the extra arguments.
-fn split_name(call: &Call) -> Result<Option<(&str, Arguments)>> {
+fn split_name(call: &Call) -> Result<Option<(&str, JinjaArguments)>> {
     let Some((name, rest)) = call.extra.positional.split_first() else {
         return Ok(None);
     };
-    let arguments = Arguments {
+    let arguments = JinjaArguments {
         positional: rest.to_vec(),
         keyword: call.extra.keyword.clone(),
     };
     Ok(Some((call.as_text(name)?, arguments)))
 }
 
-fn apply(builtin: &Builtin, item: &Value, arguments: &Arguments) -> Result<Value> {
+fn apply(builtin: &Builtin, item: &Value, arguments: &JinjaArguments) -> Result<Value> {
     let result = builtin.call(arguments.clone().preceded_by(item))?;
     spend_on_text(text_bytes(item).max(text_bytes(&result)))?;
     Ok(result)

@@ -71,9 +71,9 @@ pub const FILTERS: &[Builtin] = &[
 
 fn to_yaml(call: &Call, value: &data::Value, default: Flow) -> Result<Value> {
     let chosen = call.given("flow_style").map(to_data).transpose()?;
-    let layout = yaml::Layout {
+    let layout = yaml::YamlLayout {
         flow: chosen.as_ref().map_or(default, Flow::from_option),
-        ..yaml::Layout::default()
+        ..yaml::YamlLayout::default()
     };
     let text = yaml::dump(value, layout)?;
     Ok(text.trim().trim_end_matches("\n...").into())
@@ -97,7 +97,7 @@ fn to_json(call: &Call, sorts_keys: bool, escapes_unicode: bool) -> Result<Strin
         .map(items)
         .transpose()?
         .unwrap_or_default();
-    let layout = json::Layout {
+    let layout = json::JsonLayout {
         indent: call
             .get("indent")
             .map(|_| call.size_or("indent", 0))

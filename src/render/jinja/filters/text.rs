@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use minijinja::Value;
 
 use crate::data::python::{self as python_text, is_space};
-use crate::data::regex::{self, Flags, Match, Regex};
+use crate::data::regex::{self, Match, Regex, RegexFlags};
 use crate::data::wrap::Wrapper;
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::python::text_methods::{self, capitalize, is_word_character};
@@ -118,10 +118,11 @@ pub fn regex_of(call: &Call) -> Result<Regex> {
         if call.flag(name, false) {
             flag
         } else {
-            Flags::NONE
+            RegexFlags::NONE
         }
     };
-    let flags = flag("ignorecase", Flags::IGNORECASE) | flag("multiline", Flags::MULTILINE);
+    let flags =
+        flag("ignorecase", RegexFlags::IGNORECASE) | flag("multiline", RegexFlags::MULTILINE);
     Regex::with_flags(call.text_at("rgx")?, flags)
 }
 

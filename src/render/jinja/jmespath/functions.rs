@@ -3,13 +3,13 @@
 use anyhow::{Result, bail, ensure};
 use minijinja::Value;
 
-use super::parser::Node;
+use super::parser::QueryNode;
 use super::{evaluate, kind};
 use crate::data::json;
 use crate::render::jinja::python::{self, Dict, List, NONE, View, operators, view};
 use crate::render::jinja::run::spend_on_text;
 
-pub fn call(name: &str, arguments: &[Node], current: &Value) -> Result<Value> {
+pub fn call(name: &str, arguments: &[QueryNode], current: &Value) -> Result<Value> {
     let applied = |node, list| {
         let list = evaluate(list, current)?;
         ensure!(
@@ -22,8 +22,8 @@ pub fn call(name: &str, arguments: &[Node], current: &Value) -> Result<Value> {
         Ok((results.collect::<Result<Vec<_>>>()?, items))
     };
     match (name, arguments) {
-        ("map", [Node::Reference(node), list]) => List::list(applied(node, list)?.0),
-        ("sort_by" | "min_by" | "max_by", [list, Node::Reference(node)]) => {
+        ("map", [QueryNode::Reference(node), list]) => List::list(applied(node, list)?.0),
+        ("sort_by" | "min_by" | "max_by", [list, QueryNode::Reference(node)]) => {
             let (keys, items) = applied(node, list)?;
             in_order(name, keys, items)
         }
@@ -59,10 +59,10 @@ fn on_values(name: &str, values: &[Value]) -> Result<Value> {
         | ("ceil" | "floor", [_], View::Int(_)) => first.clone(),
         ("to_array", [_], _) => List::list(values.to_vec())?,
         ("to_string", [_], _) => {
-            let layout = json::Layout {
+            let layout = json::JsonLayout {
                 ensure_ascii: true,
                 separators: Some((",", ":")),
-                ..json::Layout::default()
+                ..json::JsonLayout::default()
             };
             json::dump(&python::to_data(first)?, layout).into()
         }

@@ -11,7 +11,7 @@ use minijinja::Value;
 
 use super::python::{self, Dict, List, ListKind, NONE, View, operators, view};
 use super::run;
-use parser::Node;
+use parser::QueryNode;
 
 pub fn search(expression: &str, value: &Value) -> Result<Value> {
     parser::parse(expression)
@@ -37,11 +37,11 @@ fn is_true(value: &Value) -> Result<bool> {
     Ok(kind(value) == "number" || python::is_true(value)?)
 }
 
-fn evaluate(node: &Node, value: &Value) -> Result<Value> {
+fn evaluate(node: &QueryNode, value: &Value) -> Result<Value> {
     run::step(0)?;
-    let of = |node: &Node| evaluate(node, value);
+    let of = |node: &QueryNode| evaluate(node, value);
     // Anything but a list gives null.
-    let with_list = |node: &Node, work: &dyn Fn(&Value, &List) -> Result<Value>| {
+    let with_list = |node: &QueryNode, work: &dyn Fn(&Value, &List) -> Result<Value>| {
         let value = of(node)?;
         match view(&value) {
             View::List(list) if list.kind == ListKind::List => work(&value, list),
@@ -50,42 +50,42 @@ fn evaluate(node: &Node, value: &Value) -> Result<Value> {
     };
     let or_null = |found: Option<Value>| Ok(found.unwrap_or_else(|| NONE.clone()));
     match node {
-        Node::Current => Ok(value.clone()),
-        Node::Literal(literal) => Ok(literal.clone()),
-        Node::Field(name) => match view(python::defined(value)?) {
+        QueryNode::Current => Ok(value.clone()),
+        QueryNode::Literal(literal) => Ok(literal.clone()),
+        QueryNode::Field(name) => match view(python::defined(value)?) {
             View::Dict(dict) => or_null(dict.get(&name.into())?),
             _ => or_null(None),
         },
-        Node::Index(list, index) => with_list(list, &|_, list| {
+        QueryNode::Index(list, index) => with_list(list, &|_, list| {
             or_null(python::place_of(*index, list.len()).and_then(|place| list.get(place)))
         }),
-        Node::Slice(list, bounds) => with_list(list, &|list, _| {
+        QueryNode::Slice(list, bounds) => with_list(list, &|list, _| {
             let [start, stop, step] = bounds.map(Value::from);
             python::slice(list, &start, &stop, &step)
         }),
-        Node::Flatten(list) => with_list(list, &|_, list| {
+        QueryNode::Flatten(list) => with_list(list, &|_, list| {
             gather(list, |item| match kind(&item) {
                 "array" => python::items(&item),
                 _ => Ok(vec![item]),
             })
         }),
-        Node::Filter(list, condition) => with_list(list, &|_, list| {
+        QueryNode::Filter(list, condition) => with_list(list, &|_, list| {
             gather(list, |item| {
                 let passes = is_true(&evaluate(condition, &item)?)?;
                 Ok(Vec::from_iter(passes.then_some(item)))
             })
         }),
-        Node::Project(list, each) => with_list(list, &|_, list| {
+        QueryNode::Project(list, each) => with_list(list, &|_, list| {
             gather(list, |item| {
                 let found = evaluate(each, &item)?;
                 Ok(Vec::from_iter((!found.is_none()).then_some(found)))
             })
         }),
-        Node::Values(mapping) => match view(&of(mapping)?) {
+        QueryNode::Values(mapping) => match view(&of(mapping)?) {
             View::Dict(dict) => List::list(dict.values()?),
             _ => or_null(None),
         },
-        Node::Binary(sign, left, right) => {
+        QueryNode::Binary(sign, left, right) => {
             let left = of(left)?;
             match *sign {
                 "|" => evaluate(right, &left),
@@ -94,15 +94,17 @@ fn evaluate(node: &Node, value: &Value) -> Result<Value> {
                 _ => compare(sign, &left, &of(right)?),
             }
         }
-        Node::Not(operand) => Ok((!is_true(&of(operand)?)?).into()),
-        Node::List(_) | Node::Mapping(_) if value.is_none() => or_null(None),
-        Node::List(items) => List::list(items.iter().map(of).collect::<Result<_>>()?),
-        Node::Mapping(entries) => {
+        QueryNode::Not(operand) => Ok((!is_true(&of(operand)?)?).into()),
+        QueryNode::List(_) | QueryNode::Mapping(_) if value.is_none() => or_null(None),
+        QueryNode::List(items) => List::list(items.iter().map(of).collect::<Result<_>>()?),
+        QueryNode::Mapping(entries) => {
             let entries = entries.iter().map(|(name, node)| Ok((name, of(node)?)));
             Dict::of(entries.collect::<Result<Vec<_>>>()?)
         }
-        Node::Call(name, arguments) => functions::call(name, arguments, value),
-        Node::Reference(_) => bail!("only map, sort_by, min_by and max_by take an &expression"),
+        QueryNode::Call(name, arguments) => functions::call(name, arguments, value),
+        QueryNode::Reference(_) => {
+            bail!("only map, sort_by, min_by and max_by take an &expression")
+        }
     }
 }
 

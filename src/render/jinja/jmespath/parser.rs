@@ -7,34 +7,34 @@ use super::tokens::{Token, tokenize};
 use crate::render::jinja::python::from_data;
 use crate::render::jinja::run;
 
-pub type Tree = Box<Node>;
+pub type QueryTree = Box<QueryNode>;
 
 /// A first `Tree` gives the value that the node works on.
-pub enum Node {
+pub enum QueryNode {
     Current,
     Literal(Value),
     Field(String),
-    Index(Tree, i64),
-    Slice(Tree, [Option<i64>; 3]),
-    Flatten(Tree),
-    Values(Tree),
-    Filter(Tree, Tree),
+    Index(QueryTree, i64),
+    Slice(QueryTree, [Option<i64>; 3]),
+    Flatten(QueryTree),
+    Values(QueryTree),
+    Filter(QueryTree, QueryTree),
     /// Applies the second to each item of the first, and drops the nulls.
-    Project(Tree, Tree),
+    Project(QueryTree, QueryTree),
     /// `|`, which is also what `.` does, `||`, `&&` or a comparison.
-    Binary(&'static str, Tree, Tree),
-    Not(Tree),
-    List(Vec<Node>),
-    Mapping(Vec<(String, Node)>),
-    Call(String, Vec<Node>),
+    Binary(&'static str, QueryTree, QueryTree),
+    Not(QueryTree),
+    List(Vec<QueryNode>),
+    Mapping(Vec<(String, QueryNode)>),
+    Call(String, Vec<QueryNode>),
     /// `&expression`, for a function to apply.
-    Reference(Tree),
+    Reference(QueryTree),
 }
 
-pub fn parse(expression: &str) -> Result<Tree> {
+pub fn parse(expression: &str) -> Result<QueryTree> {
     let mut tokens = tokenize(expression)?;
     tokens.reverse();
-    let mut parser = Parser { tokens };
+    let mut parser = QueryParser { tokens };
     let tree = parser.expression(0)?;
     match parser.tokens.is_empty() {
         true => Ok(tree),
@@ -58,12 +58,12 @@ fn power(sign: &str) -> u8 {
     }
 }
 
-struct Parser<'e> {
+struct QueryParser<'e> {
     /// The next one is last.
     tokens: Vec<(Token, &'e str)>,
 }
 
-impl Parser<'_> {
+impl QueryParser<'_> {
     /// The sign so many tokens ahead; empty for any other token.
     fn sign(&self, ahead: usize) -> &'static str {
         match self.tokens.iter().nth_back(ahead) {
@@ -105,7 +105,7 @@ impl Parser<'_> {
     }
 
     /// Takes signs as long as they bind tighter than `floor`.
-    fn expression(&mut self, floor: u8) -> Result<Tree> {
+    fn expression(&mut self, floor: u8) -> Result<QueryTree> {
         run::step(0)?;
         let mut tree = Box::new(self.operand()?);
         while power(self.sign(0)) > floor {
@@ -114,38 +114,38 @@ impl Parser<'_> {
         Ok(tree)
     }
 
-    fn operand(&mut self) -> Result<Node> {
+    fn operand(&mut self) -> Result<QueryNode> {
         if let Some(name) = self.name() {
             return Ok(match self.eat("(") {
-                true if self.eat(")") => Node::Call(name, Vec::new()),
-                true => Node::Call(name, self.several(")", Self::item)?),
-                false => Node::Field(name),
+                true if self.eat(")") => QueryNode::Call(name, Vec::new()),
+                true => QueryNode::Call(name, self.several(")", Self::item)?),
+                false => QueryNode::Field(name),
             });
         }
         if let Some((Token::Literal(value), _)) = self.tokens.last() {
             let value = from_data(value)?;
             self.tokens.pop();
-            return Ok(Node::Literal(value));
+            return Ok(QueryNode::Literal(value));
         }
         let is_subscript = matches!(self.tokens.iter().nth_back(1), Some((Token::Number(_), _)))
             || matches!((self.sign(1), self.sign(2)), (":", _) | ("*", "]"));
-        let current = Box::new(Node::Current);
+        let current = Box::new(QueryNode::Current);
         match self.sign(0) {
             "[" if is_subscript => self.continuation(current),
             "[]" | "[?" => self.continuation(current),
-            _ if self.eat("*") => self.project(Node::Values(current), "*"),
-            _ if self.eat("@") => Ok(Node::Current),
-            _ if self.eat("!") => Ok(Node::Not(self.expression(power("!"))?)),
-            _ if self.eat("&") => Ok(Node::Reference(self.expression(0)?)),
+            _ if self.eat("*") => self.project(QueryNode::Values(current), "*"),
+            _ if self.eat("@") => Ok(QueryNode::Current),
+            _ if self.eat("!") => Ok(QueryNode::Not(self.expression(power("!"))?)),
+            _ if self.eat("&") => Ok(QueryNode::Reference(self.expression(0)?)),
             _ if self.eat("(") => Ok(*self.closed_by(")")?),
             _ => self.selection(),
         }
     }
 
     /// `[a, b]` or `{x: a}`.
-    fn selection(&mut self) -> Result<Node> {
+    fn selection(&mut self) -> Result<QueryNode> {
         if self.eat("[") {
-            return self.several("]", Self::item).map(Node::List);
+            return self.several("]", Self::item).map(QueryNode::List);
         }
         self.expect("{")?;
         let entry = |parser: &mut Self| {
@@ -153,10 +153,10 @@ impl Parser<'_> {
             parser.expect(":")?;
             Ok((name, parser.item()?))
         };
-        self.several("}", entry).map(Node::Mapping)
+        self.several("}", entry).map(QueryNode::Mapping)
     }
 
-    fn item(&mut self) -> Result<Node> {
+    fn item(&mut self) -> Result<QueryNode> {
         Ok(*self.expression(0)?)
     }
 
@@ -168,41 +168,41 @@ impl Parser<'_> {
         self.expect(end).map(|()| items)
     }
 
-    fn closed_by(&mut self, end: &str) -> Result<Tree> {
+    fn closed_by(&mut self, end: &str) -> Result<QueryTree> {
         let tree = self.expression(0)?;
         self.expect(end).map(|()| tree)
     }
 
-    fn continuation(&mut self, left: Tree) -> Result<Node> {
+    fn continuation(&mut self, left: QueryTree) -> Result<QueryNode> {
         let sign = self.sign(0);
         self.tokens.pop();
         match sign {
-            "." if self.eat("*") => self.project(Node::Values(left), "."),
-            "." => Ok(Node::Binary("|", left, self.after_dot(power("."))?)),
-            "[]" => self.project(Node::Flatten(left), sign),
+            "." if self.eat("*") => self.project(QueryNode::Values(left), "."),
+            "." => Ok(QueryNode::Binary("|", left, self.after_dot(power("."))?)),
+            "[]" => self.project(QueryNode::Flatten(left), sign),
             "[?" => {
                 let condition = self.closed_by("]")?;
-                self.project(Node::Filter(left, condition), sign)
+                self.project(QueryNode::Filter(left, condition), sign)
             }
             "[" if self.eat("*") => self.expect("]").and_then(|()| self.project(*left, "*")),
             "[" => self.subscript(left),
             "*" | "!" => bail!("unexpected '{sign}'"),
-            _ => Ok(Node::Binary(sign, left, self.expression(power(sign))?)),
+            _ => Ok(QueryNode::Binary(sign, left, self.expression(power(sign))?)),
         }
     }
 
-    fn subscript(&mut self, left: Tree) -> Result<Node> {
+    fn subscript(&mut self, left: QueryTree) -> Result<QueryNode> {
         let start = self.number();
         if !self.eat(":") {
             let index = start.ok_or_else(|| self.unexpected())?;
-            return self.expect("]").map(|()| Node::Index(left, index));
+            return self.expect("]").map(|()| QueryNode::Index(left, index));
         }
         let stop = self.number();
         let step = self.eat(":").then(|| self.number()).flatten();
         self.expect("]")?;
         // Against the specification, Python's library does not project the slice in `a[0][1:]`.
-        let projects = !matches!(*left, Node::Index(..) | Node::Slice(..));
-        let slice = Node::Slice(left, [start, stop, step]);
+        let projects = !matches!(*left, QueryNode::Index(..) | QueryNode::Slice(..));
+        let slice = QueryNode::Slice(left, [start, stop, step]);
         if projects {
             self.project(slice, "*")
         } else {
@@ -210,7 +210,7 @@ impl Parser<'_> {
         }
     }
 
-    fn after_dot(&mut self, floor: u8) -> Result<Tree> {
+    fn after_dot(&mut self, floor: u8) -> Result<QueryTree> {
         match self.tokens.last() {
             Some((Token::Name(_) | Token::Sign("*"), _)) => self.expression(floor),
             _ => self.selection().map(Box::new),
@@ -218,12 +218,12 @@ impl Parser<'_> {
     }
 
     /// What follows `items` applies to each of them, as far as it binds tighter than `sign`.
-    fn project(&mut self, items: Node, sign: &str) -> Result<Node> {
+    fn project(&mut self, items: QueryNode, sign: &str) -> Result<QueryNode> {
         let each = match self.sign(0) {
             "[" | "[?" => self.expression(power(sign))?,
             _ if self.eat(".") => self.after_dot(power(sign))?,
-            _ => Box::new(Node::Current),
+            _ => Box::new(QueryNode::Current),
         };
-        Ok(Node::Project(Box::new(items), each))
+        Ok(QueryNode::Project(Box::new(items), each))
     }
 }

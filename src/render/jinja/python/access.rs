@@ -7,7 +7,7 @@ use super::{
     DictKind, List, ListKind, Missing, View, as_int, collection_methods, defined, items,
     text_methods, to_repr, type_name, view,
 };
-use crate::render::jinja::builtin::{self, Arguments, Builtin, Callable};
+use crate::render::jinja::builtin::{self, Builtin, Callable, JinjaArguments};
 use crate::render::jinja::salt::{Facts, Functions};
 
 fn method(value: &Value, name: &str) -> Option<&'static Builtin> {
@@ -186,7 +186,7 @@ pub fn call(state: &mut State, callee: &Value, values: &[Value]) -> Result<Value
 pub fn call_builtin_method(
     value: &Value,
     name: &str,
-    arguments: Arguments,
+    arguments: JinjaArguments,
 ) -> Option<Result<Value>> {
     Some(method(value, name)?.call(arguments.preceded_by(value)))
 }
@@ -213,7 +213,7 @@ pub fn call_method(
             _ => found,
         });
     }
-    if let Some(result) = call_builtin_method(value, name, Arguments::split(values)) {
+    if let Some(result) = call_builtin_method(value, name, JinjaArguments::split(values)) {
         return result;
     }
     // minijinja's `loop` has methods that are not attributes.

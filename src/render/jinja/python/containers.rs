@@ -203,11 +203,11 @@ pub enum DictKind {
 }
 
 /// By the key as plain data: the key as the template gave it, and the value.
-type Entries = IndexMap<data::Value, (Value, Value), foldhash::fast::RandomState>;
+type DictEntries = IndexMap<data::Value, (Value, Value), foldhash::fast::RandomState>;
 
 pub struct Dict {
     pub kind: DictKind,
-    entries: Mutex<Entries>,
+    entries: Mutex<DictEntries>,
 }
 
 impl Dict {
@@ -237,7 +237,7 @@ impl Dict {
         Self::new(DictKind::Plain, entries)
     }
 
-    fn lock(&self) -> MutexGuard<'_, Entries> {
+    fn lock(&self) -> MutexGuard<'_, DictEntries> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

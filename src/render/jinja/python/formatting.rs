@@ -8,7 +8,7 @@ use super::{
     ListKind, View, as_float, as_int, attribute, check_size, defined, item, to_repr, to_text,
     truncated, type_name, view,
 };
-use crate::render::jinja::builtin::Arguments;
+use crate::render::jinja::builtin::JinjaArguments;
 
 pub fn percent_format(template: &str, values: &Value) -> Result<Value> {
     let mut unused = match view(values) {
@@ -141,14 +141,14 @@ pub fn pad(text: &str, width: usize, fill: char, align: char) -> String {
     [&padding(left), text, &padding(margin - left)].concat()
 }
 
-pub fn brace_format(template: &str, arguments: &Arguments) -> Result<Value> {
+pub fn brace_format(template: &str, arguments: &JinjaArguments) -> Result<Value> {
     expand_braces(template, arguments, &mut 0, true).map(Value::from)
 }
 
 /// `next` is the argument that the next `{}` takes.
 fn expand_braces(
     template: &str,
-    arguments: &Arguments,
+    arguments: &JinjaArguments,
     next: &mut usize,
     may_nest: bool,
 ) -> Result<String> {
@@ -194,7 +194,7 @@ fn closing_brace(field: &str) -> Option<usize> {
 }
 
 /// Follows a name such as `0`, `user.name` or `ports[0]`.
-fn look_up(name: &str, arguments: &Arguments, next: &mut usize) -> Result<Value> {
+fn look_up(name: &str, arguments: &JinjaArguments, next: &mut usize) -> Result<Value> {
     let mut steps = name.split(['.', '[']);
     let first = steps.next().unwrap_or_default();
     let argument = if first.is_empty() {

@@ -13,11 +13,11 @@ use crate::render::jinja::run;
 #[derive(Debug)]
 pub struct Missing {
     reason: String,
-    kind: Kind,
+    kind: MissingKind,
 }
 
 #[derive(Debug, PartialEq)]
-enum Kind {
+enum MissingKind {
     Strict,
     /// A macro's parameter that the call left out, so its default applies.
     AbsentParameter,
@@ -29,7 +29,7 @@ impl Missing {
     pub fn because(reason: String) -> Value {
         Value::from_object(Self {
             reason,
-            kind: Kind::Strict,
+            kind: MissingKind::Strict,
         })
     }
 
@@ -37,7 +37,7 @@ impl Missing {
         let reason = format!("parameter '{name}' was not provided");
         Value::from_object(Self {
             reason,
-            kind: Kind::AbsentParameter,
+            kind: MissingKind::AbsentParameter,
         })
     }
 
@@ -45,20 +45,20 @@ impl Missing {
         let reason = "of an inline 'if' with no 'else' is undefined".to_owned();
         Value::from_object(Self {
             reason,
-            kind: Kind::Silent,
+            kind: MissingKind::Silent,
         })
     }
 
     pub fn is_absent_parameter(value: &Value) -> bool {
         value
             .downcast_object_ref::<Self>()
-            .is_some_and(|missing| missing.kind == Kind::AbsentParameter)
+            .is_some_and(|missing| missing.kind == MissingKind::AbsentParameter)
     }
 
     /// Handed to another macro, an absent parameter is an argument that is undefined.
     pub fn passed_on(value: Value) -> Value {
         match value.downcast_object_ref::<Self>() {
-            Some(missing) if missing.kind == Kind::AbsentParameter => {
+            Some(missing) if missing.kind == MissingKind::AbsentParameter => {
                 Self::because(missing.reason.clone())
             }
             _ => value,
@@ -74,7 +74,7 @@ impl Missing {
 pub fn defined(value: &Value) -> Result<&Value> {
     match value.downcast_object_ref::<Missing>() {
         Some(missing)
-            if missing.kind != Kind::Silent
+            if missing.kind != MissingKind::Silent
                 && !run::current(|run| run.options.allows_undefined) =>
         {
             Err(missing.error())

@@ -19,7 +19,7 @@ pub fn to_output(value: &Value) -> Result<Cow<'_, str>> {
 }
 
 pub fn to_repr(value: &Value) -> Result<String> {
-    let mut printer = Printer {
+    let mut printer = ValuePrinter {
         out: String::new(),
         is_output: false,
     };
@@ -32,7 +32,7 @@ fn print(value: &Value, is_output: bool) -> Result<Cow<'_, str>> {
         View::Text(text) => Ok(text.into()),
         View::Missing(_) => Ok("".into()),
         _ => {
-            let mut printer = Printer {
+            let mut printer = ValuePrinter {
                 out: String::new(),
                 is_output,
             };
@@ -42,12 +42,12 @@ fn print(value: &Value, is_output: bool) -> Result<Cow<'_, str>> {
     }
 }
 
-struct Printer {
+struct ValuePrinter {
     out: String,
     is_output: bool,
 }
 
-impl Printer {
+impl ValuePrinter {
     fn value(&mut self, value: &Value, depth: usize) -> Result<()> {
         match view(value) {
             View::Missing(_) => self.out += "Undefined",

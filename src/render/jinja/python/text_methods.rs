@@ -9,7 +9,7 @@ use super::access::pick;
 use super::formatting::{brace_format, pad};
 use super::{List, ListKind, View, check_size, items, join, view};
 use crate::data::python::{self, is_space};
-use crate::render::jinja::builtin::{Arguments, Builtin, Call};
+use crate::render::jinja::builtin::{Builtin, Call, JinjaArguments};
 
 pub const TEXT: &[Builtin] = &[
     Builtin("split", "self sep= maxsplit=", split),
@@ -67,7 +67,7 @@ pub const TEXT: &[Builtin] = &[
     Builtin("format_map", "self mapping", |call| {
         let entries = call.as_dict(call.at("mapping"))?.entries()?.into_iter();
         let named = entries.filter_map(|(key, value)| Some((key.as_str()?.to_owned(), value)));
-        let arguments = Arguments {
+        let arguments = JinjaArguments {
             positional: Vec::new(),
             keyword: named.collect(),
         };

@@ -5,11 +5,11 @@
 use minijinja::Value;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 
-use super::printer::{Printed, Printer, string_literal};
+use super::printer::{Printed, TemplatePrinter, string_literal};
 use crate::render::jinja::salt::Facts;
 use crate::render::jinja::{filters, tests};
 
-impl<'s> Printer<'s> {
+impl<'s> TemplatePrinter<'s> {
     pub fn expression(&mut self, expression: &Expr<'s>) -> Printed {
         match expression {
             Expr::Var(variable) if Facts::NAMES.contains(&variable.id) => {

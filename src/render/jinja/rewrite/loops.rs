@@ -4,9 +4,9 @@ use std::mem::{replace, take};
 
 use minijinja::machinery::ast::ForLoop;
 
-use super::printer::{Printed, Printer};
+use super::printer::{Printed, TemplatePrinter};
 
-impl<'s> Printer<'s> {
+impl<'s> TemplatePrinter<'s> {
     pub fn for_loop(&mut self, each: &ForLoop<'s>) -> Printed {
         let has_else = !each.else_body.is_empty();
         // Jinja runs `else` unless some turn reached the end of the body. A list counts those.

@@ -13,19 +13,19 @@ use std::ops::Range;
 
 use minijinja::machinery;
 
-use super::options::Options;
+use super::options::JinjaOptions;
 use super::{engine, explain};
 use crate::data::{ParseError, contain_panic};
-use printer::Printer;
+use printer::TemplatePrinter;
 
-pub fn rewrite(template: &str, options: &Options) -> Result<String, ParseError> {
+pub fn rewrite(template: &str, options: &JinjaOptions) -> Result<String, ParseError> {
     options.refuse_line_comments(template)?;
     let rewritten = contain_panic(|| {
         let syntax = options.syntax().map_err(|error| syntax_error(&error))?;
         let edited = tags::edit(template, syntax.clone())?;
         let tree =
             machinery::parse(&edited.text, "", syntax).map_err(|error| syntax_error(&error))?;
-        let mut printer = Printer::new(edited.notes, edited.names);
+        let mut printer = TemplatePrinter::new(edited.notes, edited.names);
         printer.statement(&tree)?;
         Ok(printer.out)
     });
@@ -41,7 +41,7 @@ pub fn rewrite(template: &str, options: &Options) -> Result<String, ParseError> 
 pub fn rewrite_without_line(
     template: &str,
     line: Range<usize>,
-    options: &Options,
+    options: &JinjaOptions,
 ) -> Result<String, ParseError> {
     let rest = [&template[..line.start], &template[line.end..]].concat();
     let rewritten = rewrite(&rest, options).map_err(|fault| ParseError {
@@ -54,7 +54,7 @@ pub fn rewrite_without_line(
 /// Rewrites `template` without running it; for fuzzing. Panics if the rewriter accepts a template
 /// and makes of it one that does not parse.
 pub fn check_syntax(template: &str) -> Result<(), ParseError> {
-    let rewritten = rewrite(template, &Options::default())?;
+    let rewritten = rewrite(template, &JinjaOptions::default())?;
     if let Err(error) = machinery::parse(&rewritten, "", engine::rewritten_syntax()) {
         let is_past_limit = explain::cause(&error).contains("recursion limit");
         assert!(is_past_limit, "{template:?} became {rewritten:?}: {error}");

@@ -9,7 +9,7 @@ use crate::data::ParseError;
 
 pub type Printed = Result<(), ParseError>;
 
-pub struct Printer<'s> {
+pub struct TemplatePrinter<'s> {
     pub out: String,
     /// The line that `out` has reached.
     line: usize,
@@ -26,7 +26,7 @@ pub struct Printer<'s> {
     pub reads_loop: bool,
 }
 
-impl<'s> Printer<'s> {
+impl<'s> TemplatePrinter<'s> {
     pub fn new(notes: VecDeque<ImportNote>, all_names: BTreeSet<&'s str>) -> Self {
         Self {
             out: String::new(),

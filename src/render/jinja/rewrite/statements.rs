@@ -4,7 +4,7 @@ use std::mem::{replace, take};
 
 use minijinja::machinery::ast::{self, Expr, Stmt};
 
-use super::printer::{Printed, Printer};
+use super::printer::{Printed, TemplatePrinter};
 use super::tags::ImportNote;
 use crate::data::ParseError;
 use crate::data::limits::MAX_TEXT_BYTES;
@@ -15,7 +15,7 @@ use crate::render::jinja::macros::SPECIAL_PARAMETERS;
 const LOADER: &str = "{% macro __load(__name, tplfile, tpldir, tpldot) %}\
                       {% import __name as __module %}{% set __ = __module|__keep %}{% endmacro %}";
 
-impl<'s> Printer<'s> {
+impl<'s> TemplatePrinter<'s> {
     pub fn statement(&mut self, statement: &Stmt<'s>) -> Printed {
         // Each arm first moves to the statement's line, so that errors there name that line.
         macro_rules! at {

@@ -29,7 +29,7 @@ pub struct ImportNote {
 }
 
 pub fn edit(template: &str, syntax: SyntaxConfig) -> Result<Edited<'_>, ParseError> {
-    let mut editor = Editor {
+    let mut editor = TagEditor {
         template,
         edits: Vec::new(),
         notes: VecDeque::new(),
@@ -82,7 +82,7 @@ fn unclosed_comment(
     ))
 }
 
-struct Editor<'s> {
+struct TagEditor<'s> {
     template: &'s str,
     edits: Vec<(Range<usize>, String)>,
     notes: VecDeque<ImportNote>,
@@ -91,7 +91,7 @@ struct Editor<'s> {
     open_branches: Vec<usize>,
 }
 
-impl<'s> Editor<'s> {
+impl<'s> TagEditor<'s> {
     fn tag(&mut self, tokens: Tokens<'_, 's>, is_statement: bool) -> Result<(), ParseError> {
         self.check_depth(tokens)?;
         if is_statement {
