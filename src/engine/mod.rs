@@ -27,7 +27,7 @@ pub use host::{AbsentHost, FunctionCall, Host, Returned, StateCall};
 pub use local_host::LocalHost;
 pub use machine::Machine;
 pub use observer::{Observer, Unobserved};
-pub use outcome::{Outcome, Status};
+pub use outcome::{FilePreview, Outcome, Status};
 pub use run::{REQUIRED_FILES, Run, WATCHED_CHANGES};
 pub use session::{CallError, Execution, PillarSource, Session, Setting};
 pub use supplier::{DeclaredFiles, Supplier, Template};

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Map, Value};
+use crate::system::files::planned::NotKnownYet;
 
 /// Salt's `result`: `True`, `None` and `False`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,6 +39,19 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     /// Where Salt reports another `name` than the one it was given.
     pub name: Option<Value>,
+    /// A dry run could not tell what the state would do. The comment says why.
+    pub is_unknown: bool,
+    /// What people should read of files, where Salt's `changes` has no text.
+    pub previews: Vec<FilePreview>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FilePreview {
+    pub path: String,
+    pub is_new: bool,
+    /// The start of a new file, or else a unified diff. One line in `<>` stands for what is
+    /// secret, binary or not at hand.
+    pub text: String,
 }
 
 impl Outcome {
@@ -48,6 +62,8 @@ impl Outcome {
             changes,
             warnings: Vec::new(),
             name: None,
+            is_unknown: false,
+            previews: Vec::new(),
         }
     }
 
@@ -61,6 +77,14 @@ impl Outcome {
 
     pub fn would_change(comment: impl Into<String>, changes: Map) -> Self {
         Self::new(Status::WouldChange, comment.into(), changes)
+    }
+
+    /// In a dry run: it depends on what an earlier state has yet to do.
+    pub fn unknown(comment: impl Into<String>) -> Self {
+        Self {
+            is_unknown: true,
+            ..Self::would_change(comment, Map::new())
+        }
     }
 
     pub fn failed(comment: impl Into<String>) -> Self {
@@ -86,6 +110,9 @@ impl Outcome {
 
 impl From<anyhow::Error> for Outcome {
     fn from(error: anyhow::Error) -> Self {
-        Self::failed(format!("{error:#}"))
+        match error.downcast_ref::<NotKnownYet>() {
+            Some(cause) => Self::unknown(cause.to_string()),
+            None => Self::failed(format!("{error:#}")),
+        }
     }
 }

@@ -119,6 +119,7 @@ fn outcome_of(returned: &Value) -> Outcome {
         changes: field("changes").as_map().cloned().unwrap_or_default(),
         warnings: warnings.iter().map(Value::to_string).collect(),
         name: returned.get("name").cloned(),
+        ..Outcome::unchanged("")
     }
 }
 
