@@ -8,14 +8,23 @@ use super::run_log::RunLog;
 use super::summary::Outcomes;
 use super::{console, doctor, last_run, salt_call};
 use crate::data::Value;
+use crate::dispatch::UsageError;
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Run, interrupt};
 
+const USAGE: u8 = 2;
 /// `plan` found something to change.
 const DRIFT: u8 = 3;
 
 pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
-    let (task, selection, options) = (flags.task()?, flags.selection(), flags.run_options());
+    let task = match flags.task(&tree.config) {
+        Err(error) if error.is::<UsageError>() => {
+            console::complain(&error.to_string());
+            return Ok(USAGE);
+        }
+        task => task?,
+    };
+    let (selection, options) = (flags.selection(), flags.run_options());
     // Looking at a failure with a dry run must not forget it.
     let is_recorded = !(selection.is_empty() || task.is_dry_run() || flags.run.no_record);
     if is_recorded {
@@ -29,11 +38,6 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
         console::complain(&format!(
             "this is a dry run, since '{word}' stands in the place of test=; \
              to apply several SLS, write `state.sls A,B`"
-        ));
-    }
-    if let Some(word) = task.misspelt_test() {
-        console::complain(&format!(
-            "this is no dry run, since {word}= is ignored; did you mean test=?"
         ));
     }
     if task.function.starts_with("state.") || !selection.is_empty() {

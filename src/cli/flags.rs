@@ -17,6 +17,7 @@ use crate::dispatch::Task;
 use crate::dispatch::dom0::{Concurrency, Route, RunOptions, Selection};
 use crate::output::OUTPUTTERS;
 use crate::qubes::DOM0;
+use crate::tree::Config;
 use crate::tree::ConfigOverrides;
 
 pub const DOM0_ONLY: &str = "--dom0-only";
@@ -318,25 +319,27 @@ impl Flags {
     }
 
     fn is_highstate(&self) -> bool {
-        self.task().is_ok_and(|task| task.is_highstate())
+        let call = self.call();
+        call.is_ok_and(|(function, args)| Task::would_be_highstate(function, &args))
     }
 
-    pub fn task(&self) -> Result<Task> {
+    fn call(&self) -> Result<(&str, data::Args)> {
         let (function, words) = self
             .command
             .split_first()
             .context("no function was given")?;
-        let mut task = Task {
-            function: function.clone(),
-            args: data::Args::from_words(words),
-            outputter: self.salt.out.clone(),
-        };
-        if self.is_plan() || self.is_apply() {
-            task.function = "state.apply".to_owned();
-        }
+        let mut args = data::Args::from_words(words);
         if self.is_plan() {
-            task.args.keyword.insert("test", true);
+            args.keyword.insert("test", true);
         }
+        let is_ours = self.is_plan() || self.is_apply();
+        Ok((if is_ours { "state.apply" } else { function }, args))
+    }
+
+    pub fn task(&self, config: &Config) -> Result<Task> {
+        let (function, args) = self.call()?;
+        let mut task = Task::new(function, args, config)?;
+        task.outputter = self.salt.out.clone();
         Ok(task)
     }
 

@@ -14,17 +14,22 @@ use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Dom0Observer, Ending, Failure, QubeReport};
 use crate::engine::{CallError, Execution};
 use crate::output::Style;
-use crate::system::atomic;
+use crate::system::{Mode, atomic};
 
 /// Returns `salt-call`'s exit code.
 pub fn run(tree: &Tree, task: &Task, flags: &Flags, presenter: &Presenter) -> u8 {
     let (name, began) = (tree.config.id.as_str(), Instant::now());
     let observer = Dom0Observer::begin(name, presenter, task.first_phase());
-    let performed = tree.with_local_session(&observer, |session| task.perform(session));
+    let performed =
+        tree.with_local_session(task.mode(), &observer, |session| task.perform(session));
+    let mode = performed
+        .as_ref()
+        .map_or(task.mode(), |performed| performed.mode);
     let record = |ending, changed| {
         let time_by_phase = vec![(task.first_phase(), began.elapsed())];
         presenter.record(&QubeReport {
             changed,
+            is_dry_run: mode == Mode::Dry,
             time_by_phase,
             warnings: observer.take_warnings(),
             ..QubeReport::new(name, ending)
@@ -78,7 +83,7 @@ pub fn run(tree: &Tree, task: &Task, flags: &Flags, presenter: &Presenter) -> u8
 fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) -> Result<()> {
     if flags.salt.versions_report {
         console::print(false, |page| {
-            page.line(Style::Plain, &execution.value.to_string())
+            page.line(Style::Plain, &execution.answer.to_value().to_string())
         });
         return Ok(());
     }

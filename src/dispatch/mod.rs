@@ -12,6 +12,7 @@
 pub mod dom0;
 mod frames;
 mod orders;
+mod performed;
 pub mod qube;
 pub mod schedule;
 mod task;
@@ -20,7 +21,8 @@ use crate::engine::Catalog;
 use crate::{modules, states};
 pub use frames::{Phase, Role};
 pub use orders::UpdateOptions;
-pub use task::Task;
+pub use performed::Performed;
+pub use task::{Task, UsageError};
 
 pub static CATALOG: Catalog = Catalog {
     functions: modules::ALL,

@@ -1,18 +1,33 @@
-//! The command to run, and what its result means. dom0 and controllers share it.
+//! The command to run. dom0 and controllers share it.
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::Phase;
+use super::{CATALOG, Performed, Phase};
+use crate::data::arguments::{Arguments, Params};
 use crate::data::spelling::nearest;
 use crate::data::{Args, Map, Value};
-use crate::engine::{Execution, Session, Status};
-use crate::modules::state::{NO_STATES_TAG, NO_TOP_MATCH};
+use crate::engine::{
+    CallError, Execution, Function, FunctionBody, RunArguments, Session, asks_for_dry_run,
+    mode_asked_by,
+};
 use crate::output::{self, Line};
-use crate::tree::Files;
+use crate::system::Mode;
+use crate::tree::pillar::PillarRequest;
+use crate::tree::{Config, Files};
 
-/// How much of the end of a text a failure's cause quotes. The log has all of it.
-const CAUSE_LINES: usize = 4;
+/// What other tools call a dry run, without their `_` or `-`.
+const OTHER_WORDS_FOR_TEST: [&str; 9] = [
+    "check",
+    "checkmode",
+    "dry",
+    "dryrun",
+    "noop",
+    "pretend",
+    "preview",
+    "simulate",
+    "testing",
+];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
@@ -20,41 +35,149 @@ pub struct Task {
     pub args: Args,
     /// `--out`
     pub outputter: Option<String>,
+    /// What the command line or else the configuration asks for, if either does.
+    asked: Option<Mode>,
 }
 
-/// A task that ran to its end, well or badly.
-pub struct Performed {
-    pub execution: Execution,
-    /// How many states changed something, or would have.
-    pub changed: u32,
-    /// A highstate had no state to run. That is a failure only where no qube was chosen.
-    pub has_nothing_to_do: bool,
-    pub failure: Option<(Phase, String)>,
-}
-
-impl Performed {
-    pub fn has_matched_no_top(&self) -> bool {
-        let result = self.execution.value.get(NO_STATES_TAG);
-        result.and_then(|result| result.get("comment")?.as_str()) == Some(NO_TOP_MATCH)
-    }
-}
+/// The command line cannot mean what it says.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct UsageError(String);
 
 impl Task {
-    /// Whether the top files decide what runs.
-    pub fn is_highstate(&self) -> bool {
-        let names_sls = self
+    /// Decides, once, whether this is a dry run.
+    pub fn new(function: &str, args: Args, config: &Config) -> Result<Self, UsageError> {
+        let mut task = Self {
+            function: function.to_owned(),
+            args,
+            outputter: None,
+            asked: None,
+        };
+        if let Some(built_in) = CATALOG.function(function) {
+            task.check_usage(built_in)?;
+        }
+        let stated = match task.run_arguments() {
+            _ if function == "state.test" => Some(Mode::Dry),
+            Some(run) => run.mode(),
+            None => mode_asked_by(task.args.keyword.get("test")),
+        };
+        task.asked = stated.or(config.flag("test").then_some(Mode::Dry));
+        Ok(task)
+    }
+
+    /// What `qubes-vm-update` does, as logs and events name it.
+    pub fn of_updater() -> Self {
+        Self {
+            function: "pkg.upgrade".to_owned(),
+            args: Args::new(),
+            outputter: None,
+            asked: Some(Mode::Real),
+        }
+    }
+
+    /// Salt ignores what it does not know, and so applies for real what was to be tried.
+    fn check_usage(&self, function: &Function) -> Result<(), UsageError> {
+        let name = function.name;
+        let is_changing = matches!(function.body, FunctionBody::Changing(_))
+            || ["state.", "cmd.", "qvm.", "top."]
+                .iter()
+                .any(|module| name.starts_with(module));
+        let mut declared = function.arguments();
+        let state = self
             .args
             .positional
             .first()
-            .or(self.args.keyword.get("mods"))
-            .is_some_and(Value::is_true);
-        self.function == "state.highstate" || (self.function == "state.apply" && !names_sls)
+            .or(self.args.keyword.get("fun"));
+        let state = state.and_then(|state| CATALOG.state(state.as_str()?));
+        declared.extend(
+            state
+                .filter(|_| name == "state.single")
+                .into_iter()
+                .flat_map(|state| state.arguments()),
+        );
+        for keyword in self.args.keyword.keys().map(Value::to_string) {
+            if !is_changing || declared.iter().any(|known| known.name == keyword) {
+                continue;
+            }
+            if keyword == "test" && name.starts_with("cmd.") && self.asks_for_test() {
+                return Err(UsageError(format!(
+                    "{name} has no dry run, so it cannot take test="
+                )));
+            }
+            if keyword != "test" && is_meant_for_test(&keyword) {
+                return Err(UsageError(format!(
+                    "{name} has no option '{keyword}'; for a dry run, write test=True"
+                )));
+            }
+        }
+        match function.bind(self.args.clone()) {
+            Err(error @ CallError::InvalidArguments(_)) if self.is_of_states() => {
+                Err(UsageError(error.to_string()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn asks_for_test(&self) -> bool {
+        mode_asked_by(self.args.keyword.get("test")) == Some(Mode::Dry)
+    }
+
+    fn is_of_states(&self) -> bool {
+        self.function.starts_with("state.")
+    }
+
+    fn params(&self) -> Option<Params> {
+        CATALOG
+            .function(&self.function)?
+            .bind(self.args.clone())
+            .ok()
+    }
+
+    /// A bad one is the function's to report.
+    fn run_arguments(&self) -> Option<RunArguments> {
+        let params = self.params().filter(|_| self.is_of_states())?;
+        RunArguments::parse(&params).ok()
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.asked.unwrap_or(Mode::Real)
     }
 
     pub fn is_dry_run(&self) -> bool {
-        let test = self.args.keyword.get("test").or(self.test_by_position());
-        self.function == "state.test"
-            || test.is_some_and(|test| !matches!(test, Value::Null | Value::Bool(false)))
+        self.mode() == Mode::Dry
+    }
+
+    /// The mode on one machine, whose pillar may ask for a dry run where the command is silent.
+    pub fn mode_with(&self, pillar: &Map) -> Mode {
+        let by_pillar = self.is_of_states() && asks_for_dry_run(pillar);
+        self.asked
+            .unwrap_or(if by_pillar { Mode::Dry } else { Mode::Real })
+    }
+
+    /// What `pillar=` and `pillarenv=` ask for.
+    pub fn pillar_request(&self, config: &Config) -> PillarRequest {
+        let of_states = self
+            .run_arguments()
+            .and_then(|run| run.pillar_request(config));
+        of_states.unwrap_or_else(|| {
+            let overrides = self.args.keyword.get("pillar").and_then(Value::as_map);
+            PillarRequest {
+                pillarenv: self.keyword_text("pillarenv"),
+                overrides: overrides.cloned().unwrap_or_default(),
+            }
+        })
+    }
+
+    /// Whether the top files decide what runs.
+    pub fn is_highstate(&self) -> bool {
+        Self::would_be_highstate(&self.function, &self.args)
+    }
+
+    pub fn would_be_highstate(function: &str, args: &Args) -> bool {
+        let named = args.positional.first().or(args.keyword.get("mods"));
+        function == "state.highstate"
+            || (matches!(function, "state.apply" | "state.test")
+                && !named.is_some_and(Value::is_true))
     }
 
     /// As in Salt, `state.sls a b` is a dry run of `a`, which is hardly what was meant.
@@ -64,15 +187,6 @@ impl Task {
             "state.sls" => self.args.positional.get(1),
             _ => None,
         }
-    }
-
-    /// A keyword such as `tset`, which Salt ignores, so that the run is a real one.
-    pub fn misspelt_test(&self) -> Option<String> {
-        const APPLYING: [&str; 3] = ["state.apply", "state.highstate", "state.sls"];
-        let mut keywords = self.args.keyword.keys().map(Value::to_string);
-        keywords
-            .find(|keyword| nearest(keyword, ["test"]).is_some())
-            .filter(|_| APPLYING.contains(&self.function.as_str()) && !self.is_dry_run())
     }
 
     /// A misspelt `saltenv=` matches nothing either, and must not pass for having nothing to do.
@@ -89,7 +203,7 @@ impl Task {
 
     /// Only states are rendered before something is applied.
     pub fn first_phase(&self) -> Phase {
-        if self.function.starts_with("state.") {
+        if self.is_of_states() {
             Phase::Render
         } else {
             Phase::Apply
@@ -104,97 +218,25 @@ impl Task {
             .map(Value::to_string)
     }
 
+    /// `session` must have been made with [`Task::mode`].
     pub fn perform(&self, session: &Session) -> Result<Performed> {
-        let mut execution = session.execute(&self.function, self.args.clone())?;
-        let says_false = |key| execution.value.get(key).is_some_and(|flag| !flag.is_true());
-        if execution.retcode == 0 && (says_false("result") || says_false("success")) {
-            execution.retcode = 1;
-        }
-        let changes = |state: &&Value| {
-            state.get("changes").is_some_and(Value::is_true)
-                || Status::WouldChange.is_result_of(state)
-        };
-        Ok(Performed {
-            changed: u32::try_from(states(&execution).filter(changes).count()).unwrap_or(u32::MAX),
-            has_nothing_to_do: self.is_highstate()
-                && execution.value.get(NO_STATES_TAG).is_some()
-                && self.check_environment(session.files()).is_ok(),
-            failure: (execution.retcode != 0).then(|| self.failure(&execution)),
-            execution,
-        })
+        let execution = session.execute(&self.function, self.args.clone())?;
+        Ok(Performed::of(self, session, execution))
     }
 
     pub fn format(&self, host: &str, execution: &Execution, opts: &Map) -> Result<Vec<Line>> {
-        let usual = if execution.is_state_run {
-            "highstate"
-        } else {
-            "nested"
-        };
         let configured = opts.get("output").and_then(Value::as_str);
-        // As in Salt, `highstate`, which a stock dom0 configures, leaves the choice to the function.
-        let chosen = self.outputter.as_deref().or(configured);
-        let outputter = chosen.filter(|name| *name != "highstate").unwrap_or(usual);
-        output::format(outputter, host, &execution.value, opts)
-    }
-
-    fn failure(&self, execution: &Execution) -> (Phase, String) {
-        if self.first_phase() == Phase::Render
-            && let Some([first_error, ..]) = execution.value.as_list()
-        {
-            return (Phase::Render, first_error.to_string());
-        }
-        let has_failed = |state: &&Value| Status::Failed.is_result_of(state);
-        let failed: Vec<_> = states(execution).filter(has_failed).collect();
-        let cause = match failed.first() {
-            Some(first) => format!(
-                "{} of {} states failed; the first is '{}': {}",
-                failed.len(),
-                states(execution).count(),
-                first
-                    .get("__id__")
-                    .or(first.get("name"))
-                    .unwrap_or(&Value::Null),
-                why_failed(first, execution.place_of_failure.as_deref()),
-            ),
-            None => format!("{} failed with code {}", self.function, execution.retcode),
-        };
-        (Phase::Apply, cause)
+        let outputter = self.outputter.as_deref().or(configured);
+        output::format(
+            outputter.unwrap_or("highstate"),
+            host,
+            &execution.answer,
+            opts,
+        )
     }
 }
 
-fn states(execution: &Execution) -> impl Iterator<Item = &Value> {
-    let results = execution.value.as_map().filter(|_| execution.is_state_run);
-    results.into_iter().flat_map(Map::values)
-}
-
-/// The first line of a state's comment, and then what names the cause: the end of the comment, where
-/// a package manager's error stands, and a command's exit code and last errors. Last comes the
-/// state's place, unless the comment has one of its own.
-fn why_failed(state: &Value, place: Option<&str>) -> String {
-    let lines_of = |text: Option<&Value>| -> Vec<String> {
-        let text = text.map(Value::to_string).unwrap_or_default();
-        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-        lines.map(str::to_owned).collect()
-    };
-    let keep_end = |lines: &mut Vec<String>, start: usize| {
-        let end = lines.len().saturating_sub(CAUSE_LINES);
-        if start < end {
-            lines.splice(start..end, ["...".to_owned()]);
-        }
-    };
-    let mut lines = lines_of(state.get("comment"));
-    keep_end(&mut lines, 1);
-    let place = place.filter(|_| !lines.iter().any(|line| line.starts_with("at /")));
-    let change = |key| state.get("changes")?.get(key);
-    if let Some(code) = change("retcode")
-        .and_then(Value::as_int)
-        .filter(|code| *code != 0)
-    {
-        lines.push(format!("it exited with {code}"));
-        let start = lines.len();
-        lines.extend(lines_of(change("stderr")));
-        keep_end(&mut lines, start);
-    }
-    lines.extend(place.map(|place| format!("at {place}")));
-    lines.join("\n")
+fn is_meant_for_test(keyword: &str) -> bool {
+    let word = keyword.to_lowercase().replace(['_', '-'], "");
+    word == "test" || nearest(&word, ["test"]).is_some() || OTHER_WORDS_FOR_TEST.contains(&&*word)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{CallError, Machine, Outcome, Params, Session, StateCall};
+use super::{CallError, Execution, Machine, Outcome, Params, Session, StateCall};
 use crate::data::arguments::{self, Declared, Shape};
 use crate::data::{Args, Value};
 use crate::render::{Environment, Returns};
@@ -27,6 +27,8 @@ pub enum FunctionBody {
     Anywhere(fn(&dyn Environment, &Params) -> Result<Value>),
     /// Needs the roots or the engine. A host cannot call it.
     Controller(fn(&Session, &Params) -> Result<Value>),
+    /// Likewise, with an exit code and perhaps a report of states.
+    Reporting(fn(&Session, &Params) -> Result<Execution>),
     Host(fn(&Machine, &Params) -> Result<Value>),
     /// Changes its host. A dry run holds it back, and says so.
     Changing(fn(&Machine, &Params, Permit) -> Result<Value>),
@@ -108,7 +110,9 @@ impl Function {
     pub fn parameters(&self) -> Vec<String> {
         let arguments = self.arguments().into_iter();
         arguments
-            .filter(|argument| !matches!(argument.shape, Shape::Unsupported(_)))
+            .filter(|argument| {
+                !matches!(argument.shape, Shape::Unsupported(_) | Shape::KeywordsOnly)
+            })
             .map(|argument| argument.as_parameter())
             .collect()
     }

@@ -90,6 +90,15 @@ impl Place {
         }
     }
 
+    /// `FILE:LINE`, if a file has it.
+    pub fn location(&self) -> Option<String> {
+        let origin = Some(&self.sls.origin).filter(|origin| !origin.is_empty())?;
+        Some(
+            self.line
+                .map_or_else(|| origin.clone(), |line| format!("{origin}:{line}")),
+        )
+    }
+
     pub fn fault(&self, message: impl Into<String>) -> Fault {
         let excerpt = |line: u32| {
             let lines = self

@@ -8,13 +8,13 @@ use serde::{Deserialize, Serialize};
 use super::{Outcome, Params, Supplier};
 use crate::data::{Args, Map, Value};
 use crate::extensions::{Inventory, Kind};
+use crate::system::Mode;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FunctionCall {
     pub name: String,
     pub args: Args,
-    /// The call is part of a dry run, as when its Jinja is rendered.
-    pub test: bool,
+    pub mode: Mode,
     /// As in [`StateCall`], when a state of the controller makes the call.
     pub umask: Option<u32>,
     pub runas: Option<String>,
@@ -25,6 +25,7 @@ pub struct Returned {
     pub value: Value,
     /// Not 0 when the function says that it failed, as `cmd.run` does.
     pub retcode: i32,
+    pub warnings: Vec<String>,
 }
 
 /// One state, with requisites and global arguments already dealt with.

@@ -1,7 +1,14 @@
 //! The arguments that belong to the engine, whatever the state.
 
-/// Global arguments that Salt honours and we do not.
-pub const UNSUPPORTED: [&str; 3] = ["beacon", "provider", "runas_password"];
+/// Why we refuse a global argument that Salt honours.
+pub fn refusal_of(key: &str) -> Option<&'static str> {
+    match key {
+        "beacon" => Some("beacons need a minion that keeps running"),
+        "provider" => Some("each module has one provider here"),
+        "runas_password" => Some("it is for Windows"),
+        _ => None,
+    }
+}
 
 /// Arguments of a state that its `onlyif` and `unless` commands use too.
 pub const FOR_CONDITIONS: [&str; 8] = [

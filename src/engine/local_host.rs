@@ -11,6 +11,7 @@ use super::{Catalog, FunctionCall, Host, Machine, Outcome, Returned, StateCall, 
 use crate::data::Map;
 use crate::extensions::{Interpreter, Inventory, Kind, Sources};
 use crate::render::Environment;
+use crate::system::Mode;
 use crate::system::running_as::RunningAs;
 use crate::tree::{self, Config};
 
@@ -46,7 +47,8 @@ impl<'a> LocalHost<'a> {
         self.grains.take();
     }
 
-    pub(super) fn memory<T: Default + 'static>(&self) -> Rc<T> {
+    /// See [`Machine::memory`].
+    pub fn memory<T: Default + 'static>(&self) -> Rc<T> {
         let mut memory = self.memory.borrow_mut();
         let slot = memory
             .entry(TypeId::of::<T>())
@@ -61,22 +63,25 @@ impl Host for LocalHost<'_> {
     }
 
     fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned> {
-        let machine = Machine::new(self, supplier).in_dry_run(call.test);
+        let machine = Machine::new(self, supplier, call.mode);
         let _defaults = RunningAs::enter(call.runas.as_deref(), call.umask);
         let value = machine.call(&call.name, call.args.clone())?;
         Ok(Returned {
             value,
             retcode: machine.retcode(),
+            warnings: machine.take_warnings(),
         })
     }
 
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome> {
-        Ok(Machine::new(self, supplier)
-            .in_dry_run(call.test)
-            .run_state(call))
+        let mode = if call.test { Mode::Dry } else { Mode::Real };
+        let machine = Machine::new(self, supplier, mode);
+        let mut outcome = machine.run_state(call);
+        outcome.warnings.extend(machine.take_warnings());
+        Ok(outcome)
     }
 
     fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
-        Ok(Machine::new(self, supplier).inventory(kind, function))
+        Ok(Machine::new(self, supplier, Mode::Dry).inventory(kind, function))
     }
 }

@@ -1,16 +1,17 @@
 //! What a state or function works with on its host.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use anyhow::{Result, bail};
 
+use super::context::permit_of;
 use super::{CallError, FunctionBody, LocalHost, Outcome, StateBody, StateCall, Supplier};
 use crate::data::{Args, Map, Value};
 use crate::extensions::Kind;
 use crate::render::{Environment, Returns};
-use crate::system::Permit;
 use crate::system::running_as::RunningAs;
+use crate::system::{Mode, Permit};
 use crate::tree::Config;
 
 /// Grains, pillar, options and other functions come through [`Environment`].
@@ -18,37 +19,57 @@ pub struct Machine<'a> {
     pub(super) host: &'a LocalHost<'a>,
     supplier: &'a dyn Supplier,
     retcode: Cell<i32>,
-    is_dry_run: bool,
+    mode: Mode,
+    warnings: Rc<RefCell<Vec<String>>>,
+}
+
+pub(super) fn held_notice(function: &str) -> String {
+    format!("{function} was held back and changed nothing, since this run only looks")
 }
 
 impl<'a> Machine<'a> {
-    pub(super) fn new(host: &'a LocalHost<'a>, supplier: &'a dyn Supplier) -> Self {
+    pub(super) fn new(host: &'a LocalHost<'a>, supplier: &'a dyn Supplier, mode: Mode) -> Self {
         Self {
             host,
             supplier,
             retcode: Cell::new(0),
-            is_dry_run: false,
+            mode,
+            warnings: Rc::default(),
         }
     }
 
-    pub(super) fn in_dry_run(self, is_dry_run: bool) -> Self {
-        Self { is_dry_run, ..self }
+    /// The same call, with its files from elsewhere.
+    pub(super) fn supplied_by<'b>(&'b self, supplier: &'b dyn Supplier) -> Machine<'b> {
+        Machine {
+            warnings: self.warnings.clone(),
+            ..Machine::new(self.host, supplier, self.mode)
+        }
     }
 
-    /// Salt's `__opts__['test']`, for the functions that heed it.
+    /// TRANSITIONAL
     pub fn is_dry_run(&self) -> bool {
-        self.is_dry_run
+        self.mode == Mode::Dry
     }
 
     /// `None` in a dry run.
-    #[expect(clippy::disallowed_methods, reason = "the run's mode decides")]
     pub fn permit(&self) -> Option<Permit> {
-        (!self.is_dry_run).then(Permit::grant)
+        permit_of(self.mode)
     }
 
     /// Tells the user that a dry run kept `function` from writing. Returns what stands for its value.
     pub fn hold(&self, function: &str) -> Value {
-        format!("{function} was held back, since this is a dry run").into()
+        let notice = held_notice(function);
+        self.warn(&notice);
+        notice.into()
+    }
+
+    /// It reaches the user with the running state's result, or with the run's.
+    pub fn warn(&self, text: impl Into<String>) {
+        self.warnings.borrow_mut().push(text.into());
+    }
+
+    pub(super) fn take_warnings(&self) -> Vec<String> {
+        self.warnings.take()
     }
 
     pub fn config(&self) -> &Config {
@@ -107,7 +128,7 @@ impl<'a> Machine<'a> {
                 Some(permit) => body(self, &params, permit),
                 None => Ok(self.hold(name)),
             },
-            FunctionBody::Controller(_) => {
+            FunctionBody::Controller(_) | FunctionBody::Reporting(_) => {
                 bail!("'{name}' reads the state roots, so the host cannot call it")
             }
         }
@@ -147,7 +168,7 @@ impl Environment for Machine<'_> {
 
     fn opts(&self) -> Rc<Map> {
         let mut opts = self.config().opts.clone();
-        opts.insert("test", self.is_dry_run);
+        opts.insert("test", self.mode == Mode::Dry);
         Rc::new(opts)
     }
 

@@ -10,7 +10,9 @@ pub trait Observer {
     /// A state may hold a run of its own, whose states start and finish before it does.
     fn state_finished(&self, _id: &str, _number: usize, _outcome: &Outcome, _took: Duration) {}
     /// One that belongs to no state, such as a write that a dry run held back while rendering.
-    fn warning(&self, _text: &str) {}
+    fn warning(&self, text: &str) {
+        tracing::warn!("{text}");
+    }
     /// How far the running state or function has come, from 0 to 100.
     fn progress(&self, _percent: f32) {}
     /// Asked between states: a running state is never cut short.

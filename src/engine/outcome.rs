@@ -23,11 +23,6 @@ impl Status {
             Self::Failed => Value::Bool(false),
         }
     }
-
-    /// Whether this is the `result` of `state`, one entry of a run's results.
-    pub fn is_result_of(self, state: &Value) -> bool {
-        state.get("result") == Some(&self.to_value())
-    }
 }
 
 #[must_use]

@@ -143,8 +143,7 @@ impl Services for Bridge<'_> {
 
     fn call(&self, kind: Kind, function: &str, args: Args) -> Result<Value> {
         let supplier = WithVariables::of(self.machine.supplier(), &args.keyword);
-        let machine =
-            Machine::new(self.machine.host, &supplier).in_dry_run(self.machine.is_dry_run());
+        let machine = self.machine.supplied_by(&supplier);
         match (kind, self.state) {
             (Kind::States, Some(outer)) => run_built_in_state(&machine, outer, function, args),
             (Kind::States, None) => bail!("'{function}' can be called only by a running state"),

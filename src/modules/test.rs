@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use crate::data::{Args, Value};
-use crate::engine::{Function, Params, Session};
+use crate::engine::{Function, Params};
 use crate::map;
 use crate::render::Environment;
 use crate::tree::grains;
@@ -32,7 +32,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function::anywhere("test.assertion", "assertion", "Fail unless the argument is true.", assertion),
     Function::anywhere("test.exception", "message=", "Fail with this message.", exception),
     Function::anywhere("test.raise_exception", "name, *args, **kwargs", "Fail with this name and these arguments.", raise_exception),
-    Function::controller("test.retcode", "code=", "Answer True and exit with this code.", retcode),
+    Function::host("test.retcode", "code=", "Answer True and exit with this code.", retcode),
 ];
 
 fn sleep(params: &Params) -> Result<Value> {
@@ -120,7 +120,7 @@ fn raise_exception(_: &dyn Environment, params: &Params) -> Result<Value> {
     bail!("{}: {}", params.required_text("name")?, words.join(", "))
 }
 
-fn retcode(session: &Session, params: &Params) -> Result<Value> {
-    session.set_retcode(params.int("code")?.unwrap_or(42).try_into()?);
+fn retcode(machine: &crate::engine::Machine, params: &Params) -> Result<Value> {
+    machine.set_retcode(params.int("code")?.unwrap_or(42).try_into()?);
     Ok(true.into())
 }

@@ -1,76 +1,47 @@
 //! Salt's `highstate` outputter.
 
+use std::borrow::Cow;
+
 use super::{Page, Style, nested, summary};
+use crate::data::python::float_repr;
 use crate::data::wrap::Wrapper;
-use crate::data::{Map, Value, python};
+use crate::data::{Map, Value};
+use crate::engine::{RunReport, StateReport, Status};
 
 /// Where the values start in a state's full form.
 const MARGIN: &str = "              ";
 
-/// One entry of a state run's result.
-pub struct StateResult<'a> {
-    key: &'a str,
-    fields: &'a Map,
-    /// `None` in a dry run that would change something.
-    pub succeeded: Option<bool>,
-}
-
-/// Whether `value` is the result of a state run, or the errors that stopped one.
-pub fn can_show(value: &Value) -> bool {
-    match value {
-        Value::Map(results) => results
-            .iter()
-            .all(|entry| StateResult::new(entry).is_some()),
-        Value::List(_) | Value::Str(_) | Value::Int(_) | Value::Bool(_) => true,
-        _ => false,
+pub fn show_errors(page: &mut Page, host: &str, errors: &[String]) {
+    page.push(Style::Red, &format!("{host}:\n    Data failed to compile:"));
+    for error in errors {
+        page.push(Style::Red, &format!("----------\n    {error}"));
     }
 }
 
-pub fn show(page: &mut Page, host: &str, value: &Value, opts: &Map) {
-    let heading = format!("{host}:");
-    match value {
-        Value::List(errors) => {
-            page.push(
-                Style::Red,
-                &format!("{heading}\n    Data failed to compile:"),
-            );
-            for error in errors {
-                page.push(Style::Red, &format!("----------\n    {error}"));
-            }
-        }
-        Value::Map(results) => {
-            let mut states: Vec<_> = results.iter().filter_map(StateResult::new).collect();
-            states.sort_by_key(|state| state.fields.get("__run_num__").and_then(Value::as_int));
-            let last_problem = states.iter().rfind(|state| state.succeeded != Some(true));
-            page.push(
-                last_problem.map_or(Style::Green, StateResult::style),
-                &heading,
-            );
-            let options = Options::new(opts);
-            let mut warned = 0;
-            for state in &states {
-                match options.form_of(state) {
-                    Form::Hidden => {}
-                    Form::Terse => state.show_terse(page, &options),
-                    Form::Full => {
-                        state.show_full(page, &options);
-                        warned += usize::from(state.warnings().is_some());
-                    }
-                }
-            }
-            summary::show(page, host, &states, warned, &options);
-        }
-        other => {
-            page.push(Style::Cyan, &heading);
-            for line in python::lines(&other.to_string()) {
-                page.push(Style::Green, &format!("    {line}"));
+pub fn show(page: &mut Page, host: &str, report: &RunReport, opts: &Map) {
+    let mut states = report.states.iter();
+    let last_problem = states.rfind(|state| state.outcome.status != Status::Succeeded);
+    page.push(
+        last_problem.map_or(Style::Green, style_of),
+        &format!("{host}:"),
+    );
+    let options = HighstateOptions::new(opts);
+    let mut warned = 0;
+    for state in &report.states {
+        match options.form_of(state) {
+            Form::Hidden => {}
+            Form::Terse => show_terse(page, state, &options),
+            Form::Full => {
+                show_full(page, state, &options);
+                warned += usize::from(!state.outcome.warnings.is_empty());
             }
         }
     }
+    summary::show(page, host, &report.states, warned, &options);
 }
 
 /// The `state_output` family of options.
-pub struct Options {
+pub struct HighstateOptions {
     mode: String,
     shows_clean_states: bool,
     is_tabular: bool,
@@ -86,7 +57,7 @@ enum Form {
     Full,
 }
 
-impl Options {
+impl HighstateOptions {
     fn new(opts: &Map) -> Self {
         let flag = |name, default| opts.get(name).map_or(default, Value::is_true);
         let text = |name| opts.get(name).map(Value::to_string).unwrap_or_default();
@@ -101,168 +72,104 @@ impl Options {
         }
     }
 
-    fn form_of(&self, state: &StateResult) -> Form {
-        let is_clean = state.succeeded == Some(true) && !state.has_changes();
-        let is_listed = |results: &str| results.contains(&Value::from(state.succeeded).to_string());
+    fn form_of(&self, state: &StateReport) -> Form {
+        let status = state.outcome.status;
+        let is_listed = |results: &str| results.contains(&status.to_value().to_string());
         match self.mode.trim_end_matches("_id") {
-            _ if is_clean && !self.shows_clean_states => Form::Hidden,
+            _ if state.is_clean() && !self.shows_clean_states => Form::Hidden,
             "filter" if is_listed(&self.terse_results) => Form::Terse,
             "filter" if is_listed(&self.excluded_results) => Form::Hidden,
             "terse" => Form::Terse,
-            "mixed" if state.succeeded != Some(false) => Form::Terse,
-            "changes" if is_clean => Form::Terse,
+            "mixed" if status != Status::Failed => Form::Terse,
+            "changes" if state.is_clean() => Form::Terse,
             _ => Form::Full,
         }
     }
+
+    fn name_of<'a>(&self, state: &'a StateReport) -> Cow<'a, str> {
+        if self.mode.ends_with("_id") {
+            state.id.as_str().into()
+        } else {
+            state.name.to_text()
+        }
+    }
+
+    /// When it started, and how many milliseconds it took.
+    fn times_of(&self, state: &StateReport) -> Option<(String, String)> {
+        let timing = state.timing.filter(|_| self.shows_times)?;
+        Some((timing.start_time(), float_repr(timing.milliseconds())))
+    }
 }
 
-impl<'a> StateResult<'a> {
-    fn new((key, fields): (&'a Value, &'a Value)) -> Option<Self> {
-        let result = fields.get("result")?;
-        Some(Self {
-            key: key.as_str()?,
-            fields: fields.as_map()?,
-            succeeded: (!result.is_null()).then(|| result.is_true()),
-        })
+fn style_of(state: &StateReport) -> Style {
+    match state.outcome.status {
+        Status::Failed => Style::Red,
+        Status::WouldChange => Style::Yellow,
+        Status::Succeeded if state.is_clean() => Style::Green,
+        Status::Succeeded => Style::Cyan,
     }
+}
 
-    pub fn has_changes(&self) -> bool {
-        self.fields.get("changes").is_some_and(Value::is_true)
+fn show_terse(page: &mut Page, state: &StateReport, options: &HighstateOptions) {
+    let (module, function, name) = (&state.module, &state.function, options.name_of(state));
+    let verdict = match state.outcome.status {
+        Status::Failed => "Failed",
+        Status::WouldChange => "Differs",
+        Status::Succeeded if state.is_clean() => "Clean",
+        Status::Succeeded => "Changed",
+    };
+    let mut line = String::new();
+    if !state.outcome.warnings.is_empty() {
+        let end = if options.is_tabular { "\n" } else { "" };
+        line += &format!("Warnings:\n{}{end}", state.outcome.warnings.join("\n"));
     }
-
-    pub fn milliseconds(&self) -> f64 {
-        self.fields
-            .get("duration")
-            .and_then(Value::as_float)
-            .unwrap_or_default()
-    }
-
-    fn style(&self) -> Style {
-        match self.succeeded {
-            Some(false) => Style::Red,
-            None => Style::Yellow,
-            Some(true) if self.has_changes() => Style::Cyan,
-            Some(true) => Style::Green,
+    if options.is_tabular {
+        if let Some((started, duration)) = options.times_of(state) {
+            line += &format!("{started} [{duration:>7} ms] ");
+        }
+        line += &format!("{module:>10}.{function:<10} {verdict:7}   Name: {name}");
+    } else {
+        line += &format!("  Name: {name} - Function: {module}.{function} - Result: {verdict}");
+        if let Some((started, duration)) = options.times_of(state) {
+            line += &format!(" - Started: {started} - Duration: {duration} ms");
         }
     }
+    page.push(style_of(state), &line);
+}
 
-    fn text(&self, field: &str) -> String {
-        self.fields
-            .get(field)
-            .map(|value| value.to_text().into_owned())
-            .unwrap_or_default()
+fn show_full(page: &mut Page, state: &StateReport, options: &HighstateOptions) {
+    let (style, outcome, name) = (style_of(state), &state.outcome, options.name_of(state));
+    page.push(style, "----------");
+    let mut field = |label: &str, value: &str| {
+        let indent = &MARGIN[label.len() + ": ".len()..];
+        page.push(style, &[indent, label, ": ", value].concat());
+    };
+    field("ID", &state.id);
+    field("Function", &[&*state.module, &state.function].join("."));
+    if name != state.id {
+        field("Name", &name);
     }
-
-    /// The module, ID, name and function, from `file_|-ID_|-NAME_|-managed`.
-    fn parts(&self, options: &Options) -> [&str; 4] {
-        let (module, rest) = self.key.split_once("_|-").unwrap_or((self.key, ""));
-        let (rest, function) = rest.rsplit_once("_|-").unwrap_or((rest, ""));
-        let (id, name) = rest.split_once("_|-").unwrap_or((rest, rest));
-        let name = if options.mode.ends_with("_id") {
-            id
-        } else {
-            name
-        };
-        [module, id, name, function]
+    field("Result", &outcome.status.to_value().to_text());
+    match outcome.comment.trim() {
+        lines if lines.contains('\n') => {
+            field("Comment", &lines.replace('\n', &format!("\n{MARGIN}")))
+        }
+        line => field("Comment", line),
     }
-
-    fn times(&self, options: &Options) -> Option<(String, String)> {
-        let is_shown = options.shows_times && self.fields.contains("start_time");
-        is_shown.then(|| (self.text("start_time"), self.text("duration")))
+    if let Some((started, duration)) = options.times_of(state) {
+        field("Started", &started);
+        field("Duration", &(duration + " ms"));
     }
-
-    fn warnings(&self) -> Option<String> {
-        let warnings = self.fields.get("warnings")?;
-        let warnings = warnings.as_list().unwrap_or(std::slice::from_ref(warnings));
-        Some(
-            warnings
-                .iter()
-                .map(Value::to_string)
-                .collect::<Vec<_>>()
-                .join("\n"),
-        )
+    field("Changes", "  ");
+    if !outcome.changes.is_empty() {
+        nested::show(page, &outcome.changes.clone().into(), MARGIN.len());
+        page.trim_end();
     }
-
-    fn show_terse(&self, page: &mut Page, options: &Options) {
-        let [module, _, name, function] = self.parts(options);
-        let verdict = match self.succeeded {
-            Some(false) => "Failed",
-            None => "Differs",
-            Some(true) if self.has_changes() => "Changed",
-            Some(true) => "Clean",
-        };
-        let mut line = String::new();
-        if let Some(warnings) = self.warnings() {
-            line += &format!(
-                "Warnings:\n{warnings}{}",
-                if options.is_tabular { "\n" } else { "" }
-            );
-        }
-        if options.is_tabular {
-            if let Some((started, duration)) = self.times(options) {
-                line += &format!("{started} [{duration:>7} ms] ");
-            }
-            line += &format!("{module:>10}.{function:<10} {verdict:7}   Name: {name}");
-        } else {
-            line += &format!("  Name: {name} - Function: {module}.{function} - Result: {verdict}");
-            if let Some((started, duration)) = self.times(options) {
-                line += &format!(" - Started: {started} - Duration: {duration} ms");
-            }
-        }
-        page.push(self.style(), &line);
-    }
-
-    fn show_full(&self, page: &mut Page, options: &Options) {
-        let [module, id, name, function] = self.parts(options);
-        page.push(self.style(), "----------");
-        let style = self.style();
-        let mut field = |label: &str, value: &str| {
-            let indent = &MARGIN[label.len() + ": ".len()..];
-            page.push(style, &[indent, label, ": ", value].concat());
-        };
-        field("ID", id);
-        field("Function", &[module, function].join("."));
-        if name != id {
-            field("Name", name);
-        }
-        field("Result", &self.text("result"));
-        let comment = self.text("comment");
-        match comment.trim() {
-            lines if lines.contains('\n') => {
-                field("Comment", &lines.replace('\n', &format!("\n{MARGIN}")))
-            }
-            line => field("Comment", line),
-        }
-        if let Some((started, duration)) = self.times(options) {
-            field("Started", &started);
-            field(
-                "Duration",
-                &if duration.is_empty() {
-                    duration
-                } else {
-                    duration + " ms"
-                },
-            );
-        }
-        match self
-            .fields
-            .get("changes")
-            .filter(|changes| changes.is_true())
-        {
-            None => field("Changes", "  "),
-            Some(changes @ Value::Map(_)) => {
-                field("Changes", "  ");
-                nested::show(page, changes, MARGIN.len());
-                page.trim_end();
-            }
-            Some(other) => field("Changes", &format!("  Invalid Changes data: {other}")),
-        }
-        if let Some(warnings) = self.warnings() {
-            let lines = Wrapper::new(80 - MARGIN.len()).wrap(&warnings);
-            page.push(
-                Style::Red,
-                &format!("    Warnings: {}", lines.join(&format!("\n{MARGIN}"))),
-            );
-        }
+    if !outcome.warnings.is_empty() {
+        let lines = Wrapper::new(80 - MARGIN.len()).wrap(&outcome.warnings.join("\n"));
+        page.push(
+            Style::Red,
+            &format!("    Warnings: {}", lines.join(&format!("\n{MARGIN}"))),
+        );
     }
 }

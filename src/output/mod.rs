@@ -10,6 +10,7 @@ mod summary;
 use anyhow::{Result, bail};
 
 use crate::data::{Map, Value, json, python, yaml};
+use crate::engine::Answer;
 use crate::map;
 pub use line::{Line, Style};
 use page::Page;
@@ -25,15 +26,26 @@ pub const OUTPUTTERS: &[&str] = &[
     "profile",
 ];
 
-/// Formats `{host: value}`. `opts` holds `state_output`, `state_verbose`, `output_indent` and
-/// the like.
-pub fn format(outputter: &str, host: &str, value: &Value, opts: &Map) -> Result<Vec<Line>> {
+/// Formats `{host: answer}`. `opts` holds `state_output`, `state_verbose`, `output_indent` and
+/// the like. As in Salt, `highstate`, which a stock dom0 configures, is for states alone.
+pub fn format(outputter: &str, host: &str, answer: &Answer, opts: &Map) -> Result<Vec<Line>> {
+    let mut page = Page::default();
+    match (outputter, answer) {
+        ("highstate", Answer::States(report)) => highstate::show(&mut page, host, report, opts),
+        ("highstate", Answer::NotRun(errors)) => highstate::show_errors(&mut page, host, errors),
+        ("profile", Answer::States(report)) => profile::show(&mut page, report),
+        (_, Answer::Value(value)) => return format_value(outputter, host, value, opts),
+        _ => return format_value(outputter, host, &answer.to_value(), opts),
+    }
+    Ok(page.finish())
+}
+
+/// The same for plain data.
+pub fn format_value(outputter: &str, host: &str, value: &Value, opts: &Map) -> Result<Vec<Line>> {
     let mut page = Page::default();
     let document = || Value::from(map! { host => value });
     let indent = opts.get("output_indent");
     match outputter {
-        "highstate" if highstate::can_show(value) => highstate::show(&mut page, host, value, opts),
-        "profile" if value.as_map().is_some() => profile::show(&mut page, value),
         "nested" | "highstate" | "profile" => {
             page.push(Style::Cyan, &format!("{host}:"));
             nested::show(&mut page, value, 4);

@@ -1,15 +1,13 @@
 //! Salt's `profile` outputter: a table of the states, the slowest last.
 
 use super::{Page, Style};
-use crate::data::{Map, Value, python};
+use crate::data::python;
+use crate::engine::{RunReport, StateReport, Timing};
 
 const LABELS: [&str; 3] = ["name", "mod.fun", "duration (ms)"];
 
-pub fn show(page: &mut Page, results: &Value) {
-    let entries = results.as_map().into_iter().flat_map(Map::iter);
-    let mut timed: Vec<_> = entries
-        .map(|(key, result)| row(&key.to_string(), result))
-        .collect();
+pub fn show(page: &mut Page, report: &RunReport) {
+    let mut timed: Vec<_> = report.states.iter().map(row).collect();
     if timed.is_empty() {
         return;
     }
@@ -42,24 +40,11 @@ pub fn show(page: &mut Page, results: &Value) {
     }
 }
 
-fn row(key: &str, result: &Value) -> [String; 3] {
-    let module = key.split("_|-").next().unwrap_or_default();
-    let function = key.rsplit("_|-").next().unwrap_or_default();
-    let name = match result {
-        Value::Map(result) => result
-            .get("name")
-            .or(result.get("__id__"))
-            .map_or("<>".to_owned(), Value::to_string),
-        _ => key.to_owned(),
-    };
-    let duration = result
-        .get("duration")
-        .and_then(Value::as_float)
-        .unwrap_or(-1.0);
+fn row(state: &StateReport) -> [String; 3] {
     [
-        shorten(&name),
-        format!("{module}.{function}"),
-        format!("{duration:.4}"),
+        shorten(&state.reported_name().to_text()),
+        format!("{}.{}", state.module, state.function),
+        format!("{:.4}", state.timing.map_or(-1.0, Timing::milliseconds)),
     ]
 }
 

@@ -1,19 +1,33 @@
 //! The counts that end the `highstate` outputter's report.
 
-use super::highstate::{Options, StateResult};
+use super::highstate::HighstateOptions;
 use super::{Page, Style};
 use crate::data::python::float_repr;
+use crate::engine::{StateReport, Status, Timing};
 
 /// `warned` counts the states whose warnings were shown in full.
-pub fn show(page: &mut Page, host: &str, states: &[StateResult], warned: usize, options: &Options) {
+pub fn show(
+    page: &mut Page,
+    host: &str,
+    states: &[StateReport],
+    warned: usize,
+    options: &HighstateOptions,
+) {
     let count = |result| {
         states
             .iter()
-            .filter(|state| state.succeeded == result)
+            .filter(|state| state.outcome.status == result)
             .count()
     };
-    let (succeeded, failed, pending) = (count(Some(true)), count(Some(false)), count(None));
-    let changed = states.iter().filter(|state| state.has_changes()).count();
+    let (succeeded, failed, pending) = (
+        count(Status::Succeeded),
+        count(Status::Failed),
+        count(Status::WouldChange),
+    );
+    let changed = states
+        .iter()
+        .filter(|state| !state.outcome.changes.is_empty())
+        .count();
 
     let largest = succeeded.max(failed).max(pending).max(warned);
     let digits = if states.is_empty() {
@@ -62,9 +76,9 @@ pub fn show(page: &mut Page, host: &str, states: &[StateResult], warned: usize, 
         &format!("{rule}\nTotal states run: {:>1$}", states.len(), width - 7),
     );
     if options.shows_times {
-        let total = states
-            .iter()
-            .fold(0.0, |sum, state| sum + state.milliseconds());
+        let total = states.iter().fold(0.0, |sum, state| {
+            sum + state.timing.map_or(0.0, Timing::milliseconds)
+        });
         let (total, unit) = if total > 999.0 {
             (total / 1000.0, "s")
         } else {

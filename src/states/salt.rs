@@ -3,7 +3,7 @@
 
 use anyhow::{Result, bail};
 
-use crate::data::{Args, Value};
+use crate::data::Args;
 use crate::engine::{Outcome, Session, State, StateCall, Status};
 use crate::map;
 use crate::render::Environment;
@@ -28,17 +28,20 @@ fn state(session: &Session, call: &StateCall) -> Result<Outcome> {
     // Salt lets `test: False` out of a dry run.
     let test = call.test || params.flag("test", false);
     let (function, args) = inner_run(call, test)?;
-    let report = session.keeping_pillar(|| session.call(function, args))?;
+    let answer = session.invoke(function, args)?.answer;
 
-    // What does not compile gives a list of errors.
-    let results = || report.as_map().into_iter().flat_map(|map| map.values());
-    let is_failure = |result: &Value| Status::Failed.is_result_of(result);
-    let has_failed = report.as_map().is_none() || results().any(is_failure);
-    let has_changes = results().any(|result| result.get("changes").is_some_and(Value::is_true));
+    let has_failed = answer
+        .report()
+        .is_none_or(|report| report.failed().next().is_some());
+    let mut states = answer
+        .report()
+        .into_iter()
+        .flat_map(|report| &report.states);
+    let has_changes = states.any(|state| !state.outcome.changes.is_empty());
     let mut outcome = if !has_failed && !has_changes {
         Outcome::unchanged(format!("States ran successfully. No changes made to {id}."))
     } else {
-        let changes = map! { "out" => "highstate", "ret" => map! { id => &report } };
+        let changes = map! { "out" => "highstate", "ret" => map! { id => answer.to_value() } };
         Outcome::changed(format!("States ran successfully. Updating {id}."), changes)
     };
     if has_failed && !may_fail {

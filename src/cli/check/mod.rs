@@ -14,6 +14,7 @@ use crate::engine::{AbsentHost, Fault, Unobserved};
 use crate::output;
 use crate::qubes::{self, Admin, DOM0, Qube};
 use crate::render::Environment;
+use crate::system::Mode;
 use crate::system::glob;
 use crate::tree::{Files, grains, preflight};
 use report::CheckReport;
@@ -51,7 +52,7 @@ pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
     };
     let lines = match flags.salt.out.as_deref() {
         Some(outputter) => {
-            output::format(outputter, "local", &report.to_value(), &tree.config.opts)?
+            output::format_value(outputter, "local", &report.to_value(), &tree.config.opts)?
                 .into_iter()
                 .map(|line| (line.style, line.text))
                 .collect()
@@ -90,7 +91,7 @@ fn named_sls(tree: &Tree, patterns: &[String]) -> Result<Vec<Named>> {
 /// What the tops give to dom0 is rendered as in a dry run. An SLS that is merely named may be
 /// meant for a qube, so it gets dom0's grains but runs no command.
 fn check_dom0(tree: &Tree, checker: &mut Checker, names: &[Named]) -> Result<()> {
-    tree.with_local_session(&Unobserved, |session| {
+    tree.with_local_session(Mode::Dry, &Unobserved, |session| {
         if names.is_empty() {
             checker.check(Subject::present(session), names);
         } else {
@@ -170,7 +171,7 @@ fn check_absent(
     class: Class,
 ) {
     let host = AbsentHost::presuming(grains);
-    tree.with_qube_session(name, &host, |session| {
+    tree.with_qube_session(name, &host, Mode::Dry, &Unobserved, |session| {
         checker.check(Subject::absent(session, &host, class), names);
     });
 }

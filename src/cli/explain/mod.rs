@@ -11,6 +11,7 @@ use crate::dispatch::dom0::local::Tree;
 use crate::engine::{AbsentHost, Session, Unobserved};
 use crate::output::Style;
 use crate::render::Environment;
+use crate::system::Mode;
 use crate::tree::sls;
 use crate::tree::tops::{Top, TopEntry, TopKind, TopMatch, TopRequest};
 
@@ -37,17 +38,13 @@ pub fn run(tree: &Tree, arguments: &[String]) -> Result<u8> {
         anyhow::Ok(lines)
     };
     let lines = if *qube == tree.config.id {
-        tree.with_local_session(&Unobserved, |session| {
-            // A template can apply states.
-            session.set_dry_run(true);
-            explain(session, None)
-        })?
+        tree.with_local_session(Mode::Dry, &Unobserved, |session| explain(session, None))?
     } else {
         if tree.config.is_qubes() && matches!(tree.admin.qube(qube), Ok(None)) {
             bail!("there is no qube '{qube}'");
         }
         let absent = AbsentHost::default();
-        tree.with_qube_session(qube, &absent, |session| {
+        tree.with_qube_session(qube, &absent, Mode::Dry, &Unobserved, |session| {
             // A qube's templates must not reach `top.enable` and the like, which change dom0.
             let pillar = session.pillar_for_qube()?;
             explain(&session.as_in_disposable(&pillar), Some(&absent))

@@ -11,7 +11,7 @@ use anyhow::Result;
 
 pub use loose::{CommaList, Truthy};
 pub use params::{BindError, Params};
-pub use types::{FromValue, Given, Ignored, Keywords, Rest};
+pub use types::{DeclaredLater, FromValue, Given, Ignored, Keywords, KeywordsOnly, Rest};
 
 /// One argument, or a group that several states or functions share.
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +33,10 @@ pub enum Shape {
     Rest,
     /// Python's `**kwargs`.
     Keywords,
+    /// Python's bare `*`: what follows cannot be given by position.
+    KeywordsOnly,
+    /// The position of an argument that a later group declares.
+    DeclaredLater,
     /// Accepted, and of no effect for this reason.
     Ignored(&'static str),
     /// Salt honours it. We fail and name it, for this reason.
@@ -56,7 +60,10 @@ impl Shape {
 impl Declared {
     /// Whether a caller can give it by its name.
     pub fn is_named(&self) -> bool {
-        !matches!(self.shape, Shape::Rest | Shape::Keywords | Shape::Group(_))
+        !matches!(
+            self.shape,
+            Shape::Rest | Shape::Keywords | Shape::KeywordsOnly | Shape::Group(_)
+        )
     }
 
     /// As a Python signature has it, without the default's value.
@@ -74,10 +81,16 @@ impl Declared {
 pub fn flatten(declared: &[Declared]) -> Vec<Declared> {
     fn add(flat: &mut Vec<Declared>, declared: &[Declared]) {
         for argument in declared {
-            match argument.shape {
-                Shape::Group(members) => add(flat, members),
-                _ if flat.iter().any(|earlier| earlier.name == argument.name) => {}
-                _ => flat.push(*argument),
+            let earlier = flat
+                .iter_mut()
+                .find(|earlier| earlier.name == argument.name);
+            match (argument.shape, earlier) {
+                (Shape::Group(members), _) => add(flat, members),
+                (_, Some(place)) if matches!(place.shape, Shape::DeclaredLater) => {
+                    *place = *argument
+                }
+                (_, Some(_)) => {}
+                (_, None) => flat.push(*argument),
             }
         }
     }

@@ -4,6 +4,7 @@ use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{Declared, Shape};
+use crate::data::spelling::nearest;
 use crate::data::{Args, Map, Value};
 
 /// The arguments do not fit the function's declaration.
@@ -38,6 +39,8 @@ impl Params {
         for &Declared { name, shape } in declared {
             match shape {
                 Shape::Keywords => takes_any_keyword = true,
+                Shape::KeywordsOnly if positional.len() > 0 => break,
+                Shape::KeywordsOnly => {}
                 Shape::Rest => params.rest.extend(positional.by_ref()),
                 _ => match (positional.next(), params.named.contains(name)) {
                     (Some(_), true) => {
@@ -66,7 +69,11 @@ impl Params {
             takes_any_keyword || named.any(|argument| key.as_str() == Some(argument.name))
         };
         match params.named.keys().find(|key| !is_known(key)) {
-            Some(key) => invalid(format!("got an unexpected keyword argument '{key}'")),
+            Some(key) => {
+                let near = nearest(&key.to_string(), declared.iter().map(|known| known.name));
+                let hint = near.map_or(String::new(), |near| format!(" (did you mean '{near}'?)"));
+                invalid(format!("got an unexpected keyword argument '{key}'{hint}"))
+            }
             None => Ok(params),
         }
     }

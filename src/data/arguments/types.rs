@@ -190,14 +190,27 @@ impl Field for Keywords {
     }
 }
 
-/// Keeps the place of a function's argument that has no effect, for those after it.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Ignored;
+macro_rules! markers {
+    ($($(#[$meta:meta])* $name:ident = $shape:expr;)*) => {$(
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, Default)]
+        pub struct $name;
 
-impl Field for Ignored {
-    const SHAPE: Shape = Shape::Ignored("");
+        impl Field for $name {
+            const SHAPE: Shape = $shape;
 
-    fn read(_: &Params, _: &str, _: &[Declared]) -> Result<Option<Self>> {
-        Ok(Some(Self))
-    }
+            fn read(_: &Params, _: &str, _: &[Declared]) -> Result<Option<Self>> {
+                Ok(Some(Self))
+            }
+        }
+    )*};
+}
+
+markers! {
+    /// Keeps the place of a function's argument that has no effect, for those after it.
+    Ignored = Shape::Ignored("");
+    /// Gives its position to the argument of this name in a later group.
+    DeclaredLater = Shape::DeclaredLater;
+    /// The arguments after it cannot be given by position.
+    KeywordsOnly = Shape::KeywordsOnly;
 }

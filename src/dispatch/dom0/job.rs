@@ -105,7 +105,13 @@ impl Job<'_> {
         if options.route.update().is_some() {
             return Ok(Prepared::NeedsQube(Dossier::default()));
         }
-        preparation::prepare(tree, task, &self.qube.name, !options.skip_top_check)
+        preparation::prepare(
+            tree,
+            task,
+            &self.qube.name,
+            !options.skip_top_check,
+            self.journal,
+        )
     }
 
     /// Waits for any other run on this qube, and for the state that a killed one left running.

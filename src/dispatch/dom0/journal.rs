@@ -10,6 +10,7 @@ use super::warnings::Warnings;
 use super::{Ending, Event, Failure, QubeReport, QubeWarning, Reporter, SafeText};
 use crate::dispatch::Phase;
 use crate::output::Style;
+use crate::system::Mode;
 
 /// Kept back for dom0's own lines, so that the log stays within its limit.
 const RESERVE: usize = 256 << 10;
@@ -113,6 +114,10 @@ impl<'a> Journal<'a> {
         self.log(label, text);
         self.tell(&Event::ErrorOutput(text));
         Ok(())
+    }
+
+    pub fn set_mode(&self, mode: Mode) {
+        self.report.borrow_mut().is_dry_run = mode == Mode::Dry;
     }
 
     pub fn set_changed(&self, changed: u32) {

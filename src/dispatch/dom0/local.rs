@@ -1,9 +1,10 @@
 //! Sessions that run in dom0: dom0's own, and those that stand in for a qube that is not started.
 
 use crate::dispatch::CATALOG;
-use crate::engine::{Host, LocalHost, Observer, PillarSource, Session, Setting, Unobserved};
+use crate::engine::{Host, LocalHost, Observer, PillarSource, Session, Setting};
 use crate::extensions::Sources;
 use crate::qubes::Admin;
+use crate::system::Mode;
 use crate::tree::{Config, Roots};
 
 /// The tree as dom0 has it.
@@ -41,11 +42,13 @@ impl Tree {
     /// The engine on this machine.
     pub fn with_local_session<T>(
         &self,
+        mode: Mode,
         observer: &dyn Observer,
         work: impl FnOnce(&Session) -> T,
     ) -> T {
         let host = LocalHost::new(&self.config, &CATALOG, &self.own_modules);
-        work(&self.session(&self.config, &host, &host, observer))
+        let setting = self.setting(&self.config, &host, &host, observer);
+        work(&Session::new(setting, mode))
     }
 
     /// The engine under a qube's name, with the pillar that dom0 renders for it. `host` answers
@@ -54,30 +57,29 @@ impl Tree {
         &self,
         qube: &str,
         host: &dyn Host,
+        mode: Mode,
+        observer: &dyn Observer,
         work: impl FnOnce(&Session) -> T,
     ) -> T {
         let config = self.config.with_id(qube);
-        work(&self.session(
-            &config,
-            host,
-            &LocalHost::new(&config, &CATALOG, &self.own_modules),
-            &Unobserved,
-        ))
+        let dom0 = LocalHost::new(&config, &CATALOG, &self.own_modules);
+        let setting = self.setting(&config, host, &dom0, observer);
+        work(&Session::new(setting, mode))
     }
 
-    fn session<'a>(
+    fn setting<'a>(
         &'a self,
         config: &'a Config,
         host: &'a dyn Host,
         dom0: &'a dyn Host,
         observer: &'a dyn Observer,
-    ) -> Session<'a> {
+    ) -> Setting<'a> {
         let pillar = PillarSource::Roots {
             roots: &self.pillar,
             facts: &self.admin,
             dom0,
         };
-        Session::new(Setting {
+        Setting {
             config,
             catalog: &CATALOG,
             files: &self.states,
@@ -85,6 +87,6 @@ impl Tree {
             pillar,
             host,
             observer,
-        })
+        }
     }
 }

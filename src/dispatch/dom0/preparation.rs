@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 
+use super::QubeWarning;
+use super::journal::Journal;
 use super::local::Tree;
 use crate::dispatch::Task;
 use crate::dispatch::orders::Dossier;
-use crate::engine::{AbsentHost, Session};
+use crate::engine::{AbsentHost, Observer, Session};
 use crate::output::Line;
-use crate::tree::pillar::PillarRequest;
 use crate::tree::tops::{self, TopRequest};
 
 pub enum Prepared {
@@ -17,9 +18,23 @@ pub enum Prepared {
     NeedsQube(Dossier),
 }
 
-pub fn prepare(tree: &Tree, task: &Task, qube: &str, checks_top: bool) -> Result<Prepared> {
+/// What is held back while the qube's pillar is rendered is a warning of that qube's.
+impl Observer for Journal<'_> {
+    fn warning(&self, text: &str) {
+        self.warn(QubeWarning::general(text));
+    }
+}
+
+pub fn prepare(
+    tree: &Tree,
+    task: &Task,
+    qube: &str,
+    checks_top: bool,
+    journal: &Journal,
+) -> Result<Prepared> {
     let absent = AbsentHost::default();
-    tree.with_qube_session(qube, &absent, |session| {
+    journal.set_mode(task.mode());
+    tree.with_qube_session(qube, &absent, task.mode(), journal, |session| {
         if ["pillar.", "top."]
             .iter()
             .any(|module| task.function.starts_with(module))
@@ -34,15 +49,7 @@ pub fn prepare(tree: &Tree, task: &Task, qube: &str, checks_top: bool) -> Result
                 &session.config().opts,
             )?));
         }
-        let overrides = task
-            .args
-            .keyword
-            .get("pillar")
-            .and_then(|given| given.as_map());
-        session.request_pillar(PillarRequest {
-            pillarenv: task.keyword_text("pillarenv"),
-            overrides: overrides.cloned().unwrap_or_default(),
-        });
+        let session = &session.with_pillar(task.pillar_request(session.config()));
         let mut is_named = None;
         if checks_top && task.is_highstate() {
             task.check_environment(session.files())?;
@@ -51,8 +58,10 @@ pub fn prepare(tree: &Tree, task: &Task, qube: &str, checks_top: bool) -> Result
         if is_named == Some(false) {
             return Ok(Prepared::NothingToDo);
         }
+        let pillar = session.pillar_for_qube()?;
+        journal.set_mode(task.mode_with(&pillar));
         Ok(Prepared::NeedsQube(Dossier {
-            pillar: session.pillar_for_qube()?,
+            pillar,
             is_named_by_top: is_named.is_some(),
         }))
     })

@@ -152,6 +152,8 @@ pub struct QubeReport {
     pub step: Option<String>,
     /// A preview made without the qube, which does not exist yet.
     pub is_unseen: bool,
+    /// The command asked for that, or the machine's pillar.
+    pub is_dry_run: bool,
     /// How many states changed something, or would have.
     pub changed: u32,
     pub warnings: Vec<QubeWarning>,
@@ -168,6 +170,7 @@ impl QubeReport {
             ending,
             step: None,
             is_unseen: false,
+            is_dry_run: false,
             changed: 0,
             warnings: Vec::new(),
             output: Transcript::default(),

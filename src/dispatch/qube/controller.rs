@@ -129,7 +129,7 @@ impl Controller<'_> {
             let updated = update::perform(setting, options, &show)?;
             return Ok(Conclusion::of(updated.changed, updated.failure));
         }
-        let performed = task.perform(&Session::new(setting))?;
+        let performed = task.perform(&Session::new(setting, task.mode_with(&dossier.pillar)))?;
         if dossier.is_named_by_top && performed.has_matched_no_top() {
             bail!(
                 "dom0 sees a top entry for this qube that is not in the files served to qubes; \

@@ -47,10 +47,13 @@ pub fn perform(setting: Setting, options: UpdateOptions, show: &dyn Fn(&str)) ->
     let grains = setting.host.grains()?;
     let family = grains.get("os_family").unwrap_or(&Value::Null);
     let mut update = Update {
-        session: Session::new(Setting {
-            observer: &only_progress,
-            ..setting
-        }),
+        session: Session::new(
+            Setting {
+                observer: &only_progress,
+                ..setting
+            },
+            crate::system::Mode::Real,
+        ),
         options,
         family: family.to_string(),
         changes: Map::new(),
@@ -215,6 +218,6 @@ impl Update<'_> {
             keyword,
             ..Args::default()
         };
-        Ok(self.session.execute(function, args)?.value)
+        Ok(self.session.execute(function, args)?.answer.into_value())
     }
 }

@@ -6,6 +6,7 @@ mod states;
 mod subject;
 mod tops;
 
+use std::cell::RefCell;
 use std::collections::HashSet;
 
 use anyhow::Result;
@@ -16,7 +17,7 @@ use requisites::{CompiledFiles, Unread};
 pub use subject::{Class, Subject};
 
 use super::fault::Fault;
-use super::{Loader, Run};
+use super::{Loader, Observer, StateRun};
 use crate::data::Map;
 use crate::render::Environment;
 use crate::tree::pillar::BrokenFiles;
@@ -39,9 +40,30 @@ pub struct Checker {
     rendered: HashSet<String>,
 }
 
+/// The functions that templates called and that would have changed something.
+#[derive(Default)]
+struct HeldWrites(RefCell<Vec<String>>);
+
+impl Observer for HeldWrites {
+    fn warning(&self, text: &str) {
+        self.0.borrow_mut().push(text.to_owned());
+    }
+}
+
 impl Checker {
     /// Checks each named SLS on its own, as `state.sls` would apply it; with none, the highstate.
     pub fn check(&mut self, subject: Subject, names: &[Named]) {
+        let held = HeldWrites::default();
+        let session = subject.session.dry();
+        let session = &session.observed_by(&held);
+        let subject = Subject { session, ..subject };
+        self.check_subject(subject, names);
+        for text in held.0.take() {
+            self.add(&subject, Severity::Warning, Fault::new(text));
+        }
+    }
+
+    fn check_subject(&mut self, subject: Subject, names: &[Named]) {
         let pillar = self.check_pillar(&subject);
         let mut subject = Subject {
             has_broken_pillar: pillar.is_none(),
@@ -55,8 +77,6 @@ impl Checker {
             subject.session = &confined;
         }
         if subject.absent_host.is_none() {
-            // A template can apply states.
-            subject.session.set_dry_run(true);
             // A broken `_grains` module stops every run, whether or not a template reads a grain.
             if let Err(error) = subject.session.grains() {
                 let fault = Fault::from_error("The grains cannot be read", &error);
@@ -163,7 +183,7 @@ impl Checker {
         let is_new =
             |fault: &Fault| fault.missing_state.is_some() || !malformed.contains(&place(fault));
 
-        let run = Run::of(high, true);
+        let run = StateRun::of(high);
         let inspection = run.inspect(session, &excuse);
         faults.extend(inspection.faults.into_iter().filter(is_new));
         warnings.extend(inspection.warnings);

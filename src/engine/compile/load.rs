@@ -218,9 +218,8 @@ impl<'a> Loader<'a> {
             sls: Some(&sls.name),
             bytes: &sls.source.bytes,
         };
-        let outer_saltenv = self.session.set_saltenv(&sls.saltenv);
-        let rendered = render::render_data(self.session, &source, &Map::new());
-        self.session.set_saltenv(&outer_saltenv);
+        let session = self.session.in_environment(&sls.saltenv);
+        let rendered = render::render_data(&session, &source, &Map::new());
         if let Some(excuse) = (self.excuse)() {
             let message = format!("SLS '{}' {excuse}", sls.name);
             let place = Place { sls, line: None };

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use crate::data::spelling::nearest;
+use super::{slots, strays};
+use crate::data::arguments::{Declared, Shape};
 use crate::data::{Map, Value};
 use crate::engine::compile::Low;
 use crate::engine::fault::Fault;
@@ -22,7 +23,8 @@ pub struct Signature {
     pub state: &'static State,
     pub is_users_own: bool,
     own: Names,
-    unsupported: Names,
+    /// Empty for a user's own.
+    declared: Vec<Declared>,
 }
 
 /// A state's arguments as its function gets them.
@@ -31,6 +33,25 @@ pub struct Sorted {
     /// The name of each argument that is ignored, and the warning for it.
     pub ignored: Vec<(String, String)>,
     pub umask: Option<u32>,
+    /// The options of its `onlyif` and `unless` commands.
+    pub for_guards: Map,
+    state: &'static State,
+}
+
+impl Sorted {
+    /// What the state's parser would say of the values, unless a slot is yet to give one.
+    pub fn value_fault(&self, low: &Low) -> Option<Fault> {
+        if self.own.values().any(slots::is_in) {
+            return None;
+        }
+        let message = format!(
+            "{:#}",
+            (self.state.validate)(&self.own.clone().into()).err()?
+        );
+        let quoted = message.split('\'').nth(1).unwrap_or_default();
+        let place = low.place.mentioning(quoted);
+        Some(place.fault(format!("{} of '{}': {message}", self.state.name, low.id)))
+    }
 }
 
 impl Signature {
@@ -64,7 +85,7 @@ impl Signature {
             state,
             is_users_own: false,
             own: state.accepted().into_iter().map(Cow::from).collect(),
-            unsupported: state.refused().into_iter().map(Cow::from).collect(),
+            declared: state.arguments(),
         })
     }
 
@@ -79,7 +100,7 @@ impl Signature {
             },
             is_users_own: true,
             own: listed.chain([Cow::from("**")]).collect(),
-            unsupported: Names::default(),
+            declared: Vec::new(),
         }
     }
 
@@ -87,7 +108,7 @@ impl Signature {
         self.own.contains(argument)
     }
 
-    pub fn sort(&self, low: &Low) -> Result<Sorted, Box<Fault>> {
+    pub fn sort(&self, session: &Session, low: &Low) -> Result<Sorted, Box<Fault>> {
         if low.name.as_str().is_none() {
             let (name, sls, kind) = (&low.name, &low.sls.name, low.name.type_name());
             return Err(low
@@ -101,9 +122,9 @@ impl Signature {
             own: Map::new(),
             ignored: Vec::new(),
             umask: umask_of(low)?,
+            for_guards: self.guard_options(session, low),
+            state: self.state,
         };
-        let has_conditions =
-            || low.arguments.contains("onlyif") || low.arguments.contains("unless");
         let mut variables = self.has_template_source(low).then(Map::new);
         for (key, value) in &low.arguments {
             let name = key.as_str().unwrap_or_default();
@@ -111,25 +132,35 @@ impl Signature {
                 sorted.own.insert(key, value);
             } else if keywords::is_global(name) {
                 // The engine's own.
-            } else if self.unsupported.contains(name) || keywords::UNSUPPORTED.contains(&name) {
+            } else if let Some(reason) = self.refusal_of(name) {
                 if !value.is_null() {
-                    let message = format!(
-                        "The argument '{name}' of {} is not supported",
-                        self.state.name
-                    );
+                    let state = self.state.name;
+                    let message =
+                        format!("The argument '{name}' of {state} is not supported: {reason}");
+                    let message = message.trim_end_matches([':', ' ']);
                     return Err(low.place.mentioning(name).fault(message).into());
                 }
-            } else if self.takes("**") {
-                sorted.own.insert(key, value);
             } else {
-                if let Some(variables) = &mut variables {
+                let is_for_guards = sorted.for_guards.contains(name);
+                let stray = strays::Stray {
+                    session,
+                    low,
+                    key: key.to_string(),
+                    is_users_own: self.is_users_own,
+                    is_variable: variables.is_some(),
+                };
+                let warning = match is_for_guards {
+                    true => None,
+                    false => stray.judge(self.own.iter().map(|name| &**name))?,
+                };
+                if self.takes("**")
+                    && !(is_for_guards && low.module == "module" && !is_named_call(low))
+                {
+                    sorted.own.insert(key, value);
+                } else if let Some(variables) = &mut variables {
                     variables.insert(key, value);
-                }
-                if !(keywords::FOR_CONDITIONS.contains(&name) && has_conditions()) {
-                    let warning = self.warning_for(key, variables.is_some());
-                    sorted
-                        .ignored
-                        .extend(warning.map(|text| (key.to_string(), text)));
+                } else {
+                    sorted.ignored.extend(warning.map(|text| (stray.key, text)));
                 }
             }
         }
@@ -147,31 +178,50 @@ impl Signature {
             && (has("source") || !self.takes("contents"))
     }
 
-    /// A template's variable gets one only if it looks like a misspelt argument.
-    fn warning_for(&self, key: &Value, is_variable: bool) -> Option<String> {
-        let candidates = self
-            .state
-            .accepted()
-            .into_iter()
-            .chain(["name", "names"])
-            .chain(keywords::REQUISITES)
-            // `user` is far more often misplaced than a misspelling of `use`.
-            .chain(
-                keywords::OTHER_GLOBALS
-                    .into_iter()
-                    .filter(|key| *key != "use"),
-            );
-        let hint =
-            nearest(&key.to_string(), candidates).map(|near| format!(" Did you mean '{near}'?"));
-        let (fate, hint) = match is_variable {
-            true => ("only its template sees it", hint?),
-            false => ("is ignored", hint.unwrap_or_default()),
-        };
-        let state = self.state.name;
-        Some(format!(
-            "'{key}' is not an argument of {state}, and {fate}.{hint}"
-        ))
+    fn refusal_of(&self, argument: &str) -> Option<&'static str> {
+        let of_state = self
+            .declared
+            .iter()
+            .find_map(|declared| match declared.shape {
+                Shape::Unsupported(reason) if declared.name == argument => Some(reason),
+                _ => None,
+            });
+        of_state.or_else(|| keywords::refusal_of(argument))
     }
+
+    /// `shell` is the login shell of `user.present`, and must not run its guards. So a state's own
+    /// argument is for them too only where the state runs a command in the same way.
+    fn guard_options(&self, session: &Session, low: &Low) -> Map {
+        if !low.arguments.contains("onlyif") && !low.arguments.contains("unless") {
+            return Map::new();
+        }
+        let excluded = low.arguments.get("cmd_opts_exclude");
+        let excluded = excluded.map_or(&[][..], Value::one_or_many);
+        let called = strays::called_function(session, low);
+        let is_own = |name: &str| match called {
+            Some(function) if function.name.starts_with("cmd.") => false,
+            Some(function) => function.arguments().iter().any(|own| own.name == name),
+            None => low.module != "cmd" && self.takes(name),
+        };
+        let is_meant = |name: &&str| {
+            (*name == "runas" || !is_own(name))
+                && !excluded.iter().any(|other| other.as_str() == Some(name))
+        };
+        let given = |name| {
+            Some((
+                name,
+                low.arguments.get(name).filter(|value| !value.is_null())?,
+            ))
+        };
+        let names = keywords::FOR_CONDITIONS.into_iter();
+        names.filter(is_meant).filter_map(given).collect()
+    }
+}
+
+/// The old style of `module.run`, in which `name` is the function and the arguments are its own.
+fn is_named_call(low: &Low) -> bool {
+    let mut keys = low.arguments.keys().filter_map(Value::as_str);
+    !keys.any(|key| key.contains('.'))
 }
 
 /// Passed as `defaults`, a variable cannot be taken for an option. The state's own `defaults` win.

@@ -17,6 +17,7 @@ use crate::engine::compile::Low;
 use crate::engine::fault::Fault;
 use crate::engine::{DeclaredFiles, Outcome, Session, StateBody, StateCall};
 use crate::render::Environment;
+use crate::system::Mode;
 
 /// A state that lists this among its arguments learns which watched states changed.
 pub const WATCHED_CHANGES: &str = "__watched_changes__";
@@ -30,7 +31,7 @@ pub(super) const REACTION: &str = "mod_watch";
 #[derive(Clone, Copy)]
 struct Request<'a> {
     low: &'a Low,
-    test: bool,
+    session: &'a Session<'a>,
     /// Asks for the reaction, and lists the watched states that changed.
     reaction_to: Option<&'a [&'a Low]>,
 }
@@ -39,18 +40,16 @@ pub struct Caller<'a> {
     pub session: &'a Session<'a>,
     states: &'a [Low],
     index: Index<'a>,
-    pub test: bool,
     signatures: RefCell<HashMap<String, Rc<Signature>>>,
     is_host_lost: Cell<bool>,
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(session: &'a Session<'a>, states: &'a [Low], test: bool) -> Self {
+    pub fn new(session: &'a Session<'a>, states: &'a [Low]) -> Self {
         Self {
             session,
             states,
             index: Index::new(states),
-            test,
             signatures: RefCell::default(),
             is_host_lost: Cell::new(false),
         }
@@ -85,7 +84,7 @@ impl<'a> Caller<'a> {
             Some(original) => self.react(&original, &[]),
             None => self.with_retries(Request {
                 low,
-                test: self.test,
+                session: self.session,
                 reaction_to: None,
             }),
         }
@@ -94,7 +93,7 @@ impl<'a> Caller<'a> {
     pub fn react(&self, low: &Low, changed: &[&Low]) -> Record {
         self.with_retries(Request {
             low,
-            test: self.test,
+            session: self.session,
             reaction_to: Some(changed),
         })
     }
@@ -102,7 +101,7 @@ impl<'a> Caller<'a> {
     pub fn preview(&self, low: &Low) -> Record {
         self.attempt(Request {
             low,
-            test: true,
+            session: &self.session.dry(),
             reaction_to: None,
         })
     }
@@ -112,7 +111,7 @@ impl<'a> Caller<'a> {
         let mut record = Record::timed(|| match arguments.get("retry") {
             Some(retry) => {
                 let should_stop = || self.is_host_lost() || self.session.observer().is_cancelled();
-                Retry::from(retry).run(request.test, &should_stop, || self.attempt(request))
+                Retry::from(retry).run(self.session.mode(), &should_stop, || self.attempt(request))
             }
             None => self.attempt(request),
         });
@@ -140,7 +139,7 @@ impl<'a> Caller<'a> {
         }
         let (mut sorted, signature) = match self
             .signature(low)
-            .and_then(|signature| Ok((signature.sort(low)?, signature)))
+            .and_then(|signature| Ok((signature.sort(request.session, low)?, signature)))
         {
             Ok(found) => found,
             Err(fault) => return Record::new(Outcome::failed(fault.to_string())),
@@ -151,11 +150,10 @@ impl<'a> Caller<'a> {
             .get("saltenv")
             .and_then(Value::as_str)
             .unwrap_or(&low.sls.saltenv);
-        let outer_saltenv = self.session.set_saltenv(saltenv);
+        let session = &request.session.in_environment(saltenv);
         let mut record = self
-            .guarded(request, &signature, sorted)
+            .guarded(Request { session, ..request }, &signature, sorted)
             .unwrap_or_else(|error| Record::new(error.into()));
-        self.session.set_saltenv(&outer_saltenv);
         record
             .outcome
             .warnings
@@ -172,9 +170,13 @@ impl<'a> Caller<'a> {
 
     /// The state between its conditions and its `check_cmd`.
     fn guarded(&self, request: Request, signature: &Signature, sorted: Sorted) -> Result<Record> {
-        let low = request.low;
-        let mut record = match conditions::gate(self, low)? {
-            Gate::Open => Record::new(self.dispatch(request, signature, sorted)?),
+        let Request { low, session, .. } = request;
+        let mut record = match conditions::gate(self, session, low, &sorted.for_guards)? {
+            Gate::Open(warnings) => {
+                let mut outcome = self.dispatch(request, signature, sorted)?;
+                outcome.warnings.extend(warnings);
+                Record::new(outcome)
+            }
             Gate::Closed(outcome) => Record {
                 is_held_back: true,
                 ..Record::new(outcome)
@@ -182,7 +184,7 @@ impl<'a> Caller<'a> {
         };
         // `file.managed` has a `check_cmd` of its own, which judges the new file before it is in place.
         if !signature.takes("check_cmd") {
-            conditions::apply_check_cmd(self.session, low, &mut record.outcome)?;
+            conditions::apply_check_cmd(session, low, &mut record.outcome)?;
         }
         Ok(record)
     }
@@ -206,7 +208,7 @@ impl<'a> Caller<'a> {
         signature: &Signature,
         mut sorted: Sorted,
     ) -> Result<Outcome> {
-        let (low, session) = (request.low, self.session);
+        let (low, session) = (request.low, request.session);
         let mut name = low.name.clone();
         for value in std::iter::once(&mut name).chain(sorted.own.values_mut()) {
             slots::fill(session, value)?;
@@ -231,14 +233,15 @@ impl<'a> Caller<'a> {
             sls: low.sls.name.clone(),
             saltenv: session.saltenv(),
             params: sorted.own.into(),
-            test: request.test,
+            test: session.mode() == Mode::Dry,
             is_watch_reaction: request.reaction_to.is_some(),
-            umask: sorted.umask,
+            umask: sorted.umask.or(session.context().umask()),
             runas: low
                 .arguments
                 .get("runas")
                 .filter(|user| user.is_true())
-                .map(Value::to_string),
+                .map(Value::to_string)
+                .or_else(|| session.context().user().map(str::to_owned)),
         };
         session.accumulators().deliver(&mut call);
         let body = if call.is_watch_reaction {
@@ -252,7 +255,7 @@ impl<'a> Caller<'a> {
                 low.module, call.sls
             )
         })? {
-            StateBody::Controller(body) => session.on_behalf_of(&call, || body(session, &call))?,
+            StateBody::Controller(body) => body(&session.on_behalf_of(&call), &call)?,
             StateBody::Host(_) => {
                 let mut files = DeclaredFiles::of_state(session, &call);
                 if signature.is_users_own {

@@ -6,37 +6,41 @@ use super::call::Caller;
 use super::slots;
 use crate::data::{Args, Map, Value, path};
 use crate::engine::compile::Low;
-use crate::engine::{Outcome, Session, Status, keywords};
+use crate::engine::{Outcome, Session, Status};
 use crate::render::Environment;
+use crate::system::Mode;
 
 pub enum Gate {
-    Open,
+    /// With warnings for the state's result.
+    Open(Vec<String>),
     /// The state is not called, and this is its result.
     Closed(Outcome),
 }
 
 /// All three conditions are evaluated, as in Salt, and any one of them closes the gate.
-pub fn gate(caller: &Caller, low: &Low) -> Result<Gate> {
+/// `options` are for the commands among them.
+pub fn gate(caller: &Caller, session: &Session, low: &Low, options: &Map) -> Result<Gate> {
     let mut judge = Judge {
         caller,
-        low,
+        session,
+        options,
         warnings: Vec::new(),
     };
     let (mut is_closed, mut comments) = (false, Vec::new());
     if let Some(onlyif) = low.arguments.get("onlyif") {
-        let holds = judge.all_hold(onlyif, false)?;
+        let holds = judge.all_hold(onlyif, true)?;
         is_closed |= !holds;
         comments.push(format!("onlyif condition is {holds}"));
     }
     if let Some(unless) = low.arguments.get("unless") {
         let holds = unless.is_true()
-            && judge.all_hold(unless, true)?
+            && judge.all_hold(unless, false)?
             && unless.one_or_many().iter().any(is_condition);
         is_closed |= holds;
         comments.push(format!("unless condition is {holds}"));
     }
     if let Some(creates) = low.arguments.get("creates") {
-        let exist = !creates.is_null() && all_exist(caller.session, creates.one_or_many())?;
+        let exist = !creates.is_null() && all_exist(session, creates.one_or_many())?;
         is_closed |= exist;
         comments.push(match creates {
             _ if !exist => "Creates files not found".to_owned(),
@@ -45,7 +49,7 @@ pub fn gate(caller: &Caller, low: &Low) -> Result<Gate> {
         });
     }
     if !is_closed {
-        return Ok(Gate::Open);
+        return Ok(Gate::Open(judge.warnings));
     }
     Ok(Gate::Closed(Outcome {
         warnings: judge.warnings,
@@ -60,28 +64,34 @@ fn is_condition(entry: &Value) -> bool {
 
 struct Judge<'a, 'run> {
     caller: &'a Caller<'run>,
-    low: &'a Low,
+    session: &'a Session<'a>,
+    options: &'a Map,
     warnings: Vec<String>,
 }
 
 impl Judge<'_, '_> {
-    /// `if_unable` stands for a command that cannot be started, as when its `cwd` is missing.
-    fn all_hold(&mut self, conditions: &Value, if_unable: bool) -> Result<bool> {
+    /// A command that cannot be started, as when its `cwd` is missing, fails the state. In a dry
+    /// run an earlier state may be about to make what it lacks, so there `to_go_on` stands for it.
+    fn all_hold(&mut self, conditions: &Value, to_go_on: bool) -> Result<bool> {
         for condition in conditions.one_or_many() {
             let holds = match condition {
                 Value::Str(command) => {
-                    match succeeds(self.caller.session, command, self.command_options()) {
+                    match succeeds(self.session, command, self.options.clone()) {
                         Ok(holds) => holds,
                         Err(error) if !self.caller.host_answers() => return Err(error),
+                        Err(error) if self.session.mode() == Mode::Real => {
+                            bail!("The condition '{command}' could not be run: {error:#}")
+                        }
                         Err(error) => {
                             self.warnings.push(format!(
-                                "The condition '{command}' could not be run: {error:#}"
+                                "It is not known whether this state will run, since the condition \
+                             '{command}' cannot be run yet: {error:#}"
                             ));
-                            if_unable
+                            to_go_on
                         }
                     }
                 }
-                Value::Map(call) => function_holds(self.caller.session, call.clone())?,
+                Value::Map(call) => function_holds(self.session, call.clone())?,
                 _ => true,
             };
             if !holds {
@@ -89,22 +99,6 @@ impl Judge<'_, '_> {
             }
         }
         Ok(true)
-    }
-
-    fn command_options(&self) -> Map {
-        let arguments = &self.low.arguments;
-        let excluded = arguments
-            .get("cmd_opts_exclude")
-            .map_or(&[][..], Value::one_or_many);
-        keywords::FOR_CONDITIONS
-            .into_iter()
-            .filter(|name| {
-                !excluded
-                    .iter()
-                    .any(|excluded| excluded.as_str() == Some(name))
-            })
-            .filter_map(|name| Some((name, arguments.get(name).filter(|value| !value.is_null())?)))
-            .collect()
     }
 }
 
@@ -135,19 +129,19 @@ fn function_holds(session: &Session, mut keyword: Map) -> Result<bool> {
     for value in positional.iter_mut().chain(keyword.values_mut()) {
         slots::fill(session, value)?;
     }
-    session.set_retcode(0);
-    let returned = session.call(
+    let execution = session.invoke(
         &function,
         Args {
             positional,
             keyword,
         },
     )?;
+    let returned = execution.answer.into_value();
     let answer = match key {
         Some(key) => key.to_string().split(':').try_fold(&returned, path::step),
         None => Some(&returned),
     };
-    Ok(session.retcode() == 0 && answer.is_some_and(Value::is_true))
+    Ok(execution.retcode == 0 && answer.is_some_and(Value::is_true))
 }
 
 fn all_exist(session: &Session, paths: &[Value]) -> Result<bool> {

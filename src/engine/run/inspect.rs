@@ -3,7 +3,7 @@
 use super::call::{Caller, REACTION};
 use super::graph::{self, Graph, Kind};
 use super::hints::Hints;
-use super::{Run, listen};
+use super::{StateRun, listen};
 use crate::engine::Session;
 use crate::engine::compile::Low;
 use crate::engine::fault::Fault;
@@ -16,17 +16,18 @@ pub struct Inspection {
     pub unjudged: Vec<Fault>,
 }
 
-impl Run {
+impl StateRun {
     /// `excuse` is asked after each state, as by [`crate::engine::Loader::excusing`].
     pub fn inspect(&self, session: &Session, excuse: &dyn Fn() -> Option<String>) -> Inspection {
-        let (caller, states) = (Caller::new(session, &self.states, true), &self.states[..]);
+        let (caller, states) = (Caller::new(session, &self.states), &self.states[..]);
         let mut inspection = Inspection::default();
         for low in states {
             match caller
                 .signature(low)
-                .and_then(|signature| signature.sort(low))
+                .and_then(|signature| signature.sort(session, low))
             {
                 Ok(sorted) => {
+                    inspection.faults.extend(sorted.value_fault(low));
                     let warning =
                         |(key, text): (String, String)| low.place.mentioning(&key).fault(text);
                     inspection

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::record::Record;
 use crate::data::Value;
 use crate::engine::Status;
+use crate::system::Mode;
 
 pub struct Retry {
     until: Status,
@@ -42,12 +43,12 @@ impl From<&Value> for Retry {
 impl Retry {
     pub fn run(
         &self,
-        test: bool,
+        mode: Mode,
         should_stop: &dyn Fn() -> bool,
         attempt: impl Fn() -> Record,
     ) -> Record {
         let mut record = attempt();
-        if test {
+        if mode == Mode::Dry {
             record.outcome.comment += &format!(
                 "  The state would be retried every {} seconds (with a splay of up to {} seconds) \
                  a maximum of {} times or until a result of {} is returned",

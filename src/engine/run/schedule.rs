@@ -12,6 +12,7 @@ use super::verdict::{self, Tally, Verdict};
 use crate::data::Value;
 use crate::engine::compile::Low;
 use crate::engine::{Outcome, Status};
+use crate::system::Mode;
 
 /// The target of a `prereq` is visited twice: a dry run decides whether the state that names it
 /// is needed, and the real run follows that state.
@@ -271,7 +272,7 @@ impl<'a> Schedule<'a> {
             &record.outcome,
             record.took,
         );
-        if record.outcome.status == Status::Failed && !self.caller.test {
+        if record.outcome.status == Status::Failed && session.mode() == Mode::Real {
             let failhard = low
                 .arguments
                 .get("failhard")

@@ -22,6 +22,15 @@ pub fn fill(session: &Session, argument: &mut Value) -> Result<()> {
     }
 }
 
+/// Whether there is a slot in an argument.
+pub fn is_in(argument: &Value) -> bool {
+    match argument {
+        Value::List(items) => items.iter().any(is_in),
+        Value::Map(entries) => entries.values().any(is_in),
+        other => function_of(other).is_some(),
+    }
+}
+
 /// The function that a slot calls.
 pub fn function_of(value: &Value) -> Option<&str> {
     let (function, _) = value.as_str()?.strip_prefix(PREFIX)?.split_once('(')?;

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use super::local::Tree;
 use super::{Concurrency, Ending, Failure, Reporter, Route, Run, RunOptions, Selection};
-use crate::data::{Args, Map};
+use crate::data::Map;
 use crate::dispatch::{Phase, Task, UpdateOptions};
 use crate::qubes::DOM0;
 use crate::tree::Config;
@@ -84,11 +84,7 @@ pub fn update_qubes(
         id: DOM0.to_owned(),
         opts: Map::new(),
     });
-    let task = Task {
-        function: "pkg.upgrade".to_owned(),
-        args: Args::new(),
-        outputter: None,
-    };
+    let task = Task::of_updater();
     let options = RunOptions {
         route: Route::Update(update),
         concurrency,

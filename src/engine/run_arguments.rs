@@ -1,0 +1,64 @@
+//! The options of the `state.*` functions, and whether they ask for a dry run.
+
+use crate::arguments;
+use crate::data::arguments::{CommaList, KeywordsOnly, Truthy};
+use crate::data::{Map, Value};
+use crate::system::Mode;
+use crate::tree::Config;
+use crate::tree::pillar::PillarRequest;
+
+arguments! {
+    #[derive(Clone)]
+    pub struct RunArguments {
+        _keywords: KeywordsOnly,
+        test: Option<Value>,
+        capital_test as "Test": Option<Value>,
+        shouted_test as "TEST": Option<Value>,
+        pillar: Truthy<Map>,
+        pillarenv: Option<String>,
+        saltenv: Option<String>,
+        exclude: Vec<Value> = [],
+        whitelist: CommaList = [],
+        terse: bool = false,
+    }
+    ignored ["queue", "concurrent"] "a run always waits for another on the same machine";
+    ignored ["sync_mods", "force", "cache_name"] "nothing is cached";
+    ignored ["state_events", "orchestration_jid"] "there is no event bus";
+    ignored ["env", "failhard", "force_color", "state_output", "state_verbose", "timeout"] "Salt ignores it here too";
+    unsupported ["mock"] "use test=True";
+    unsupported ["cache"] "nothing is cached";
+    unsupported ["localconfig"] "use --config-dir";
+    unsupported ["pillar_enc"] "put encrypted values in a pillar file with the gpg renderer";
+}
+
+/// Only `False` asks for a real run: `test=flase` must not change the machine.
+pub fn mode_asked_by<'a>(words: impl IntoIterator<Item = &'a Value>) -> Option<Mode> {
+    let given: Vec<_> = words.into_iter().filter(|word| !word.is_null()).collect();
+    let is_real = given.iter().all(|word| **word == Value::Bool(false));
+    (!given.is_empty()).then_some(if is_real { Mode::Real } else { Mode::Dry })
+}
+
+/// As in Salt, `test: True` in a machine's pillar makes its runs dry, unless one says `test=False`.
+pub fn asks_for_dry_run(pillar: &Map) -> bool {
+    pillar.get("test") == Some(&Value::Bool(true))
+}
+
+impl RunArguments {
+    /// `None` leaves it to the configuration and the pillar.
+    pub fn mode(&self) -> Option<Mode> {
+        let spellings = [&self.test, &self.capital_test, &self.shouted_test];
+        let by_pillar = self.pillar.0.as_ref().is_some_and(asks_for_dry_run);
+        mode_asked_by(spellings.into_iter().flatten()).or(by_pillar.then_some(Mode::Dry))
+    }
+
+    /// `None` when the pillar in use will do.
+    pub fn pillar_request(&self, config: &Config) -> Option<PillarRequest> {
+        let follows_saltenv = config.flag("pillarenv_from_saltenv");
+        let saltenv = self.saltenv.clone().filter(|_| follows_saltenv);
+        let pillarenv = self.pillarenv.clone().or(saltenv);
+        (pillarenv.is_some() || self.pillar.0.is_some()).then(|| PillarRequest {
+            pillarenv,
+            overrides: self.pillar.0.clone().unwrap_or_default(),
+        })
+    }
+}

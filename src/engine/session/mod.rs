@@ -1,0 +1,250 @@
+//! The controller's side of one command on one host.
+//!
+//! A session is its [`Setting`] and a [`RunContext`], and neither changes. A nested run, a state
+//! and a pillar rendering each derive a session of their own.
+
+mod calls;
+mod pillar;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::context::permit_of;
+use super::run::Accumulators;
+use super::{Catalog, Host, Observer, RunContext, StateCall};
+use crate::data::{Args, Map, Value};
+use crate::extensions::{Kind, Sources};
+use crate::render::{Environment, Returns};
+use crate::system::{Mode, Permit};
+use crate::tree::pillar::PillarRequest;
+use crate::tree::{Config, Files};
+pub use calls::CallError;
+pub use pillar::PillarSource;
+
+/// What `dispatch` wires together.
+#[derive(Clone, Copy)]
+pub struct Setting<'a> {
+    pub config: &'a Config,
+    pub catalog: &'static Catalog,
+    pub files: &'a dyn Files,
+    pub own_modules: &'a Sources,
+    pub pillar: PillarSource<'a>,
+    pub host: &'a dyn Host,
+    pub observer: &'a dyn Observer,
+}
+
+#[derive(Clone)]
+pub struct Session<'a> {
+    setting: Setting<'a>,
+    context: RunContext,
+    notes: Rc<SessionNotes>,
+}
+
+/// What the sessions on one host have found out together.
+#[derive(Default)]
+struct SessionNotes {
+    grains: RefCell<Option<Rc<Map>>>,
+    was_pillar_read: Cell<bool>,
+    accumulators: Accumulators,
+}
+
+/// Deriving.
+impl<'a> Session<'a> {
+    pub fn new(setting: Setting<'a>, mode: Mode) -> Self {
+        Self {
+            setting,
+            context: RunContext::new(mode),
+            notes: Rc::default(),
+        }
+    }
+
+    fn under(&self, context: RunContext) -> Self {
+        Self {
+            setting: self.setting,
+            context,
+            notes: self.notes.clone(),
+        }
+    }
+
+    #[must_use]
+    pub fn dry(&self) -> Self {
+        self.under(self.context.dry())
+    }
+
+    /// Renders what a real run would, and writes nothing.
+    #[must_use]
+    pub fn without_writes(&self) -> Self {
+        self.under(self.context.without_writes())
+    }
+
+    #[must_use]
+    pub fn in_environment(&self, saltenv: &str) -> Self {
+        self.under(self.context.in_environment(saltenv))
+    }
+
+    /// With the pillar that `pillarenv=` and `pillar=` ask for.
+    #[must_use]
+    pub fn with_pillar(&self, request: PillarRequest) -> Self {
+        self.under(self.context.with_pillar(request))
+    }
+
+    /// Its functions run with the state's `runas` and `umask`.
+    #[must_use]
+    pub fn on_behalf_of(&self, state: &StateCall) -> Self {
+        self.under(self.context.running_as(state.runas.as_deref(), state.umask))
+    }
+
+    pub fn observed_by<'b>(&'b self, observer: &'b dyn Observer) -> Session<'b> {
+        let mut session: Session<'b> = self.clone();
+        session.setting.observer = observer;
+        session
+    }
+
+    /// The same machine as a disposable would see it: with this pillar, and no say over dom0.
+    pub fn as_in_disposable<'b>(&'b self, pillar: &'b Map) -> Session<'b> {
+        let setting = Setting {
+            pillar: PillarSource::Rendered(pillar),
+            ..self.setting
+        };
+        Session::new(setting, self.mode())
+    }
+}
+
+impl<'a> Session<'a> {
+    pub fn context(&self) -> &RunContext {
+        &self.context
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.context.mode()
+    }
+
+    /// `None` in a dry run.
+    pub fn permit(&self) -> Option<Permit> {
+        permit_of(self.mode())
+    }
+
+    /// Tells the user that a dry run kept `function` from writing. Returns what stands for its value.
+    pub fn hold(&self, function: &str) -> Value {
+        let notice = super::machine::held_notice(function);
+        self.observer().warning(&notice);
+        notice.into()
+    }
+
+    pub fn saltenv(&self) -> String {
+        self.context.saltenv().to_owned()
+    }
+
+    pub fn config(&self) -> &'a Config {
+        self.setting.config
+    }
+
+    pub fn catalog(&self) -> &'static Catalog {
+        self.setting.catalog
+    }
+
+    pub fn files(&self) -> &'a dyn Files {
+        self.setting.files
+    }
+
+    pub fn own_modules(&self) -> &'a Sources {
+        self.setting.own_modules
+    }
+
+    pub fn host(&self) -> &'a dyn Host {
+        self.setting.host
+    }
+
+    pub fn observer(&self) -> &'a dyn Observer {
+        self.setting.observer
+    }
+
+    pub fn accumulators(&self) -> &Accumulators {
+        &self.notes.accumulators
+    }
+
+    pub fn forget_grains(&self) {
+        self.notes.grains.take();
+    }
+}
+
+fn remembered(
+    slot: &RefCell<Option<Rc<Map>>>,
+    make: impl FnOnce() -> Result<Map>,
+) -> Result<Rc<Map>> {
+    if let Some(known) = slot.borrow().clone() {
+        return Ok(known);
+    }
+    let made = Rc::new(make()?);
+    slot.replace(Some(made.clone()));
+    Ok(made)
+}
+
+impl Environment for Session<'_> {
+    fn id(&self) -> &str {
+        &self.config().id
+    }
+
+    fn grains(&self) -> Result<Rc<Map>> {
+        remembered(&self.notes.grains, || {
+            let mut grains = self.host().grains()?;
+            // A host must not be able to pose as another.
+            grains.insert("id", self.id());
+            Ok(grains)
+        })
+    }
+
+    fn grain(&self, name: &str) -> Result<Option<Value>> {
+        if name == "id" {
+            return Ok(Some(self.id().into()));
+        }
+        match self.host().presumed_grain(name)? {
+            None => Ok(self.grains()?.get(name).cloned()),
+            presumed => Ok(presumed),
+        }
+    }
+
+    fn pillar(&self) -> Result<Rc<Map>> {
+        self.notes.was_pillar_read.set(true);
+        let pillar = self.context.pillar();
+        remembered(&pillar.rendered, || {
+            self.render_pillar(&pillar.request, pillar.request.passes(self.config()))
+        })
+    }
+
+    fn opts(&self) -> Rc<Map> {
+        let mut opts = self.config().opts.clone();
+        opts.insert("test", self.context.mode_asked() == Mode::Dry);
+        Rc::new(opts)
+    }
+
+    fn function(&self, name: &str) -> Option<Returns> {
+        let built_in = self.catalog().function(name);
+        match self.inventory(Kind::Modules, name, built_in.is_some()) {
+            Ok(own) if matches!(own.find(name), Ok(None)) => Some(built_in?.returns),
+            // If its module cannot be loaded, the call says why.
+            _ => Some(Returns::Data),
+        }
+    }
+
+    fn has_module(&self, name: &str) -> bool {
+        let mut functions = self.catalog().all_functions();
+        functions.any(|function| function.name.split('.').next() == Some(name))
+            // If a user's module cannot be loaded, the call says why.
+            || !self.inventory(Kind::Modules, name, false).is_ok_and(|own| own.definitions.is_empty() && own.fault.is_none())
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value> {
+        Ok(self.invoke(name, args)?.answer.into_value())
+    }
+
+    fn load(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        self.files().read(saltenv, path)
+    }
+
+    fn origin(&self, saltenv: &str, path: &str) -> String {
+        self.files().origin(saltenv, path)
+    }
+}

@@ -1,0 +1,173 @@
+//! `state.*`: compiling, showing and running states.
+
+mod apply;
+mod load;
+mod show;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+
+use crate::data::Value;
+use crate::data::arguments::{CommaList, DeclaredLater, Keywords};
+use crate::engine::{
+    Answer, Execution, Fault, Function, PillarSource, RunArguments, Session, asks_for_dry_run,
+};
+use crate::function;
+use crate::render::Environment;
+use crate::system::Mode;
+use load::Choice;
+
+#[rustfmt::skip]
+pub const FUNCTIONS: &[Function] = &[
+    function!(Reporting, "state.apply", "Apply the named SLS files, or the highstate.", (mods: CommaList = [], run: RunArguments), |s| {
+        applying(s, &run, |s| apply::chosen(s, &run, Choice::named_or_highstate(&mods.0)))
+    }),
+    function!(Reporting, "state.test", "A dry run of state.apply.", (mods: CommaList = [], run: RunArguments), |s| {
+        applying(&s.dry(), &run, |s| apply::chosen(s, &run, Choice::named_or_highstate(&mods.0)))
+    }),
+    function!(Reporting, "state.highstate", "Apply what the tops give to this machine.", (_test: DeclaredLater, run: RunArguments), |s| {
+        applying(s, &run, |s| apply::chosen(s, &run, Choice::Highstate))
+    }),
+    function!(Reporting, "state.top", "Apply what another top file gives to this machine.", (topfn: String, _test: DeclaredLater, run: RunArguments), |s| {
+        applying(s, &run, |s| apply::chosen(s, &run, Choice::Top(&topfn)))
+    }),
+    function!(Reporting, "state.sls", "Apply the named SLS files.", (mods: CommaList, _test: DeclaredLater, _exclude: DeclaredLater, run: RunArguments), |s| {
+        applying(s, &run, |s| apply::chosen(s, &run, Choice::Named(&mods.0)))
+    }),
+    function!(Reporting, "state.sls_id", "Apply one ID of an SLS, and its requisites.", (id_: String, mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
+        applying(s, &run, |s| apply::one_id(s, &run, &mods.0, id_))
+    }),
+    function!(Reporting, "state.template_str", "Apply an SLS that is given as text.", (tem: String, run: RunArguments), |s| {
+        applying(s, &run, |s| apply::chosen(s, &run, Choice::Text(&tem)))
+    }),
+    function!(Reporting, "state.single", "Apply one state function.", (fun: String, name: String, _test: DeclaredLater, run: apply::SingleArguments, kwargs: Keywords), |s| {
+        let run = run.into_run_arguments()?;
+        applying(s, &run, |s| apply::single(s, &run, &fun, name, kwargs.0))
+    }),
+    function!(Reporting, "state.show_top", "The SLS files that the tops give to this machine.", (run: RunArguments), |s| {
+        showing(s, &run, |s| show::top(s, &run))
+    }),
+    function!(Reporting, "state.show_highstate", "The highstate as it is declared.", (run: RunArguments), |s| {
+        showing(s, &run, |s| Ok(load::sound(Choice::Highstate.load(s, &run)?)?.to_value()))
+    }),
+    function!(Reporting, "state.show_lowstate", "The states of the highstate, in order.", (run: RunArguments), |s| {
+        showing(s, &run, |s| load::resolved(Choice::Highstate.load(s, &run)?).map(show::low_states))
+    }),
+    function!(Reporting, "state.show_states", "The SLS files of the highstate, with what they include.", (run: RunArguments), |s| {
+        showing(s, &run, |s| load::resolved(Choice::Highstate.load(s, &run)?).map(show::sls_names))
+    }),
+    function!(Reporting, "state.show_state_usage", "Which SLS files the tops name, and which not.", (run: RunArguments), |s| {
+        showing(s, &run, |s| show::usage(s, &run))
+    }),
+    function!(Reporting, "state.show_sls", "The named SLS files as they are declared.", (mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
+        showing(s, &run, |s| Ok(load::verified(s, &run, &mods.0)?.to_value()))
+    }),
+    // As in Salt, `extend`, `exclude` and the `_in` requisites are not applied here.
+    function!(Reporting, "state.show_low_sls", "The states of the named SLS files, in order.", (mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
+        showing(s, &run, |s| load::verified(s, &run, &mods.0).map(show::low_states))
+    }),
+    function!(Controller, "state.sls_exists", "Whether the named SLS files exist and compile.", (mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
+        let shown = showing(s, &run, |s| load::verified(s, &run, &mods.0).map(|_| Value::Null))?;
+        Ok(matches!(shown.answer, Answer::Value(_)).into())
+    }),
+    function!(Reporting, "state.id_exists", "Whether the named SLS files have all these IDs.", (ids: CommaList, mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
+        showing(s, &run, |s| {
+            let states = load::verified(s, &run, &mods.0)?.into_low();
+            Ok(ids.0.iter().all(|id| states.iter().any(|low| low.id == *id)).into())
+        })
+    }),
+    function!(Host, "state.path_exists", "Whether a path exists, as `creates` judges it.", (path: PathBuf), |_| Ok(path.exists().into())),
+];
+
+const COMPILER_ERROR: i32 = 1;
+const STATE_FAILURE: i32 = 2;
+const PILLAR_FAILURE: i32 = 5;
+
+/// Errors that Salt returns as a list, which is printed under `Data failed to compile`.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", messages.join("\n"))]
+struct Rejection {
+    messages: Vec<String>,
+    retcode: i32,
+}
+
+impl From<&[Fault]> for Rejection {
+    fn from(faults: &[Fault]) -> Self {
+        Self {
+            messages: faults.iter().map(Fault::to_string).collect(),
+            retcode: COMPILER_ERROR,
+        }
+    }
+}
+
+fn applying(
+    outer: &Session,
+    run: &RunArguments,
+    body: impl FnOnce(&Session) -> Result<Execution>,
+) -> Result<Execution> {
+    let execution = session_for(outer, run).and_then(|session| body(&session));
+    execution.or_else(|error| rejected(error, Answer::NotRun))
+}
+
+/// To show states is only to look, whatever their templates call.
+fn showing(
+    outer: &Session,
+    run: &RunArguments,
+    body: impl FnOnce(&Session) -> Result<Value>,
+) -> Result<Execution> {
+    let shown = session_for(&outer.without_writes(), run).and_then(|session| body(&session));
+    shown
+        .map(Execution::from)
+        .or_else(|error| rejected(error, Answer::NotShown))
+}
+
+fn rejected(error: anyhow::Error, answer: fn(Vec<String>) -> Answer) -> Result<Execution> {
+    let Rejection { messages, retcode } = error.downcast()?;
+    Ok(Execution {
+        answer: answer(messages),
+        retcode,
+    })
+}
+
+/// Settles the run's mode and pillar before any state file is rendered, since Jinja can call
+/// functions that change qubes.
+fn session_for<'a>(outer: &Session<'a>, run: &RunArguments) -> Result<Session<'a>> {
+    let mut session = outer.clone();
+    if run.mode() == Some(Mode::Dry) {
+        session = session.dry();
+    }
+    if let Some(request) = run.pillar_request(session.config()) {
+        session = session.with_pillar(request);
+    }
+    let is_nested = session.context().is_nested();
+    if (is_nested && run.mode().is_some()) || !has_own_pillar(&session)? {
+        return Ok(session);
+    }
+    // Pillar is rendered on first use, but a broken one must stop a run before it has begun.
+    match session.pillar() {
+        Ok(pillar) if run.mode().is_none() && asks_for_dry_run(&pillar) => Ok(session.dry()),
+        Ok(_) => Ok(session),
+        Err(error) if is_nested => Err(error),
+        Err(error) => bail!(Rejection {
+            messages: vec![
+                "Pillar failed to render with the following messages:".to_owned(),
+                format!("{error:#}"),
+            ],
+            retcode: PILLAR_FAILURE
+        }),
+    }
+}
+
+/// Without a pillar top there are only the facts from qubesd, which is not asked unless need be.
+fn has_own_pillar(session: &Session) -> Result<bool> {
+    let PillarSource::Roots { roots, .. } = session.pillar_source() else {
+        return Ok(true);
+    };
+    for pillarenv in roots.environments() {
+        if roots.is_file(&pillarenv, "top.sls")? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
