@@ -13,6 +13,18 @@ pub const MAX_NOISE: usize = 64 << 10;
 /// The longest payload, and the size of a block of a file.
 pub const MAX_PAYLOAD: usize = 256 << 10;
 
+/// The most that one qube may add to its log in one run, in output, progress and standard error.
+pub const OUTPUT_BUDGET: usize = 32 << 20;
+
+/// What each line or event counts beyond its text: a log's time, label and newline, at most.
+pub const LINE_OVERHEAD: usize = 48;
+
+/// The most standard error that either qube may write in one run.
+pub const MAX_ERROR_OUTPUT: usize = 4 << 20;
+
+/// Begins a line of standard error that is for `-l debug` alone.
+pub const DEBUG_PREFIX: &str = "[DEBUG   ] ";
+
 /// The most relay bytes that a controller may send ahead of what its target has taken. dom0
 /// always has room for them, so a target that stops reading holds up no other frame.
 pub const RELAY_WINDOW: usize = 1 << 20;
@@ -20,7 +32,7 @@ pub const RELAY_WINDOW: usize = 1 << 20;
 #[derive(Clone, Copy, Debug)]
 #[repr(u8)]
 pub enum FrameKind {
-    /// Nothing: the agent has answered.
+    /// Nothing: the agent has answered. The controller goes on once dom0 has answered this.
     Ready = 1,
     /// Style `u8`, text.
     Line = 2,

@@ -1,6 +1,8 @@
 //! What dom0 says to a controller. The framing is that of `frames`; since a controller trusts
 //! dom0, payloads may be larger and structured.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use super::Task;
@@ -14,7 +16,8 @@ pub enum Order {
     Briefing,
     /// An [`Offer`]; always the second.
     Offer,
-    /// The block or digest that was asked for. A short block is a file's last.
+    /// The block or digest that was asked for. A short block is a file's last. An empty one
+    /// also answers the frame `Ready`.
     Answer,
     /// Why it cannot be had, as text.
     Refusal,
@@ -56,6 +59,8 @@ pub struct Briefing {
     pub is_direct: bool,
     /// It is to update the target, in place of the task.
     pub update: Option<UpdateOptions>,
+    /// The target has only just been started: how long the end of its boot is waited for.
+    pub boot_limit: Option<Duration>,
 }
 
 /// What `qubes-vm-update` is to do in a qube.

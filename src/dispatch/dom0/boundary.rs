@@ -5,11 +5,11 @@
 //! can go nowhere but into another qube's stream. `frames.rs` gives the grammar.
 
 use std::io;
-use std::process::Stdio;
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 
 use super::relay::widened;
 use crate::data::SafeText;
@@ -102,28 +102,44 @@ pub enum Breach {
     Malformed,
 }
 
-/// A `qrexec-client` and its three streams.
+/// A `qrexec-client`, or whatever else leads to another machine. It is killed when dropped.
+pub struct Peer(Child);
+
+impl Peer {
+    /// Nothing is inherited, so the other side never has the terminal.
+    pub fn start(mut command: Command) -> io::Result<Self> {
+        let piped = Stdio::piped;
+        let command = command.stdin(piped()).stdout(piped()).stderr(piped());
+        command.spawn().map(Self)
+    }
+}
+
+impl Drop for Peer {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// A peer and its three streams.
 pub(super) struct Connection {
-    pub process: Child,
+    pub process: Peer,
     pub input: ChildStdin,
     pub output: Untrusted<ChildStdout>,
     pub errors: Untrusted<ChildStderr>,
 }
 
 impl Connection {
-    /// Nothing is inherited, so the qube never has the terminal.
-    pub fn open(qrexec: std::process::Command) -> io::Result<Self> {
-        let mut command = tokio::process::Command::from(qrexec);
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut process = command.kill_on_drop(true).spawn()?;
-        let missing = || io::Error::other("a pipe is missing");
+    pub fn open(mut process: Peer) -> io::Result<Self> {
+        let child = &mut process.0;
+        let pipes = (child.stdin.take(), child.stdout.take(), child.stderr.take());
+        let (Some(input), Some(output), Some(errors)) = pipes else {
+            return Err(io::Error::other("a pipe is missing"));
+        };
         Ok(Self {
-            input: widened(process.stdin.take().ok_or_else(missing)?),
-            output: Untrusted::new(widened(process.stdout.take().ok_or_else(missing)?)),
-            errors: Untrusted::new(process.stderr.take().ok_or_else(missing)?),
+            input: ChildStdin::from_std(widened(input))?,
+            output: Untrusted::new(ChildStdout::from_std(widened(output))?),
+            errors: Untrusted::new(ChildStderr::from_std(errors)?),
             process,
         })
     }

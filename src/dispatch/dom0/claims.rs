@@ -25,11 +25,13 @@ pub enum ClaimRecord {
     Started {
         /// Tells this boot from a later one by the user. Unknown until the qube is up.
         xid: Option<String>,
-        /// With `--rollback`, the root volume's revisions before the start.
+        /// The root volume's revisions, until the run knows that its work there is to stay.
         revisions: Option<Vec<String>>,
     },
     /// A preloaded disposable, whose name does not show that it is ours.
     Preloaded { uuid: Option<String> },
+    /// dom0, which this process is changing.
+    Held { pid: i32 },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,9 +70,12 @@ impl Claim {
 
     /// One that we cannot read counts as none: guessing could shut down a qube in use.
     pub fn record(&self) -> Option<ClaimRecord> {
-        let bytes = self.directory.read(&self.record_name()).ok()?;
-        let stored: Versioned = serde_json::from_slice(&bytes).ok()?;
-        (stored.version == RECORD_VERSION).then_some(stored.record)
+        read_record(&self.directory, &self.qube)
+    }
+
+    /// The record of a claim that another process may hold.
+    pub fn record_of(qube: &str) -> Option<ClaimRecord> {
+        read_record(&SharedDirectory::open(DIRECTORY).ok()?, qube)
     }
 
     pub fn set_record(&self, record: &ClaimRecord) -> Result<()> {
@@ -110,6 +115,12 @@ pub fn claimed_qubes() -> Vec<String> {
     qubes.sort();
     qubes.dedup();
     qubes
+}
+
+fn read_record(directory: &SharedDirectory, qube: &str) -> Option<ClaimRecord> {
+    let bytes = directory.read(&format!("{qube}.json")).ok()?;
+    let stored: Versioned = serde_json::from_slice(&bytes).ok()?;
+    (stored.version == RECORD_VERSION).then_some(stored.record)
 }
 
 fn lock(directory: &SharedDirectory, name: &str) -> io::Result<Option<File>> {

@@ -1,6 +1,5 @@
 //! dom0's exchange with one controller, from the push to the verdict.
 
-use std::cell::{Cell, RefCell};
 use std::future::pending;
 use std::pin::pin;
 use std::time::Duration;
@@ -13,73 +12,97 @@ use tokio::sync::mpsc::{self, Sender};
 use tokio::time::{sleep, timeout};
 
 use super::bootstrap::OwnBinary;
-use super::boundary::{Connection, ControllerVerdict, Frame, Untrusted};
+use super::boundary::{Connection, ControllerVerdict, Frame, Peer, Untrusted};
+use super::course::Course;
 use super::journal::Journal;
 use super::offer::{FileInTransit, OfferedRoots};
 use super::relay::{self, FromTarget};
 use super::watchdog::{self, Patience};
-use super::{Ending, Event, Failure, QubeWarning, SafeText};
+use super::{Ending, Event, Failure, QubeWarning, interrupt};
 use crate::dispatch::Phase;
-use crate::dispatch::frames::RELAY_WINDOW;
+use crate::dispatch::frames::{DEBUG_PREFIX, MAX_ERROR_OUTPUT, RELAY_WINDOW};
 use crate::dispatch::orders::Order;
-use crate::engine::Status;
-use crate::qubes::{Admin, qrexec};
-
-/// The most standard error that either qube may write in one run.
-const MAX_ERROR_OUTPUT: usize = 4 << 20;
-
-/// Far above what the engine lets runs nest.
-const MAX_NESTED_STATES: usize = 256;
+use crate::qubes::Admin;
 
 /// How long the last words on standard error are waited for.
 const GRACE: Duration = Duration::from_millis(500);
 
-pub struct Conversation<'a> {
-    pub admin: &'a Admin,
-    pub journal: &'a Journal<'a>,
-    pub patience: Patience,
-    pub binary: &'a OwnBinary,
-    pub briefing: &'a [u8],
-    pub offered: &'a OfferedRoots,
-    pub target: &'a str,
-    /// `None` puts the controller in the target.
-    pub disposable: Option<&'a str>,
-    /// The deadline for the handshake, and for a pause.
-    pub silence_limit: Duration,
-    /// Render for states, apply for other functions.
-    pub first_phase: Phase,
+/// A process whose streams lead to a controller or to an agent.
+pub struct Link<'a> {
+    pub peer: Peer,
+    /// To be pushed, if what is at the other end is still a shell.
+    pub binary: Option<&'a OwnBinary>,
+    /// The machine at the other end.
+    pub name: String,
+    /// What its standard error is logged under.
+    pub error_label: &'static str,
 }
 
-/// What the frames so far have said.
-#[derive(Default)]
-struct Course {
-    is_ready: Cell<bool>,
-    /// Numbers and IDs, the outermost first: a state may hold a run of its own.
-    running_states: RefCell<Vec<(u32, SafeText)>>,
-    has_last_state_failed: Cell<bool>,
-    last_error_line: RefCell<Option<SafeText>>,
+pub struct Links<'a> {
+    pub controller: Link<'a>,
+    /// `None` if the controller is in the target.
+    pub target: Option<Link<'a>>,
+    /// The deadline for the handshake, and for a pause.
+    pub silence_limit: Duration,
+    /// What sets that deadline, for the message.
+    pub silence_setting: &'static str,
+    /// If the machines are qubes, which can be paused.
+    pub qubesd: Option<&'a Admin>,
+}
+
+/// How far a conversation got.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reached {
+    /// Nothing has run in the target.
+    Nothing,
+    /// Something may still be running there.
+    Midway,
+    Verdict,
+}
+
+pub struct Conversation<'a> {
+    pub journal: &'a Journal<'a>,
+    pub patience: Patience,
+    pub briefing: &'a [u8],
+    pub offered: &'a OfferedRoots,
+    /// Render for states, apply for other functions.
+    pub first_phase: Phase,
+    pub is_update: bool,
 }
 
 enum Stop {
     Verdict(ControllerVerdict),
     ControllerLost(anyhow::Error),
     GaveUp(anyhow::Error),
+    Cancelled,
 }
 
 impl Conversation<'_> {
-    pub fn hold(&self) -> Result<Ending> {
+    pub fn hold(&self, links: Links) -> Result<(Ending, Reached)> {
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
         let course = Course::default();
-        let stop = runtime.block_on(self.converse(&course));
+        let stop = runtime.block_on(self.converse(links, &course));
         // A question to a hung qubesd must not hold up the verdict.
         runtime.shutdown_background();
-        let mut failure = match stop? {
-            Stop::Verdict(ControllerVerdict::NothingToDo) => return Ok(Ending::NOTHING_TO_DO),
+        let stop = stop?;
+        let reached = match &stop {
+            _ if !course.is_ready.get() => Reached::Nothing,
+            Stop::Verdict(ControllerVerdict::LostTarget(_)) => Reached::Midway,
+            Stop::Verdict(_) => Reached::Verdict,
+            _ => Reached::Midway,
+        };
+        Ok((self.ending(stop, &course), reached))
+    }
+
+    fn ending(&self, stop: Stop, course: &Course) -> Ending {
+        let mut failure = match stop {
+            Stop::Cancelled => return Ending::Cancelled,
+            Stop::Verdict(ControllerVerdict::NothingToDo) => return Ending::NOTHING_TO_DO,
             Stop::Verdict(ControllerVerdict::Succeeded { changed }) => {
                 self.journal.set_changed(changed);
-                return Ok(Ending::Succeeded);
+                return Ending::Succeeded;
             }
             Stop::Verdict(ControllerVerdict::Failed {
                 changed,
@@ -101,17 +124,31 @@ impl Conversation<'_> {
             Stop::ControllerLost(cause) | Stop::GaveUp(cause) => self.journal.failure(cause),
         };
         if !failure.is_of_task {
-            failure.cause.extend(course.last_error_line.take());
+            failure.cause.extend(course.take_last_complaint());
         }
-        Ok(failure.into())
+        failure.into()
     }
 
-    async fn converse(&self, course: &Course) -> Result<Stop> {
-        let connect =
-            |qube| Connection::open(qrexec::root_shell(qube)).context("cannot start qrexec-client");
-        let controller_qube = self.disposable.unwrap_or(self.target);
-        let controller = connect(controller_qube)?;
-        let target = self.disposable.map(|_| connect(self.target)).transpose()?;
+    async fn converse(&self, links: Links<'_>, course: &Course) -> Result<Stop> {
+        let Links {
+            controller: link,
+            target,
+            silence_limit,
+            silence_setting,
+            qubesd,
+        } = links;
+        let machines = Vec::from_iter(
+            [&link]
+                .into_iter()
+                .chain(&target)
+                .map(|link| link.name.clone()),
+        );
+        let has_agent = target.is_some();
+        let controller = Connection::open(link.peer)?;
+        let target = match target {
+            Some(link) => Some((Connection::open(link.peer)?, link.binary, link.error_label)),
+            None => None,
+        };
 
         let (answers, unsent_answers) = mpsc::channel(2);
         let (news, unsent_news) = mpsc::channel(4);
@@ -122,27 +159,35 @@ impl Conversation<'_> {
             (Order::Offer, self.offered.encoded()),
         ];
 
-        let controller_label = if self.disposable.is_some() {
-            "disposable: "
-        } else {
-            "stderr: "
-        };
         let mut streams = Finishing::new(async {
-            let controller_errors = self.log_errors(controller.errors, controller_label, course);
             tokio::try_join!(
-                controller_errors,
+                self.log_errors(controller.errors, link.error_label, course),
                 self.relay(target, queued_for_target, &taken_by_target, news, course)
             )
             .map(drop)
         });
-        let qubes = [controller_qube, self.target];
-        let mut give_up = pin!(self.give_up(&qubes, course));
-
+        let no_handshake = async {
+            sleep(silence_limit).await;
+            if course.is_ready.get() {
+                pending::<()>().await;
+            }
+            format!(
+                "no answer within {silence_setting} of {} s",
+                silence_limit.as_secs()
+            )
+        };
+        let mut give_up = pin!(async {
+            tokio::select! {
+                reason = no_handshake => reason,
+                reason = self.patience.exhausted() => reason,
+                reason = watchdog::stays_paused(qubesd, &machines, silence_limit) => reason,
+            }
+        });
         let feeding = async {
             // A failed write shows as the end of the frames.
             let _ = relay::feed_controller(
                 controller.input,
-                self.binary,
+                link.binary,
                 opening,
                 unsent_answers,
                 unsent_news,
@@ -154,19 +199,17 @@ impl Conversation<'_> {
         let stop = tokio::select! {
             verdict = self.read_frames(controller.output, answers, for_target, course) => match verdict {
                 Ok(verdict) => Stop::Verdict(verdict),
-                Err(breach) => Stop::ControllerLost(breach.context(format!("lost the controller in {controller_qube}"))),
+                Err(breach) => Stop::ControllerLost(breach.context(format!("lost the controller in {}", link.name))),
             },
             error = streams.failure() => return Ok(Stop::GaveUp(error)),
             reason = &mut give_up => return Ok(Stop::GaveUp(anyhow!(reason))),
+            () = watchdog::until(|| self.is_called_off(course)) => return Ok(Stop::Cancelled),
             never = feeding => never,
         };
 
-        // Both inputs are closed now. An agent finishes its state before it notices, and
-        // shutting its qube down before that could cut dpkg short.
-        if matches!(stop, Stop::ControllerLost(_))
-            && course.is_ready.get()
-            && self.disposable.is_some()
-        {
+        // Both inputs are closed now. An agent finishes its state before it notices, and then
+        // closes its own streams.
+        if matches!(stop, Stop::ControllerLost(_)) && course.is_ready.get() && has_agent {
             tokio::select! {
                 () = streams.end() => {}
                 _ = give_up => {}
@@ -178,32 +221,35 @@ impl Conversation<'_> {
         Ok(stop)
     }
 
+    /// One interrupt is enough for a refresh, which changes no package and can hang for long.
+    fn is_called_off(&self, course: &Course) -> bool {
+        let is_refresh = |(_, id): (u32, super::SafeText)| id.as_str() == Phase::Refresh.name();
+        self.is_update
+            && interrupt::is_cancelled()
+            && course.running_state().is_some_and(is_refresh)
+    }
+
     /// Returns when the target has closed its streams.
     async fn relay(
         &self,
-        target: Option<Connection>,
+        target: Option<(Connection, Option<&OwnBinary>, &'static str)>,
         queue: DuplexStream,
         taken: &Semaphore,
         news: Sender<FromTarget>,
         course: &Course,
     ) -> Result<()> {
-        let Some(Connection {
-            process: _process,
-            input,
-            output,
-            errors,
-        }) = target
-        else {
+        let Some((target, binary, error_label)) = target else {
             return Ok(());
         };
+        let _process = target.process;
         let passing = async {
             tokio::join!(
-                relay::feed_target(input, self.binary, queue, taken, &news),
-                relay::drain_target(output, &news)
+                relay::feed_target(target.input, binary, queue, taken, &news),
+                relay::drain_target(target.output, &news)
             );
             Ok(())
         };
-        tokio::try_join!(passing, self.log_errors(errors, "stderr: ", course)).map(drop)
+        tokio::try_join!(passing, self.log_errors(target.errors, error_label, course)).map(drop)
     }
 
     async fn log_errors(
@@ -221,28 +267,14 @@ impl Conversation<'_> {
                     MAX_ERROR_OUTPUT >> 20
                 );
             }
+            if let Some(text) = line.as_str().strip_prefix(DEBUG_PREFIX) {
+                self.journal.debug(text);
+                continue;
+            }
             self.journal.error_output(label, &line)?;
-            course.last_error_line.replace(Some(line));
+            course.hear_complaint(&line);
         }
         Ok(())
-    }
-
-    async fn give_up(&self, qubes: &[&str], course: &Course) -> String {
-        let no_handshake = async {
-            sleep(self.silence_limit).await;
-            if course.is_ready.get() {
-                pending::<()>().await;
-            }
-            format!(
-                "no answer within the qube's qrexec_timeout of {} s",
-                self.silence_limit.as_secs()
-            )
-        };
-        tokio::select! {
-            reason = no_handshake => reason,
-            reason = self.patience.exhausted() => reason,
-            reason = watchdog::stays_paused(self.admin, qubes, self.silence_limit) => reason,
-        }
     }
 
     async fn read_frames(
@@ -270,7 +302,9 @@ impl Conversation<'_> {
                 }
                 Frame::Verdict(verdict) => return course.check(verdict),
                 Frame::Ready if !course.is_ready.replace(true) => {
-                    self.journal.enter(self.first_phase)
+                    self.journal.enter(self.first_phase);
+                    // It waits for this, so nothing runs unless we know that it may have.
+                    drop(answers.send(Ok(Vec::new())).await);
                 }
                 // A user's own modules are fetched first, since the agent is greeted with them.
                 Frame::WantBlock { number, offset } => {
@@ -296,18 +330,13 @@ impl Conversation<'_> {
                         total,
                         id: &id,
                     });
-                    let mut running = course.running_states.borrow_mut();
-                    if running.len() == MAX_NESTED_STATES {
-                        bail!("it began over {MAX_NESTED_STATES} states at once");
-                    }
-                    running.push((number, id));
+                    course.start_state(number, id)?;
                 }
                 Frame::Warning { number, text } => {
                     self.journal
                         .charge(text.iter().map(|line| line.as_str().len() + 1).sum())?;
-                    let running = course.running_states.borrow();
-                    let state = running.last().filter(|(last, _)| *last == number);
-                    let state = state.map(|(_, id)| id.clone());
+                    let running = course.running_state();
+                    let state = running.and_then(|(running, id)| (running == number).then_some(id));
                     self.journal.warn(QubeWarning { state, text });
                 }
                 Frame::StateFinished {
@@ -316,11 +345,7 @@ impl Conversation<'_> {
                     changed,
                     took,
                 } => {
-                    let innermost = course.running_states.borrow_mut().pop();
-                    let (_, id) = &innermost
-                        .filter(|(started, _)| *started == number)
-                        .context("it finished a state that it had not started")?;
-                    course.has_last_state_failed.set(status == Status::Failed);
+                    let id = &course.finish_state(number, status)?;
                     self.journal.charge(id.as_str().len())?;
                     self.journal.tell(&Event::StateFinished {
                         number,
@@ -332,22 +357,6 @@ impl Conversation<'_> {
                 }
             }
         }
-    }
-}
-
-impl Course {
-    /// A failure is always believed. A success must fit what came before; a failed state can be
-    /// made good only by a later one, through `onfail`.
-    fn check(&self, verdict: ControllerVerdict) -> Result<ControllerVerdict> {
-        let is_complete = self.is_ready.get() && self.running_states.borrow().is_empty();
-        if matches!(
-            verdict,
-            ControllerVerdict::Failed { .. } | ControllerVerdict::LostTarget(_)
-        ) || (is_complete && !self.has_last_state_failed.get())
-        {
-            return Ok(verdict);
-        }
-        bail!("it claimed a success that contradicts its own progress")
     }
 }
 

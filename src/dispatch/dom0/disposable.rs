@@ -5,10 +5,27 @@ use std::hash::{BuildHasher, RandomState};
 use anyhow::{Context, Result, bail};
 
 use super::claims::{Claim, ClaimRecord};
+use super::log::LOG_DIRECTORY;
+use super::power::power_permit;
+use super::shared_directory::SharedDirectory;
 use crate::qubes::{Admin, AdminError};
 
 const PREFIX: &str = "disp-mgmt-";
 const SUFFIX_DIGITS: usize = 8;
+
+/// What Qubes, Xen and libvirt write for each qube and never remove: a directory, and the text
+/// before and after the qube's name. Our names are random, so these would pile up.
+const LOGS: [(&str, &str, &str); 9] = [
+    (LOG_DIRECTORY, "qrexec.", ".log"),
+    (LOG_DIRECTORY, "qrexec.", ".log.old"),
+    (LOG_DIRECTORY, "qubesdb.", ".log"),
+    (LOG_DIRECTORY, "guid.", ".log"),
+    (LOG_DIRECTORY, "guid.", ".log.old"),
+    (LOG_DIRECTORY, "vm-", ".log"),
+    ("/var/log/xen/console", "guest-", ".log"),
+    ("/var/log/xen/console", "guest-", "-dm.log"),
+    ("/var/log/libvirt/libxl", "", ".log"),
+];
 
 /// Exists from before the qube does, so that whatever half of it was made can be removed.
 pub struct Disposable {
@@ -43,7 +60,7 @@ impl Disposable {
     }
 
     fn take_preloaded(admin: &Admin, template: &str) -> Result<Self> {
-        let name = admin.create_disposable(crate::system::Permit::unconverted(), template)?;
+        let name = admin.create_disposable(power_permit(), template)?;
         let adopt = || {
             let claim =
                 Claim::try_take(&name)?.with_context(|| format!("another run has {name}"))?;
@@ -65,29 +82,13 @@ impl Disposable {
         let name = self.name();
         if let Some(template) = &self.to_create_from {
             let label = admin.property(template, "label")?.value;
-            admin.create(
-                crate::system::Permit::unconverted(),
-                "DispVM",
-                name,
-                &label,
-                Some(template),
-            )?;
-            admin.set_property(
-                crate::system::Permit::unconverted(),
-                name,
-                "auto_cleanup",
-                "True",
-            )?;
-            admin.set_feature(crate::system::Permit::unconverted(), name, "gui", "")?;
+            admin.create(power_permit(), "DispVM", name, &label, Some(template))?;
+            admin.set_property(power_permit(), name, "auto_cleanup", "True")?;
+            admin.set_feature(power_permit(), name, "gui", "")?;
         }
-        admin.set_feature(crate::system::Permit::unconverted(), name, "internal", "1")?;
-        admin.set_property(crate::system::Permit::unconverted(), name, "netvm", "")?;
-        admin.set_property(
-            crate::system::Permit::unconverted(),
-            name,
-            "default_dispvm",
-            "",
-        )?;
+        admin.set_feature(power_permit(), name, "internal", "1")?;
+        admin.set_property(power_permit(), name, "netvm", "")?;
+        admin.set_property(power_permit(), name, "default_dispvm", "")?;
         Ok(())
     }
 
@@ -112,16 +113,37 @@ pub fn remove(admin: &Admin, name: &str) -> Result<(), AdminError> {
         // A start that a killed run asked for has gone through meanwhile.
         Err(error) if error.is("QubesVMNotHaltedError") => kill_or_remove(admin, name),
         removed => removed,
+    }?;
+    remove_logs(name);
+    Ok(())
+}
+
+pub fn remove_logs(name: &str) {
+    for (directory, before, after) in LOGS {
+        if let Ok(directory) = SharedDirectory::open(directory) {
+            directory.remove(&format!("{before}{name}{after}"));
+        }
     }
+}
+
+/// Disposables of ours, live or long gone, that have a log.
+pub fn with_logs() -> Vec<String> {
+    let (directory, before, after) = LOGS[0];
+    let files = SharedDirectory::open(directory).and_then(|directory| directory.names());
+    (files.unwrap_or_default().iter())
+        .filter_map(|file| file.strip_prefix(before)?.strip_suffix(after))
+        .filter(|name| is_our_name(name))
+        .map(str::to_owned)
+        .collect()
 }
 
 fn kill_or_remove(admin: &Admin, name: &str) -> Result<(), AdminError> {
     // Killing removes one that was started. One that never was needs Remove.
-    let killed = admin.kill(crate::system::Permit::unconverted(), name);
+    let killed = admin.kill(power_permit(), name);
     if admin.qube(name)?.is_none() {
         return Ok(());
     }
-    match admin.remove(crate::system::Permit::unconverted(), name) {
+    match admin.remove(power_permit(), name) {
         Err(error) if !error.is_no_such_qube() => Err(killed.err().unwrap_or(error)),
         _ => Ok(()),
     }

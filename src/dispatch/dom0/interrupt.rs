@@ -1,5 +1,5 @@
-//! Signals. The first SIGINT starts nothing new. A second, or SIGTERM or SIGHUP, aborts the
-//! running qubes and still cleans up. One more ends the process, and the next run cleans up.
+//! Signals. The first SIGINT, or a closed terminal, starts nothing new. A second SIGINT, or
+//! SIGTERM, aborts the running qubes and still cleans up. One more ends the process.
 
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::thread;
@@ -20,17 +20,21 @@ static HAS_QUBES_TO_RESTORE: AtomicBool = AtomicBool::new(false);
 
 /// `announce` tells the user what a signal has set off.
 pub fn listen(announce: fn(&str)) -> Result<()> {
-    let mut signals =
-        Signals::new([SIGINT, SIGTERM, SIGHUP]).context("cannot listen for signals")?;
+    // As under `nohup`: whoever started us has asked that these have no effect.
+    let heeded = [SIGINT, SIGTERM, SIGHUP]
+        .into_iter()
+        .filter(|signal| !is_ignored(*signal));
+    let mut signals = Signals::new(heeded).context("cannot listen for signals")?;
     shield::raise();
     thread::spawn(move || {
         for signal in signals.forever() {
-            let least = if signal == SIGINT {
-                CANCELLING
-            } else {
-                ABORTING
+            let before = LEVEL.load(Ordering::SeqCst);
+            let level = match signal {
+                // A terminal and its shell may each send one.
+                SIGHUP if before >= CANCELLING => continue,
+                SIGTERM => (before + 1).max(ABORTING),
+                _ => before + 1,
             };
-            let level = (LEVEL.load(Ordering::SeqCst) + 1).max(least);
             LEVEL.store(level, Ordering::SeqCst);
             if level >= ABORTING {
                 shield::terminate_running();
@@ -50,6 +54,13 @@ pub fn listen(announce: fn(&str)) -> Result<()> {
         }
     });
     Ok(())
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
+        .is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
 /// From here on an abort has something to clean up.

@@ -1,70 +1,205 @@
-//! Configuring one qube, from the top check to the removal of its disposable.
+//! One task on one machine: prepare, acquire the machine, connect, converse, release.
+//!
+//! What kind of machine it is lies behind [`JobTarget`]; `target.rs` has the qube.
 
-use std::thread;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 
-use super::claims::Claim;
-use super::conversation::Conversation;
-use super::disposable::Disposable;
+use super::bootstrap::OwnBinary;
+use super::conversation::{Conversation, Links, Reached};
 use super::journal::Journal;
-use super::leftovers::Undone;
-use super::preparation::{self, Prepared};
-use super::target::{self, Restored};
+use super::local::Tree;
+use super::offer::OfferedRoots;
+use super::preparation::Prepared;
+use super::started::StartedQubes;
 use super::watchdog::Patience;
-use super::{Ending, Failure, QubeReport, Route, Run, SafeText, interrupt, leftovers, update};
-use crate::dispatch::Phase;
+use super::{Ending, Event, Failure, QubeReport, Reporter, SafeText, interrupt, leftovers, update};
 use crate::dispatch::orders::{Briefing, Dossier};
-use crate::qubes::{Admin, Qube};
+use crate::dispatch::{Phase, Task, UpdateOptions};
+use crate::qubes::Qube;
 
-const CLAIM_POLL: Duration = Duration::from_millis(50);
-
-struct Job<'a> {
-    run: &'a Run<'a>,
-    qube: &'a Qube,
-    journal: &'a Journal<'a>,
-    patience: Patience,
-    /// Gives up when `patience` does. Cleaning up uses the tree's, which does not.
-    admin: Admin,
+/// Where the controller runs, and what it is given.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Route {
+    Disposable,
+    /// In the target, which can then read every file in the state roots.
+    Direct,
+    /// In the target, with no file and no pillar.
+    Update(UpdateOptions),
 }
 
-pub fn configure(run: &Run, qube: &Qube) -> QubeReport {
-    let (log_prefix, exit_code_of): (_, fn(&Ending) -> u8) = match run.options.route {
-        Route::Update(_) => ("update", update::exit_code),
-        Route::Disposable | Route::Direct => ("mgmt", Ending::exit_code),
-    };
-    let journal = Journal::begin(
-        &qube.name,
-        format!("{log_prefix}-{}.log", qube.name),
-        run.reporter,
-    );
-    let patience = Patience::new(run.options.timeout);
-    let admin = run
-        .tree
-        .admin
-        .giving_up_when(move || patience.is_exhausted());
-    let job = Job {
-        run,
-        qube,
-        journal: &journal,
-        patience,
-        admin,
-    };
-    let ending = job
-        .attempt()
-        .unwrap_or_else(|error| journal.failure(error).into());
-    if matches!(ending, Ending::Failed(_)) {
-        // The failure is on the screen too, so it is not lost with the log.
-        let _ = journal.open_log(&run.options.command_line);
+impl Route {
+    pub(super) fn update(self) -> Option<UpdateOptions> {
+        match self {
+            Self::Update(options) => Some(options),
+            Self::Disposable | Self::Direct => None,
+        }
     }
-    let exit_code = exit_code_of(&ending);
-    journal.finish(ending, exit_code)
+}
+
+#[derive(Clone, Debug)]
+pub struct JobOptions {
+    pub route: Route,
+    pub skip_top_check: bool,
+    /// For each job by itself.
+    pub timeout: Option<Duration>,
+    /// A plain failure puts a template's root back too.
+    pub rollback: bool,
+    /// A qube that we started and that failed stays up.
+    pub keep_running: bool,
+    /// For the logs, which quote it without its secrets.
+    pub command_line: String,
+}
+
+/// A machine that a job can be run on.
+pub trait JobTarget: Sync {
+    fn name(&self) -> &str;
+
+    /// Whether it has a log in `/var/log/qubes`.
+    fn has_log(&self) -> bool;
+
+    /// What can be settled without the machine.
+    fn prepare(&self, job: &Job) -> Result<Prepared>;
+
+    fn lease<'a>(&'a self, job: &'a Job<'a>) -> Box<dyn Lease + 'a>;
+}
+
+/// One job's hold on its machine.
+pub trait Lease {
+    /// Makes the machine ready for a connection. `Some` ends the job here.
+    fn acquire(&mut self) -> Result<Option<Ending>>;
+
+    /// Tells the controller about this machine, and opens the streams.
+    fn connect(&mut self, briefing: &mut Briefing) -> Result<Links<'_>>;
+
+    /// Undoes whatever was done, however far that got. It may add failures.
+    fn release(self: Box<Self>, ending: &mut Ending, reached: Reached);
+}
+
+/// What the jobs of one command, or of one step, share.
+pub struct Jobs<'a> {
+    tree: Tree,
+    options: JobOptions,
+    reporter: &'a dyn Reporter,
+    binary: OnceLock<Result<OwnBinary>>,
+    /// By the `saltenv` that a task asks for.
+    offers: Mutex<HashMap<Option<String>, Arc<OfferedRoots>>>,
+    started: StartedQubes,
+}
+
+/// A job under way.
+pub struct Job<'a> {
+    jobs: &'a Jobs<'a>,
+    pub task: &'a Task,
+    pub journal: &'a Journal<'a>,
+    pub patience: Patience,
+}
+
+impl<'a> Jobs<'a> {
+    pub fn new(tree: &Tree, options: &JobOptions, reporter: &'a dyn Reporter) -> Self {
+        interrupt::begin_qubes();
+        let mut tree = tree.remembering_tops();
+        if let Some(timeout) = options.timeout {
+            // Cleaning up outlasts the timeout, but no single call of it does.
+            tree.admin = tree.admin.waiting_at_most(timeout);
+        }
+        Self {
+            tree,
+            options: options.clone(),
+            reporter,
+            binary: OnceLock::new(),
+            offers: Mutex::default(),
+            started: StartedQubes::default(),
+        }
+    }
+
+    pub fn tree(&self) -> &Tree {
+        &self.tree
+    }
+
+    /// Before the first job: deals with what killed runs have left.
+    pub fn sweep(&self, qubes: &[Qube], is_dry_run: bool) {
+        leftovers::sweep(&self.tree.admin, qubes, is_dry_run, |qube, text| {
+            self.note(qube, text)
+        });
+    }
+
+    /// After the last job: shuts down what had to stay up for other qubes.
+    pub fn finish(&self) {
+        self.started
+            .shut_down_all(&self.tree.admin, |qube, text| self.note(qube, text));
+    }
+
+    /// The caller hands the report to the reporter.
+    pub fn run(&self, target: &dyn JobTarget, task: &Task) -> QubeReport {
+        let (log_prefix, exit_code_of): (_, fn(&Ending) -> u8) = match self.options.route {
+            Route::Update(_) => ("update", update::exit_code),
+            Route::Disposable | Route::Direct => ("mgmt", Ending::exit_code),
+        };
+        let name = target.name();
+        let journal = Journal::begin(name, format!("{log_prefix}-{name}.log"), self.reporter);
+        let job = Job {
+            jobs: self,
+            task,
+            journal: &journal,
+            patience: Patience::new(self.options.timeout),
+        };
+        let ending = job
+            .attempt(target)
+            .unwrap_or_else(|error| journal.failure(error).into());
+        if matches!(ending, Ending::Failed(_)) && target.has_log() {
+            // The failure is on the screen too, so it is not lost with the log.
+            let _ = journal.open_log(&self.options.command_line);
+        }
+        let exit_code = exit_code_of(&ending);
+        journal.finish(ending, exit_code)
+    }
+
+    fn note(&self, qube: &str, text: &str) {
+        self.reporter.event(qube, &Event::Note(text));
+    }
+
+    /// Made when the first job needs it, so that skipping costs nothing.
+    fn offer(&self, task: &Task) -> Result<Arc<OfferedRoots>> {
+        let saltenv = task.keyword_text("saltenv");
+        let mut offers = self.offers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(offered) = offers.get(&saltenv) {
+            return Ok(Arc::clone(offered));
+        }
+        let offered = Arc::new(match self.options.route {
+            Route::Update(_) => OfferedRoots::nothing()?,
+            Route::Disposable | Route::Direct => {
+                OfferedRoots::of(&self.tree.config, saltenv.clone())?
+            }
+        });
+        offers.insert(saltenv, Arc::clone(&offered));
+        Ok(offered)
+    }
 }
 
 impl Job<'_> {
-    fn attempt(&self) -> Result<Ending> {
-        let dossier = match self.prepare() {
+    pub fn tree(&self) -> &Tree {
+        &self.jobs.tree
+    }
+
+    pub fn options(&self) -> &JobOptions {
+        &self.jobs.options
+    }
+
+    pub fn binary(&self) -> Result<&OwnBinary> {
+        let binary = self.jobs.binary.get_or_init(OwnBinary::open);
+        binary.as_ref().map_err(|error| anyhow!("{error:#}"))
+    }
+
+    pub(super) fn started(&self) -> &StartedQubes {
+        &self.jobs.started
+    }
+
+    fn attempt(&self, target: &dyn JobTarget) -> Result<Ending> {
+        let dossier = match target.prepare(self) {
             Ok(Prepared::NeedsQube(dossier)) => dossier,
             Ok(Prepared::NothingToDo) => return Ok(Ending::NOTHING_TO_DO),
             Ok(Prepared::Answered(lines)) => {
@@ -76,201 +211,47 @@ impl Job<'_> {
             }
             Err(error) => return Ok(Failure::of_task(Phase::Render, error).into()),
         };
-        if let Some(obstacle) = target::obstacle(&self.admin, self.qube)? {
-            return Ok(Ending::Skipped(obstacle));
-        }
-        self.journal.open_log(&self.run.options.command_line)?;
-        let Some(claim) = self.claim_target()? else {
-            return Ok(Ending::Cancelled);
-        };
+        let offered = self.jobs.offer(self.task)?;
+        self.binary()?;
 
         // From here on there is something to undo, whatever happens.
-        let mut disposable = None;
-        let worked = self.work(&claim, &mut disposable, dossier);
-        let mut ending = worked.unwrap_or_else(|error| self.journal.failure(error).into());
-        if disposable.is_none() {
-            self.outwait_lost_controller(&ending);
-        }
-        self.clean_up(&claim, disposable, &mut ending);
+        let mut lease = target.lease(self);
+        let (mut ending, reached) = self
+            .work(target.name(), &mut *lease, dossier, &offered)
+            .unwrap_or_else(|error| (self.journal.failure(error).into(), Reached::Nothing));
+        lease.release(&mut ending, reached);
         Ok(ending)
-    }
-
-    fn prepare(&self) -> Result<Prepared> {
-        let Run {
-            tree,
-            task,
-            options,
-            ..
-        } = self.run;
-        if options.route.update().is_some() {
-            return Ok(Prepared::NeedsQube(Dossier::default()));
-        }
-        preparation::prepare(
-            tree,
-            task,
-            &self.qube.name,
-            !options.skip_top_check,
-            self.journal,
-        )
-    }
-
-    /// Waits for any other run on this qube, and for the state that a killed one left running.
-    /// `None` if the user interrupts that.
-    fn claim_target(&self) -> Result<Option<Claim>> {
-        loop {
-            if let Some(claim) = Claim::try_take(&self.qube.name)? {
-                match leftovers::undo(&self.admin, &claim)? {
-                    Undone::StillBusy => {}
-                    Undone::Nothing => return Ok(Some(claim)),
-                    Undone::Leftover(done) => {
-                        self.journal.note(done);
-                        return Ok(Some(claim));
-                    }
-                }
-            }
-            if self.journal.phase() != Phase::Wait {
-                self.journal.enter(Phase::Wait);
-                self.journal.note("waiting for another run on this qube");
-            }
-            if interrupt::is_cancelled() {
-                return Ok(None);
-            }
-            if let Some(reason) = self.patience.is_exhausted() {
-                return Err(anyhow!(reason).context("another run is configuring this qube"));
-            }
-            thread::sleep(CLAIM_POLL);
-        }
     }
 
     fn work(
         &self,
-        claim: &Claim,
-        disposable: &mut Option<Disposable>,
+        name: &str,
+        lease: &mut dyn Lease,
         dossier: Dossier,
-    ) -> Result<Ending> {
-        let Run {
-            tree,
-            task,
-            options,
-            ..
-        } = self.run;
-        let (admin, target) = (&self.admin, self.qube.name.as_str());
-        let shipment = self.run.shipment()?;
-        let silence_limit = Duration::from_secs(
-            admin
-                .property(target, "qrexec_timeout")?
-                .value
-                .parse()
-                .unwrap_or(60),
-        );
-
-        if options.route == Route::Disposable {
-            self.journal.enter(Phase::Create);
-            disposable
-                .insert(Disposable::reserve(admin, target)?)
-                .create(admin)?;
+        offered: &OfferedRoots,
+    ) -> Result<(Ending, Reached)> {
+        if let Some(ending) = lease.acquire()? {
+            return Ok((ending, Reached::Nothing));
         }
-        let disposable = disposable.as_ref().map(Disposable::name);
-
-        self.journal.enter(Phase::Boot);
-        let may_roll_back = options.rollback && self.qube.class == "TemplateVM";
-        let needs_start = target::plan_start(admin, claim, may_roll_back)?;
-        if may_roll_back && claim.record().is_none() {
-            self.journal
-                .note("it is already running, so --rollback cannot undo this run");
-        }
-        // qubesd carries on with a start that nobody waits for, and the qube would be left running.
-        let patient = &tree.admin;
-        let (disposable_up, target_up) = at_once(
-            || {
-                disposable.map_or(Ok(()), |name| {
-                    admin.start(crate::system::Permit::unconverted(), name)
-                })
-            },
-            || {
-                if needs_start {
-                    target::start(patient, claim)
-                } else {
-                    Ok(())
-                }
-            },
-        );
-        target_up?;
-        disposable_up.context("the management disposable did not start")?;
-
         self.journal.enter(Phase::Push);
-        let config = tree.config.for_qube(target);
-        let briefing = Briefing {
-            task: (*task).clone(),
-            config,
+        let route = self.options().route;
+        let mut briefing = Briefing {
+            task: self.task.clone(),
+            config: self.tree().config.for_qube(name),
             dossier,
-            is_direct: disposable.is_none(),
-            update: options.route.update(),
+            is_direct: route != Route::Disposable,
+            update: route.update(),
+            boot_limit: None,
         };
+        let links = lease.connect(&mut briefing)?;
         Conversation {
-            admin,
             journal: self.journal,
             patience: self.patience,
-            binary: &shipment.binary,
             briefing: &postcard::to_stdvec(&briefing)?,
-            offered: &shipment.offered,
-            target,
-            disposable,
-            silence_limit,
-            first_phase: task.first_phase(),
+            offered,
+            first_phase: self.task.first_phase(),
+            is_update: briefing.update.is_some(),
         }
-        .hold()
+        .hold(links)
     }
-
-    /// A controller in the target finishes its state when its stream is cut, and shutting the qube
-    /// down before that could cut dpkg short.
-    fn outwait_lost_controller(&self, ending: &Ending) {
-        let is_loss = |failure: &Failure| failure.phase == Phase::Apply && !failure.is_of_task;
-        if matches!(ending, Ending::Failed(failures) if failures.iter().any(is_loss)) {
-            while self.patience.is_exhausted().is_none() && leftovers::is_busy(&self.qube.name) {
-                thread::sleep(CLAIM_POLL);
-            }
-        }
-    }
-
-    fn clean_up(&self, claim: &Claim, disposable: Option<Disposable>, ending: &mut Ending) {
-        let admin = &self.run.tree.admin;
-        let has_failed = matches!(ending, Ending::Failed(_));
-        self.journal.enter(if claim.record().is_some() {
-            Phase::Shutdown
-        } else {
-            Phase::Remove
-        });
-        let (removed, restored) = at_once(
-            || disposable.map_or(Ok(()), |disposable| disposable.remove(admin)),
-            || target::restore(admin, claim, has_failed),
-        );
-        match restored {
-            Ok(Restored::AsItWas) => {}
-            Ok(Restored::RolledBack) => {
-                self.journal.set_changed(0);
-                self.journal
-                    .note("the root volume is back as it was before this run");
-            }
-            // The sweep at the end of the run tries again.
-            Ok(Restored::StillProvidesNetwork) => {}
-            Err(failure) => ending.add_failure(failure),
-        }
-        if let Err(error) = removed {
-            ending.add_failure(Failure::new(Phase::Remove, error));
-        }
-    }
-}
-
-fn at_once<A: Send, B>(aside: impl FnOnce() -> A + Send, here: impl FnOnce() -> B) -> (A, B) {
-    thread::scope(|scope| {
-        let aside = scope.spawn(aside);
-        let here = here();
-        (
-            aside
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            here,
-        )
-    })
 }

@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
-use super::log::{LINE_OVERHEAD, LOG_LIMIT, Log};
+use super::log::{Log, without_secrets};
 use super::warnings::Warnings;
 use super::{Ending, Event, Failure, QubeReport, QubeWarning, Reporter, SafeText};
 use crate::dispatch::Phase;
+use crate::dispatch::frames::{LINE_OVERHEAD, OUTPUT_BUDGET};
 use crate::output::Style;
 use crate::system::Mode;
 
@@ -38,13 +39,14 @@ impl<'a> Journal<'a> {
             report: RefCell::new(QubeReport::new(qube, Ending::Cancelled)),
             warnings: Warnings::default(),
             phase: Cell::new((Phase::Prepare, Instant::now())),
-            budget: Cell::new(LOG_LIMIT - RESERVE),
+            budget: Cell::new(OUTPUT_BUDGET - RESERVE),
         }
     }
 
     pub fn open_log(&self, command: &str) -> Result<()> {
         if self.log.borrow().is_none() {
             let mut log = Log::open(&self.log_name)?;
+            let command = without_secrets(command);
             log.write(
                 "calling ",
                 &SafeText::clean(format!("'{command:.4096}'...")),
@@ -91,7 +93,10 @@ impl<'a> Journal<'a> {
     /// Counts a line or an event of `length` bytes from a qube.
     pub fn charge(&self, length: usize) -> Result<()> {
         let Some(left) = self.budget.get().checked_sub(length + LINE_OVERHEAD) else {
-            bail!("the output is over the limit of {} MiB", LOG_LIMIT >> 20);
+            bail!(
+                "the output is over the limit of {} MiB",
+                OUTPUT_BUDGET >> 20
+            );
         };
         self.budget.set(left);
         Ok(())
@@ -112,12 +117,24 @@ impl<'a> Journal<'a> {
     pub fn error_output(&self, label: &'static str, text: &SafeText) -> Result<()> {
         self.charge(text.as_str().len())?;
         self.log(label, text);
+        self.debug(text.as_str());
         self.tell(&Event::ErrorOutput(text));
         Ok(())
     }
 
     pub fn set_mode(&self, mode: Mode) {
         self.report.borrow_mut().is_dry_run = mode == Mode::Dry;
+    }
+
+    /// What a controller or an agent did. It is for the terminal alone, since a tree can put
+    /// anything in it.
+    pub fn debug(&self, text: &str) {
+        tracing::debug!("{}: {text}", self.qube);
+    }
+
+    /// On this machine, whose pillar may have asked for one.
+    pub fn is_dry_run(&self) -> bool {
+        self.report.borrow().is_dry_run
     }
 
     pub fn set_changed(&self, changed: u32) {

@@ -1,48 +1,42 @@
-//! Undoing what a killed run left: its disposables, and the qubes that it started.
+//! What a killed run has left. Its disposables are removed. A qube that it started may have been
+//! used since, so the user is told what to run, and the qube is left as it is.
 
-use std::io::Write;
-use std::process::Stdio;
-use std::thread::sleep;
-use std::time::{Duration, Instant};
-
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use super::claims::{self, Claim, ClaimRecord};
-use super::disposable;
-use super::target::{self, Restored};
-use crate::dispatch::qube::BUSY_LOCK;
-use crate::qubes::{Admin, Power, Qube, qrexec};
+use super::probe::{self, AgentStatus};
+use super::{disposable, power, root_volume};
+use crate::qubes::{Admin, DOM0, Power, Qube};
 
-const PROBE_PATIENCE: Duration = Duration::from_secs(5);
-const BUSY: i32 = 75;
-
-pub enum Undone {
-    Nothing,
-    /// What was done about it.
-    Leftover(&'static str),
+pub enum Leftover {
+    None,
+    /// What was done about it, or what the user can do.
+    Found(String),
     /// An agent of the dead run is still in a state, so its record stays.
     StillBusy,
 }
 
 /// A live run holds the claims on its qubes, so they are never touched. `tell` gets a qube's
-/// name and what was done to it.
-pub fn sweep(admin: &Admin, qubes: &[Qube], tell: impl Fn(&str, &str)) {
+/// name and what there is to say about it.
+pub fn sweep(admin: &Admin, qubes: &[Qube], is_dry_run: bool, tell: impl Fn(&str, &str)) {
     let mut names = claims::claimed_qubes();
-    names.extend(
-        qubes
-            .iter()
-            .filter(|qube| is_named_as_ours(qube))
-            .map(|qube| qube.name.clone()),
-    );
+    let ours = qubes.iter().filter(|qube| is_named_as_ours(qube));
+    names.extend(ours.map(|qube| qube.name.clone()));
+    names.extend(disposable::with_logs());
+    names.retain(|name| name != DOM0);
     names.sort();
     names.dedup();
     for name in names {
-        match Claim::try_take(&name)
-            .and_then(|claim| claim.map_or(Ok(Undone::Nothing), |claim| undo(admin, &claim)))
-        {
-            Ok(Undone::Nothing) => {}
-            Ok(Undone::Leftover(done)) => tell(&name, done),
-            Ok(Undone::StillBusy) => tell(&name, "it is still finishing a state of an earlier run"),
+        let settled = Claim::try_take(&name).and_then(|claim| match claim {
+            Some(claim) => settle(admin, &claim, is_dry_run),
+            None => Ok(Leftover::None),
+        });
+        match settled {
+            Ok(Leftover::None) => {}
+            Ok(Leftover::Found(text)) => tell(&name, &text),
+            Ok(Leftover::StillBusy) => {
+                tell(&name, "it is still finishing a state of an earlier run")
+            }
             Err(error) => tell(
                 &name,
                 &format!("cannot clean up after an earlier run: {error:#}"),
@@ -56,88 +50,73 @@ fn is_named_as_ours(qube: &Qube) -> bool {
 }
 
 /// Also called for a target whose claim was waited for, since its holder may have been killed.
-pub fn undo(admin: &Admin, claim: &Claim) -> Result<Undone> {
-    let record = claim.record();
-    if record.is_none() && !disposable::is_our_name(claim.qube()) {
-        return Ok(Undone::Nothing);
+pub fn settle(admin: &Admin, claim: &Claim, is_dry_run: bool) -> Result<Leftover> {
+    let (name, record) = (claim.qube(), claim.record());
+    if record.is_none() && !disposable::is_our_name(name) {
+        return Ok(Leftover::None);
     }
     if matches!(record, Some(ClaimRecord::Started { xid: None, .. })) {
-        target::await_start(admin, claim.qube());
+        power::await_start(admin, name);
     }
-    let mut done = Undone::Nothing;
-    if let Some(qube) = admin.qube(claim.qube())? {
-        let was_preloaded =
-            matches!(&record, Some(ClaimRecord::Preloaded { uuid }) if *uuid == qube.uuid);
-        if let Some(ClaimRecord::Started { xid, revisions }) = &record {
-            let is_same_boot = match (qube.state, xid) {
-                // Only a rollback can be left to do, and it checks the revisions itself.
-                (Power::Halted, _) => revisions.is_some(),
-                (_, Some(xid)) => admin.property(&qube.name, "xid")?.value == *xid,
-                (_, None) => true,
-            };
-            if is_same_boot {
-                return restore(admin, claim, &qube);
-            }
-        } else if was_preloaded || is_named_as_ours(&qube) {
-            disposable::remove(admin, &qube.name)?;
-            done = Undone::Leftover("removed; an earlier run left it behind");
+    let leftover = match (admin.qube(name)?, record) {
+        (Some(qube), Some(ClaimRecord::Started { xid, revisions })) => {
+            advise(admin, &qube, xid, revisions.is_some())?
         }
-    }
-    claim.clear_record();
-    Ok(done)
-}
-
-fn restore(admin: &Admin, claim: &Claim, qube: &Qube) -> Result<Undone> {
-    if qube.state == Power::Running && is_busy(&qube.name) {
-        return Ok(Undone::StillBusy);
-    }
-    match target::restore(admin, claim, true) {
-        Ok(Restored::AsItWas) => Ok(Undone::Leftover(
-            "shut down, as it was before the run that started it",
-        )),
-        Ok(Restored::RolledBack) => Ok(Undone::Leftover(
-            "rolled back; an earlier run did not finish",
-        )),
-        Ok(Restored::StillProvidesNetwork) => {
-            // It is in real use now, and no longer ours to stop.
-            claim.clear_record();
-            Ok(Undone::Leftover(
-                "left running; it provides the network of running qubes",
-            ))
+        (Some(qube), Some(ClaimRecord::Preloaded { uuid })) if uuid == qube.uuid => {
+            remove(admin, name, is_dry_run)?
         }
-        Err(failure) => bail!(
-            failure
-                .cause
-                .iter()
-                .map(ToString::to_string)
-                .collect::<Vec<_>>()
-                .join(" ")
-        ),
-    }
-}
-
-/// Whether an agent is still at work. The exit code is the qube's word, but it decides nothing
-/// except that qube's own shutdown, and no byte from the qube is read.
-pub fn is_busy(qube: &str) -> bool {
-    let mut command = qrexec::root_shell(qube);
-    let Ok(mut probe) = command
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-    else {
-        return false;
+        (Some(qube), _) if is_named_as_ours(&qube) => remove(admin, name, is_dry_run)?,
+        (None, _) if disposable::is_our_name(name) && !is_dry_run => {
+            disposable::remove_logs(name);
+            Leftover::None
+        }
+        _ => Leftover::None,
     };
-    if let Some(mut shell) = probe.stdin.take() {
-        let _ = writeln!(
-            shell,
-            "exec flock --wait 1 --conflict-exit-code {BUSY} {BUSY_LOCK} true"
-        );
+    if !is_dry_run && !matches!(leftover, Leftover::StillBusy) {
+        claim.clear_record();
     }
-    let give_up = Instant::now() + PROBE_PATIENCE;
-    while matches!(probe.try_wait(), Ok(None)) && Instant::now() < give_up {
-        sleep(Duration::from_millis(10));
+    Ok(leftover)
+}
+
+fn remove(admin: &Admin, name: &str, is_dry_run: bool) -> Result<Leftover> {
+    let text = if is_dry_run {
+        "an earlier run left it behind; the next real run removes it"
+    } else {
+        disposable::remove(admin, name)?;
+        "removed; an earlier run left it behind"
+    };
+    Ok(Leftover::Found(text.to_owned()))
+}
+
+/// `was_changing_root`: the run died before it knew that its work in the root was to stay.
+fn advise(
+    admin: &Admin,
+    qube: &Qube,
+    xid: Option<String>,
+    was_changing_root: bool,
+) -> Result<Leftover> {
+    let (name, revert) = (&qube.name, root_volume::revert_command(&qube.name));
+    let is_same_boot =
+        qube.state != Power::Halted && (xid.is_none() || power::current_boot(admin, name)? == xid);
+    if !is_same_boot {
+        return Ok(if was_changing_root {
+            Leftover::Found(format!(
+                "a run was killed while it changed this qube's root, which is left as it is, since \
+                 it may have been used since; if it was not, {revert} undoes that run"
+            ))
+        } else {
+            Leftover::None
+        });
     }
-    let _ = probe.kill();
-    probe.wait().is_ok_and(|status| status.code() == Some(BUSY))
+    if qube.state == Power::Running && probe::ask(name) == Some(AgentStatus::Busy) {
+        return Ok(Leftover::StillBusy);
+    }
+    let mut text = format!(
+        "a run that was killed started it, and it may be in use by now; \
+         to shut it down, run `qvm-shutdown --wait {name}`"
+    );
+    if was_changing_root {
+        text += &format!(", and then {revert} to undo all that was done in its root");
+    }
+    Ok(Leftover::Found(text))
 }

@@ -1,24 +1,39 @@
 //! Where a qube's text is kept: its log, and its output until it can be printed in one piece.
 
+#![expect(clippy::disallowed_methods, reason = "these are our own logs")]
+
 use std::fs::{self, File, OpenOptions, Permissions};
 use std::io::{self, BufRead, BufReader, BufWriter, Seek, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use nix::unistd::{AccessFlags, access};
 use tempfile::SpooledTempFile;
 
 use super::SafeText;
+use crate::dispatch::frames::OUTPUT_BUDGET;
 use crate::output::Style;
 use crate::system::clock;
 
 pub const LOG_DIRECTORY: &str = "/var/log/qubes";
 
-/// The most that one qube may add to its log in one run. A longer log is first moved to `.old`.
-pub const LOG_LIMIT: usize = 32 << 20;
-
-/// What the time, the label and the newline add to a line, at most.
-pub const LINE_OVERHEAD: usize = 48;
+/// A command line as a log may quote it: without the values that are likely to be secrets.
+pub fn without_secrets(command_line: &str) -> String {
+    const SECRET_KEYS: [&str; 7] = [
+        "pillar", "contents", "stdin", "env", "pass", "secret", "token",
+    ];
+    let is_secret = |key: &str| {
+        key != "saltenv" && key != "pillarenv" && SECRET_KEYS.iter().any(|part| key.contains(part))
+    };
+    let words = shlex::split(command_line).unwrap_or_default();
+    let shown = words.iter().map(|word| match word.split_once('=') {
+        _ if word.trim_start().starts_with('{') => "{...}".to_owned(),
+        Some((key, _)) if is_secret(&key.to_lowercase()) => format!("{key}=..."),
+        _ => shlex::try_quote(word).unwrap_or_default().into_owned(),
+    });
+    shown.collect::<Vec<_>>().join(" ")
+}
 
 pub struct Log {
     path: PathBuf,
@@ -32,7 +47,7 @@ impl Log {
         let path = Path::new(LOG_DIRECTORY).join(name);
         let open = || -> io::Result<File> {
             fs::create_dir_all(LOG_DIRECTORY)?;
-            if fs::symlink_metadata(&path).is_ok_and(|old| old.len() > LOG_LIMIT as u64) {
+            if fs::symlink_metadata(&path).is_ok_and(|old| old.len() > OUTPUT_BUDGET as u64) {
                 fs::rename(&path, path.with_added_extension("old"))?;
             }
             let mut options = OpenOptions::new();
@@ -82,7 +97,10 @@ pub struct Transcript {
 impl Default for Transcript {
     fn default() -> Self {
         // Not /tmp, which is memory in dom0.
-        let spool = tempfile::spooled_tempfile_in(1 << 20, LOG_DIRECTORY);
+        let spool = match access(LOG_DIRECTORY, AccessFlags::W_OK) {
+            Ok(()) => tempfile::spooled_tempfile_in(1 << 20, LOG_DIRECTORY),
+            Err(_) => tempfile::spooled_tempfile(1 << 20),
+        };
         Self {
             spool: BufWriter::new(spool),
             is_empty: true,

@@ -1,6 +1,6 @@
 //! The orchestrator: the role that runs in dom0.
 //!
-//! `job` tells the story of one qube from top to bottom; start there.
+//! `job` tells the story of one machine from top to bottom; start there.
 
 #![forbid(unsafe_code)]
 
@@ -9,7 +9,9 @@ pub mod boundary;
 mod claims;
 mod concurrency;
 mod conversation;
+mod course;
 mod disposable;
+mod dom0_lock;
 pub mod interrupt;
 mod job;
 mod journal;
@@ -18,12 +20,17 @@ pub mod local;
 mod log;
 mod observer;
 mod offer;
+mod power;
 mod preparation;
+mod probe;
 mod relay;
 mod report;
+mod restoration;
+mod root_volume;
 mod run;
 mod selection;
 mod shared_directory;
+mod started;
 mod target;
 pub mod update;
 mod warnings;
@@ -31,8 +38,12 @@ mod watchdog;
 
 pub use crate::data::SafeText;
 pub use concurrency::Concurrency;
+pub use dom0_lock::Dom0Lock;
+pub use job::{JobOptions, JobTarget, Jobs, Route};
 pub use observer::Dom0Observer;
+pub use power::{power_permit, shut_down, shutdown_limit};
 pub use report::{Ending, Event, Failure, QubeReport, Reporter, RootNews};
-pub use run::{Route, Run, RunOptions};
+pub use run::{Run, RunOptions};
 pub use selection::{Selection, bases_of};
+pub use target::QubeTarget;
 pub use warnings::QubeWarning;

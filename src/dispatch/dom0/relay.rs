@@ -34,14 +34,16 @@ pub fn widened<Pipe: AsFd>(pipe: Pipe) -> Pipe {
 /// their own, so that a target's flood cannot keep dom0 from reading frames.
 pub async fn feed_controller(
     mut controller: ChildStdin,
-    binary: &OwnBinary,
+    binary: Option<&OwnBinary>,
     opening: [(Order, &[u8]); 2],
     mut answers: Receiver<anyhow::Result<Vec<u8>>>,
     mut from_target: Receiver<FromTarget>,
     taken_by_target: &Semaphore,
 ) -> io::Result<()> {
     let controller = &mut controller;
-    binary.push(Role::Controller, controller).await?;
+    if let Some(binary) = binary {
+        binary.push(Role::Controller, controller).await?;
+    }
     for (order, payload) in opening {
         send(controller, order, payload).await?;
     }
@@ -75,13 +77,15 @@ async fn send(controller: &mut ChildStdin, order: Order, payload: &[u8]) -> io::
 /// hold this up.
 pub async fn feed_target(
     mut target: ChildStdin,
-    binary: &OwnBinary,
+    binary: Option<&OwnBinary>,
     mut queue: DuplexStream,
     taken: &Semaphore,
     news: &Sender<FromTarget>,
 ) {
     let fed = async {
-        binary.push(Role::Agent, &mut target).await?;
+        if let Some(binary) = binary {
+            binary.push(Role::Agent, &mut target).await?;
+        }
         let mut block = vec![0; MAX_PAYLOAD];
         loop {
             let count = queue.read(&mut block).await?;

@@ -1,38 +1,18 @@
 //! One command on many qubes: templates first, a few at a time.
 
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 
-use super::bootstrap::OwnBinary;
 use super::local::Tree;
-use super::offer::OfferedRoots;
 use super::{
-    Concurrency, Ending, Event, QubeReport, Reporter, Selection, interrupt, job, leftovers,
+    Concurrency, Ending, Event, JobOptions, Jobs, QubeReport, QubeTarget, Reporter, Route,
+    Selection, interrupt,
 };
-use crate::dispatch::{STACK_SIZE, Task, UpdateOptions};
+use crate::dispatch::{STACK_SIZE, Task};
 use crate::qubes::Qube;
-
-/// Where the controller runs, and what it is given.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Route {
-    Disposable,
-    /// In the target, which can then read every file in the state roots.
-    Direct,
-    /// In the target, with no file and no pillar.
-    Update(UpdateOptions),
-}
-
-impl Route {
-    pub(super) fn update(self) -> Option<UpdateOptions> {
-        match self {
-            Self::Update(options) => Some(options),
-            Self::Disposable | Self::Direct => None,
-        }
-    }
-}
 
 pub struct RunOptions {
     pub route: Route,
@@ -45,17 +25,10 @@ pub struct RunOptions {
 }
 
 pub struct Run<'a> {
-    pub(super) tree: Tree,
-    pub(super) task: &'a Task,
-    pub(super) options: &'a RunOptions,
-    pub(super) reporter: &'a dyn Reporter,
-    shipment: OnceLock<Result<Shipment>>,
-}
-
-/// What every controller of a run gets.
-pub(super) struct Shipment {
-    pub binary: OwnBinary,
-    pub offered: OfferedRoots,
+    jobs: Jobs<'a>,
+    task: &'a Task,
+    options: &'a RunOptions,
+    reporter: &'a dyn Reporter,
 }
 
 impl<'a> Run<'a> {
@@ -65,33 +38,29 @@ impl<'a> Run<'a> {
         options: &'a RunOptions,
         reporter: &'a dyn Reporter,
     ) -> Self {
-        let mut tree = tree.remembering_tops();
-        if let Some(timeout) = options.timeout {
-            // Cleaning up outlasts the timeout, but no single call of it does.
-            tree.admin = tree.admin.waiting_at_most(timeout);
-        }
+        let job_options = JobOptions {
+            route: options.route,
+            skip_top_check: options.skip_top_check,
+            timeout: options.timeout,
+            rollback: options.rollback,
+            keep_running: false,
+            command_line: options.command_line.clone(),
+        };
         Self {
-            tree,
+            jobs: Jobs::new(tree, &job_options, reporter),
             task,
             options,
             reporter,
-            shipment: OnceLock::new(),
         }
     }
 
     /// Every selected qube gets a report. An `Err` means that none was touched.
     pub fn configure(&self, selection: &Selection) -> Result<()> {
-        interrupt::begin_qubes();
-        let admin = &self.tree.admin;
+        let admin = &self.jobs.tree().admin;
         let all = admin
             .giving_up_when(|| interrupt::is_aborted().then(|| "aborted by a signal".to_owned()))
             .list()?;
-        let sweep = |qubes| {
-            leftovers::sweep(admin, qubes, |qube, done| {
-                self.reporter.event(qube, &Event::Note(done))
-            })
-        };
-        sweep(&all);
+        self.jobs.sweep(&all, self.task.is_dry_run());
         let selected = selection.choose(admin, &all)?;
         for name in selection.unknown_exclusions(&all) {
             let note = Event::Note("--exclude names it, but there is no such qube");
@@ -121,8 +90,7 @@ impl<'a> Run<'a> {
         }
         self.work_through(&templates, concurrency);
         self.work_through(&others, concurrency);
-        // A qube that could not be shut down while another used its network may be free now.
-        sweep(&[]);
+        self.jobs.finish();
         Ok(())
     }
 
@@ -139,7 +107,7 @@ impl<'a> Run<'a> {
                 let mut report = if interrupt::is_cancelled() {
                     QubeReport::new(&qube.name, Ending::Cancelled)
                 } else {
-                    job::configure(self, qube)
+                    self.jobs.run(&QubeTarget::new(qube), self.task)
                 };
                 self.reporter.finished(&mut report);
             }
@@ -153,22 +121,5 @@ impl<'a> Run<'a> {
             }
             work();
         });
-    }
-
-    /// Made when the first qube needs it, so that skipping costs nothing.
-    pub(super) fn shipment(&self) -> Result<&Shipment> {
-        let shipment = self.shipment.get_or_init(|| {
-            let offered = match self.options.route {
-                Route::Update(_) => OfferedRoots::nothing()?,
-                Route::Disposable | Route::Direct => {
-                    OfferedRoots::of(&self.tree.config, self.task.keyword_text("saltenv"))?
-                }
-            };
-            Ok(Shipment {
-                binary: OwnBinary::open()?,
-                offered,
-            })
-        });
-        shipment.as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 }

@@ -1,5 +1,10 @@
 //! A directory in which others may write too, so that root must follow no link in or to it.
 
+#![expect(
+    clippy::disallowed_methods,
+    reason = "it holds our own locks, records and logs"
+)]
+
 use std::fs::{DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};

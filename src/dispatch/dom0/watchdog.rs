@@ -49,16 +49,22 @@ impl Patience {
     }
 }
 
+pub async fn until(has_happened: impl Fn() -> bool) {
+    while !has_happened() {
+        sleep(TICK).await;
+    }
+}
+
 /// A paused qube keeps its streams open and silent, just as a long state does. Returns when one
 /// of `qubes` has been paused for `limit`.
-pub async fn stays_paused(admin: &Admin, qubes: &[&str], limit: Duration) -> String {
+pub async fn stays_paused(qubesd: Option<&Admin>, qubes: &[String], limit: Duration) -> String {
+    let Some(admin) = qubesd else {
+        return std::future::pending().await;
+    };
     let mut last_seen_running = Instant::now();
     loop {
         sleep(POWER_CHECK).await;
-        let (admin, qubes) = (
-            admin.clone(),
-            qubes.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        );
+        let (admin, qubes) = (admin.clone(), qubes.to_vec());
         let find_paused = move || {
             qubes
                 .into_iter()

@@ -1,12 +1,15 @@
 //! The agent: in the target, it runs one function or state when told.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
 
 use anyhow::{Result, anyhow, bail};
 
+use super::busy::Busy;
 use super::protocol::{self, FromAgent, Need, Reply, Request, Supplied, ToAgent, no_file_data};
+use super::target_host::TargetHost;
+use super::wire::MAX_MESSAGE;
 use crate::data::Map;
 use crate::dispatch::CATALOG;
 use crate::dispatch::frames::AGENT_MARKER;
@@ -14,30 +17,40 @@ use crate::engine::{Host, LocalHost, Supplier, Template};
 use crate::tree::{Entry, Sha256};
 
 struct Agent<'a> {
-    host: LocalHost<'a>,
+    host: TargetHost<'a>,
+    /// A state asked for something, and the stream was gone.
+    has_starved: Cell<bool>,
     input: RefCell<BufReader<File>>,
     output: RefCell<BufWriter<File>>,
 }
 
 pub fn run(input: File, mut output: File) -> Result<()> {
-    let _busy = super::become_busy();
+    let busy = Busy::begin();
     output.write_all(AGENT_MARKER)?;
     let mut input = BufReader::new(input);
     if input.fill_buf()?.is_empty() {
         // The controller never started. Its own complaint is the one to show.
         return Ok(());
     }
-    let ToAgent::Hello(config, own_modules) = protocol::receive(&mut input, no_file_data)? else {
+    let ToAgent::Hello(config, own_modules, boot_limit) =
+        protocol::receive(&mut input, no_file_data)?
+    else {
         bail!("the controller did not begin with its greeting");
     };
     let agent = Agent {
-        host: LocalHost::new(&config, &CATALOG, &own_modules),
+        host: TargetHost::new(LocalHost::new(&config, &CATALOG, &own_modules), boot_limit),
+        has_starved: Cell::new(false),
         input: RefCell::new(input),
         output: RefCell::new(BufWriter::new(output)),
     };
     // The end of the stream is noticed only here, so a running state always finishes.
     while let Ok(ToAgent::Request(request)) = agent.receive(no_file_data) {
-        agent.serve(request)?;
+        if agent.serve(request).is_err() {
+            break;
+        }
+    }
+    if !agent.has_starved.get() {
+        busy.end_in_order();
     }
     Ok(())
 }
@@ -64,7 +77,17 @@ impl Agent<'_> {
                 .inventory(kind, &function, self)
                 .map(Reply::Inventory),
         };
-        self.send(&FromAgent::Reply(reply.map_err(Into::into)))
+        let reply = FromAgent::Reply(reply.map_err(Into::into));
+        self.send(&reply).or_else(|error| {
+            if !error.is::<protocol::TooLarge>() {
+                return Err(error);
+            }
+            let cause = anyhow!(
+                "it ran, but its result is over the limit of {} MiB",
+                MAX_MESSAGE >> 20
+            );
+            self.send(&FromAgent::Reply(Err(cause.into())))
+        })
     }
 
     fn ask(&self, need: Need) -> Result<Supplied> {
@@ -76,11 +99,16 @@ impl Agent<'_> {
         need: Need,
         mut on_file_data: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<Supplied> {
-        self.send(&FromAgent::Need(need))?;
+        let starve = |error: &anyhow::Error| {
+            if !error.is::<protocol::TooLarge>() {
+                self.has_starved.set(true);
+            }
+        };
+        self.send(&FromAgent::Need(need)).inspect_err(starve)?;
         loop {
-            match self.receive(&mut on_file_data)? {
+            match self.receive(&mut on_file_data).inspect_err(starve)? {
                 ToAgent::Supplied(supplied) => return Ok(supplied?),
-                ToAgent::Request(request) => self.serve(request)?,
+                ToAgent::Request(request) => self.serve(request).inspect_err(starve)?,
                 ToAgent::Hello(..) => return Err(out_of_turn()),
             }
         }

@@ -6,8 +6,12 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 
+use super::boot;
+use super::busy::Busy;
 use super::remote_files::RemoteFiles;
 use super::remote_host::RemoteHost;
+use super::shortening::{self, Allowance};
+use super::target_host::TargetHost;
 use super::update;
 use super::uplink::Uplink;
 use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
@@ -50,6 +54,8 @@ struct Controller<'a> {
     phase: Cell<Phase>,
     tenths_reported: Cell<Option<u16>>,
     has_lost_dom0: Cell<bool>,
+    allowance: Allowance,
+    has_left_out: Cell<bool>,
 }
 
 pub fn run(input: File, output: File) -> Result<()> {
@@ -61,6 +67,8 @@ pub fn run(input: File, output: File) -> Result<()> {
         phase: Cell::new(Phase::Push),
         tenths_reported: Cell::default(),
         has_lost_dom0: Cell::new(false),
+        allowance: Allowance::default(),
+        has_left_out: Cell::new(false),
     };
     let verdict = controller
         .reach_verdict()
@@ -89,11 +97,21 @@ impl Controller<'_> {
         let files = RemoteFiles::new(self.uplink, &self.offer);
         let own_modules = Sources::read(&files, config);
         if self.briefing.is_direct {
-            let _busy = super::become_busy();
+            let busy = Busy::begin();
             let host = LocalHost::new(config, &CATALOG, &own_modules);
-            return self.perform_on(&host, &files, &own_modules);
+            // An update depends on the boot from its first step.
+            let boot_limit = self
+                .briefing
+                .boot_limit
+                .filter(|_| self.briefing.update.is_none());
+            let conclusion =
+                self.perform_on(&TargetHost::new(host, boot_limit), &files, &own_modules);
+            if !self.uplink.has_starved() {
+                busy.end_in_order();
+            }
+            return conclusion;
         }
-        let host = RemoteHost::greet(self.uplink, config, &own_modules)?;
+        let host = RemoteHost::greet(self.uplink, &self.briefing, &own_modules)?;
         let verdict = self.perform_on(&host, &files, &own_modules);
         host.loss()
             .map_or(verdict, |loss| Ok(Conclusion::LostTarget(loss)))
@@ -112,7 +130,7 @@ impl Controller<'_> {
             ..
         } = &self.briefing;
         self.uplink.send(FrameKind::Ready, &[])?;
-        self.uplink.flush()?;
+        self.uplink.answer()?;
         self.phase.set(task.first_phase());
         let setting = Setting {
             config,
@@ -124,8 +142,14 @@ impl Controller<'_> {
             observer: self,
         };
         if let Some(options) = self.briefing.update {
-            let show =
-                |line: &str| self.tell(FrameKind::Line, &[&[Style::Plain as u8], line.as_bytes()]);
+            if let Some(warning) = self.briefing.boot_limit.and_then(boot::await_end) {
+                self.warning(&warning);
+            }
+            let show = |line: &str| {
+                if self.can_afford(line) {
+                    self.show(Style::Plain, line);
+                }
+            };
             let updated = update::perform(setting, options, &show)?;
             return Ok(Conclusion::of(updated.changed, updated.failure));
         }
@@ -139,15 +163,40 @@ impl Controller<'_> {
         if performed.has_nothing_to_do {
             return Ok(Conclusion::NothingToDo);
         }
-        for line in task.format(&config.id, &performed.execution, &config.opts)? {
-            let mut pieces = line.text.as_bytes().chunks(MAX_PAYLOAD - 1);
-            let first = pieces.next().unwrap_or_default();
-            for piece in [first].into_iter().chain(pieces) {
-                self.uplink
-                    .send(FrameKind::Line, &[&[line.style as u8], piece])?;
-            }
+        let mut lines = task.format(&config.id, &performed.execution, &config.opts)?;
+        if shortening::fit(&mut lines, self.allowance.left()) {
+            self.warning("the output was too long, and lines are left out of it");
+        }
+        for line in lines {
+            self.show(line.style, &line.text);
         }
         Ok(Conclusion::of(performed.changed, performed.failure))
+    }
+
+    fn show(&self, style: Style, line: &str) {
+        let mut pieces = line.as_bytes().chunks(MAX_PAYLOAD - 1);
+        let first = pieces.next().unwrap_or_default();
+        for piece in [first].into_iter().chain(pieces) {
+            self.tell(FrameKind::Line, &[&[style as u8], piece]);
+        }
+    }
+
+    /// Whether there is room for text that the verdict can do without. It says so once there is not.
+    fn can_afford(&self, text: &str) -> bool {
+        if self.allowance.can_spare(text.len()) {
+            return true;
+        }
+        if !self.has_left_out.replace(true) {
+            let note = b"there was too much output, and the rest is left out";
+            self.tell(FrameKind::Warning, &[&count_field(0), note]);
+        }
+        false
+    }
+
+    fn warn(&self, number: usize, text: &str) {
+        if self.can_afford(text) {
+            self.tell(FrameKind::Warning, &[&count_field(number), text.as_bytes()]);
+        }
     }
 
     fn failure(&self, cause: String) -> Conclusion {
@@ -159,6 +208,8 @@ impl Controller<'_> {
     }
 
     fn tell(&self, kind: FrameKind, fields: &[&[u8]]) {
+        self.allowance
+            .spend(fields.iter().map(|field| field.len()).sum());
         let mut sent = self.uplink.send(kind, fields);
         // With an agent, the request that follows takes this frame along.
         if self.briefing.is_direct {
@@ -173,17 +224,20 @@ impl Controller<'_> {
 impl Observer for Controller<'_> {
     fn state_started(&self, id: &str, number: usize, total: usize) {
         self.phase.set(Phase::Apply);
+        tracing::debug!("controller: state {number} of {total}, {id}");
         self.tell(
             FrameKind::StateStarted,
             &[&count_field(number), &count_field(total), id.as_bytes()],
         );
     }
 
-    fn state_finished(&self, _id: &str, number: usize, outcome: &Outcome, took: Duration) {
-        let number = count_field(number);
+    fn state_finished(&self, id: &str, number: usize, outcome: &Outcome, took: Duration) {
         for warning in &outcome.warnings {
-            self.tell(FrameKind::Warning, &[&number, warning.as_bytes()]);
+            self.warn(number, warning);
         }
+        // dom0 counts the ID again, for its event.
+        self.allowance.spend(id.len());
+        let number = count_field(number);
         let micros = u64::try_from(took.as_micros()).unwrap_or(u64::MAX);
         let flags = [outcome.status as u8, u8::from(!outcome.changes.is_empty())];
         self.tell(
@@ -193,12 +247,13 @@ impl Observer for Controller<'_> {
     }
 
     fn warning(&self, text: &str) {
-        self.tell(FrameKind::Warning, &[&count_field(0), text.as_bytes()]);
+        self.warn(0, text);
     }
 
     fn progress(&self, percent: f32) {
         let tenths = (percent.clamp(0.0, 100.0) * 10.0).round() as u16;
-        if self.tenths_reported.replace(Some(tenths)) != Some(tenths) {
+        if self.tenths_reported.replace(Some(tenths)) != Some(tenths) && self.allowance.can_spare(0)
+        {
             self.tell(FrameKind::Percent, &[&tenths.to_le_bytes()]);
         }
     }

@@ -4,6 +4,7 @@
 //! it, the controller may in turn make a request, as when a template calls `cmd.run`.
 
 use std::io::{Read, Write};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
@@ -20,8 +21,8 @@ const FILE_DATA: u8 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub enum ToAgent {
-    /// Always the first.
-    Hello(Box<Config>, Sources),
+    /// Always the first. The time is the briefing's `boot_limit`.
+    Hello(Box<Config>, Sources, Option<Duration>),
     Request(Request),
     Supplied(Result<Supplied, RemoteError>),
 }
@@ -100,13 +101,15 @@ impl From<RemoteError> for anyhow::Error {
     }
 }
 
+/// Nothing of the message was sent, so the stream can still be used.
+#[derive(Debug, thiserror::Error)]
+#[error("a message of {0} bytes is over the limit of {MAX_MESSAGE}")]
+pub struct TooLarge(usize);
+
 pub fn send(sink: &mut impl Write, message: &impl Serialize) -> Result<()> {
     let payload = postcard::to_stdvec(message)?;
     if payload.len() > MAX_MESSAGE {
-        bail!(
-            "a message of {} bytes is over the limit of {MAX_MESSAGE}",
-            payload.len()
-        );
+        return Err(TooLarge(payload.len()).into());
     }
     wire::write(sink, MESSAGE, &payload)?;
     Ok(sink.flush()?)

@@ -67,6 +67,7 @@ impl Files for RemoteFiles<'_> {
 
     fn copy_to(&self, saltenv: &str, path: &str, sink: &mut dyn Write) -> Result<()> {
         let number = self.number(saltenv, path)?;
+        tracing::debug!("controller: fetching {saltenv}:{path}");
         let want = |offset: u64| {
             self.uplink
                 .send(FrameKind::WantBlock, &[&number, &offset.to_le_bytes()])

@@ -12,9 +12,9 @@ use super::uplink::{Relay, Uplink};
 use super::wire;
 use crate::data::{Map, Value};
 use crate::dispatch::frames::{AGENT_MARKER, MAX_NOISE};
+use crate::dispatch::orders::Briefing;
 use crate::engine::{FunctionCall, Host, Outcome, Returned, StateCall, Supplier};
 use crate::extensions::{Inventory, Kind, Sources};
-use crate::tree::Config;
 
 /// How deep templates and the functions that they call may nest.
 const MAX_NESTED_REQUESTS: usize = 16;
@@ -28,7 +28,7 @@ pub struct RemoteHost<'a> {
 }
 
 impl<'a> RemoteHost<'a> {
-    pub fn greet(uplink: &'a Uplink, config: &Config, own_modules: &Sources) -> Result<Self> {
+    pub fn greet(uplink: &'a Uplink, briefing: &Briefing, own_modules: &Sources) -> Result<Self> {
         skip_to_marker(uplink.relay()).context("the agent did not start in the target")?;
         let host = Self {
             uplink,
@@ -36,8 +36,9 @@ impl<'a> RemoteHost<'a> {
             loss: RefCell::default(),
         };
         host.send(&ToAgent::Hello(
-            Box::new(config.clone()),
+            Box::new(briefing.config.clone()),
             own_modules.clone(),
+            briefing.boot_limit,
         ))?;
         Ok(host)
     }

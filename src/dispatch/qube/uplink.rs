@@ -24,6 +24,7 @@ pub struct Uplink {
     from_agent: RefCell<VecDeque<u8>>,
     relay_credit: Cell<usize>,
     is_relay_closed: Cell<bool>,
+    has_starved: Cell<bool>,
 }
 
 impl Uplink {
@@ -36,6 +37,7 @@ impl Uplink {
             from_agent: RefCell::default(),
             relay_credit: Cell::new(RELAY_WINDOW),
             is_relay_closed: Cell::new(false),
+            has_starved: Cell::new(false),
         })
     }
 
@@ -65,8 +67,14 @@ impl Uplink {
             if let Some(answer) = self.answer.take() {
                 return answer.map_err(anyhow::Error::msg);
             }
-            self.take_order()?;
+            self.take_order()
+                .inspect_err(|_| self.has_starved.set(true))?;
         }
+    }
+
+    /// Whether an answer was waited for in vain, so that a state may have stopped halfway.
+    pub fn has_starved(&self) -> bool {
+        self.has_starved.get()
     }
 
     pub fn relay(&self) -> Relay<'_> {

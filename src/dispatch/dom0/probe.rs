@@ -1,0 +1,54 @@
+//! Asking a qube, over a new connection, what became of an agent whose stream was lost.
+//!
+//! The answer is an exit code, and no byte from the qube is read. It is the qube's word, but it
+//! decides nothing except that qube's own shutdown and root.
+
+use std::io::Write;
+use std::process::Stdio;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use crate::dispatch::qube::BUSY_LOCK;
+use crate::qubes::qrexec;
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// Exit codes that neither the shell nor qrexec gives by itself.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AgentStatus {
+    Busy = 75,
+    /// It finished what it had begun.
+    Finished = 76,
+    /// It died, or its state needed a file that could no longer be fetched.
+    CutOff = 77,
+}
+
+/// `None` if the qube could not be asked. It takes a second to say that an agent is busy.
+pub fn ask(qube: &str) -> Option<AgentStatus> {
+    let all = [
+        AgentStatus::Busy,
+        AgentStatus::Finished,
+        AgentStatus::CutOff,
+    ];
+    let [busy, finished, cut_off] = all.map(|status| status as i32);
+    let mut probe = qrexec::root_shell(qube)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .ok()?;
+    if let Some(mut shell) = probe.stdin.take() {
+        let _ = writeln!(
+            shell,
+            "exec flock --wait 1 --conflict-exit-code {busy} {BUSY_LOCK} \
+             sh -c 'test -s {BUSY_LOCK} && exit {finished}; exit {cut_off}'"
+        );
+    }
+    let give_up = Instant::now() + PATIENCE;
+    while matches!(probe.try_wait(), Ok(None)) && Instant::now() < give_up {
+        sleep(Duration::from_millis(10));
+    }
+    let _ = probe.kill();
+    let code = probe.wait().ok()?.code()?;
+    all.into_iter().find(|status| *status as i32 == code)
+}
