@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{CATALOG, Performed, Phase};
-use crate::data::arguments::{Arguments, Params};
+use crate::data::arguments::{Arguments, CommaList, FromValue, Params};
 use crate::data::spelling::nearest;
 use crate::data::{Args, Map, Value};
 use crate::engine::{
@@ -75,6 +75,26 @@ impl Task {
         }
     }
 
+    /// What `apply` does in each qube.
+    pub fn highstate() -> Self {
+        Self {
+            function: "state.apply".to_owned(),
+            args: Args::new(),
+            outputter: None,
+            asked: None,
+        }
+    }
+
+    /// The dry run of a task that applies states.
+    #[must_use]
+    pub fn preview(&self) -> Self {
+        Self {
+            args: self.args.clone().with_keyword("test", true),
+            asked: Some(Mode::Dry),
+            ..self.clone()
+        }
+    }
+
     /// Salt ignores what it does not know, and so applies for real what was to be tried.
     fn check_usage(&self, function: &Function) -> Result<(), UsageError> {
         let name = function.name;
@@ -124,6 +144,21 @@ impl Task {
 
     fn is_of_states(&self) -> bool {
         self.function.starts_with("state.")
+    }
+
+    /// For real or as a dry run. The other `state.*` functions only show them.
+    pub fn applies_states(&self) -> bool {
+        let name = &self.function;
+        self.is_of_states() && !name.starts_with("state.show_") && !name.ends_with("_exists")
+    }
+
+    /// The SLS that it names, if any.
+    pub fn named_sls(&self) -> Vec<String> {
+        let params = self.params().filter(|_| self.is_of_states());
+        let names = params.and_then(|params| {
+            CommaList::from_value("mods", params.named.get("mods").filter(|it| it.is_true())?).ok()
+        });
+        names.map_or_else(Vec::new, |names| names.0)
     }
 
     fn params(&self) -> Option<Params> {

@@ -43,6 +43,11 @@ impl<'a> LocalHost<'a> {
         Ok(self.grains.borrow_mut().insert(Rc::new(grains)).clone())
     }
 
+    /// Gives the states these notes in place of new ones, so that the caller can read them later.
+    pub fn remember<T: 'static>(&self, notes: Rc<T>) {
+        self.memory.borrow_mut().insert(TypeId::of::<T>(), notes);
+    }
+
     pub(super) fn forget_grains(&self) {
         self.grains.take();
     }

@@ -5,6 +5,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result};
 
 use crate::qubes::{Admin, DOM0, Power, Qube};
+use crate::system::Purpose;
 use crate::system::process::Program;
 
 #[derive(Clone, Copy, Debug)]
@@ -29,7 +30,7 @@ impl Concurrency {
         // What it can take back is whatever the running qubes hold beyond their `memory`.
         let info = Program::new("xl")
             .arg("info")
-            .output(crate::system::Permit::unconverted())
+            .output(Purpose::Look)
             .context("--max-concurrency auto needs `xl info`")?;
         let total = info.lines().find_map(|line| {
             line.strip_prefix("total_memory")?

@@ -87,6 +87,7 @@ impl Tree {
             pillar,
             host,
             observer,
+            reach: None,
         }
     }
 }

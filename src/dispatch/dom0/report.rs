@@ -120,6 +120,10 @@ pub enum Ending {
 impl Ending {
     pub const NOTHING_TO_DO: Self = Self::Skipped("nothing to do");
 
+    pub fn is_nothing_to_do(&self) -> bool {
+        matches!((self, Self::NOTHING_TO_DO), (Self::Skipped(its), Self::Skipped(reason)) if *its == reason)
+    }
+
     /// The original's codes. The highest is the run's.
     pub fn exit_code(&self) -> u8 {
         match self {

@@ -140,6 +140,7 @@ impl Controller<'_> {
             pillar: PillarSource::Rendered(&dossier.pillar),
             host,
             observer: self,
+            reach: None,
         };
         if let Some(options) = self.briefing.update {
             if let Some(warning) = self.briefing.boot_limit.and_then(boot::await_end) {

@@ -182,6 +182,11 @@ impl Scheduler {
         locked(&self.failures).get(machine).cloned()
     }
 
+    /// For a machine that has just succeeded, and whose turn is not over yet.
+    pub fn forget_failure(&self, machine: &str) {
+        locked(&self.failures).remove(machine);
+    }
+
     fn note(&self, machine: &str, footing: Footing, blocker: Option<String>) {
         let (mut failures, machine) = (locked(&self.failures), machine.to_owned());
         match (footing, blocker) {

@@ -15,8 +15,8 @@ use crate::engine::fault::{Fault, Place, SlsFile};
 use crate::map;
 use crate::render::{self, Source};
 use crate::system::glob;
-use crate::tree::sls;
 use crate::tree::tops::TopMatch;
+use crate::tree::{Files, sls};
 
 /// Far beyond any real tree, and well within the stack.
 const DEEPEST_INCLUDE: usize = 200;
@@ -25,7 +25,10 @@ const FIRST_AUTOMATIC_ORDER: i64 = 10_000;
 /// Who asks for an SLS.
 #[derive(Clone, Copy)]
 enum Asker<'a> {
-    CommandLine,
+    CommandLine {
+        /// Another environment that does not have it.
+        also_searched: Option<&'a str>,
+    },
     Top(&'a TopMatch),
     Include {
         place: &'a Place,
@@ -71,7 +74,38 @@ impl<'a> Loader<'a> {
 
     /// Adds the SLS files that a name or a glob stands for.
     pub fn add(&mut self, saltenv: &str, pattern: &str) {
-        self.add_matching(saltenv, pattern, Asker::CommandLine);
+        self.add_matching(
+            saltenv,
+            pattern,
+            Asker::CommandLine {
+                also_searched: None,
+            },
+        );
+    }
+
+    /// Without an environment, a name is looked for in `base` and then in `user`.
+    pub fn add_named(&mut self, saltenv: Option<&str>, pattern: &str) -> Result<()> {
+        let files = self.session.files();
+        let found_in = Self::environment_of(files, saltenv, pattern)?;
+        let has_user = || files.environments().iter().any(|name| name == "user");
+        let also_searched = Some("user").filter(|_| saltenv.is_none() && has_user());
+        let saltenv = found_in.or(saltenv).unwrap_or("base");
+        self.add_matching(saltenv, pattern, Asker::CommandLine { also_searched });
+        Ok(())
+    }
+
+    /// Where [`Loader::add_named`] finds the name, if it does.
+    pub fn environment_of<'e>(
+        files: &dyn Files,
+        saltenv: Option<&'e str>,
+        pattern: &str,
+    ) -> Result<Option<&'e str>> {
+        for saltenv in saltenv.map_or(vec!["base", "user"], |only| vec![only]) {
+            if !sls::expand(files, saltenv, pattern)?.is_empty() {
+                return Ok(Some(saltenv));
+            }
+        }
+        Ok(None)
     }
 
     /// All that the tops give to a machine.
@@ -177,6 +211,12 @@ impl<'a> Loader<'a> {
             ),
             _ => format!("No matching sls found for '{name}' in env '{saltenv}'"),
         };
+        if let Asker::CommandLine {
+            also_searched: Some(other),
+        } = asker
+        {
+            message += &format!("\nIt is not in env '{other}' either.");
+        }
         for other in &environments {
             if sls::find(files, other, name)?.is_some() {
                 message += &format!("\nIt is in env '{other}'.");
@@ -187,7 +227,7 @@ impl<'a> Loader<'a> {
         }
         // A name on the command line is looked for in more than one environment.
         let mut candidates = sls::matching(files, saltenv, "*")?;
-        if matches!(asker, Asker::CommandLine) {
+        if matches!(asker, Asker::CommandLine { .. }) {
             for other in environments.iter().filter(|other| *other != saltenv) {
                 candidates.extend(sls::matching(files, other, "*")?);
             }
@@ -198,7 +238,7 @@ impl<'a> Loader<'a> {
     /// Records a fault at the place that asked for an SLS.
     fn refuse(&mut self, asker: Asker, fault: Fault) {
         self.high.faults.push(match asker {
-            Asker::CommandLine => fault,
+            Asker::CommandLine { .. } => fault,
             Asker::Top(entry) => Place::in_top(&entry.origin, &entry.source, entry.line)
                 .mentioning(&entry.sls)
                 .fault(fault.message),

@@ -13,7 +13,7 @@ use anyhow::Result;
 
 use super::context::permit_of;
 use super::run::Accumulators;
-use super::{Catalog, Host, Observer, RunContext, StateCall};
+use super::{Catalog, Host, Observer, Reach, RunContext, StateCall};
 use crate::data::{Args, Map, Value};
 use crate::extensions::{Kind, Sources};
 use crate::render::{Environment, Returns};
@@ -33,6 +33,8 @@ pub struct Setting<'a> {
     pub pillar: PillarSource<'a>,
     pub host: &'a dyn Host,
     pub observer: &'a dyn Observer,
+    /// Only dom0's own run has it.
+    pub reach: Option<&'a dyn Reach>,
 }
 
 #[derive(Clone)]
@@ -106,6 +108,7 @@ impl<'a> Session<'a> {
     pub fn as_in_disposable<'b>(&'b self, pillar: &'b Map) -> Session<'b> {
         let setting = Setting {
             pillar: PillarSource::Rendered(pillar),
+            reach: None,
             ..self.setting
         };
         Session::new(setting, self.mode())
@@ -159,6 +162,10 @@ impl<'a> Session<'a> {
 
     pub fn observer(&self) -> &'a dyn Observer {
         self.setting.observer
+    }
+
+    pub fn reach(&self) -> Option<&'a dyn Reach> {
+        self.setting.reach
     }
 
     pub fn accumulators(&self) -> &Accumulators {

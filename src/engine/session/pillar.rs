@@ -94,6 +94,7 @@ impl<'a> Session<'a> {
                     pillar: PillarSource::Unfinished,
                     host: dom0,
                     observer,
+                    reach: None,
                     ..self.setting
                 },
                 context,

@@ -4,7 +4,6 @@ use anyhow::{Result, bail};
 
 use super::Rejection;
 use crate::engine::{Fault, High, Loader, RunArguments, Session};
-use crate::tree::sls;
 use crate::tree::tops::{self, TopMatch, TopRequest};
 
 #[derive(Clone, Copy)]
@@ -61,10 +60,7 @@ impl<'a> Choice<'a> {
             Self::Named([]) => bail!("no SLS is named"),
             Self::Named(names) => {
                 for name in names {
-                    match &chosen {
-                        Some(saltenv) => loader.add(saltenv, name),
-                        None => loader.add(environment_of(session, name)?, name),
-                    }
+                    loader.add_named(chosen.as_deref(), name)?;
                 }
             }
         }
@@ -75,15 +71,6 @@ impl<'a> Choice<'a> {
 pub fn saltenv(session: &Session, run: &RunArguments) -> Option<String> {
     let configured = || session.config().text("saltenv");
     run.saltenv.clone().or_else(configured)
-}
-
-fn environment_of(session: &Session, name: &str) -> Result<&'static str> {
-    let has = |saltenv| sls::expand(session.files(), saltenv, name).map(|found| !found.is_empty());
-    Ok(if !has("base")? && has("user")? {
-        "user"
-    } else {
-        "base"
-    })
 }
 
 pub fn sound(high: High) -> Result<High> {

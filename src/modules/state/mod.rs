@@ -35,6 +35,9 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Reporting, "state.sls", "Apply the named SLS files.", (mods: CommaList, _test: DeclaredLater, _exclude: DeclaredLater, run: RunArguments), |s| {
         applying(s, &run, |s| apply::chosen(s, &run, Choice::Named(&mods.0)))
     }),
+    function!(Reporting, "state.orchestrate", "Apply SLS files whose states are steps, such as `salt.state`.", (mods: CommaList, _saltenv: DeclaredLater, _test: DeclaredLater, _exclude: DeclaredLater, run: RunArguments), |s| {
+        applying(s, &run, |s| apply::chosen(s, &run, Choice::Named(&mods.0)))
+    }),
     function!(Reporting, "state.sls_id", "Apply one ID of an SLS, and its requisites.", (id_: String, mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
         applying(s, &run, |s| apply::one_id(s, &run, &mods.0, id_))
     }),

@@ -160,6 +160,15 @@ impl TargetRule {
         }))
     }
 
+    /// The machines that it asks for by their full names.
+    pub fn names(&self) -> Vec<&str> {
+        match self {
+            Self::Names(names) => names.iter().map(String::as_str).collect(),
+            Self::All(rules) | Self::Any(rules) => rules.iter().flat_map(Self::names).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Why this target, or a part of it, can never match anything.
     pub fn flaw(&self) -> Option<String> {
         let has_parenthesis = |word: &str| word.starts_with('(') || word.ends_with(')');
