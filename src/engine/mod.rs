@@ -9,7 +9,7 @@ mod compile;
 mod context;
 mod fault;
 mod host;
-mod keywords;
+pub mod keywords;
 mod local_host;
 mod machine;
 mod observer;

@@ -1,35 +1,20 @@
 //! Cloning. The Admin API has no call for it: the client creates a qube and copies everything over.
 
-use anyhow::{Context, Result, anyhow};
-
 use super::error::none_if;
 use super::{Admin, AdminError, PropertyType, Release, Snapshot};
 use crate::system::Permit;
 
 impl Admin {
-    /// Makes `copy` real, with the disks of `source`. After a failure there is no such qube.
-    pub(super) fn create_copy(&self, permit: Permit, source: &str, copy: &Snapshot) -> Result<()> {
-        let name = &copy.qube.name;
-        let label = copy.property_value("label").unwrap_or_default();
+    /// Creates a blank qube with the name, class, label, template and pools of `copy`.
+    pub(super) fn create_like(&self, permit: Permit, copy: &Snapshot) -> Result<(), AdminError> {
         self.create_in_pools(
             permit,
             &copy.qube.class,
-            name,
-            label,
+            &copy.qube.name,
+            copy.property_value("label").unwrap_or_default(),
             copy.property_value("template"),
             &self.unusual_pools(copy)?,
-        )?;
-        let Err(error) = self.fill_copy(permit, source, copy) else {
-            return Ok(());
-        };
-        // A later run would take half a copy for a whole one.
-        match self.remove(permit, name) {
-            Ok(()) => Err(error)
-                .with_context(|| format!("cannot copy '{source}', so '{name}' was removed again")),
-            Err(also) => Err(anyhow!(
-                "cannot copy '{source}': {error}\n'{name}' is incomplete; remove it by hand: {also}"
-            )),
-        }
+        )
     }
 
     /// The volumes that are not in their default pool, each with its pool.
@@ -49,7 +34,13 @@ impl Admin {
             .collect())
     }
 
-    fn fill_copy(&self, permit: Permit, source: &str, copy: &Snapshot) -> Result<(), AdminError> {
+    /// Gives that qube the settings of `copy` and the disks of `source`.
+    pub(super) fn fill_copy(
+        &self,
+        permit: Permit,
+        source: &str,
+        copy: &Snapshot,
+    ) -> Result<(), AdminError> {
         let name = &copy.qube.name;
         for (key, property) in &copy.properties {
             let unset_number = property.kind == PropertyType::Int && property.value.is_empty();

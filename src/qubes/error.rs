@@ -55,6 +55,10 @@ impl AdminError {
         matches!(&self.cause, Cause::Refused { kind, .. } if kind == wanted)
     }
 
+    pub(super) fn is_silence(&self) -> bool {
+        matches!(self.cause, Cause::NoAnswer)
+    }
+
     pub fn is_no_such_qube(&self) -> bool {
         self.is("QubesVMNotFoundError")
     }

@@ -1,15 +1,15 @@
 //! The pillar key `qubes`.
 
 use anyhow::Result;
+use indexmap::IndexMap;
 
 use super::error::none_if;
-use super::{Admin, DOM0, is_qube_name};
+use super::{Admin, DOM0, Foresight, Property, is_qube_name};
 use crate::data::Map;
 use crate::map;
 use crate::tree::QubeFacts;
 
 impl QubeFacts for Admin {
-    /// The target learns all of this, so it is no more than the stock external pillars tell.
     fn pillar_of(&self, qube: &str) -> Result<Option<Map>> {
         if !is_qube_name(qube) {
             return Ok(None);
@@ -17,30 +17,51 @@ impl QubeFacts for Admin {
         let Some(properties) = none_if(self.properties(qube), "QubesVMNotFoundError")? else {
             return Ok(None);
         };
-        let features = self.features(qube, |name| {
-            name.starts_with("service.") || name.starts_with("vm-config.")
-        })?;
-        let kind = match properties.get("klass").map(|class| class.value.as_str()) {
-            _ if qube == DOM0 => "admin",
-            Some("TemplateVM") => "template",
-            Some("StandaloneVM") => "standalone",
-            _ => "app",
-        };
-        let mut facts = map! { "features" => Map::from_iter(features), "type" => kind };
-        for name in ["template", "netvm"] {
-            if let Some(property) = properties.get(name) {
-                // Tops match on the text `None`.
-                facts.insert(
-                    name,
-                    if property.value.is_empty() {
-                        "None"
-                    } else {
-                        &property.value
-                    },
-                );
-            }
-        }
-        facts.insert("tags", self.tags(qube)?);
-        Ok(Some(facts))
+        let class = properties.get("klass").map_or("", |class| &class.value);
+        let (features, tags) = (self.features(qube, is_told)?, self.tags(qube)?);
+        Ok(Some(facts(qube, class, &properties, features, tags)))
     }
+}
+
+impl QubeFacts for Foresight {
+    fn pillar_of(&self, qube: &str) -> Result<Option<Map>> {
+        let editor = self.editor();
+        let Some(found) = editor.qube(qube)? else {
+            return Ok(None);
+        };
+        let properties = editor.properties(qube)?;
+        let (features, tags) = (editor.features(qube, is_told)?, editor.tags(qube)?);
+        Ok(Some(facts(qube, &found.class, &properties, features, tags)))
+    }
+}
+
+fn is_told(feature: &str) -> bool {
+    feature.starts_with("service.") || feature.starts_with("vm-config.")
+}
+
+/// The target learns all of this, so it is no more than the stock external pillars tell.
+fn facts(
+    qube: &str,
+    class: &str,
+    properties: &IndexMap<String, Property>,
+    features: IndexMap<String, String>,
+    tags: Vec<String>,
+) -> Map {
+    let kind = match class {
+        _ if qube == DOM0 => "admin",
+        "TemplateVM" => "template",
+        "StandaloneVM" => "standalone",
+        _ => "app",
+    };
+    let mut facts = map! { "features" => Map::from_iter(features), "type" => kind };
+    for name in ["template", "netvm"] {
+        match properties.get(name).map(|property| property.value.as_str()) {
+            // Tops match on the text `None`.
+            Some("") => drop(facts.insert(name, "None")),
+            Some(value) => drop(facts.insert(name, value)),
+            None => {}
+        }
+    }
+    facts.insert("tags", tags);
+    facts
 }

@@ -18,6 +18,11 @@ const FIELDS: [&str; 7] = [
     "expire",
 ];
 
+/// What no rule at all means, too.
+pub const DROP_ALL: &str = "action=drop";
+/// An earlier time, in 2001, is a duration that lacks its `+`.
+const EARLIEST_EXPIRY: i64 = 1_000_000_000;
+
 impl Admin {
     /// The qube's rules, spelt as [`normal_rule`] spells them.
     pub fn firewall(&self, qube: &str) -> Result<Vec<String>, AdminError> {
@@ -35,7 +40,11 @@ impl Admin {
         qube: &str,
         rules: &[String],
     ) -> Result<(), AdminError> {
-        let lines: String = rules.iter().map(|rule| format!("{rule}\n")).collect();
+        let lines: String = match rules {
+            // Later versions of qubesd refuse an empty payload.
+            [] => format!("{DROP_ALL}\n"),
+            _ => rules.iter().map(|rule| format!("{rule}\n")).collect(),
+        };
         self.call(permit, qube, "admin.vm.firewall.Set", "", lines)
             .map(drop)
     }
@@ -125,13 +134,21 @@ fn normal_field(key: &str, value: &str, proto: Option<&str>) -> Result<Option<St
                 .context("icmptype must be from 0 to 255")?
                 .to_string()
         }
-        _ => value
-            .parse::<i64>()
-            .ok()
-            .context("expire must be in seconds since 1970")?
-            .to_string(),
+        _ => expiry(value)?.to_string(),
     };
     Ok(Some(format!("{key}={value}")))
+}
+
+/// As in `qvm-firewall`, `+600` is in ten minutes.
+fn expiry(value: &str) -> Result<i64> {
+    let time = match value.strip_prefix('+') {
+        Some(delay) => delay
+            .parse::<u32>()
+            .ok()
+            .map(|delay| jiff::Timestamp::now().as_second() + i64::from(delay)),
+        None => value.parse().ok().filter(|&time| time >= EARLIEST_EXPIRY),
+    };
+    time.context("expire must be +SECONDS from now, or a time in seconds since 1970")
 }
 
 fn destination(value: &str) -> Result<Option<String>> {
@@ -199,6 +216,8 @@ mod tests {
             ("action=accept dst4=10.0.0.0/33", "netmask"),
             ("action=accept dsthost=a/8", "host name"),
             ("action=accept port=1", "not a field"),
+            ("action=accept expire=600", "+SECONDS"),
+            ("action=accept expire=+-5", "+SECONDS"),
         ] {
             assert!(
                 normal_rule(rule).unwrap_err().to_string().contains(why),

@@ -1,8 +1,9 @@
 //! The client of qubesd's Admin API.
 //!
 //! `socket` moves the bytes, `reply` parses them, and the other files give the calls names and types.
-//! States go through [`Editor`], which sends the writes of a dry run to a [`Plan`] instead of qubesd.
+//! The `qvm` states are [`actions`] on an [`Editor`], which writes to qubesd or to a dry run's [`Plan`].
 
+pub mod actions;
 mod clone;
 pub mod debug;
 mod devices;
@@ -11,8 +12,11 @@ mod error;
 mod events;
 mod facts;
 pub mod firewall;
+mod foresight;
+mod ledger;
 mod plan;
 mod power;
+pub mod properties;
 pub mod qrexec;
 pub mod reply;
 mod settings;
@@ -20,13 +24,14 @@ mod snapshot;
 mod socket;
 mod volumes;
 
-pub use crate::data::text::printable;
 pub use devices::{ANY_DEVICE, Assignment, PciDevice, REQUIRED, Release};
 pub use editor::Editor;
 pub use error::{AdminError, Cause};
+pub use foresight::{Foresight, RemovedQube};
+pub use ledger::{Ledger, TemplateMove};
 pub use plan::Plan;
 pub use reply::{Power, Property, PropertyType, Qube};
-use snapshot::Snapshot;
+pub use snapshot::Snapshot;
 pub use socket::Admin;
 pub use volumes::Volume;
 

@@ -4,6 +4,8 @@ use std::fmt;
 
 use indexmap::IndexMap;
 
+use crate::data::SafeText;
+
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
 pub struct Malformed(pub &'static str);
@@ -109,7 +111,19 @@ pub fn envelope(bytes: &[u8]) -> Result<Reply, Malformed> {
 
 /// An exception can quote what a qube said, and ends up on a terminal.
 fn printable_line(bytes: &[u8]) -> String {
-    super::printable(&String::from_utf8_lossy(bytes)).replace('\n', " ")
+    let lines = SafeText::clean_lines(bytes);
+    without_python_objects(&Vec::from_iter(lines.iter().map(SafeText::as_str)).join(" "))
+}
+
+/// qubesd may quote a qube as a kilobyte of `<AppVM at 0x7f56 name='work' qid=7 ...>`: keep `'work'`.
+fn without_python_objects(message: &str) -> String {
+    let shortened = || {
+        let (before, after) = message.split_once(" at 0x")?;
+        let (before, _class) = before.rsplit_once('<')?;
+        let (name, after) = after.split_once(" name='")?.1.split_once('\'')?;
+        Some(format!("{before}'{name}'{}", after.rsplit_once('>')?.1))
+    };
+    shortened().unwrap_or_else(|| message.to_owned())
 }
 
 /// The first event of a stream and its length, once it is whole: `1\0SUBJECT\0NAME\0`, any number
@@ -249,6 +263,15 @@ mod tests {
     }
 
     #[test]
+    fn a_dump_of_a_qube_becomes_its_name() {
+        let dump = "domains[<AppVM at 0x7f56 name='work' qid=7 netvm=sys-net>] is of type AppVM";
+        assert_eq!(
+            printable_line(dump.as_bytes()),
+            "domains['work'] is of type AppVM"
+        );
+    }
+
+    #[test]
     fn a_cut_or_foreign_reply_is_malformed() {
         for bytes in [
             &b"0"[..],
@@ -294,7 +317,7 @@ mod tests {
         fn an_exception_is_printable(said in prop::collection::vec(1..=255u8, 0..40)) {
             let reply = envelope(&[b"2\0QubesException\0\0", &said[..], b"\0"].concat());
             let Ok(Reply::Exception { message, .. }) = reply else { panic!("{reply:?}") };
-            prop_assert_eq!(message.len(), String::from_utf8_lossy(&said).chars().count());
+            prop_assert!(message.bytes().filter(u8::is_ascii_graphic).eq(said.into_iter().filter(u8::is_ascii_graphic)));
             prop_assert!(message.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
         }
     }

@@ -3,19 +3,36 @@
 use indexmap::IndexMap;
 
 use super::error::none_if;
-use super::{Admin, AdminError, DOM0, Property, reply};
+use super::{Admin, AdminError, DOM0, Property, PropertyType, reply};
 use crate::system::Permit;
 
 const NO_FEATURE: &str = "QubesFeatureNotFoundError";
 
 impl Admin {
     pub fn property(&self, qube: &str, name: &str) -> Result<Property, AdminError> {
-        self.query(qube, "admin.vm.property.Get", name, reply::property)
+        match self.query(qube, "admin.vm.property.Get", name, reply::property) {
+            // Its default is the guivm's, which has no end for a qube that is its own guivm.
+            Err(error) if name == "keyboard_layout" && error.is_silence() => Ok(Property {
+                is_default: true,
+                kind: PropertyType::Str,
+                value: String::new(),
+            }),
+            answer => answer,
+        }
     }
 
     /// Every property that the qube's class has.
     pub fn properties(&self, qube: &str) -> Result<IndexMap<String, Property>, AdminError> {
-        self.query(qube, "admin.vm.property.GetAll", "", reply::properties)
+        match self.query(qube, "admin.vm.property.GetAll", "", reply::properties) {
+            // One property that qubesd cannot work out is enough for that.
+            Err(error) if error.is_silence() => {
+                let names = self.names(qube, "admin.vm.property.List", "")?.into_iter();
+                names
+                    .map(|name| self.property(qube, &name).map(|it| (name, it)))
+                    .collect()
+            }
+            answer => answer,
+        }
     }
 
     /// An empty value means "no qube". Setting a property to its default's value pins it.

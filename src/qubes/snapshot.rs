@@ -63,16 +63,13 @@ impl Snapshot {
         self
     }
 
-    /// Adds a property that follows its default.
+    /// Adds a property that follows its default, unless it is there.
     pub(super) fn declare(&mut self, name: &str, kind: PropertyType) {
-        self.properties.insert(
-            name.to_owned(),
-            Property {
-                is_default: true,
-                kind,
-                value: String::new(),
-            },
-        );
+        self.properties.entry(name.to_owned()).or_insert(Property {
+            is_default: true,
+            kind,
+            value: String::new(),
+        });
     }
 
     pub(super) fn set(&mut self, name: &str, value: &str) {
@@ -90,12 +87,13 @@ impl Snapshot {
         }
     }
 
-    pub(super) fn add_tag(&mut self, tag: &str) {
-        self.tags.push(tag.to_owned());
+    pub(super) fn set_tag(&mut self, tag: &str, is_set: bool) {
+        self.tags.retain(|other| other != tag);
+        self.tags.extend(is_set.then(|| tag.to_owned()));
         self.tags.sort();
     }
 
-    pub(super) fn property_value(&self, name: &str) -> Option<&str> {
+    pub fn property_value(&self, name: &str) -> Option<&str> {
         self.properties
             .get(name)
             .map(|property| property.value.as_str())

@@ -1,7 +1,7 @@
 //! A qube's volumes and their revisions.
 
 use super::reply::{Malformed, field};
-use super::{Admin, AdminError};
+use super::{Admin, AdminError, Qube};
 use crate::system::Permit;
 
 #[derive(Clone, Debug)]
@@ -15,6 +15,13 @@ pub struct Volume {
     pub snap_on_start: bool,
     pub writable: bool,
     pub revisions_to_keep: i64,
+}
+
+impl Qube {
+    /// Whether its removal loses data.
+    pub fn has_own_disks(&self) -> bool {
+        !matches!(self.class.as_str(), "DispVM" | "RemoteVM")
+    }
 }
 
 impl Admin {

@@ -21,7 +21,7 @@ mod mount;
 mod pip;
 mod pkg;
 mod pkgrepo;
-mod qvm;
+pub mod qvm;
 mod salt;
 mod schedule;
 mod service;

@@ -26,6 +26,7 @@ clone-test: test: no-source is false
 clone: test-after: no-source is false
 present-failing: test: badclass is false
 present-failing: test: badlabel is false
+present-failing: test: badmem is false
 present-failing: test: badtpl is false
 present-failing: test: digit is false
 present-failing: test: long is false

@@ -99,17 +99,15 @@ fn a_clone_that_fails_is_removed_so_that_the_next_run_tries_again() {
 
 #[test]
 fn a_failure_reports_the_changes_before_it() {
-    let sls = "
-work: {qvm.vm: [prefs: [memory: 700, netvm: nosuch], tags: [add: [never]]]}
-debian-12: {qvm.absent: []}
-";
-    let [applied] = run(&host("4.3", sls), [APPLY]);
+    let sls = "work: {qvm.vm: [prefs: [memory: 700, vcpus: 1], tags: [add: [never]]]}";
+    let host = host("4.3", sls);
+    host.set_faults("calls: [{method: admin.vm.property.Set+vcpus, fault: empty}]");
+    let [applied] = run(&host, [APPLY]);
     let changes = &applied.failed("work", "Skipping due to previous failure")["changes"];
     assert_eq!(
         *changes,
         json!({"qvm.prefs": {"qvm.create": {"memory": {"old": "*default*", "new": 700}}}})
     );
-    applied.failed("debian-12", "in use as template of vault");
 }
 
 #[test]
@@ -125,25 +123,6 @@ list: {qvm.devices: [name: sys-net]}
         applied.state("list")["comment"],
         "[ATTACHED]:\n    pci:dom0:00_14.0 (permissive=True)"
     );
-}
-
-#[test]
-fn force_kills_a_qube_that_ignores_shutdown() {
-    let host = host("4.3", "vault: {qvm.shutdown: [flags: [force]]}");
-    host.set_faults("qubes: {vault: {ignores_shutdown: true}}");
-    let [_, applied, running] = run(
-        &host,
-        [
-            "qvm-prefs vault shutdown_timeout 1; qvm-start vault",
-            APPLY,
-            "qvm-ls --raw-list --running",
-        ],
-    );
-    assert_eq!(
-        (applied.code, &applied.state("vault")["comment"]),
-        (0, &json!("'vault' was killed."))
-    );
-    assert_eq!(running.stdout, "dom0\n");
 }
 
 #[test]

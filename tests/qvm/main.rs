@@ -5,9 +5,12 @@
 mod differences;
 mod failures;
 mod programs;
+mod qubesd;
 mod recorded;
 mod run;
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 mod shutdown;
 mod states;
+mod typos;
+mod whole;

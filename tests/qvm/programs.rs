@@ -20,7 +20,7 @@ fails:
     );
     assert_eq!(
         real.state("says")["changes"]["qvm.run"]["stdout"],
-        "root\n_[2J"
+        "root\n[2J"
     );
     real.failed("fails", "exited with 3");
 }
@@ -49,7 +49,7 @@ relayed:
             "qubesctl -l debug qvm.run vault say flags=[pass-io]",
         ],
     );
-    let cleaned = "<_]0;x_______>";
+    let cleaned = "<]0;x>";
     let changes = &json.failed("says", "exited with 1")["changes"]["qvm.run"];
     assert_eq!(changes["stdout"], format!("out{cleaned}"));
     assert_eq!(changes["stderr"], format!("err{cleaned}"));

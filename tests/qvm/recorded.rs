@@ -32,6 +32,10 @@ fn replay_release(release: &str) {
     for file in files.map(|file| file.unwrap().path()) {
         let case: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
         let name = file.file_stem().unwrap().to_str().unwrap();
+        // We wait three minutes there, so it is among the slow tests of `shutdown.rs`.
+        if name == "shutdown-stuck" {
+            continue;
+        }
         // One broken case must not hide the others.
         let seen = panic::catch_unwind(|| replay(release, &case))
             .unwrap_or_else(|_| vec!["an assertion failed".to_owned()]);
@@ -88,12 +92,9 @@ fn replay(release: &str, case: &Value) -> Vec<String> {
             "the qrexec agent of personal never connects" => {
                 "qubes: {personal: {fails_to_boot: true}}"
             }
-            "work ignores shutdown requests" => "qubes: {work: {ignores_shutdown: true}}",
             other => panic!("no stand-in for the fault: {other}"),
         });
-        setup.push(
-            "qvm-prefs work shutdown_timeout 1; qvm-prefs personal qrexec_timeout 1".to_owned(),
-        );
+        setup.push("qvm-prefs personal qrexec_timeout 1".to_owned());
     }
     let (runs, afterwards) = (items(&case["runs"]), items(&case["state_afterwards"]));
     let command = |run: &Value| {

@@ -37,12 +37,72 @@ fn a_rollback_finds_the_revision_of_a_slow_commit() {
 }
 
 #[test]
-fn a_commit_that_does_not_end_fails_the_shutdown() {
-    let host = host("4.3", STOP);
-    host.set_faults("qubes: {debian-12: {commit_ms: 600000}}");
-    let start = "qvm-prefs debian-12 shutdown_timeout 2; qvm-start debian-12";
+fn a_slow_shutdown_or_a_refused_one_is_not_cut_short() {
+    let sls = "
+vault: {qvm.shutdown: [flags: [force]]}
+debian-12: {qvm.shutdown: [flags: [force]]}
+";
+    let host = host("4.3", sls);
+    host.set_faults(
+        "{qubes: {vault: {shutdown_ms: 2500}}, calls: [{method: admin.vm.Shutdown, qube: debian-12, fault: empty}]}",
+    );
+    let start = "qvm-prefs vault shutdown_timeout 1; qvm-start vault; qvm-start debian-12";
     let [_, applied] = run(&host, [start, APPLY]);
-    applied.failed("debian-12", "has not saved its disks after 2 s");
+    assert_eq!(applied.state("vault")["comment"], "'vault' was shut down.");
+    applied.failed("debian-12", "did not shut down");
+    assert!(!applied.writes().concat().contains("Kill"), "{applied:#?}");
+}
+
+#[test]
+#[ignore = "takes three minutes"]
+fn only_after_three_minutes_is_a_shutdown_given_up_or_forced() {
+    let cases = [
+        (
+            "[]",
+            "ignores_shutdown: true",
+            "still running after 180 s",
+            true,
+        ),
+        (
+            "[force]",
+            "ignores_shutdown: true",
+            "'vault' was killed",
+            false,
+        ),
+        (
+            "[force]",
+            "commit_ms: 600000",
+            "not saved its disks after 180 s",
+            false,
+        ),
+    ];
+    std::thread::scope(|scope| {
+        for (flags, fault, words, stays_up) in cases {
+            scope.spawn(move || {
+                let host = host("4.3", &format!("vault: {{qvm.shutdown: [flags: {flags}]}}"));
+                host.set_faults(&format!("qubes: {{vault: {{{fault}}}}}"));
+                let script = format!(
+                    "qvm-prefs vault shutdown_timeout 1; qvm-start vault; {APPLY}
+                     ((SECONDS >= 180)) && echo waited; qvm-check -q --running vault && echo is-up"
+                );
+                let output = host.command(&["bash", "-c", &script]).output().unwrap();
+                let said = String::from_utf8_lossy(&output.stdout);
+                assert!(said.contains(words) && said.contains("waited"), "{said}");
+                assert_eq!(said.contains("is-up"), stays_up, "{said}");
+            });
+        }
+    });
+}
+
+#[test]
+fn a_late_greeting_of_the_event_stream_is_waited_for() {
+    let host = host("4.3", &format!("{STOP}\nvault: {{qvm.start: []}}"));
+    host.set_faults(&format!(
+        "{SLOW_COMMIT}\ncalls: [{{method: admin.Events, fault: delay, ms: 5500}}]"
+    ));
+    let mark = "qvm-run -p -u root debian-12 'echo new >/etc/mark'";
+    let [_, applied, seen] = run(&host, [mark, APPLY, "qvm-run -p vault 'cat /etc/mark'"]);
+    assert_eq!((applied.code, &*seen.stdout), (0, "new\n"), "{applied:#?}");
 }
 
 #[test]

@@ -25,7 +25,7 @@ devices: {qvm.devices: [name: solo, attach: ['pci:dom0:00_14.0': [permissive: tr
 features: {qvm.features: [name: solo, set: [count: 5, flag: true]]}
 service: {qvm.service: [name: solo, enable: [cups], disable: [meminfo-writer]]}
 tags: {qvm.tags: [name: solo, add: [mail]]}
-firewall: {qvm.firewall: [name: solo, set: [action=accept dsthost=192.0.2.1, action=accept expire=1, action=drop]]}
+firewall: {qvm.firewall: [name: solo, set: [action=accept dsthost=192.0.2.1, action=accept expire=1500000000, action=drop]]}
 volume: {qvm.volume: [name: solo, private: 3GiB, root: 1G]}
 solo-copy: {qvm.clone: [source: solo]}
 copy-has-it-all:
@@ -119,7 +119,8 @@ work: {qvm.present: [template: debian-12, class: StandaloneVM, label: red]}
 personal: {qvm.present: [template: fedora-38, label: red]}
 vault:
   qvm.vm:
-    - present: [memory: 900, flags: [nosuch]]
+    - present: [netvm: sys-net, flags: [nosuch]]
+    - tags: [colours: [red]]
     - prefs: [colour: red]
 ";
     let [applied] = run(&host("4.3", sls), [APPLY]);
@@ -131,7 +132,8 @@ vault:
     for (id, words) in [
         ("work", "based on 'fedora-38', not 'debian-12'"),
         ("work", "of class AppVM, not StandaloneVM"),
-        ("vault", "no argument 'memory'"),
+        ("vault", "the netvm of 'vault' is '', not 'sys-net'"),
+        ("vault", "no argument 'colours'"),
         ("vault", "no flag 'nosuch'"),
         ("vault", "no property 'colour'"),
     ] {
@@ -162,7 +164,7 @@ new: {qvm.present: [label: red]}
 #[test]
 fn functions_in_jinja_answer_and_keep_to_a_dry_run() {
     let sls = "
-{% do salt['qvm.tags']('work', 'add', 'seen') %}
+{% do salt['qvm.tags']('work', 'add', 'seen', test=False) %}
 answers:
   status.create:
     - comment: {{ salt['qvm.check']('new', 'missing').passed() }} {{ salt['qvm.check']('new').failed() }}
@@ -171,6 +173,8 @@ answers:
 ";
     let [preview, real] = run(&host("4.3", sls), [DRY_RUN, APPLY]);
     assert_eq!(preview.writes(), [""; 0]);
+    let said = [&*preview.stdout, &preview.stderr].concat();
+    assert!(said.contains("qvm.tags was held"), "{preview:#?}");
     assert_eq!(real.writes(), ["admin.vm.tag.Set+seen work -> ok"]);
     assert_eq!(
         (real.code, &real.state("answers")["comment"]),
@@ -269,4 +273,31 @@ fn a_stray_word_in_a_part_of_vm_is_ignored_with_a_warning() {
     assert!(state["changes"].get("qvm.tags").is_some(), "{state:#}");
     let warnings = state["warnings"].to_string();
     assert!(warnings.contains("'internal' is not one of"), "{state:#}");
+}
+
+#[test]
+fn menus_take_a_list_and_a_rule_can_expire_from_now() {
+    let sls = "
+work:
+  qvm.vm:
+    - features: [set: [menu-items: [a.desktop, b.desktop]]]
+    - firewall: [set: [action=accept proto=tcp dst4=192.0.2.1 expire=+600, action=drop]]
+vault: {qvm.running: []}
+";
+    let reads = [
+        "qvm-features work menu-items",
+        "date +%s",
+        "qvm-firewall --raw work",
+    ];
+    let [applied, menus, now, rules] =
+        run(&host("4.3", sls), [APPLY, reads[0], reads[1], reads[2]]);
+    applied.failed("vault", "qvm.start starts a qube");
+    assert_eq!(menus.stdout, "a.desktop b.desktop\n");
+    let expiry = rules
+        .stdout
+        .strip_prefix("action=accept proto=tcp dst4=192.0.2.1/32 expire=");
+    let expiry = expiry.and_then(|rest| rest.strip_suffix("\naction=drop\n"));
+    let number = |text: &str| text.trim().parse::<i64>().unwrap();
+    let left = number(expiry.expect(&rules.stdout)) - number(&now.stdout);
+    assert!((420..=600).contains(&left), "{left}");
 }

@@ -42,7 +42,7 @@ const TRANSCRIPT: &[(&str, &str, i32)] = &[
     (
         "f='qvm-firewall work'; $f add drop && $f del accept && $f add --before 0 accept 192.0.2.1 tcp 22 \
          && $f add --before 1 accept proto=icmp icmptype=8 && qvm-firewall --raw work list",
-        "action=accept dst4=192.0.2.1/32 proto=tcp dstports=22-22\naction=accept proto=icmp icmptype=8\naction=drop\n",
+        "action=accept proto=tcp dst4=192.0.2.1/32 dstports=22-22\naction=accept proto=icmp icmptype=8\naction=drop\n",
         0,
     ),
     ("qvm-firewall work del --rule-no 3", "", 1),

@@ -57,6 +57,8 @@ pub enum CallOutcome {
 #[serde(default, deny_unknown_fields)]
 pub struct QubeFaults {
     pub boot_ms: u64,
+    /// How long each qrexec connection takes to open.
+    pub connect_ms: u64,
     pub shutdown_ms: u64,
     /// How long after the halt the volumes are committed.
     pub commit_ms: u64,

@@ -57,6 +57,9 @@ fn set_feature(model: &mut Model, call: &Call) -> Reply {
             );
         }
         require(name != super::preload::LIST)?;
+        if name == super::preload::MAXIMUM && !value.chars().all(|c| c.is_ascii_digit()) {
+            return refuse(VALUE_ERROR, "Invalid preload-dispvm-max value: not a digit");
+        }
     }
     let qube = model.qube_mut(&call.qube)?;
     match name.strip_prefix("service.") {
@@ -77,6 +80,7 @@ fn set_feature(model: &mut Model, call: &Call) -> Reply {
     }
     qube.features.insert(name.to_owned(), value.to_owned());
     // qubesd checks these only after it has stored them.
+    model.check_persistence(name, value)?;
     match name.strip_prefix("vm-config.") {
         Some(key) if key.len() > 46 => {
             refuse(VALUE_ERROR, "VM config name must not exceed 46 bytes")
@@ -125,6 +129,28 @@ pub fn notes(model: &mut Model, call: &Call, action: &str) -> Reply {
 }
 
 impl Model {
+    /// R4.3's `custom-persist.*`: a path, or `TYPE:USER:GROUP:MODE:PATH`.
+    fn check_persistence(&self, name: &str, value: &str) -> Result<(), Refusal> {
+        let is_well_formed = match value.splitn(5, ':').collect::<Vec<_>>()[..] {
+            _ if value.starts_with('/') => true,
+            ["file" | "dir", _, _, mode, path] => {
+                u16::from_str_radix(mode, 8).is_ok_and(|mode| mode <= 0o7777)
+                    && path.starts_with('/')
+            }
+            _ => false,
+        };
+        if self.release == Release::R43 && name.starts_with("custom-persist.") && !is_well_formed {
+            return refuse(VALUE_ERROR, format!("invalid value format: '{value}'"));
+        }
+        Ok(())
+    }
+
+    /// A malformed feature that was stored keeps its qube from starting.
+    pub fn check_features(&self, qube: &str) -> Result<(), Refusal> {
+        let mut features = self.qube(qube)?.features.iter();
+        features.try_for_each(|(name, value)| self.check_persistence(name, value))
+    }
+
     /// Records what a qube's `qubes.NotifyUpdates` call says.
     pub fn note_updates(&mut self, source: &str, available: bool) -> Result<(), Refusal> {
         let qube = self.qube(source)?;

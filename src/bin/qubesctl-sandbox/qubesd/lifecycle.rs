@@ -114,9 +114,11 @@ pub fn remove(model: &mut Model, call: &Call) -> Reply {
         .iter()
         .any(|&(property, kind)| kind == Type::Qube && model.global(property) == *name);
     let uses_it = |other: &Qube| {
-        model
-            .properties_of(other)
-            .any(|(property, kind)| kind == Type::Qube && other.own(property) == Some(name))
+        let is_its_preload = model.is_preloaded(other) && other.own("template") == Some(name);
+        !is_its_preload
+            && model
+                .properties_of(other)
+                .any(|(property, kind)| kind == Type::Qube && other.own(property) == Some(name))
     };
     if host_uses_it
         || model
@@ -195,7 +197,7 @@ impl Model {
                 copy_settings(template, &mut qube);
                 qube.set("dispid", dispid);
             } else if template.class != Class::Template {
-                return Err(not_a_template(template, &python_repr(template)));
+                return Err(not_a_template(template, &python_repr(self, template)));
             }
             qube.set("template", &template.name);
         }

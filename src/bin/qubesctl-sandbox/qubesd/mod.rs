@@ -74,7 +74,13 @@ impl Qubesd {
     fn execute(self: &Arc<Self>, call: &Call) -> Reply {
         let call = call.resolve(&self.model())?;
         let reply = match call.method.as_str() {
-            "admin.vm.Start" => call.bare().and_then(|()| self.start(&call.qube)),
+            "admin.vm.Start" => {
+                call.bare()?;
+                self.model().check_features(&call.qube)?;
+                self.start(&call.qube)
+            }
+            "admin.vm.volume.Resize" => self.resize(&call),
+            "admin.vm.Remove" => self.remove(&call),
             "admin.vm.Shutdown" => self.shut_down(&call),
             "admin.vm.Kill" => call.bare().and_then(|()| self.kill(&call.qube)),
             "admin.vm.CreateDisposable" => self.create_disposable(&call),
@@ -84,6 +90,22 @@ impl Qubesd {
             self.adjust_preloaded(&call.qube);
         }
         reply
+    }
+
+    /// The volume keeps its new size when a running qube then fails to grow its file system.
+    fn resize(&self, call: &Call) -> Reply {
+        let is_deaf = self.faults()?.of_qube(&call.qube)?.loses_qrexec;
+        let mut model = self.model();
+        model.answer(call)?;
+        if is_deaf && !model.qube(&call.qube)?.is_halted() {
+            let advice = "you need to resize filesystem manually";
+            let message = format!(
+                "Online resize of volume {} failed ({advice}): ",
+                call.argument
+            );
+            return call::refuse("StoragePoolException", message);
+        }
+        call::done()
     }
 }
 

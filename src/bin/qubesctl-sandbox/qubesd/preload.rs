@@ -138,6 +138,20 @@ impl Qubesd {
         })
     }
 
+    /// A template's preloaded disposables go with it.
+    pub(super) fn remove(self: &Arc<Self>, call: &Call) -> Reply {
+        let mut model = self.model();
+        let names = preloaded(model.qube(&call.qube)?);
+        model.answer(call)?;
+        drop(model);
+        for name in names {
+            // One that has not booted yet cannot, without its template.
+            let _ = self.kill(&name);
+            self.model().qubes.remove(&name);
+        }
+        super::call::done()
+    }
+
     /// Boots and kills disposables in the background until `template` has as many as it asks for.
     pub fn adjust_preloaded(self: &Arc<Self>, template: &str) {
         let mut model = self.model();

@@ -48,6 +48,9 @@ pub fn of_qube(model: &mut Model, call: &Call, action: &str) -> Reply {
                 ),
             );
         }
+        if name == "template_for_dispvms" {
+            check_has_no_disposables(model, qube)?;
+        }
         if name == "netvm" {
             check_no_loop(model, qube, &model.global("default_netvm"))?;
         }
@@ -175,6 +178,7 @@ fn check(model: &Model, qube: &Qube, name: &str, value: &str) -> Result<(), Refu
         "mac" => return require(is_mac_address(value)),
         "netvm" => return check_netvm(model, qube, value),
         "template" => return check_template(model, qube, value),
+        "template_for_dispvms" if value == "False" => return check_has_no_disposables(model, qube),
         "provides_network"
             if value == "False" && model.users("netvm", &qube.name).next().is_some() =>
         {
@@ -186,6 +190,19 @@ fn check(model: &Model, qube: &Qube, name: &str, value: &str) -> Result<(), Refu
         _ => return Ok(()),
     };
     refuse(PROPERTY_ERROR, problem)
+}
+
+fn check_has_no_disposables(model: &Model, qube: &Qube) -> Result<(), Refusal> {
+    if model
+        .users("template", &qube.name)
+        .all(|user| model.is_preloaded(user))
+    {
+        return Ok(());
+    }
+    refuse(
+        "QubesVMInUseError",
+        "Cannot change template_for_dispvms to False while there are some DispVMs based on this DVM template",
+    )
 }
 
 fn is_mac_address(text: &str) -> bool {
@@ -250,7 +267,7 @@ fn check_template(model: &Model, qube: &Qube, value: &str) -> Result<(), Refusal
             PROPERTY_ERROR,
             format!(
                 "Invalid value None for property 'template' of {}",
-                python_repr(qube)
+                python_repr(model, qube)
             ),
         ),
         Some(template) if qube.class == Class::Disposable => {
@@ -290,9 +307,19 @@ pub fn check_is_disposable_template(model: &Model, qube: &Qube) -> Result<(), Re
     )
 }
 
-/// Stands for the dump of a Python object that some of qubesd's messages hold.
-pub fn python_repr(qube: &Qube) -> String {
-    format!("<{} at 0x0 name='{}'>", qube.class.name(), qube.name)
+/// The dump of a Python object that some of qubesd's messages hold.
+pub fn python_repr(model: &Model, qube: &Qube) -> String {
+    let properties = model
+        .properties_of(qube)
+        .filter(|&(name, _)| name != "name");
+    let fields: String = properties
+        .map(|(name, _)| format!(" {name}={}", model.value(qube, name)))
+        .collect();
+    format!(
+        "<{} at 0x0 name='{}'{fields}>",
+        qube.class.name(),
+        qube.name
+    )
 }
 
 impl Model {

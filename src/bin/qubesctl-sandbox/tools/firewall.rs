@@ -8,7 +8,7 @@ use crate::qubesd::firewall::normalise;
 
 #[derive(Parser)]
 struct Firewall {
-    /// List the rules as qubesd has them
+    /// List the rules as words of the form KEY=VALUE
     #[arg(long, global = true)]
     raw: bool,
     qube: String,
@@ -48,11 +48,31 @@ fn parse_rule(words: &[String]) -> Result<String> {
         };
         let is_icmp = (key, value) == ("proto", "icmp");
         open.retain(|other| *other != key && !(is_icmp && *other == "dstports"));
-        options.push(format!("{key}={value}"));
+        options.push(match (key, value.strip_prefix('+')) {
+            ("expire", Some(delay)) => {
+                format!(
+                    "expire={}",
+                    jiff::Timestamp::now().as_second() + delay.parse::<i64>()?
+                )
+            }
+            _ => format!("{key}={value}"),
+        });
     }
     // A comment runs to the end of the rule.
     options.sort_by_key(|option| option.starts_with("comment="));
     normalise(&options.join(" ")).with_context(|| format!("invalid rule: {}", words.join(" ")))
+}
+
+/// qubesd puts the destination before `proto`, and `qvm-firewall` after it.
+fn as_listed(rule: &str) -> String {
+    let mut words: Vec<_> = rule.split(' ').collect();
+    if let [_action, destination, proto, ..] = &mut words[..]
+        && destination.starts_with("dst")
+        && proto.starts_with("proto=")
+    {
+        std::mem::swap(destination, proto);
+    }
+    words.join(" ")
 }
 
 pub fn main() -> Result<u8> {
@@ -77,7 +97,9 @@ pub fn main() -> Result<u8> {
         }
         Command::Reset => rules = vec!["action=accept".to_owned()],
         Command::List if raw => {
-            rules.iter().for_each(|rule| println!("{rule}"));
+            rules
+                .iter()
+                .for_each(|rule| println!("{}", as_listed(rule)));
             return Ok(0);
         }
         Command::List => bail!("this stand-in lists rules only with --raw"),

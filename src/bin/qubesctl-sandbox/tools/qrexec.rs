@@ -7,6 +7,7 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::thread;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -35,9 +36,9 @@ pub struct Client {
     /// The same for standard error
     #[arg(short = 'T')]
     pub filter_errors: bool,
-    /// Accepted and ignored
+    /// How long to wait for the connection: 5 by default, and 0 for ever
     #[arg(short = 'w', value_name = "SECONDS")]
-    pub _connection_timeout: Option<u32>,
+    pub connection_timeout: Option<u64>,
     /// `USER:COMMAND` or `USER:QUBESRPC SERVICE+ARGUMENT SOURCE`
     pub command: String,
 }
@@ -63,6 +64,16 @@ impl Client {
             }
             None => Job::shell(user, command.trim_start_matches("nogui:")),
         };
+        let patience = match self.connection_timeout.unwrap_or(5) {
+            0 => Duration::MAX,
+            seconds => Duration::from_secs(seconds),
+        };
+        let delay = Duration::from_millis(faults.connect_ms);
+        thread::sleep(delay.min(patience));
+        if delay > patience {
+            eprintln!("qrexec-client: vchan connection timeout");
+            return Ok(CANNOT_CALL);
+        }
         let socket = format!("/var/run/qubes/qrexec.{}", self.qube);
         let Ok(agent) = UnixStream::connect(&socket) else {
             eprintln!("qrexec-client: connect {socket}: No such file or directory");

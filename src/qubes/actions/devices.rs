@@ -1,0 +1,168 @@
+//! Assigning devices.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::job::only_lists;
+use super::{Action, BareWords, Job};
+use crate::arguments;
+use crate::data::Value;
+use crate::data::arguments::{FromValue, Given};
+use crate::qubes::{Assignment, Qube, Release};
+
+arguments! {
+    pub struct Devices {
+        attach: Option<Vec<Assignment>>,
+        detach: Option<Vec<Assignment>>,
+        list: Given,
+    }
+}
+
+impl Devices {
+    fn only_lists(&self) -> Result<bool> {
+        only_lists(&self.list, self.attach.is_some() || self.detach.is_some())
+    }
+}
+
+impl Action for Devices {
+    const NAME: &str = "qvm.devices";
+    const SUMMARY: &str = "Assign devices to a qube or take them away, or list them";
+    const BARE_WORDS: BareWords = BareWords::VerbFirst;
+    const NEEDS_REHEARSAL: bool = true;
+    type Flags = ();
+
+    fn check(&self) -> Result<()> {
+        self.only_lists().map(drop)
+    }
+
+    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+        let qube = job.qube()?;
+        if !self.only_lists()? {
+            let (attach, detach) = (self.attach.as_deref(), self.detach.as_deref());
+            return change(
+                job,
+                &qube,
+                attach.unwrap_or_default(),
+                detach.unwrap_or_default(),
+            );
+        }
+        job.say("[ATTACHED]:");
+        for class in job.editor.device_classes()? {
+            for device in job.editor.assignments(&qube, &class)? {
+                job.say(format!("    {device} {}", options(&device)));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn change(job: &mut Job, qube: &Qube, attach: &[Assignment], detach: &[Assignment]) -> Result<()> {
+    let in_port = |job: &Job, device: &Assignment| -> Result<Vec<Assignment>> {
+        let assigned = job.editor.assignments(qube, &device.class)?;
+        Ok(assigned
+            .into_iter()
+            .filter(|other| other.has_port_of(device))
+            .collect())
+    };
+
+    for device in attach
+        .iter()
+        .filter(|device| !detach.iter().any(|other| other.has_port_of(device)))
+    {
+        let old = in_port(job, device)?.into_iter().next();
+        if old
+            .as_ref()
+            .is_some_and(|old| old.options == device.options)
+        {
+            job.skip(format!(
+                "Device already attached: {device} {}",
+                options(device)
+            ));
+            continue;
+        }
+        // On R4.3 this is for the client to refuse.
+        let can_be_required =
+            qube.release() == Release::R4_2 || matches!(device.class.as_str(), "pci" | "block");
+        ensure!(
+            can_be_required,
+            "{device}: only pci and block devices can be assigned as required"
+        );
+        replace(job, qube, old.as_ref(), device)?;
+        let attached = |device: &Assignment| format!("[ATTACHED] {}", options(device));
+        job.changed(
+            &device.to_string(),
+            old.as_ref().map(attached),
+            attached(device),
+        );
+    }
+    for device in detach {
+        let assigned = in_port(job, device)?;
+        if assigned.is_empty() {
+            job.skip(format!("Device already detached: {device}"));
+        }
+        for old in &assigned {
+            job.editor.set_assigned(qube, old, false)?;
+            job.changed(&device.to_string(), "[ATTACHED]", "[DETACHED]");
+        }
+    }
+    Ok(())
+}
+
+/// `CLASS:BACKEND:PORT`, alone or as the key of a list of options.
+impl FromValue for Assignment {
+    const TYPE_NAME: &str = "device";
+
+    fn from_value(_: &str, item: &Value) -> Result<Self> {
+        let (name, options) = match item.as_map().map(|map| (map.iter().next(), map.len())) {
+            Some((Some((name, options)), 1)) => (name.to_string(), options),
+            _ => (item.to_string(), &Value::Null),
+        };
+        let [class, backend, port] = name.split(':').collect::<Vec<_>>()[..] else {
+            bail!("'{name}' is not of the form CLASS:BACKEND:PORT, such as pci:dom0:00_14.0");
+        };
+        let mut device = Assignment::of_port(class, backend, port);
+        for option in options
+            .as_list()
+            .unwrap_or(std::slice::from_ref(options))
+            .iter()
+            .filter(|option| !option.is_null())
+        {
+            let option = option.as_map().with_context(|| {
+                format!("{name}: '{option}' is not of the form 'option: value'")
+            })?;
+            device.options.extend(
+                option
+                    .iter()
+                    .map(|(key, value)| (key.to_string(), value.to_string())),
+            );
+        }
+        Ok(device)
+    }
+}
+
+fn options(device: &Assignment) -> String {
+    let pairs: Vec<_> = device
+        .options
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    format!("({})", pairs.join(", "))
+}
+
+/// qubesd cannot change the options of an assignment.
+pub(super) fn replace(
+    job: &Job,
+    qube: &Qube,
+    old: Option<&Assignment>,
+    new: &Assignment,
+) -> Result<()> {
+    let Some(old) = old else {
+        return job.editor.set_assigned(qube, new, true);
+    };
+    job.editor.set_assigned(qube, old, false)?;
+    job.editor.set_assigned(qube, new, true).map_err(|error| {
+        match job.editor.set_assigned(qube, old, true) {
+            Ok(()) => error.context(format!("{old} keeps its old options")),
+            Err(_) => error.context(format!("{old} is no longer assigned")),
+        }
+    })
+}
