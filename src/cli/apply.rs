@@ -5,8 +5,7 @@ use anyhow::Result;
 use super::flags::Flags;
 use super::presenter::Presenter;
 use super::run_log::RunLog;
-use super::summary::Outcomes;
-use super::{console, doctor, last_run, salt_call};
+use super::{console, doctor, salt_call};
 use crate::data::Value;
 use crate::dispatch::UsageError;
 use crate::dispatch::dom0::local::Tree;
@@ -25,12 +24,6 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
         task => task?,
     };
     let (selection, options) = (flags.selection(), flags.run_options());
-    // Looking at a failure with a dry run must not forget it.
-    let is_recorded = !(selection.is_empty() || task.is_dry_run() || flags.run.no_record);
-    if is_recorded {
-        // What stands if this run is killed.
-        last_run::remember(flags, &Outcomes::default(), true);
-    }
     if !doctor::preflight(&tree.config, &task.function) {
         return Ok(1);
     }
@@ -43,7 +36,7 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
     if task.function.starts_with("state.") || !selection.is_empty() {
         interrupt::listen(console::complain)?;
     }
-    let presenter = Presenter::new(flags, &task, log);
+    let presenter = Presenter::new(flags, log);
 
     let mut code = 0;
     if !flags.run.skip_dom0 {
@@ -65,15 +58,12 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
         } else {
             presenter.outcomes().exit_code()
         };
-        presenter.print_summary(&tree.admin);
-        if is_recorded {
-            last_run::remember(flags, &presenter.outcomes(), stopped_early);
-        }
     }
     if interrupt::is_cancelled() {
         code = interrupt::EXIT_CODE;
     } else if code == 0 && flags.is_plan() && presenter.outcomes().has_changes() {
         code = DRIFT;
     }
+    presenter.finish(code)?;
     Ok(code)
 }

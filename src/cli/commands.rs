@@ -40,6 +40,7 @@ pub const ALL: &[Subcommand] = &[
         flags: no_flags,
         run: |tree, flags, _| explain::run(tree, flags.arguments()),
     },
+    super::history::COMMAND,
     doctor::COMMAND,
 ];
 

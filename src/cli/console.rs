@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Result, bail};
 use indicatif::MultiProgress;
 
-use crate::output::Style;
+use crate::output::{Line, Style};
 
 /// The live lines, which other output must step around.
 static LIVE_LINES: OnceLock<MultiProgress> = OnceLock::new();
@@ -48,9 +48,22 @@ impl Page<'_> {
         };
         remember_failure(written);
     }
+
+    pub fn lines(&mut self, lines: &[Line]) {
+        (lines.iter()).for_each(|line| self.line(line.style, &line.text));
+    }
 }
 
 pub fn print(has_color: bool, fill: impl FnOnce(&mut Page)) {
+    print_page(IS_STDOUT_TAKEN.load(Ordering::Relaxed), has_color, fill);
+}
+
+/// On standard error, for what must not get into a result that a program reads.
+pub fn print_aside(fill: impl FnOnce(&mut Page)) {
+    print_page(true, false, fill);
+}
+
+fn print_page(is_aside: bool, has_color: bool, fill: impl FnOnce(&mut Page)) {
     let print_to = |sink: &mut dyn Write| {
         let mut page = Page {
             sink: BufWriter::with_capacity(64 << 10, sink),
@@ -60,7 +73,7 @@ pub fn print(has_color: bool, fill: impl FnOnce(&mut Page)) {
         remember_failure(page.sink.flush());
     };
     around_live_lines(|| {
-        if IS_STDOUT_TAKEN.load(Ordering::Relaxed) {
+        if is_aside {
             print_to(&mut io::stderr().lock())
         } else {
             print_to(&mut io::stdout().lock())

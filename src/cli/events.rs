@@ -1,5 +1,7 @@
 //! `--events`: progress for programs, as JSON Lines. dom0 builds each line from checked frames.
 
+#![expect(clippy::disallowed_methods, reason = "the user has named this log")]
+
 use std::fs::{OpenOptions, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -10,8 +12,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
-use super::console;
-use crate::dispatch::dom0::{Ending, Event, QubeReport, SafeText};
+use super::{console, history};
+use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, SafeText};
 use crate::engine::Status;
 
 /// Raised when a field changes its meaning or goes. New fields and events may come at any time.
@@ -88,7 +90,13 @@ impl EventLog {
                 news.name(),
                 json!({ "qube": qube, "template": template, "text": text }),
             ),
-            Event::Warning(_) | Event::Output(_) | Event::ErrorOutput(_) => {}
+            Event::Warning(warning) => {
+                let mut fields = json!({ "qube": qube });
+                fields["state"] = warning.state.as_ref().map(SafeText::as_str).into();
+                fields["text"] = joined(&warning.text).into();
+                self.write("warning", fields);
+            }
+            Event::Output(_) | Event::ErrorOutput(_) => {}
         }
     }
 
@@ -105,10 +113,6 @@ impl EventLog {
             Ending::HeldBack { by } => Some(by),
             _ => None,
         };
-        let failures = failures.iter().map(|failure| {
-            let cause: Vec<_> = failure.cause.iter().map(SafeText::as_str).collect();
-            json!({ "phase": failure.phase.name(), "cause": cause.join("\n") })
-        });
         self.write(
             "verdict",
             json!({
@@ -117,8 +121,10 @@ impl EventLog {
                 "reason": reason,
                 "held_back_by": held_back_by,
                 "step": report.step,
-                "failures": failures.collect::<Vec<_>>(),
+                "failures": failures_as_json(failures),
                 "changed": report.changed,
+                "dry_run": report.is_dry_run,
+                "warnings": Vec::from_iter(report.warnings.iter().map(ToString::to_string)),
                 "duration_ms": milliseconds(report.took()),
             }),
         );
@@ -134,11 +140,22 @@ impl EventLog {
             line.extend(fields);
         }
         let mut sink = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        line["run"] = history::run_id().into();
+        line["time"] = format!("{:.3}", jiff::Timestamp::now()).into();
         console::remember_failure(
             sink.write_all(format!("{line}\n").as_bytes())
                 .and_then(|()| sink.flush()),
         );
     }
+}
+
+pub fn failures_as_json(failures: &[Failure]) -> Value {
+    let as_json = |its: &Failure| json!({ "phase": its.phase.name(), "cause": joined(&its.cause) });
+    failures.iter().map(as_json).collect()
+}
+
+fn joined(lines: &[SafeText]) -> String {
+    Vec::from_iter(lines.iter().map(SafeText::as_str)).join("\n")
 }
 
 fn milliseconds(time: Duration) -> f64 {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 use clap::error::{ContextKind, ErrorKind};
+use clap::parser::ValueSource;
 use clap::{ArgAction, ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
 
 use super::commands::{self, Subcommand};
@@ -68,6 +69,10 @@ pub struct Flags {
     #[arg(skip)]
     pub words: Vec<String>,
 
+    /// The run that `--retry-failed` has made these flags from.
+    #[arg(skip)]
+    pub retry_of: Option<String>,
+
     #[arg(skip)]
     matches: ArgMatches,
 }
@@ -98,8 +103,8 @@ pub struct QubeChoice {
     /// Leave out these qubes, by name or glob
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub exclude: Vec<String>,
-    /// Run the last command again, on the qubes that failed
-    #[arg(long, conflicts_with_all = ["command", "targets", "all", "templates", "standalones", "app", "tags", "based_on"])]
+    /// Run the last command that failed again, where it failed; followed by `plan`, preview that
+    #[arg(long, conflicts_with_all = ["targets", "all", "templates", "standalones", "app", "tags", "based_on"])]
     pub retry_failed: bool,
 }
 
@@ -160,7 +165,7 @@ pub struct SaltFlags {
         allow_negative_numbers = true
     )]
     pub out_indent: Option<i64>,
-    /// Write dom0's result to FILE
+    /// Write dom0's result, or the whole of a plan, to FILE
     #[arg(long, alias = "output-file", value_name = "FILE")]
     pub out_file: Option<PathBuf>,
     /// full, terse, mixed, changes or filter, each also with _id
@@ -210,11 +215,7 @@ pub enum Usage {
 impl Flags {
     pub fn read(words: &[String]) -> Result<Self, Usage> {
         let is_dom0_only = words.first().is_some_and(|word| word == DOM0_ONLY);
-        let expanded = if is_dom0_only {
-            words.to_vec()
-        } else {
-            abbreviations::expand(words)
-        };
+        let expanded = expanded(words);
         let mut flags = Self::parse_words(&expanded).map_err(|error| {
             let _ = error.print();
             let was_salt_calls = !is_dom0_only && follows_function(&error, &expanded);
@@ -243,13 +244,17 @@ impl Flags {
             console::print_error(&Self::documented().render_help().to_string());
             return Err(Usage::Shown(1));
         }
-        flags.run.skip_dom0 |= flags.qubes.exclude.iter().any(|name| name == DOM0);
         // An SLS that is written for a qube must not reach dom0 by a forgotten --skip-dom0.
         if flags.is_apply() && !flags.dom0_only && !flags.is_highstate() {
             flags.run.skip_dom0 |= !flags.selection().targets.iter().any(|name| name == DOM0);
         }
         flags.words = words.to_vec();
         Ok(flags)
+    }
+
+    /// For a command line from the history.
+    pub fn parse_quietly(words: &[String]) -> Option<Self> {
+        Self::parse_words(&expanded(words)).ok()
     }
 
     fn parse_words(words: &[String]) -> Result<Self, clap::Error> {
@@ -272,7 +277,8 @@ impl Flags {
                 error
             }
         })?;
-        let flags = Self::from_arg_matches(&matches)?;
+        let mut flags = Self::from_arg_matches(&matches)?;
+        flags.run.skip_dom0 |= flags.qubes.exclude.iter().any(|name| name == DOM0);
         Ok(Self { matches, ..flags })
     }
 
@@ -294,6 +300,37 @@ impl Flags {
     /// With the flags of every command, for `--help`, the man page and the completions.
     pub fn documented() -> clap::Command {
         (commands::ALL.iter()).fold(Self::parser(), |parser, command| command.add_flags(parser))
+    }
+
+    /// Each option that was given, as one word in its long form, with paths made absolute.
+    pub fn given_options(&self) -> Vec<String> {
+        const AS_COMMAND: [&str; 4] = ["doc", "grains", "retry-failed", "versions-report"];
+        let mut words = Vec::new();
+        for flag in Self::documented().get_arguments() {
+            let id = flag.get_id().as_str();
+            let is_given = self.matches.ids().any(|known| known == id)
+                && self.matches.value_source(id) == Some(ValueSource::CommandLine);
+            let Some(name) =
+                (flag.get_long()).filter(|name| is_given && !AS_COMMAND.contains(name))
+            else {
+                continue;
+            };
+            if !flag.get_action().takes_values() {
+                words.push(format!("--{name}"));
+                continue;
+            }
+            let is_path = self.matches.try_get_many::<PathBuf>(id).is_ok();
+            for value in self.matches.get_raw(id).into_iter().flatten() {
+                let absolute = std::path::absolute(value)
+                    .ok()
+                    .filter(|_| is_path && value != "-");
+                words.push(format!(
+                    "--{name}={}",
+                    absolute.unwrap_or(value.into()).display()
+                ));
+            }
+        }
+        words
     }
 
     /// The flags that the chosen `Subcommand` has declared.
@@ -420,6 +457,14 @@ impl Flags {
         let is_declined = self.salt.no_color
             || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
         self.salt.force_color || (!is_declined && std::io::stdout().is_terminal())
+    }
+}
+
+/// `salt-call` has other options than the original, and so other abbreviations.
+fn expanded(words: &[String]) -> Vec<String> {
+    match words.first() {
+        Some(first) if first == DOM0_ONLY => words.to_vec(),
+        _ => abbreviations::expand(words),
     }
 }
 

@@ -7,7 +7,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 
 use super::console;
-use crate::dispatch::dom0::Event;
+use crate::dispatch::dom0::{Event, SafeText};
+use crate::qubes::DOM0;
 
 const TICK: Duration = Duration::from_millis(200);
 
@@ -27,12 +28,16 @@ struct QubeLine {
 }
 
 impl Live {
+    /// Each step plans more qubes.
     pub fn planned(&self, count: usize) {
-        let bar =
-            ProgressBar::new(count as u64).with_style(style("{pos} of {len} qubes done in {time}"));
-        let bar = console::live_lines().add(bar);
-        bar.enable_steady_tick(TICK);
-        self.lines().total = Some(bar);
+        let mut lines = self.lines();
+        let total = lines.total.get_or_insert_with(|| {
+            let style = style("{pos} of {len} qubes done in {time}");
+            let bar = console::live_lines().add(ProgressBar::new(0).with_style(style));
+            bar.enable_steady_tick(TICK);
+            bar
+        });
+        total.inc_length(count as u64);
     }
 
     pub fn event(&self, qube: &str, event: &Event) {
@@ -65,11 +70,14 @@ impl Live {
             Event::Percent(percent) => line
                 .bar
                 .set_message(format!("{}  {percent:.0}%", line.activity)),
+            Event::Step { id, qubes } => {
+                let id = SafeText::clean(id);
+                line.show(format!("step {id:.200}  waits for {}", qubes.join(" ")));
+            }
             Event::StateFinished { .. }
             | Event::Warning(_)
             | Event::Output(_)
             | Event::ErrorOutput(_)
-            | Event::Step { .. }
             | Event::Root { .. }
             | Event::Note(_) => {}
         }
@@ -80,15 +88,16 @@ impl Live {
         if let Some(line) = lines.of_qubes.remove(qube) {
             remove(&line.bar);
         }
-        if let Some(total) = &lines.total {
+        if let Some(total) = lines.total.as_ref().filter(|_| qube != DOM0) {
             total.inc(1);
         }
     }
 
-    pub fn clear(&self) {
-        if let Some(total) = self.lines().total.take() {
-            remove(&total);
-        }
+    /// Returns whether any qube was planned.
+    pub fn clear(&self) -> bool {
+        let mut lines = self.lines();
+        (lines.of_qubes.drain()).for_each(|(_, line)| remove(&line.bar));
+        lines.total.take().inspect(remove).is_some()
     }
 
     fn lines(&self) -> MutexGuard<'_, Lines> {

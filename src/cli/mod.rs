@@ -7,11 +7,13 @@ mod commands;
 mod completion;
 mod console;
 mod doctor;
+mod document;
 mod events;
 mod explain;
 mod flags;
 mod generate;
-mod last_run;
+mod history;
+mod in_order;
 mod live;
 mod logging;
 mod order_flags;
@@ -20,6 +22,7 @@ mod run_log;
 mod salt_call;
 mod summary;
 mod updater;
+mod verdict_lines;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -69,7 +72,7 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     if Path::new(&program).ends_with("salt-call") {
         words.insert(0, flags::DOM0_ONLY.to_owned());
     }
-    match Flags::read(&words).and_then(last_run::resolve) {
+    match Flags::read(&words).and_then(history::retry::resolve) {
         Ok(flags) => run_command(&flags),
         Err(Usage::Shown(code)) => Ok(code),
         Err(Usage::Failed(error)) => Err(error),
@@ -79,14 +82,15 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
 fn run_command(flags: &Flags) -> Result<u8> {
     logging::start(flags.salt.log_level);
     // Before anything can fail, or the file would still tell of an earlier run's success.
-    let log = RunLog::open(flags)?;
-    let code = run_on_tree(flags, &log);
+    let mut log = RunLog::open(flags)?;
+    let code = run_on_tree(flags, &mut log);
     log.close(*code.as_ref().unwrap_or(&1));
     code
 }
 
-fn run_on_tree(flags: &Flags, log: &RunLog) -> Result<u8> {
+fn run_on_tree(flags: &Flags, log: &mut RunLog) -> Result<u8> {
     let tree = Tree::new(Config::load(&flags.config_overrides())?);
+    log.begin_record(flags, &tree.config);
     match flags.subcommand() {
         Some(command) => (command.run)(&tree, flags, log),
         None => apply::run(&tree, flags, log),

@@ -1,41 +1,35 @@
-//! Shows a run: each qube's result in the original's layout, live lines, and events.
+//! Shows a run: each qube's result in the original's layout, live lines, and the summary.
 
+use std::mem;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::console::{self, Page};
 use super::flags::Flags;
+use super::in_order::InOrder;
 use super::live::Live;
 use super::run_log::RunLog;
 use super::summary::Outcomes;
-use crate::dispatch::Task;
-use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, Reporter, RootNews, SafeText};
-use crate::output::Style;
-use crate::qubes::Admin;
+use super::verdict_lines;
+use crate::dispatch::dom0::{Ending, Event, QubeReport, Reporter, RootNews, SafeText};
+use crate::output::{Line, Style};
 
 pub struct Presenter<'a> {
-    shows_output: bool,
-    /// Output only where something would change.
-    is_plan: bool,
-    is_dry_run: bool,
-    shows_phases: bool,
-    has_color: bool,
+    flags: &'a Flags,
     live: Option<Live>,
     log: &'a RunLog,
     outcomes: Mutex<Outcomes>,
+    /// A pipe gets the same order on every run. A person gets each result at once.
+    waiting: Mutex<InOrder>,
 }
 
 impl<'a> Presenter<'a> {
-    pub fn new(flags: &Flags, task: &Task, log: &'a RunLog) -> Self {
-        let shows_phases = flags.salt.out.as_deref() == Some("profile");
+    pub fn new(flags: &'a Flags, log: &'a RunLog) -> Self {
         Self {
-            shows_output: flags.run.show_output || shows_phases,
-            is_plan: flags.is_plan(),
-            is_dry_run: task.is_dry_run(),
-            shows_phases,
-            has_color: flags.wants_color(),
+            flags,
             live: console::is_interactive().then(Live::default),
             log,
             outcomes: Mutex::default(),
+            waiting: Mutex::default(),
         }
     }
 
@@ -43,8 +37,32 @@ impl<'a> Presenter<'a> {
         self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Takes note of a result without printing it.
+    /// Takes note of dom0's result, which its caller prints in Salt's layout.
     pub fn record(&self, report: &QubeReport) {
+        self.print_waiting();
+        self.note(report);
+        // Salt's layout has a place for the warnings of states only.
+        for warning in report.warnings.iter().filter(|its| its.state.is_none()) {
+            console::print_error(&format!("{}: warning: {warning}", report.qube));
+        }
+    }
+
+    /// The summary is for people. A pipe gets only what is left for them to do.
+    pub fn finish(&self, _exit_code: u8) -> anyhow::Result<()> {
+        self.print_waiting();
+        let outcomes = self.outcomes();
+        let lines = match &self.live {
+            Some(live) if live.clear() => {
+                let gap = Line::new(Style::Plain, "");
+                [vec![gap], outcomes.summary()].concat()
+            }
+            _ => outcomes.left_to_do(),
+        };
+        self.print(self.is_for_programs(), |page| page.lines(&lines));
+        Ok(())
+    }
+
+    fn note(&self, report: &QubeReport) {
         self.outcomes().add(report);
         if let Some(live) = &self.live {
             live.finished(&report.qube);
@@ -52,106 +70,92 @@ impl<'a> Presenter<'a> {
         self.log.finished(report);
     }
 
-    /// For people only: a pipe gets exactly the original's lines.
-    pub fn print_summary(&self, admin: &Admin) {
-        if let Some(live) = &self.live {
-            live.clear();
-            let lines = self.outcomes().summary(admin, self.is_dry_run);
-            console::print(self.has_color, |page| {
-                lines
-                    .iter()
-                    .for_each(|line| page.line(line.style, &line.text))
-            });
+    fn waiting(&self) -> MutexGuard<'_, InOrder> {
+        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn print_waiting(&self) {
+        (self.waiting().rest().into_iter()).for_each(|report| self.print_report(report));
+    }
+
+    /// Whether standard output is for a result that another program reads.
+    fn is_for_programs(&self) -> bool {
+        self.flags.dom0_only || matches!(self.flags.salt.out.as_deref(), Some("json" | "yaml"))
+    }
+
+    fn print(&self, is_aside: bool, fill: impl FnOnce(&mut Page)) {
+        match is_aside {
+            true => console::print_aside(fill),
+            false => console::print(self.flags.wants_color(), fill),
         }
     }
 
-    fn print_report(&self, page: &mut Page, report: &mut QubeReport) {
+    fn print_report(&self, mut report: QubeReport) {
         let qube = SafeText::clean(&report.qube);
+        let shows_phases = self.flags.salt.out.as_deref() == Some("profile");
         let has_news = report.changed > 0 || matches!(report.ending, Ending::Failed(_));
-        let shows_output =
-            (self.shows_output || (self.is_plan && has_news)) && !report.output.is_empty();
-        if shows_output {
-            page.line(Style::Plain, &format!("{qube}:"));
-            console::remember_failure(
-                report
-                    .output
-                    .replay(|style, text| page.line(style, &format!("  {text}"))),
-            );
-        }
-        match &report.ending {
-            Ending::Succeeded if shows_output => {}
-            Ending::Succeeded => page.line(Style::Green, &format!("{qube}: OK")),
-            Ending::Skipped(reason) => page.line(Style::Plain, &format!("{qube}: SKIP ({reason})")),
-            Ending::NotFound => page.line(Style::Red, &format!("{qube}: ERROR (vm not found)")),
-            Ending::Cancelled => page.line(Style::Yellow, &format!("{qube}: ERROR (cancelled)")),
-            Ending::HeldBack { by } => page.line(
-                Style::Yellow,
-                &format!("{qube}: ERROR (held back, since {by} failed)"),
-            ),
-            // The output has just said what failed.
-            Ending::Failed(failures)
-                if shows_output && failures.iter().all(|failure| failure.is_of_task) => {}
-            Ending::Failed(failures) => {
-                let details = report
-                    .log_path
-                    .as_ref()
-                    .map(|path| format!(", details in {}", path.display()));
-                let code = report.ending.exit_code();
-                page.line(
-                    Style::Red,
-                    &format!(
-                        "{qube}: ERROR (exit code {code}{})",
-                        details.unwrap_or_default()
-                    ),
-                );
-                failures
-                    .iter()
-                    .for_each(|failure| print_failure(page, failure));
-            }
-        }
-        if self.shows_phases {
-            for (phase, time) in &report.time_by_phase {
-                page.line(
-                    Style::Plain,
-                    &format!(
-                        "  {:<9}{:>10.1} ms",
-                        phase.name(),
-                        time.as_secs_f64() * 1000.0
-                    ),
-                );
-            }
-        }
-    }
-}
-
-fn print_failure(page: &mut Page, failure: &Failure) {
-    for (index, line) in failure.cause.iter().enumerate() {
-        let label = if index == 0 {
-            format!("{}: ", failure.phase.name())
-        } else {
-            "  ".to_owned()
+        let is_ours = self.flags.is_plan() || self.flags.is_apply();
+        let shows_output = (self.flags.run.show_output || shows_phases || (is_ours && has_news))
+            && !report.output.is_empty();
+        let is_said = match &report.ending {
+            Ending::Succeeded => shows_output,
+            Ending::Failed(failures) => shows_output && failures.iter().all(|its| its.is_of_task),
+            _ => false,
         };
-        page.line(Style::Red, &format!("  {label}{line}"));
+        let mut warnings = verdict_lines::warnings(&report);
+        let is_aside = report.step.is_some() && self.is_for_programs();
+        self.print(is_aside, |page| {
+            if shows_output {
+                page.line(Style::Plain, &format!("{qube}:"));
+                let indented = |style, text: &_| page.line(style, &format!("  {text}"));
+                console::remember_failure(report.output.replay(indented));
+            }
+            if !is_said {
+                let verdict = verdict_lines::verdict(&report);
+                page.line(verdict.style, &format!("{qube}: {}", verdict.text));
+                page.lines(&verdict_lines::causes(&report.ending));
+            }
+            if !(shows_output && self.is_for_programs()) {
+                page.lines(&mem::take(&mut warnings));
+            }
+            for (phase, time) in report.time_by_phase.iter().filter(|_| shows_phases) {
+                let (name, milliseconds) = (phase.name(), time.as_secs_f64() * 1000.0);
+                page.line(Style::Plain, &format!("  {name:<9}{milliseconds:>10.1} ms"));
+            }
+        });
+        for warning in warnings {
+            console::print_error(&format!("{qube}: {}", warning.text.trim_start()));
+        }
     }
 }
 
 impl Reporter for Presenter<'_> {
     fn planned(&self, qubes: &[&str]) {
-        if let Some(live) = &self.live {
-            live.planned(qubes.len());
+        self.print_waiting();
+        match &self.live {
+            Some(live) => live.planned(qubes.len()),
+            None => self.waiting().expect(qubes),
         }
         self.log.planned(qubes);
     }
 
     fn event(&self, qube: &str, event: &Event) {
-        if let Event::Note(text)
-        | Event::Root {
-            news: RootNews::Restarted | RootNews::Moved | RootNews::WaitsToMove,
-            text,
-            ..
-        } = event
-        {
+        let remark = match event {
+            Event::Note(text) => Some(*text),
+            Event::Root { news, text, .. } => {
+                self.outcomes().add_root_news(qube, *news);
+                // A stale root comes as a warning too, and the summary names what needs a restart.
+                (!matches!(news, RootNews::Stale | RootNews::NeedsRestart)).then_some(*text)
+            }
+            _ => None,
+        };
+        if let Some(text) = remark {
             console::print_error(&format!("{qube}: {}", SafeText::clean(text)));
+        }
+        if let Event::Step { id, qubes } = event {
+            self.print_waiting();
+            let (id, qubes) = (SafeText::clean(id), qubes.join(", "));
+            console::print_error(&format!("{qube}: step '{id}' goes to {qubes}"));
         }
         if let Some(live) = &self.live {
             live.event(qube, event);
@@ -160,7 +164,23 @@ impl Reporter for Presenter<'_> {
     }
 
     fn finished(&self, report: &mut QubeReport) {
-        self.record(report);
-        console::print(self.has_color, |page| self.print_report(page, report));
+        self.note(report);
+        // Held while printing, so that no other thread's turn comes in between.
+        let mut waiting = self.waiting();
+        (waiting.add(detached(report)).into_iter()).for_each(|due| self.print_report(due));
     }
+}
+
+/// What is needed to print `report` later. Its output is moved.
+fn detached(report: &mut QubeReport) -> QubeReport {
+    let mut copy = QubeReport::new(&report.qube, report.ending.clone());
+    copy.step.clone_from(&report.step);
+    copy.is_unseen = report.is_unseen;
+    copy.is_dry_run = report.is_dry_run;
+    copy.changed = report.changed;
+    copy.warnings.clone_from(&report.warnings);
+    copy.output = mem::take(&mut report.output);
+    copy.log_path.clone_from(&report.log_path);
+    copy.time_by_phase.clone_from(&report.time_by_phase);
+    copy
 }

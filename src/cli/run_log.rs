@@ -1,43 +1,47 @@
-//! What a run leaves behind for programs and for later commands.
+//! What a run leaves behind for programs and for later commands: its events and its record.
 
 use anyhow::Result;
 
 use super::events::EventLog;
 use super::flags::Flags;
+use super::history::{self, Recorder};
 use crate::dispatch::dom0::{Event, QubeReport};
+use crate::tree::Config;
 
 pub struct RunLog {
     events: Option<EventLog>,
+    recorder: Option<Recorder>,
 }
 
 impl RunLog {
     pub fn open(flags: &Flags) -> Result<Self> {
         Ok(Self {
             events: flags.events.as_deref().map(EventLog::open).transpose()?,
+            recorder: None,
         })
     }
 
+    pub fn begin_record(&mut self, flags: &Flags, config: &Config) {
+        self.recorder = Recorder::begin(history::run_id(), flags, config);
+    }
+
     pub fn planned(&self, qubes: &[&str]) {
-        if let Some(events) = &self.events {
-            events.planned(qubes);
-        }
+        (self.recorder.iter()).for_each(|recorder| recorder.planned(qubes));
+        self.events.iter().for_each(|events| events.planned(qubes));
     }
 
     pub fn event(&self, qube: &str, event: &Event) {
-        if let Some(events) = &self.events {
-            events.event(qube, event);
-        }
+        (self.events.iter()).for_each(|events| events.event(qube, event));
     }
 
     pub fn finished(&self, report: &QubeReport) {
-        if let Some(events) = &self.events {
-            events.finished(report);
-        }
+        (self.recorder.iter()).for_each(|recorder| recorder.finished(report));
+        (self.events.iter()).for_each(|events| events.finished(report));
     }
 
+    /// The record first: whoever reads the last event may ask the history at once.
     pub fn close(self, exit_code: u8) {
-        if let Some(events) = &self.events {
-            events.close(exit_code);
-        }
+        (self.recorder.iter()).for_each(|recorder| recorder.close(exit_code));
+        (self.events.iter()).for_each(|events| events.close(exit_code));
     }
 }

@@ -7,14 +7,14 @@ use anyhow::Result;
 
 use super::flags::Flags;
 use super::presenter::Presenter;
-use super::{completion, console};
+use super::{completion, console, document};
 use crate::data::{Value, spelling::nearest};
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Dom0Observer, Ending, Failure, QubeReport};
 use crate::engine::{CallError, Execution};
 use crate::output::Style;
-use crate::system::{Mode, atomic};
+use crate::system::Mode;
 
 /// Returns `salt-call`'s exit code.
 pub fn run(tree: &Tree, task: &Task, flags: &Flags, presenter: &Presenter) -> u8 {
@@ -93,12 +93,7 @@ fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) 
             .iter()
             .flat_map(|line| [line.text.as_str(), "\n"])
             .collect();
-        return atomic::write(
-            crate::system::Permit::unconverted(),
-            path,
-            text.as_bytes(),
-            0o600,
-        );
+        return document::write_out_file(path, &text);
     }
     // What is for people may reach a terminal through `tee`; what is for programs stays exact.
     let is_for_programs = matches!(task.outputter.as_deref(), Some("json" | "yaml" | "txt"))

@@ -1,40 +1,99 @@
-//! How a run ended for each qube, and the summary that people see of it.
+//! How a run ended for each machine, and the summary that people see of it.
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
-use crate::dispatch::dom0::{Ending, QubeReport, bases_of};
+use crate::dispatch::dom0::{Ending, QubeReport, RootNews, bases_of};
 use crate::output::{Line, Style};
 use crate::qubes::{Admin, Power};
 
 const WIDTH: usize = 79;
 const LABEL_WIDTH: usize = 16;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Verdict {
-    Changed,
-    Unchanged,
+/// From the mildest to the gravest. The history stores these names.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MachineVerdict {
     Skipped,
-    Failed,
+    Unchanged,
+    WouldChange,
+    Changed,
     Cancelled,
+    HeldBack,
+    Failed,
+}
+
+impl MachineVerdict {
+    pub fn of(report: &QubeReport) -> Self {
+        match report.ending {
+            Ending::Succeeded if report.changed > 0 && report.is_dry_run => Self::WouldChange,
+            Ending::Succeeded if report.changed > 0 => Self::Changed,
+            Ending::Succeeded => Self::Unchanged,
+            Ending::Skipped(_) => Self::Skipped,
+            Ending::Failed(_) | Ending::NotFound => Self::Failed,
+            Ending::Cancelled => Self::Cancelled,
+            Ending::HeldBack { .. } => Self::HeldBack,
+        }
+    }
+
+    /// Nothing is left to retry.
+    pub fn is_done(self) -> bool {
+        self <= Self::Changed
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Skipped => "skipped",
+            Self::Unchanged => "unchanged",
+            Self::WouldChange => "would change",
+            Self::Changed => "changed",
+            Self::Cancelled => "cancelled",
+            Self::HeldBack => "held back",
+            Self::Failed => "failed",
+        }
+    }
+
+    pub fn style(self) -> Style {
+        match self {
+            Self::Skipped => Style::Plain,
+            Self::Unchanged => Style::Green,
+            Self::WouldChange | Self::Changed => Style::Cyan,
+            Self::Cancelled | Self::HeldBack => Style::Yellow,
+            Self::Failed => Style::Red,
+        }
+    }
 }
 
 #[derive(Default)]
 pub struct Outcomes {
-    verdicts: Vec<(String, Verdict)>,
+    /// Steps can reach a qube several times.
+    verdicts: Vec<(String, MachineVerdict)>,
+    warned: BTreeSet<String>,
+    roots: Vec<(String, RootNews)>,
     exit_code: u8,
 }
 
 impl Outcomes {
     pub fn add(&mut self, report: &QubeReport) {
-        let verdict = match report.ending {
-            Ending::Succeeded if report.changed > 0 => Verdict::Changed,
-            Ending::Succeeded => Verdict::Unchanged,
-            Ending::Skipped(_) => Verdict::Skipped,
-            Ending::Failed(_) | Ending::NotFound => Verdict::Failed,
-            Ending::Cancelled | Ending::HeldBack { .. } => Verdict::Cancelled,
-        };
+        let verdict = MachineVerdict::of(report);
         self.verdicts.push((report.qube.clone(), verdict));
-        self.exit_code = self.exit_code.max(report.ending.exit_code());
+        if !report.warnings.is_empty() {
+            self.warned.insert(report.qube.clone());
+        }
+        // A step decides for itself whether a failure counts, and then fails in dom0.
+        if report.step.is_none() {
+            self.exit_code = self.exit_code.max(report.ending.exit_code());
+        }
+    }
+
+    pub fn add_root_news(&mut self, qube: &str, news: RootNews) {
+        if matches!(news, RootNews::Restarted | RootNews::Moved) {
+            let is_outdated = |news| matches!(news, RootNews::NeedsRestart | RootNews::WaitsToMove);
+            (self.roots).retain(|(other, old)| other != qube || !is_outdated(*old));
+        }
+        self.roots.push((qube.to_owned(), news));
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -42,89 +101,97 @@ impl Outcomes {
     }
 
     pub fn has_changes(&self) -> bool {
-        !self.with(Verdict::Changed).is_empty()
+        let changed = [MachineVerdict::WouldChange, MachineVerdict::Changed];
+        (self.verdicts.iter()).any(|(_, verdict)| changed.contains(verdict))
     }
 
     /// Sorted by name.
-    pub fn with(&self, verdict: Verdict) -> Vec<String> {
-        let mut qubes: Vec<_> = self
-            .verdicts
-            .iter()
-            .filter(|(_, its)| *its == verdict)
-            .map(|(qube, _)| qube.clone())
-            .collect();
-        qubes.sort();
-        qubes
+    pub fn with(&self, verdict: MachineVerdict) -> Vec<String> {
+        let those = self.verdicts.iter().filter(|(_, its)| *its == verdict);
+        Vec::from_iter(BTreeSet::from_iter(those.map(|(qube, _)| qube.clone())))
     }
 
-    pub fn summary(&self, admin: &Admin, is_dry_run: bool) -> Vec<Line> {
-        let changed = self.with(Verdict::Changed);
-        // The summary is only a courtesy, so it does without this row if qubesd is gone.
-        let stale = if is_dry_run {
-            Vec::new()
-        } else {
-            running_on(admin, &changed).unwrap_or_default()
-        };
-        let rows = [
-            (
-                if is_dry_run {
-                    "Would change"
-                } else {
-                    "Changed"
-                },
-                Style::Cyan,
-                changed,
-            ),
-            ("Unchanged", Style::Green, self.with(Verdict::Unchanged)),
-            ("Skipped", Style::Plain, self.with(Verdict::Skipped)),
-            ("Cancelled", Style::Yellow, self.with(Verdict::Cancelled)),
-            ("Failed", Style::Red, self.with(Verdict::Failed)),
-            ("Need restart", Style::Yellow, stale),
-        ];
-        let mut lines = vec![Line {
-            style: Style::Plain,
-            text: String::new(),
-        }];
-        for (label, style, qubes) in rows {
-            lines.extend(
-                wrapped(&format!("{label} {}", qubes.len()), &qubes)
-                    .map(|text| Line { style, text }),
-            );
+    /// For the updater: the running qubes that see a changed template only after a restart.
+    pub fn find_those_to_restart(&mut self, admin: &Admin) -> Result<()> {
+        let (all, mut templates) = (admin.list()?, self.with(MachineVerdict::Changed));
+        templates.retain(|name| {
+            all.iter()
+                .any(|its| its.name == *name && its.class == "TemplateVM")
+        });
+        for qube in all.iter().filter(|qube| qube.state == Power::Running) {
+            if (bases_of(admin, qube, &all)?.iter()).any(|base| templates.contains(base)) {
+                self.add_root_news(&qube.name, RootNews::NeedsRestart);
+            }
         }
+        Ok(())
+    }
+
+    pub fn summary(&self) -> Vec<Line> {
+        let verdicts = self.verdicts.iter().map(|(qube, its)| (&**qube, *its));
+        let mut lines = verdict_rows("", verdicts);
+        let warned = self.warned.iter().map(String::as_str).collect();
+        lines.extend(row("", "Warnings", Style::Yellow, warned));
+        lines.extend(self.root_row("Stale root", Style::Yellow, RootNews::Stale));
+        lines.extend(self.root_row("Moved", Style::Cyan, RootNews::Moved));
+        lines.extend(self.root_row("Restarted", Style::Cyan, RootNews::Restarted));
+        lines.extend(self.left_to_do());
         lines
     }
-}
 
-/// The running qubes that see a change to one of `templates` only after a restart.
-fn running_on(admin: &Admin, templates: &[String]) -> Result<Vec<String>> {
-    let mut stale = Vec::new();
-    let all = if templates.is_empty() {
-        Vec::new()
-    } else {
-        admin.list()?
-    };
-    let is_changed = |base: &String| {
-        templates.contains(base)
-            && all
-                .iter()
-                .any(|qube| qube.name == *base && qube.class == "TemplateVM")
-    };
-    for qube in all.iter().filter(|qube| qube.state == Power::Running) {
-        if bases_of(admin, qube, &all)?.iter().any(is_changed) {
-            stale.push(qube.name.clone());
-        }
+    /// The rows that a pipe gets too.
+    pub fn left_to_do(&self) -> Vec<Line> {
+        let mut lines = self.root_row("Wait to move", Style::Yellow, RootNews::WaitsToMove);
+        lines.extend(self.root_row("Need restart", Style::Yellow, RootNews::NeedsRestart));
+        lines
     }
-    Ok(stale)
+
+    pub fn with_root_news(&self, news: RootNews) -> Vec<&str> {
+        let those = self.roots.iter().filter(|(_, its)| *its == news);
+        Vec::from_iter(BTreeSet::from_iter(those.map(|(qube, _)| qube.as_str())))
+    }
+
+    fn root_row(&self, label: &str, style: Style, news: RootNews) -> Vec<Line> {
+        row("", label, style, self.with_root_news(news))
+    }
 }
 
-fn wrapped(label: &str, qubes: &[String]) -> impl Iterator<Item = String> + use<> {
+/// A machine stands in one row, that of its gravest verdict.
+pub fn verdict_rows<'a>(
+    indent: &str,
+    verdicts: impl Iterator<Item = (&'a str, MachineVerdict)>,
+) -> Vec<Line> {
+    let mut gravest = BTreeMap::new();
+    for (machine, verdict) in verdicts {
+        let known = gravest.entry(machine).or_insert(verdict);
+        *known = verdict.max(*known);
+    }
+    let rows = [
+        ("Changed", MachineVerdict::Changed),
+        ("Would change", MachineVerdict::WouldChange),
+        ("Unchanged", MachineVerdict::Unchanged),
+        ("Skipped", MachineVerdict::Skipped),
+        ("Cancelled", MachineVerdict::Cancelled),
+        ("Held back", MachineVerdict::HeldBack),
+        ("Failed", MachineVerdict::Failed),
+    ];
+    let lines = rows.into_iter().flat_map(|(label, verdict)| {
+        let those = gravest.iter().filter(|(_, its)| **its == verdict);
+        let names = those.map(|(name, _)| *name).collect();
+        row(indent, label, verdict.style(), names)
+    });
+    lines.collect()
+}
+
+/// `Failed 2   vault work`, wrapped; nothing if there are no names.
+pub fn row(indent: &str, label: &str, style: Style, names: Vec<&str>) -> Vec<Line> {
+    let label = format!("{label} {}", names.len());
     let mut lines: Vec<String> = Vec::new();
-    for qube in qubes {
+    for name in names {
         match lines.last_mut() {
-            Some(line) if line.len() + qube.len() < WIDTH => line.extend([" ", qube]),
-            Some(_) => lines.push(format!("{:LABEL_WIDTH$} {qube}", "")),
-            None => lines.push(format!("{label:LABEL_WIDTH$} {qube}")),
+            Some(line) if line.len() + name.len() < WIDTH => line.extend([" ", name]),
+            Some(_) => lines.push(format!("{indent}{:LABEL_WIDTH$} {name}", "")),
+            None => lines.push(format!("{indent}{label:LABEL_WIDTH$} {name}")),
         }
     }
-    lines.into_iter()
+    Vec::from_iter(lines.into_iter().map(|text| Line::new(style, text)))
 }

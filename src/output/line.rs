@@ -37,3 +37,10 @@ pub struct Line {
     /// Without a newline.
     pub text: String,
 }
+
+impl Line {
+    pub fn new(style: Style, text: impl Into<String>) -> Self {
+        let text = text.into();
+        Self { style, text }
+    }
+}

@@ -131,7 +131,7 @@ fn a_second_sls_after_a_space_is_said_to_make_a_dry_run() {
         run.code == 0 && run.stderr.contains("this is a dry run, since 'other'"),
         "{run}"
     );
-    assert_eq!(host.run("test -e /var/lib/qubesctl/last-run.json").code, 1);
+    assert_eq!(host.run("test -e /var/lib/qubesctl/history").code, 1);
 }
 
 #[test]

@@ -9,8 +9,10 @@ mod choosing;
 mod command_line;
 mod errors;
 mod generated;
+mod history;
 mod policy;
 mod reporting;
+mod retry;
 mod story;
 
 use sandbox::Sandbox;

@@ -1,4 +1,4 @@
-//! `plan`, `--retry-failed`, `--events` and the time by phase.
+//! `plan`, warnings, `--events` and the time by phase.
 
 use serde_json::{Value, json};
 
@@ -29,63 +29,6 @@ fn plan_shows_only_drift_and_writes_nothing() {
     );
     host.write("/srv/salt/hello.sls", "{{ broken");
     assert_eq!(host.run("qubesctl --targets vault plan").code, 20);
-}
-
-#[test]
-fn retry_failed_runs_only_what_failed() {
-    let host = host_greeting(&["vault", "personal"]);
-    assert_eq!(host.run("qubesctl --retry-failed").code, 1);
-    host.write(
-        "/srv/salt/check.sls",
-        "test {{ grains.id }} != vault -a {{ pillar.word }} = kept: cmd.run\n",
-    );
-    assert_eq!(
-        host.run("qubesctl --targets vault,personal -- state.sls check pillar='{word: kept}'")
-            .code,
-        20
-    );
-    assert_eq!(
-        host.run("stat -c %a /var/lib/qubesctl/last-run.json").ok(),
-        "600\n"
-    );
-    host.run("qubesctl --targets vault plan; qubesctl --targets personal state.test hello");
-    host.run("qubesctl --no-record --targets work pillar.items")
-        .ok();
-
-    host.write(
-        "/srv/salt/check.sls",
-        "test {{ pillar.word }} = kept: cmd.run\n",
-    );
-    assert_eq!(host.run("qubesctl --retry-failed").ok(), "vault: OK\n");
-    assert_eq!(
-        host.run("qubesctl --retry-failed").ok(),
-        "No qube failed in the last run.\n"
-    );
-}
-
-#[test]
-fn retry_failed_finds_a_relative_root_from_another_directory() {
-    let host = host_greeting(&[]);
-    host.write("/root/tree/a.sls", "a: test.fail_without_changes\n");
-    let failed =
-        host.run("cd /root; qubesctl --skip-dom0 --targets vault --file-root tree state.sls a");
-    assert_eq!(failed.code, 20, "{failed}");
-    host.write("/root/tree/a.sls", "a: test.nop\n");
-    assert_eq!(
-        host.run("cd /; qubesctl --retry-failed").ok(),
-        "vault: OK\n"
-    );
-}
-
-#[test]
-fn a_version_1_record_of_the_last_run_is_read() {
-    let host = host_greeting(&[]);
-    let record = r#"{"version":1,"words":["--all","test.ping"],"unfinished":["vault"],"stopped_early":false}"#;
-    host.write("/var/lib/qubesctl/last-run.json", record);
-    assert_eq!(
-        host.run("qubesctl --retry-failed --show-output").ok(),
-        "vault:\n      True\n"
-    );
 }
 
 #[test]
@@ -128,9 +71,93 @@ fn events_tell_the_whole_run() {
     assert_eq!(field("vault", "verdict", "changed"), json!([1]));
     assert_eq!(field("work", "verdict", "verdict"), json!(["skipped"]));
     assert_eq!(field("nosuch", "verdict", "verdict"), json!(["failed"]));
+    let last = events.last().unwrap();
     assert_eq!(
-        events.last(),
-        Some(&json!({"version": 1, "event": "end", "exit_code": 2}))
+        (&last["event"], &last["exit_code"]),
+        (&json!("end"), &json!(2))
+    );
+    let id = last["run"].as_str().unwrap();
+    assert!(events.iter().all(|event| event["run"] == id));
+    let time = |event: &Value| {
+        event["time"]
+            .as_str()
+            .unwrap()
+            .parse::<jiff::Timestamp>()
+            .unwrap()
+    };
+    assert!(events.iter().map(time).is_sorted());
+    assert!(host.run("qubesctl history").ok().starts_with(id));
+}
+
+#[test]
+fn a_qube_s_warnings_reach_every_view() {
+    let host = host_greeting(&["vault"]);
+    host.write(
+        "/srv/salt/hello.sls",
+        "/etc:\n  file.directory:\n    - colourful: 1\n",
+    );
+    let run = host.run(
+        "qubesctl --skip-dom0 --targets vault --events /root/events state.apply >/root/plain
+         qubesctl --skip-dom0 --targets vault plan >/root/plan
+         TERM=xterm NO_COLOR=1 script -qec 'qubesctl --targets vault state.apply' /dev/null",
+    );
+    assert!(run.stdout.contains("Warnings 1       vault"), "{run}");
+    for view in ["/root/plain", "/root/plan"] {
+        let text = host.read(view);
+        assert!(
+            text.starts_with("vault: OK\n  warning: /etc: ") && text.contains("colourful"),
+            "{text}"
+        );
+    }
+    let events = host.read("/root/events");
+    let named = |name: &str| -> Vec<Value> {
+        let all = events
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap());
+        all.filter(|event: &Value| event["event"] == name).collect()
+    };
+    let [warning] = &named("warning")[..] else {
+        panic!("{events}")
+    };
+    assert_eq!(
+        (&warning["qube"], &warning["state"]),
+        (&json!("vault"), &json!("/etc"))
+    );
+    assert!(
+        named("verdict")[0]["warnings"][0]
+            .to_string()
+            .contains("colourful")
+    );
+}
+
+#[test]
+fn events_finish_each_state_once_also_around_a_nested_run() {
+    let host = host_greeting(&["dom0", "vault"]);
+    host.write("/srv/salt/inner.sls", "inner: test.nop\n");
+    host.write(
+        "/srv/salt/hello.sls",
+        "outer:\n  salt.state:\n    - tgt: '*'\n    - sls: inner\nafter: test.nop\n",
+    );
+    let events = host
+        .run("qubesctl --events - --targets vault state.sls hello")
+        .ok();
+    for machine in ["dom0", "vault"] {
+        let all = events
+            .lines()
+            .map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let finished = all.filter(|its| its["qube"] == machine && its["event"] == "state_finished");
+        let states = Value::from_iter(finished.map(|event| event["state"].clone()));
+        assert_eq!(states, json!(["inner", "outer", "after"]), "{events}");
+    }
+}
+
+#[test]
+fn a_pipe_gets_the_verdicts_in_one_order_whichever_qube_ends_first() {
+    let host = host_greeting(&["personal"]);
+    let run = host.run("qubesctl --skip-dom0 --targets personal,vault,work state.apply");
+    assert_eq!(
+        run.ok(),
+        "personal: OK\nvault: SKIP (nothing to do)\nwork: SKIP (nothing to do)\n"
     );
 }
 
@@ -167,9 +194,12 @@ fn events_never_keep_an_earlier_success() {
     let host = host_greeting(&["dom0"]);
     host.write("/root/events", "earlier");
     host.write("/etc/salt/minion.d/broken.conf", "[");
+    let run = host.run("qubesctl --events /root/events state.highstate; stat -c %a /root/events");
+    assert_eq!(run.stdout, "600\n");
+    let only: Value = serde_json::from_str(&host.read("/root/events")).unwrap();
     assert_eq!(
-        host.run("qubesctl --events /root/events state.highstate; cat /root/events; stat -c %a /root/events").stdout,
-        "{\"version\":1,\"event\":\"end\",\"exit_code\":1}\n600\n"
+        (&only["event"], &only["exit_code"]),
+        (&json!("end"), &json!(1))
     );
 }
 

@@ -69,7 +69,7 @@ fn logs_and_records_are_not_world_readable() {
     let modes = host.run(
         "umask 0; install -m 664 /dev/null /var/log/qubes/mgmt-debian-12.log
          qubesctl --skip-dom0 --events /root/events --targets vault,debian-12 state.highstate >/dev/null
-         stat -c %a /var/log/qubes/mgmt-{vault,debian-12}.log /var/lib/qubesctl/last-run.json /root/events /var/run/qubes/qubesctl",
+         stat -c %a /var/log/qubes/mgmt-{vault,debian-12}.log /var/lib/qubesctl/history/* /root/events /var/run/qubes/qubesctl",
     );
     assert_eq!(modes.ok(), "660\n660\n600\n600\n2770\n");
 }

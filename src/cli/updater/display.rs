@@ -8,8 +8,9 @@ use super::NAME;
 use super::flags::{LogLevel, OutputFlags};
 use crate::cli::console;
 use crate::cli::events::EventLog;
+use crate::cli::history::{self, Recorder};
 use crate::cli::live::Live;
-use crate::cli::summary::{Outcomes, Verdict};
+use crate::cli::summary::{MachineVerdict, Outcomes};
 use crate::dispatch::Phase;
 use crate::dispatch::dom0::update::{self, Log};
 use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, Reporter, SafeText};
@@ -23,6 +24,7 @@ pub struct Display<'a> {
     flags: &'a OutputFlags,
     live: Option<Live>,
     events: Option<EventLog>,
+    recorder: Option<Recorder>,
     record: Mutex<Record>,
 }
 
@@ -42,6 +44,7 @@ impl<'a> Display<'a> {
             flags,
             live: (is_live && console::is_interactive()).then(Live::default),
             events,
+            recorder: Recorder::of_program(history::run_id(), command_line),
             record: Mutex::new(Record {
                 outcomes: Outcomes::default(),
                 exit_code: 0,
@@ -59,6 +62,7 @@ impl<'a> Display<'a> {
         if let Some(live) = &self.live {
             live.planned(qubes.len());
         }
+        (self.recorder.iter()).for_each(|recorder| recorder.planned(qubes));
         if let Some(events) = &self.events {
             events.planned(qubes);
         }
@@ -66,7 +70,7 @@ impl<'a> Display<'a> {
 
     /// The qubes that ended in `success`.
     pub fn updated(&self) -> Vec<String> {
-        self.record().outcomes.with(Verdict::Changed)
+        self.record().outcomes.with(MachineVerdict::Changed)
     }
 
     pub fn exit_code(&self) -> u8 {
@@ -86,10 +90,15 @@ impl<'a> Display<'a> {
         self.log(LogLevel::Info, &format!("exit code: {exit_code}"));
         if let Some(live) = &self.live {
             live.clear();
-            for line in self.record().outcomes.summary(admin, false) {
+            let outcomes = &mut self.record().outcomes;
+            // The summary is only a courtesy, so it does without that row if qubesd is gone.
+            let _ = outcomes.find_those_to_restart(admin);
+            self.print(Style::Plain, "");
+            for line in outcomes.summary() {
                 self.print(line.style, &line.text);
             }
         }
+        (self.recorder.iter()).for_each(|recorder| recorder.close(exit_code));
         if let Some(events) = &self.events {
             events.close(exit_code);
         }
@@ -214,6 +223,7 @@ impl Reporter for Display<'_> {
         self.log(LogLevel::Info, &format!("{qube}: done {result}"));
         self.status(qube, &format!("done {result}"));
         self.record().outcomes.add(report);
+        (self.recorder.iter()).for_each(|recorder| recorder.finished(report));
         if let Some(events) = &self.events {
             events.finished(report);
         }

@@ -1,0 +1,199 @@
+//! Writes the record of the run that is at work.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use nix::unistd::geteuid;
+
+use super::command_line::{Breadth, RecordedCommand};
+use super::record::{MachineRecord, RecordLine, RunEnd, RunHeader, Starter, VERSION};
+use super::tree_stamp::TreeStamp;
+use super::{last_run, store};
+use crate::cli::flags::Flags;
+use crate::cli::summary::MachineVerdict;
+use crate::cli::{console, verdict_lines};
+use crate::dispatch::dom0::{Ending, QubeReport};
+use crate::qubes::DOM0;
+use crate::tree::Config;
+
+/// For one machine. Its log has the rest.
+const MAX_CHANGES: usize = 200;
+const MAX_REMARKS: usize = 20;
+const MAX_LINE_LENGTH: usize = 300;
+/// Past this, a record gets only verdicts.
+const MAX_RECORD_BYTES: u64 = 1 << 20;
+
+/// Commands of ours that can change something, besides functions.
+const CHANGING_COMMANDS: [&str; 4] = ["apply", "pull", "selftest", "ssh"];
+
+pub struct Recorder {
+    /// `None` after a failed write.
+    file: Mutex<Option<File>>,
+    /// The name of this machine in reports, which `--id` can change.
+    own_name: String,
+    /// Results can quote an argument. They are masked only for what is in pillar.
+    may_quote_results: bool,
+}
+
+impl Recorder {
+    /// `None` for a run that the history has no use for. A run goes on if it cannot be recorded.
+    pub fn begin(id: &str, flags: &Flags, config: &Config) -> Option<Self> {
+        let command = RecordedCommand::of(flags);
+        let has_qubes = !flags.selection().is_empty();
+        let is_wanted = match flags.subcommand() {
+            Some(ours) if ours.name() == "doctor" => command.options.contains(&"--fix".into()),
+            Some(ours) => CHANGING_COMMANDS.contains(&ours.name()),
+            // A look at qubes is kept for `--retry-failed` alone.
+            None => command.is_task() && (has_qubes || command.breadth() != Breadth::Look),
+        };
+        let is_dom0 = has_qubes || (config.is_qubes() && geteuid().is_root());
+        if !is_wanted || !is_dom0 || flags.task(config).ok()?.is_dry_run() {
+            return None;
+        }
+        let starter = match flags.run.no_record {
+            true => Starter::Background,
+            false => Starter::User,
+        };
+        let is_look = command.breadth() == Breadth::Look;
+        let header = RunHeader {
+            retry_of: flags.retry_of.clone(),
+            tree: (!is_look).then(|| TreeStamp::of(config)).flatten(),
+            ..header(id, command, starter)
+        };
+        Self::open(header, &config.id)
+    }
+
+    /// For a program of ours whose arguments hold no secret. The history is root's alone.
+    pub fn of_program(id: &str, command_line: &str) -> Option<Self> {
+        let mut words = command_line.split(' ').map(str::to_owned);
+        let command = RecordedCommand {
+            program: words.next()?,
+            options: words.collect(),
+            words: Vec::new(),
+        };
+        let header = header(id, command, Starter::User);
+        (geteuid().is_root().then(|| Self::open(header, DOM0))).flatten()
+    }
+
+    fn open(header: RunHeader, own_name: &str) -> Option<Self> {
+        let may_quote_results = (header.command.hidden()).all(|word| word.starts_with("pillar="));
+        let id = header.id.clone();
+        let file = (RecordLine::Began(header).to_bytes()).and_then(|line| store::begin(&id, &line));
+        Some(Self {
+            file: Mutex::new(Some(file.inspect_err(complain).ok()?)),
+            own_name: own_name.to_owned(),
+            may_quote_results,
+        })
+    }
+
+    pub fn planned(&self, qubes: &[&str]) {
+        let machines = qubes.iter().map(|qube| (*qube).to_owned()).collect();
+        self.write(|_| RecordLine::Planned { machines });
+    }
+
+    pub fn finished(&self, report: &QubeReport) {
+        let is_own = report.qube == self.own_name;
+        let machine = if is_own { DOM0 } else { &report.qube };
+        self.write(|has_room| {
+            let mut record = MachineRecord::new(machine, MachineVerdict::of(report));
+            record.step.clone_from(&report.step);
+            record.changed = report.changed;
+            record.is_dry_run = report.is_dry_run;
+            if has_room && self.may_quote_results {
+                record.cause = bounded(cause(&report.ending), MAX_REMARKS);
+                record.warnings = bounded(&report.warnings, MAX_REMARKS);
+                record.changes = bounded(Vec::<String>::new(), MAX_CHANGES);
+            }
+            RecordLine::Verdict(record)
+        });
+    }
+
+    pub fn close(&self, exit_code: u8) {
+        let ended_ms = Timestamp::now().as_millisecond();
+        self.write(|_| {
+            RecordLine::Ended(RunEnd {
+                ended_ms,
+                exit_code,
+            })
+        });
+        // Releases the lock, so that this run counts as over.
+        *self.file.lock().unwrap_or_else(PoisonError::into_inner) = None;
+        if let Err(error) = last_run::take_over() {
+            console::complain(&format!("cannot take over last-run.json: {error:#}"));
+        }
+    }
+
+    /// `line` is told whether the record has room for more than verdicts.
+    fn write(&self, line: impl FnOnce(bool) -> RecordLine) {
+        let mut slot = self.file.lock().unwrap_or_else(PoisonError::into_inner);
+        let write = |file: &mut File| -> Result<()> {
+            let has_room = file.metadata()?.len() < MAX_RECORD_BYTES;
+            Ok(file.write_all(&line(has_room).to_bytes()?)?)
+        };
+        if let Some(Err(error)) = slot.as_mut().map(write) {
+            complain(&error);
+            *slot = None;
+        }
+    }
+}
+
+fn header(id: &str, command: RecordedCommand, starter: Starter) -> RunHeader {
+    RunHeader {
+        version: VERSION,
+        id: id.to_owned(),
+        began_ms: Timestamp::now().as_millisecond(),
+        command,
+        starter: if is_nested() {
+            Starter::AnotherRun
+        } else {
+            starter
+        },
+        retry_of: None,
+        tree: None,
+    }
+}
+
+fn complain(error: &anyhow::Error) {
+    console::complain(&format!(
+        "this run will be missing from the history: {error:#}"
+    ));
+}
+
+fn cause(ending: &Ending) -> Vec<String> {
+    match ending {
+        Ending::Succeeded | Ending::Cancelled => Vec::new(),
+        Ending::Skipped(reason) => vec![reason.to_string()],
+        Ending::NotFound => vec!["vm not found".to_owned()],
+        Ending::HeldBack { by } => vec![format!("{by} failed")],
+        Ending::Failed(failures) => failures
+            .iter()
+            .flat_map(verdict_lines::of_failure)
+            .collect(),
+    }
+}
+
+fn bounded(lines: impl IntoIterator<Item = impl ToString>, most: usize) -> Vec<String> {
+    let cut = |line: String| line.chars().take(MAX_LINE_LENGTH).collect();
+    let lines = lines.into_iter().take(most);
+    lines.map(|line| cut(line.to_string())).collect()
+}
+
+/// Whether this program is among its own ancestors. Unlike the environment, that survives `sudo`.
+fn is_nested() -> bool {
+    let program_of = |process: &str| {
+        let file = fs::metadata(format!("/proc/{process}/exe")).ok()?;
+        Some((file.dev(), file.ino()))
+    };
+    let parent_of = |process: &String| {
+        let status = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
+        let after_name = status.rsplit_once(") ")?.1;
+        Some(after_name.split(' ').nth(1)?.to_owned())
+    };
+    let own = program_of("self");
+    let mut ancestors = std::iter::successors(parent_of(&"self".to_owned()), parent_of);
+    own.is_some() && ancestors.any(|process| program_of(&process) == own)
+}
