@@ -306,8 +306,9 @@ pub fn of_qube(model: &Model, call: &Call, action: &str) -> Reply {
         return done();
     }
     // The default keyboard layout is the guivm's, so here qubesd recurses until it gives up.
-    let is_endless =
-        qube.own("keyboard_layout").is_none() && model.value(qube, "guivm") == qube.name;
+    let is_endless = qube.name != DOM0
+        && qube.own("keyboard_layout").is_none()
+        && model.value(qube, "guivm") == qube.name;
     if is_endless && (action == "GetAll" || call.argument == "keyboard_layout") {
         return Err(Refusal::Silence);
     }
