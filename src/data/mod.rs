@@ -4,6 +4,7 @@ mod args;
 pub mod arguments;
 pub mod encoding;
 mod error;
+pub mod harmless;
 pub mod json;
 pub mod limits;
 mod map;

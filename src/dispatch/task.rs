@@ -4,12 +4,11 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{CATALOG, Performed, Phase};
-use crate::data::arguments::{Arguments, CommaList, FromValue, Params};
+use crate::data::arguments::{Arguments, CommaList, FromValue, Params, Shape};
 use crate::data::spelling::nearest;
 use crate::data::{Args, Map, Value};
 use crate::engine::{
-    CallError, Execution, Function, FunctionBody, RunArguments, Session, asks_for_dry_run,
-    mode_asked_by,
+    Execution, Function, FunctionBody, RunArguments, Session, asks_for_dry_run, mode_asked_by,
 };
 use crate::output::{self, Line};
 use crate::system::Mode;
@@ -129,13 +128,18 @@ impl Task {
                     "{name} has no option '{keyword}'; for a dry run, write test=True"
                 )));
             }
-        }
-        match function.bind(self.args.clone()) {
-            Err(error @ CallError::InvalidArguments(_)) if self.is_of_states() => {
-                Err(UsageError(error.to_string()))
+            let takes_any = declared
+                .iter()
+                .any(|known| matches!(known.shape, Shape::Keywords));
+            if self.is_of_states() && !takes_any {
+                let near = nearest(&keyword, declared.iter().map(|known| known.name));
+                let hint = near.map_or(String::new(), |near| format!("; did you mean {near}=?"));
+                return Err(UsageError(format!(
+                    "{name} has no option '{keyword}'{hint}"
+                )));
             }
-            _ => Ok(()),
         }
+        Ok(())
     }
 
     fn asks_for_test(&self) -> bool {

@@ -197,9 +197,21 @@ pub struct State {
     unsupported: &'static str,
     /// The arguments in neither list are variables of its `source`, if that is a template.
     pub shows_others_to_template: bool,
+    pub rendering: SourceRendering,
     pub body: StateBody,
     /// Salt's `mod_watch`.
     pub on_watch: Option<StateBody>,
+}
+
+/// What a target may have the controller render for a state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SourceRendering {
+    /// Its source or its text, if it has `template`.
+    WhenAsked,
+    /// Also a `salt://` source without `template`.
+    RootsByDefault,
+    /// As `WhenAsked`, and its name may be its source.
+    Script,
 }
 
 /// An `Err` fails the state, with the error as its comment.
@@ -224,6 +236,7 @@ impl State {
             validate: |_| Ok(()),
             unsupported: "",
             shows_others_to_template: false,
+            rendering: SourceRendering::WhenAsked,
             body,
             on_watch: None,
         }
@@ -302,6 +315,11 @@ impl State {
 
     pub const fn showing_others_to_template(mut self) -> Self {
         self.shows_others_to_template = true;
+        self
+    }
+
+    pub const fn rendering(mut self, rendering: SourceRendering) -> Self {
+        self.rendering = rendering;
         self
     }
 

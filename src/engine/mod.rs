@@ -24,7 +24,7 @@ mod source_host;
 mod supplier;
 
 pub use crate::data::arguments::Params;
-pub use catalog::{Catalog, Function, FunctionBody, State, StateBody};
+pub use catalog::{Catalog, Function, FunctionBody, SourceRendering, State, StateBody};
 pub use compile::{High, Loader, Low};
 pub use context::RunContext;
 pub use fault::{Fault, Place, SlsFile};

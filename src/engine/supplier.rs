@@ -6,10 +6,10 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Session, StateCall};
-use crate::data::{Map, Value};
+use super::{Session, SourceRendering, StateCall};
+use crate::data::{Map, Value, harmless, python};
 use crate::render::{self, Environment, Source};
-use crate::tree::{Entry, Sha256};
+use crate::tree::{Entry, Files, Sha256};
 
 /// What to render with the running call's `defaults`, `context` and other arguments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,23 +52,59 @@ pub struct DeclaredFiles<'a> {
     name: Option<&'a str>,
     sls: Option<&'a str>,
     arguments: &'a Map,
-    renders_by_default: bool,
+    rendering: SourceRendering,
     /// The URLs in the text of the user's modules, while one of them runs.
-    named_by_modules: Vec<String>,
-    /// Its name may be its source.
-    is_script: bool,
+    named_by_modules: Option<Vec<String>>,
+}
+
+/// The variables that a built-in state gives its template, besides those of its own arguments.
+const HOST_VARIABLES: [&str; 5] = ["name", "source", "user", "group", "mode"];
+
+/// Roots with nothing in them.
+pub(super) struct NoFiles;
+
+impl NoFiles {
+    fn refuse<T>() -> Result<T> {
+        bail!("a template that comes from the target cannot read the state roots")
+    }
+}
+
+impl Files for NoFiles {
+    fn environments(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn stat(&self, _: &str, _: &str) -> Result<Option<Entry>> {
+        Self::refuse()
+    }
+
+    fn list(&self, _: &str, _: &str) -> Result<Vec<Entry>> {
+        Self::refuse()
+    }
+
+    fn copy_to(&self, _: &str, _: &str, _: &mut dyn Write) -> Result<()> {
+        Self::refuse()
+    }
+
+    fn digest(&self, _: &str, _: &str) -> Result<Sha256> {
+        Self::refuse()
+    }
+
+    fn origin(&self, _: &str, path: &str) -> String {
+        path.to_owned()
+    }
 }
 
 impl<'a> DeclaredFiles<'a> {
-    pub fn of_state(session: &'a Session<'a>, call: &'a StateCall) -> Self {
+    pub fn of_state(
+        session: &'a Session<'a>,
+        call: &'a StateCall,
+        rendering: SourceRendering,
+    ) -> Self {
         Self {
             name: Some(&call.name),
             sls: Some(&call.sls),
-            renders_by_default: matches!(
-                call.function.as_str(),
-                "file.append" | "file.prepend" | "file.blockreplace"
-            ),
-            is_script: call.function.ends_with("script"),
+            rendering,
             ..Self::of_function(session, &call.saltenv, &call.params.named)
         }
     }
@@ -84,9 +120,8 @@ impl<'a> DeclaredFiles<'a> {
             name: None,
             sls: None,
             arguments,
-            renders_by_default: false,
-            is_script: false,
-            named_by_modules: Vec::new(),
+            rendering: SourceRendering::WhenAsked,
+            named_by_modules: None,
         }
     }
 
@@ -94,8 +129,7 @@ impl<'a> DeclaredFiles<'a> {
     pub fn for_own_module(self) -> Self {
         let sources = self.session.own_modules();
         Self {
-            renders_by_default: sources.mention("template"),
-            named_by_modules: sources.urls(),
+            named_by_modules: Some(sources.urls()),
             ..self
         }
     }
@@ -159,7 +193,7 @@ impl<'a> DeclaredFiles<'a> {
             && (self
                 .name
                 .into_iter()
-                .chain(self.named_by_modules.iter().map(String::as_str))
+                .chain(self.named_by_modules.iter().flatten().map(String::as_str))
                 .any(|declared| self.covers(declared, saltenv, path))
                 || self
                     .arguments
@@ -171,22 +205,35 @@ impl<'a> DeclaredFiles<'a> {
         bail!("'{url}' is not among the files that this state names")
     }
 
-    /// A template can read the roots, so the host may write its own only where the call says that
-    /// the template is the host's: a file of its own, a download or a grain.
-    fn names_template_text(&self, text: &str) -> Result<bool> {
-        let has = |name| self.arguments.get(name).is_some_and(Value::is_true);
-        let name = self.name.map(Value::from);
-        let sources = ["source", "sources"].map(|name| self.arguments.get(name));
-        let script = name.as_ref().filter(|_| self.is_script && !has("source"));
-        let mut sources = sources.into_iter().flatten().chain(script);
-        if has("contents_grains") || sources.any(is_outside_the_roots) {
-            return Ok(true);
+    fn may_render(&self, template: &Template) -> bool {
+        match (self.arguments.get("template"), template) {
+            (Some(language), _) => language.is_true(),
+            _ if self.named_by_modules.is_some() => self.session.own_modules().mention("template"),
+            (None, Template::Source(_)) => self.rendering == SourceRendering::RootsByDefault,
+            (None, Template::Text(_)) => false,
         }
+    }
+
+    fn has(&self, argument: &str) -> bool {
+        self.arguments.get(argument).is_some_and(Value::is_true)
+    }
+
+    /// Whether the call says that its template is the host's: a file there, a download or a grain.
+    fn names_text_of_host(&self) -> bool {
+        let is_script = self.rendering == SourceRendering::Script && !self.has("source");
+        let script = self.name.filter(|_| is_script).map(Value::from);
+        let sources = ["source", "sources"].map(|name| self.arguments.get(name));
+        let mut sources = sources.into_iter().flatten().chain(&script);
+        self.has("contents_grains") || sources.any(is_outside_the_roots)
+    }
+
+    /// Whether each line is from the call's arguments, or from the pillar that they name.
+    fn is_authors_text(&self, text: &str) -> Result<bool> {
         let mut lines = HashSet::from([String::new()]);
-        for value in self.arguments.values().chain(&name) {
+        for value in self.arguments.values().chain(&self.name.map(Value::from)) {
             collect_lines(value, &mut lines);
         }
-        if has("contents_pillar") {
+        if self.has("contents_pillar") {
             for value in self.session.pillar()?.values() {
                 collect_lines(value, &mut lines);
             }
@@ -194,16 +241,43 @@ impl<'a> DeclaredFiles<'a> {
         Ok(text.lines().all(|line| lines.contains(line)))
     }
 
-    fn template_variables(&self, from_host: &Map) -> Map {
-        let mut variables = from_host.clone();
-        variables
-            .retain(|key, _| !matches!(key.as_str(), Some("salt" | "grains" | "pillar" | "opts")));
+    /// A template builds paths from `tpldir`, `sls` and its own variables, so the host must not
+    /// be the one to set those.
+    fn template_variables(&self, untrusted_variables: &Map) -> Map {
+        let mut variables = untrusted_variables.clone();
+        variables.retain(|key, value| match key.as_str() {
+            Some("salt" | "grains" | "pillar" | "opts") => false,
+            _ if self.named_by_modules.is_some() || !self.session.distrusts_host() => true,
+            Some(name) if HOST_VARIABLES.contains(&name) => self.is_plausible(name, value),
+            name => name.is_some_and(|name| self.arguments.get(name) == Some(value)),
+        });
         for argument in ["defaults", "context"] {
             if let Some(Value::Map(map)) = self.arguments.get(argument) {
                 variables.extend(map);
             }
         }
         variables
+    }
+
+    /// Whether one of [`HOST_VARIABLES`] is what the call's own arguments would make it.
+    fn is_plausible(&self, variable: &str, untrusted: &Value) -> bool {
+        let text = untrusted.to_text();
+        let given = self
+            .arguments
+            .get(variable)
+            .filter(|given| !given.is_null());
+        match variable {
+            _ if untrusted.is_null() => true,
+            "source" => self.permit(&text).is_ok() || !text.contains("salt://"),
+            "name" => self.name.is_some_and(|name| {
+                let name = python::normalize_path(name);
+                text == name
+                    || (name.starts_with('~') || text.starts_with(&name))
+                        && harmless::text(&text) == text
+            }),
+            "mode" => text.bytes().all(|byte| byte.is_ascii_digit()),
+            _ => given.is_some_and(|given| given.to_text() == text),
+        }
     }
 }
 
@@ -254,15 +328,11 @@ impl Supplier for DeclaredFiles<'_> {
     }
 
     fn render(&self, template: &Template, variables: &Map) -> Result<String> {
-        if !self
-            .arguments
-            .get("template")
-            .map_or(self.renders_by_default, Value::is_true)
-        {
+        if !self.may_render(template) {
             bail!("this state names no template");
         }
         let variables = self.template_variables(variables);
-        let render = |saltenv, path, origin: &str, bytes: &[u8]| {
+        let render = |session: &Session, saltenv, path, origin: &str, bytes: &[u8]| {
             let source = Source {
                 saltenv,
                 path,
@@ -270,7 +340,7 @@ impl Supplier for DeclaredFiles<'_> {
                 sls: self.sls,
                 bytes,
             };
-            render::render_text(self.session, &source, &variables)
+            render::render_text(session, &source, &variables)
         };
         match template {
             Template::Source(url) => {
@@ -279,17 +349,23 @@ impl Supplier for DeclaredFiles<'_> {
                 let Some(bytes) = files.read(saltenv, path)? else {
                     bail!("Source file {url} not found in saltenv '{saltenv}'");
                 };
-                render(saltenv, path, &files.origin(saltenv, path), &bytes)
+                render(
+                    self.session,
+                    saltenv,
+                    path,
+                    &files.origin(saltenv, path),
+                    &bytes,
+                )
             }
-            Template::Text(text) if !self.names_template_text(text)? => {
-                bail!("this is not the template that the state names")
+            Template::Text(text) => {
+                let session = match (self.is_authors_text(text)?, self.names_text_of_host()) {
+                    (false, false) => bail!("this is not the template that the state names"),
+                    (false, true) if self.session.distrusts_host() => &self.session.without_roots(),
+                    _ => self.session,
+                };
+                let origin = self.name.unwrap_or("<template>");
+                render(session, self.saltenv, "", origin, text.as_bytes())
             }
-            Template::Text(text) => render(
-                self.saltenv,
-                "",
-                self.name.unwrap_or("<template>"),
-                text.as_bytes(),
-            ),
         }
     }
 

@@ -65,3 +65,57 @@ fn shorten(name: &str) -> String {
     }
     line
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::engine::Vacancy;
+    use crate::system::Mode;
+
+    fn state(module: &str, function: &str, name: &str, micros: u64) -> StateReport {
+        let mut state = RunReport::vacant(Mode::Real, Vacancy::NoStates)
+            .states
+            .remove(0);
+        (state.module, state.function) = (module.into(), function.into());
+        state.outcome.name = Some(name.into());
+        state.timing = Some(Timing {
+            started: jiff::Timestamp::UNIX_EPOCH,
+            took: Duration::from_micros(micros),
+        });
+        state
+    }
+
+    /// The rows are those that Salt 3007.16 prints for the same results.
+    #[test]
+    fn the_slowest_comes_last_and_a_long_name_is_cut() {
+        let long = "a name of many words that goes on for more than the fifty columns allowed";
+        let report = RunReport {
+            mode: Mode::Real,
+            states: vec![
+                state("file", "managed", "/etc/b", 120_500),
+                state("cmd", "run", "a", 3_250),
+                state("test", "nop", long, 100),
+            ],
+            vacancy: None,
+        };
+        let mut page = Page::default();
+        show(&mut page, &report);
+        let rule = format!("    {}", "-".repeat(82));
+        let rows = [
+            "    |                       name                      |   mod.fun    | duration (ms) |",
+            "    | a name of many words that goes on for more than |   test.nop   |        0.1000 |",
+            "    |                        a                        |   cmd.run    |        3.2500 |",
+            "    |                      /etc/b                     | file.managed |      120.5000 |",
+        ];
+        let expected = [&*rule]
+            .into_iter()
+            .chain(rows.into_iter().flat_map(|row| [row, &rule]));
+        let lines = page.finish();
+        assert_eq!(
+            Vec::from_iter(lines.iter().map(|line| &*line.text)),
+            Vec::from_iter(expected)
+        );
+    }
+}

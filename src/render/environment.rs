@@ -41,6 +41,10 @@ pub trait Environment {
         format!("{saltenv}:{path}")
     }
 
+    /// Where a target may be hostile, calls `render` with its real answers and, if those could be
+    /// syntax and `render` returns true, again with harmless ones. Elsewhere it does nothing.
+    fn with_and_without_answers(&self, _render: &mut dyn FnMut(&dyn Environment) -> bool) {}
+
     /// One top-level grain. `id` is known without asking the host.
     fn grain(&self, name: &str) -> Result<Option<Value>> {
         if name == "id" {

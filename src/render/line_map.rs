@@ -1,5 +1,7 @@
 //! Which line of a template each line of its rendering came from.
 
+use std::ops::Range;
+
 /// Empty when the rendering is the template itself.
 #[derive(Debug, Default)]
 pub struct LineMap {
@@ -7,6 +9,7 @@ pub struct LineMap {
     /// Whether the last line has had more than indentation, which settles its source.
     is_settled: bool,
     is_mid_line: bool,
+    printed: Vec<Range<usize>>,
 }
 
 impl LineMap {
@@ -28,6 +31,15 @@ impl LineMap {
             }
             self.is_mid_line = !piece.ends_with('\n');
         }
+    }
+
+    pub fn push_printed(&mut self, range: Range<usize>) {
+        self.printed.push(range);
+    }
+
+    /// Where in the rendering expressions printed something, in order.
+    pub fn printed(&self) -> &[Range<usize>] {
+        &self.printed
     }
 
     pub fn source_line(&self, rendered_line: u32) -> u32 {

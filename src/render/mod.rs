@@ -1,5 +1,6 @@
 //! Salt's renderers: Jinja, YAML, JSON and GPG.
 
+mod answers;
 mod environment;
 mod error;
 mod gpg;

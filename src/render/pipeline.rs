@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Environment, LineMap, Rendered, SourceError, TemplateFile, gpg, jinja};
+use super::{Environment, LineMap, Rendered, SourceError, TemplateFile, answers, gpg, jinja};
 use crate::data::yaml::KeyLines;
 use crate::data::{Map, ParseError, Value, json, text, yaml};
 
@@ -36,6 +36,12 @@ pub fn run(
 
     rendered.data = text.into_owned().into();
     let mut holds_secrets = false;
+    let makes_data = renderers.contains(&Renderer::Yaml) || renderers.contains(&Renderer::Json);
+    let run_jinja = if makes_data {
+        answers::render_vetted
+    } else {
+        jinja::render
+    };
     for renderer in renderers {
         let explain =
             |text: &str, fault| explain(source, text, fault, &rendered.lines, holds_secrets);
@@ -46,7 +52,7 @@ pub fn run(
                 holds_secrets = true;
             }
             (Renderer::Jinja, Value::Str(text)) => {
-                let (text, lines) = jinja::render(env, opts, source, text, variables)?;
+                let (text, lines) = run_jinja(env, opts, source, text, variables)?;
                 (rendered.data, rendered.lines) = (text.into(), lines);
             }
             (Renderer::Yaml, Value::Str(text)) => {

@@ -137,6 +137,10 @@ fn run_named(session: &Session, name: &str, mut given: Map) -> Result<Outcome> {
         Err(error) => bail!("Module function {name} threw an exception. Exception: {error:#}"),
     };
     let mut outcome = match failure_of(&execution, heeds_retcode) {
+        // Salt's words, where there is no more to say.
+        Some(_) if matches!(execution.answer, Answer::Value(Value::Bool(_))) => {
+            Outcome::failed(format!("Module function {name} executed"))
+        }
         Some(cause) => Outcome::failed(format!("Module function {name} failed: {cause}")),
         None => Outcome::unchanged(format!("Module function {name} executed")),
     };

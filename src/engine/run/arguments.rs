@@ -125,6 +125,7 @@ impl Signature {
             for_guards: self.guard_options(session, low),
             state: self.state,
         };
+        let mut slips = Vec::new();
         let mut variables = self.has_template_source(low).then(Map::new);
         for (key, value) in &low.arguments {
             let name = key.as_str().unwrap_or_default();
@@ -151,7 +152,12 @@ impl Signature {
                 };
                 let warning = match is_for_guards {
                     true => None,
-                    false => stray.judge(self.own.iter().map(|name| &**name))?,
+                    false => stray
+                        .judge(self.own.iter().map(|name| &**name))
+                        .unwrap_or_else(|slip| {
+                            slips.push(slip);
+                            None
+                        }),
                 };
                 if self.takes("**")
                     && !(is_for_guards && low.module == "module" && !is_named_call(low))
@@ -163,6 +169,13 @@ impl Signature {
                     sorted.ignored.extend(warning.map(|text| (stray.key, text)));
                 }
             }
+        }
+        let joined = |mut first: Box<Fault>, next: Box<Fault>| {
+            first.message += &format!("\n{}", next.message);
+            first
+        };
+        if let Some(fault) = slips.into_iter().reduce(joined) {
+            return Err(fault);
         }
         if let Some(variables) = variables.filter(|variables| !variables.is_empty()) {
             add_defaults(&mut sorted.own, variables);

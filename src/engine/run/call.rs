@@ -257,7 +257,18 @@ impl<'a> Caller<'a> {
         })? {
             StateBody::Controller(body) => body(&session.on_behalf_of(&call), &call)?,
             StateBody::Host(_) => {
-                let mut files = DeclaredFiles::of_state(session, &call);
+                let mut files = DeclaredFiles::of_state(
+                    session,
+                    &call,
+                    match call.function.as_str() {
+                        // TRANSITIONAL
+                        "file.append" | "file.prepend" | "file.blockreplace" => {
+                            crate::engine::SourceRendering::RootsByDefault
+                        }
+                        name if name.ends_with("script") => crate::engine::SourceRendering::Script,
+                        _ => signature.state.rendering,
+                    },
+                );
                 if signature.is_users_own {
                     files = files.for_own_module();
                 }

@@ -1,8 +1,8 @@
 //! Slots: `__slot__:salt:module.function(args).key ~ text`, filled just before the state runs.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 
-use crate::data::{Args, Value, path};
+use crate::data::{Args, Value, harmless, path};
 use crate::engine::Session;
 use crate::render::Environment;
 
@@ -49,7 +49,11 @@ fn evaluate(session: &Session, expression: &str) -> Result<Value> {
     let (function, rest) = expression.split_once('(').context("it has no '('")?;
     let (args, rest) = parse_arguments(rest).context("its brackets or quotes are not closed")?;
     let (keys, suffix) = rest.split_once('~').unwrap_or((rest, ""));
-    let mut value = session.call(function.trim(), args)?;
+    let (value, may_be_syntax) = session.listening(|session| session.call(function.trim(), args));
+    let mut value = value?;
+    if may_be_syntax && harmless::reaches_the_roots(&value.to_string()) {
+        bail!("the target answered with a salt:// URL, a slot or Jinja");
+    }
     if let Some((_, keys)) = keys.split_once('.') {
         value = keys
             .trim()

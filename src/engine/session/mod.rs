@@ -3,6 +3,7 @@
 //! A session is its [`Setting`] and a [`RunContext`], and neither changes. A nested run, a state
 //! and a pillar rendering each derive a session of their own.
 
+mod answers;
 mod calls;
 mod pillar;
 
@@ -13,6 +14,7 @@ use anyhow::Result;
 
 use super::context::permit_of;
 use super::run::Accumulators;
+use super::supplier::NoFiles;
 use super::{Catalog, Host, Observer, Reach, RunContext, StateCall};
 use crate::data::{Args, Map, Value};
 use crate::extensions::{Kind, Sources};
@@ -42,6 +44,7 @@ pub struct Session<'a> {
     setting: Setting<'a>,
     context: RunContext,
     notes: Rc<SessionNotes>,
+    distrusts_host: bool,
 }
 
 /// What the sessions on one host have found out together.
@@ -59,6 +62,7 @@ impl<'a> Session<'a> {
             setting,
             context: RunContext::new(mode),
             notes: Rc::default(),
+            distrusts_host: matches!(setting.pillar, PillarSource::Rendered(_)),
         }
     }
 
@@ -67,6 +71,7 @@ impl<'a> Session<'a> {
             setting: self.setting,
             context,
             notes: self.notes.clone(),
+            distrusts_host: self.distrusts_host,
         }
     }
 
@@ -104,6 +109,13 @@ impl<'a> Session<'a> {
         session
     }
 
+    /// For a template that the target wrote.
+    pub fn without_roots(&self) -> Session<'_> {
+        let mut session = self.clone();
+        session.setting.files = &NoFiles;
+        session
+    }
+
     /// The same machine as a disposable would see it: with this pillar, and no say over dom0.
     pub fn as_in_disposable<'b>(&'b self, pillar: &'b Map) -> Session<'b> {
         let setting = Setting {
@@ -111,13 +123,22 @@ impl<'a> Session<'a> {
             reach: None,
             ..self.setting
         };
-        Session::new(setting, self.mode())
+        Session {
+            // No target answers it.
+            distrusts_host: false,
+            ..Session::new(setting, self.mode())
+        }
     }
 }
 
 impl<'a> Session<'a> {
     pub fn context(&self) -> &RunContext {
         &self.context
+    }
+
+    /// The host is a target, which must get no more of the roots than the tree names for it.
+    pub fn distrusts_host(&self) -> bool {
+        self.distrusts_host
     }
 
     pub fn mode(&self) -> Mode {
@@ -249,6 +270,10 @@ impl Environment for Session<'_> {
 
     fn load(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>> {
         self.files().read(saltenv, path)
+    }
+
+    fn with_and_without_answers(&self, render: &mut dyn FnMut(&dyn Environment) -> bool) {
+        self.render_twice(render);
     }
 
     fn origin(&self, saltenv: &str, path: &str) -> String {

@@ -99,6 +99,7 @@ impl<'a> Session<'a> {
                 },
                 context,
                 notes: Rc::default(),
+                distrusts_host: false,
             };
             pillar::render(&renderer, roots, self.config(), facts, request, passes)
         };

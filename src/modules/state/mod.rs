@@ -70,9 +70,10 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Reporting, "state.show_low_sls", "The states of the named SLS files, in order.", (mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
         showing(s, &run, |s| load::verified(s, &run, &mods.0).map(show::low_states))
     }),
-    function!(Controller, "state.sls_exists", "Whether the named SLS files exist and compile.", (mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
+    function!(Reporting, "state.sls_exists", "Whether the named SLS files exist and compile.", (mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
         let shown = showing(s, &run, |s| load::verified(s, &run, &mods.0).map(|_| Value::Null))?;
-        Ok(matches!(shown.answer, Answer::Value(_)).into())
+        let exists = matches!(shown.answer, Answer::Value(_));
+        Ok(Execution { answer: Answer::Value(exists.into()), ..shown })
     }),
     function!(Reporting, "state.id_exists", "Whether the named SLS files have all these IDs.", (ids: CommaList, mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
         showing(s, &run, |s| {

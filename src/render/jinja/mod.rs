@@ -77,6 +77,9 @@ pub fn render(
         }
         let piece = text.get(span.output_range()).unwrap_or_default();
         lines.push(piece, line, is_ours && span.kind() == OutputSpanKind::Raw);
+        if span.kind() != OutputSpanKind::Raw && !piece.is_empty() {
+            lines.push_printed(span.output_range());
+        }
     }
     // Jinja drops a template's last newline, and Salt puts it back.
     if template.ends_with('\n') {

@@ -55,6 +55,9 @@ module-new-style-several:
   sls: |
     a: {module.run: [test.echo: [text: one], 'test.echo:again': [two]]}
 module-new-style-failures:
+  differs: Salt says "(error message N/A)".
+  ours:
+    /1/states/2/comment: "'test.kwarg' failed: it returned {'deep': {'retcode': 1}}"
   sls: |
     a: {module.run: [test.false: []]}
     b: {module.run: [test.kwarg: [result: False, comment: why]]}

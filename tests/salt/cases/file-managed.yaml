@@ -240,9 +240,8 @@ other-arguments-are-variables:
       file.managed: [contents: "{% raw %}{{ tag | default('unseen') }}{% endraw %}", template: jinja, tag: mail]
   ignore: [pid]
   run: [state.sls case, state.sls case]
-misspelt-argument-of-a-template:
+near-miss-that-its-template-reads:
   files:
     salt/text: "{{ dirmode }}\n"
   sls: |
     @WORK@/one: {file.managed: [source: salt://text, template: jinja, dirmode: 700]}
-  says: ["only its template sees it. Did you mean 'dir_mode'?"]

@@ -49,6 +49,13 @@ conditions-take-success-retcodes:
   sls: |
     a: {test.succeed_with_changes: [onlyif: exit 3, success_retcodes: [3]]}
 condition-that-cannot-start:
+  differs: Salt runs nothing and reports success.
+  ours:
+    /0/exit: 2
+    /0/states/0/result: false
+    /0/states/0/comment: "The condition 'true' could not be run: Specified cwd '/nowhere' either not absolute or does not exist"
+    /0/states/1/result: false
+    /0/states/1/comment: "The condition 'false' could not be run: Specified cwd '/nowhere' either not absolute or does not exist"
   says: could not be run
   sls: |
     a1: {test.succeed_with_changes: [onlyif: 'true', cwd: /nowhere]}
@@ -217,7 +224,12 @@ slot-with-an-unknown-function:
   says: Cannot fill the slot
   sls: |
     a: {test.succeed_without_changes: [comment: '__slot__:salt:no.such()']}
-unknown-argument-is-a-warning:
+near-miss-of-an-argument-fails:
+  differs: A near miss of an argument that is not given fails the state.
+  ours:
+    /0/exit: 2
+    /0/states/0/result: false
+    /0/states/0/comment: "'coment' is not an argument of test.succeed_without_changes. Did you mean 'comment'?\n  at @ROOT@/salt/case.sls:1\n> 1 | a: {test.succeed_without_changes: [coment: x]}"
   says: ["'coment' is not an argument of test.succeed_without_changes", "Did you mean 'comment'?"]
   sls: |
     a: {test.succeed_without_changes: [coment: x]}
@@ -232,7 +244,7 @@ unsupported-argument-fails:
   differs: an argument that we do not honour is never ignored
   ours:
     /0/exit: 2
-    /0/states/0/comment: "The argument 'runas_password' of test.nop is not supported\n  at @ROOT@/salt/case.sls:1\n> 1 | a: {test.nop: [runas_password: x]}"
+    /0/states/0/comment: "The argument 'runas_password' of test.nop is not supported: it is for Windows\n  at @ROOT@/salt/case.sls:1\n> 1 | a: {test.nop: [runas_password: x]}"
     /0/states/0/result: false
   says: "'runas_password' of test.nop is not supported"
   sls: |

@@ -125,6 +125,3 @@ quiet:
   run:
     - pillar.get data --out=quiet
     - state.sls case --out=quiet
-
-profile:
-  run: pillar.get results --out=profile

@@ -61,7 +61,7 @@ sls-with-pillar:
     pillar/top.sls: "base: {'*': [p]}"
     pillar/p.sls: "m: {one: 1, two: 2}"
   run: [state.sls a, "state.sls a 'pillar={m: {two: 3}}'"]
-pillar-that-is-no-mapping: {run: state.sls a pillar=text, says: must be formatted as a dictionary}
+pillar-that-is-no-mapping: {run: state.sls a pillar=text, says: must be a mapping}
 dry-runs: {run: [state.test a, state.test, state.sls a test=False, state.sls a test=flase, state.sls a Test=True]}
 dry-run-by-configuration: {config: {test: true}, run: [state.sls a, state.sls a test=False]}
 dry-run-by-pillar: {files: {<<: *tree, pillar/top.sls: "base: {'*': [p]}", pillar/p.sls: "test: True"}, run: state.sls a}
@@ -70,7 +70,7 @@ mock-is-refused:
   differs: not supported
   ours:
     /0: {exit: 1, error: true}
-  says: "'mock' is not supported"
+  says: "does not support the argument 'mock'"
 queue-is-accepted: {run: state.sls a queue=True concurrent=True}
 sls-without-a-name: {run: state.sls, says: Passed invalid arguments}
 sls-id: {run: [state.sls_id b2 b, state.sls_id shared a]}
