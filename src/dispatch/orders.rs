@@ -61,6 +61,8 @@ pub struct Briefing {
     pub update: Option<UpdateOptions>,
     /// The target has only just been started: how long the end of its boot is waited for.
     pub boot_limit: Option<Duration>,
+    /// `-l debug`
+    pub is_debugging: bool,
 }
 
 /// What `qubes-vm-update` is to do in a qube.

@@ -1,237 +1,161 @@
 //! Seeded runs under random faults. `CAMPAIGN_RUNS=1000` gives the long form, and
-//! `CAMPAIGN_FIRST_SEED` repeats a run.
+//! `CAMPAIGN_FIRST_SEED` repeats a run. `trial.rs` makes a run from a seed; this file judges it.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use fastrand::Rng;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::sandbox::Sandbox;
+use crate::trial::{LINES, Owner, STEPS, TREE, Trial};
 use crate::{host_with, run_with_helpers};
 
-const WORKERS: usize = 4;
-const QUBES: [&str; 2] = ["debian-12", "vault"];
-/// Several blocks, so that a fault can fall in the middle of the file.
-const LINES: usize = 100_000;
-const ENTER: &str = "cd /home/trial 2>/dev/null || cd /var/local/trial";
+/// A run mostly waits, for a timeout or a late commit, so many share a core.
+const MOST_WORKERS: u64 = 8;
 
-struct Trial {
-    faults: Value,
-    flags: &'static str,
-    /// Shell commands for dom0, while the run is under way.
-    disturbance: String,
-    is_vault_running: bool,
+/// One host, on which seeds run one after the other.
+struct Bench {
+    host: Sandbox,
+    /// What the template's owner last wrote into it.
+    owners_version: String,
 }
 
-impl Trial {
-    fn from_seed(seed: u64) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let mut trial = Self {
-            faults: json!({"calls": [], "qubes": {}}),
-            flags: pick(&mut rng, &["", "", "--direct", "--rollback"]),
-            disturbance: String::new(),
-            is_vault_running: rng.u8(..4) == 0,
-        };
-        for _ in 0..rng.u8(1..=2) {
-            match rng.u8(..3) {
-                0 => trial.faults["calls"]
-                    .as_array_mut()
-                    .unwrap()
-                    .push(call_fault(&mut rng)),
-                1 => {
-                    trial.faults["qubes"][pick(&mut rng, &["vault", "debian-12", "disp-*"])] =
-                        qube_fault(&mut rng)
-                }
-                _ => trial.disturbance += &disturbance(&mut rng),
+impl Bench {
+    fn new() -> Self {
+        let host = host_with(TREE);
+        host.write("/srv/salt/steps.sls", STEPS);
+        host.write("/srv/salt/payload", "0000000\n".repeat(LINES));
+        host.write("/srv/salt/version", "0000000");
+        host.run("qubesctl --skip-dom0 --targets debian-12,vault state.highstate")
+            .ok();
+        let owners_version = String::new();
+        Self {
+            host,
+            owners_version,
+        }
+    }
+
+    /// Returns what happened, for the tally.
+    fn try_seed(&mut self, seed: u64) -> Vec<String> {
+        let (trial, version) = (Trial::from_seed(seed), format!("{seed:07}"));
+        let script = trial.script(&version);
+        let run = run_with_helpers(&self.host, &script);
+        let read = |name: &str| self.host.read(&format!("/root/{name}"));
+        let (said, code) = (read("said"), read("code").trim().to_owned());
+        let story = format!("seed {seed}: {script}\n{run}\n{said}");
+        assert!(
+            run.code == 0 && run.stdout.is_empty(),
+            "a hang or a failed check; {story}"
+        );
+
+        let events = read("events");
+        let events = Vec::from_iter(
+            events
+                .lines()
+                .filter_map(|line| serde_json::from_str::<Value>(line).ok()),
+        );
+        let mut happenings = vec![format!("exit {code}")];
+        for qube in ["debian-12", "vault"] {
+            let is_ok = events.iter().any(|event| {
+                event["event"] == "verdict" && event["qube"] == qube && event["verdict"] == "ok"
+            });
+            assert!(is_ok || code != "0", "exit 0 without {qube}; {story}");
+            let found = read(qube);
+            let found: BTreeMap<_, _> = found
+                .lines()
+                .filter_map(|line| line.split_once(' '))
+                .collect();
+            let of = |file| found.get(file).copied().unwrap_or_default();
+            let payload = Vec::from_iter(of("payload").split_whitespace());
+            assert!(
+                payload.len() == 2 && payload[0] == LINES.to_string(),
+                "{qube} has half a file: {found:?}; {story}"
+            );
+            assert!(
+                !is_ok || [payload[1], of("finished")] == [&version; 2],
+                "a false success in {qube}: {found:?}; {story}"
+            );
+            // A qube that dies just before the rename keeps the new file under another name.
+            assert!(
+                of("stray").is_empty() || (!is_ok && of("stray") == LINES.to_string()),
+                "{qube} has a stray file: {found:?}; {story}"
+            );
+            if qube == "vault" {
+                continue;
+            }
+            if trial.owner != Owner::Away {
+                self.owners_version.clone_from(&version);
+            }
+            assert_eq!(
+                of("owner"),
+                self.owners_version,
+                "the owner's file is lost; {story}"
+            );
+            if of("begun") != of("finished") {
+                // The template died with nobody left to put it back, and its owner then booted it.
+                let is_beyond_us = trial.owner != Owner::Away
+                    && trial.strikes(qube)
+                    && !events.iter().any(|event| event["event"] == "end");
+                assert!(
+                    is_beyond_us && said.contains("qvm-volume revert"),
+                    "a torn root: {found:?}; {story}"
+                );
+                happenings.push("torn with no run alive, and reported".to_owned());
             }
         }
-        trial
-    }
-
-    /// Prints each qube's file, and what is left after the following run.
-    fn script(&self, seed: u64) -> String {
-        let Self {
-            flags,
-            disturbance,
-            faults,
-            ..
-        } = self;
-        let prepare = if self.is_vault_running {
-            "qvm-start vault"
-        } else {
-            ""
-        };
-        format!(
-            r#"no_faults; yes {seed:07} | head -n {LINES} >/srv/salt/payload; {prepare}
-            echo '{faults}' >/etc/qubesctl-sandbox/faults.yaml
-            reach() {{ until grep -q "$1" /root/events || ! kill -0 $run; do sleep 0.01; done; }}
-            start --timeout 4 {flags} --targets debian-12,vault state.highstate >/root/said 2>&1
-            {{ :; {disturbance} }} &>/dev/null &
-            wait $run; echo $? >/root/code; kill $! 2>/dev/null; wait; no_faults
-            qubesctl --skip-dom0 --targets work pillar.items &>>/root/said || echo 'the following run failed'
-            leftovers >/root/leftovers
-            for qube in debian-12 vault; do
-                qvm-unpause $qube 2>/dev/null
-                qvm-run -p -u root $qube "{ENTER}; ls -A; uniq -c payload" >/root/$qube
-            done; true"#
-        )
+        check_power(&trial, &read("leftovers"), &said, &story);
+        let remarks = [
+            ("the root volume is back", "root put back"),
+            ("waiting for the running state", "state waited out"),
+            ("a run that was killed", "leftover reported"),
+        ];
+        let made = remarks.iter().filter(|(text, _)| said.contains(text));
+        happenings.extend(made.map(|(_, name)| name.to_string()));
+        happenings
     }
 }
 
-fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
-    choices[rng.usize(..choices.len())]
-}
-
-fn call_fault(rng: &mut Rng) -> Value {
-    let (method, calls) = pick(
-        rng,
-        &[
-            ("*", 50),
-            ("*", 50),
-            ("admin.vm.Create.DispVM", 2),
-            ("admin.vm.property.Set", 6),
-            ("admin.vm.Start", 4),
-            ("admin.vm.Shutdown", 2),
-            ("admin.vm.Kill", 2),
-        ],
-    );
-    json!({
-        "method": method,
-        "nth": rng.u32(1..=calls),
-        "times": rng.u32(1..=3),
-        "fault": pick(rng, &["empty", "empty", "error", "error", "restart", "restart", "delay", "hang"]),
-        "after": rng.bool(),
-        "ms": rng.u32(..400),
-    })
-}
-
-fn qube_fault(rng: &mut Rng) -> Value {
-    match rng.u8(..9) {
-        0 => json!({"fails_to_boot": true}),
-        1 | 2 => json!({"dies_after_ms": rng.u32(..300)}),
-        3 => json!({"ignores_shutdown": true}),
-        4 => json!({"loses_qrexec": true}),
-        5 => json!({"noexec": ["/tmp", "/run", "/dev/shm", pick(rng, &["/var/tmp", "/mnt"])]}),
-        6 => json!({"full": {"/tmp": 16}}),
-        _ => json!({"cut_after_bytes": 1u32 << rng.u8(..21)}),
-    }
-}
-
-fn disturbance(rng: &mut Rng) -> String {
-    let qube = pick(rng, &QUBES);
-    let phase = pick(
-        rng,
-        &[
-            "create", "boot", "push", "render", "apply", "apply", "shutdown",
-        ],
-    );
-    let action = pick(
-        rng,
-        &[
-            "kill -INT $run",
-            "kill -INT $run; sleep 0.02; kill -INT $run",
-            "kill -TERM $run",
-            "kill -KILL $run",
-            "kill -KILL $run",
-            "qvm-kill $qube",
-            "qvm-kill $(disposables)",
-            "qvm-pause $qube",
-        ],
-    );
-    format!(
-        "qube={qube}; reach '\"{qube}\",\"phase\":\"{phase}\"'; sleep 0.0{:02}; {action};",
-        rng.u8(..30)
-    )
-}
-
-/// A qube that dies just before the rename keeps the new file under another name. That file must
-/// be whole, and the qube's next run must remove it.
-fn check_unrenamed(host: &crate::Sandbox, qube: &str, name: &str, story: &str) {
-    let look = |command: &str| host.in_qube(qube, &format!("{ENTER}; {command}")).ok();
-    let lines = look(&format!("wc -l <{name}"));
-    assert_eq!(
-        lines,
-        format!("{LINES}\n"),
-        "{qube} has half a file; {story}"
-    );
-    let again = format!("qubesctl --skip-dom0 --targets {qube} state.highstate");
-    host.run(&again).ok();
-    assert_eq!(look("ls -A"), "payload\n", "{story}");
-    println!("{qube} died just before a rename");
-}
-
-/// Returns how the run ended, for the tally.
-fn try_seed(host: &crate::Sandbox, seed: u64) -> String {
-    let trial = Trial::from_seed(seed);
-    let script = trial.script(seed);
-    let run = run_with_helpers(host, &script);
-    let story = format!("seed {seed}: {script}\n{run}\n{}", host.read("/root/said"));
-    assert!(
-        run.code == 0 && run.stdout.is_empty(),
-        "a hang or a failed check; {story}"
-    );
-
-    let events: Vec<Value> = host
-        .read("/root/events")
-        .lines()
-        .filter_map(|line| serde_json::from_str(line).ok())
-        .collect();
-    let code = host.read("/root/code").trim().to_owned();
-    for qube in QUBES {
-        let verdict = events
-            .iter()
-            .find(|event| event["event"] == "verdict" && event["qube"] == qube);
-        let is_ok = verdict.is_some_and(|event| event["verdict"] == "ok");
-        assert!(is_ok || code != "0", "exit 0 without {qube}; {story}");
-        let found = host.read(&format!("/root/{qube}"));
-        let mut words: Vec<_> = found.split_whitespace().collect();
-        if !is_ok && words.len() == 4 {
-            check_unrenamed(host, qube, words.remove(0), &story);
-        }
-        let ["payload", lines, version] = words[..] else {
-            panic!("{qube} has a stray or mixed file: {found}; {story}");
-        };
-        assert_eq!(lines, LINES.to_string(), "{qube} has half a file; {story}");
+/// What the user had running stays up, and whatever else does has been named with its command.
+fn check_power(trial: &Trial, leftovers: &str, said: &str, story: &str) {
+    let users = [
+        ("vault", trial.is_vault_running),
+        ("debian-12", trial.owner == Owner::StaysIn),
+    ];
+    for (qube, _) in users.into_iter().filter(|(_, is_users)| *is_users) {
+        // A run that dies in the middle of a restart cannot finish it.
+        let may_be_down = trial.strikes(qube) || (qube == "vault" && trial.restarts());
         assert!(
-            !is_ok || version == format!("{seed:07}"),
-            "a false success in {qube}; {story}"
+            may_be_down || leftovers.lines().any(|left| left == qube),
+            "{qube} was shut down; {story}"
         );
     }
-    // What the user had running may have been killed by the trial, but never by us.
-    let leftovers = host.read("/root/leftovers");
-    let was_vault_struck =
-        trial.disturbance.contains("qube=vault") || trial.faults["qubes"]["vault"].is_object();
-    let expected = if trial.is_vault_running {
-        "vault\n"
-    } else {
-        ""
-    };
-    assert!(
-        leftovers == expected || (was_vault_struck && leftovers.is_empty()),
-        "left: {leftovers}; {story}"
-    );
-    format!("exit {code}")
+    for left in leftovers.lines() {
+        let is_named = said.contains(&format!("`qvm-shutdown --wait {left}`"));
+        assert!(
+            is_named || users.contains(&(left, true)),
+            "{left} is left; {story}"
+        );
+    }
 }
 
 #[test]
-fn no_false_success_hang_half_file_or_leftover() {
+fn no_false_success_hang_torn_root_lost_work_or_leftover() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let first = setting("CAMPAIGN_FIRST_SEED", 1u64);
-    let seeds = Mutex::new(first..first + setting("CAMPAIGN_RUNS", 24));
+    let (first, runs) = (
+        setting("CAMPAIGN_FIRST_SEED", 1u64),
+        setting("CAMPAIGN_RUNS", 24),
+    );
+    let seeds = Mutex::new(first..first + runs);
     let tally = Mutex::new(BTreeMap::<String, u32>::new());
     let work = || {
-        // A template's file is on its root volume, where a rollback reaches it.
-        let host = host_with(
-            "{{ '/home' if grains.id == 'vault' else '/var/local' }}/trial/payload:\n  file.managed:\n    \
-             - source: salt://payload\n    - makedirs: True\n    - show_changes: False\n",
-        );
-        host.write("/srv/salt/payload", "0000000\n".repeat(LINES));
-        host.run("qubes-prefs default_shutdown_timeout 1; qubesctl --skip-dom0 --targets debian-12,vault state.highstate").ok();
+        let mut bench = Bench::new();
         while let Some(seed) = { seeds.lock().unwrap().next() } {
-            let ending = try_seed(&host, seed);
-            *tally.lock().unwrap().entry(ending).or_default() += 1;
+            for happening in bench.try_seed(seed) {
+                *tally.lock().unwrap().entry(happening).or_default() += 1;
+            }
         }
     };
-    std::thread::scope(|scope| (0..WORKERS).for_each(|_| drop(scope.spawn(work))));
+    let workers = (runs / 8).clamp(1, MOST_WORKERS);
+    std::thread::scope(|scope| (0..workers).for_each(|_| drop(scope.spawn(work))));
     println!("{:?}", tally.lock().unwrap());
 }

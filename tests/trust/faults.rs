@@ -5,7 +5,7 @@ use crate::{GATE, gated_host, greeting_host, host_with, run_with_helpers};
 
 const HIGHSTATE: &str = "--targets vault state.highstate";
 
-/// After `script`, a run without faults must leave nothing behind.
+/// After `script`, a run without faults must leave nothing behind that the user was not told of.
 fn fails(host: &Sandbox, script: &str, phase: &str, cause: &str) -> String {
     let run = run_with_helpers(
         host,
@@ -25,7 +25,14 @@ fn fails(host: &Sandbox, script: &str, phase: &str, cause: &str) -> String {
         from_phase.is_some_and(|rest| rest.contains(cause)),
         "no {phase}: {cause} in {run}"
     );
-    assert_eq!(host.read("/root/later"), "", "{}", host.read("/root/next"));
+    let may_stay = run.stdout.contains("run `qvm-shutdown --wait vault`");
+    let expected = if may_stay { "vault\n" } else { "" };
+    assert_eq!(
+        host.read("/root/later"),
+        expected,
+        "{}",
+        host.read("/root/next")
+    );
     host.read("/root/at-once")
 }
 
@@ -35,7 +42,7 @@ fn fails_under(faults: &str, flags: &str, phase: &str, cause: &str) -> String {
     host.set_faults(faults);
     fails(
         &host,
-        &format!("qvm-prefs vault shutdown_timeout 1; qubesctl --skip-dom0 {flags} {HIGHSTATE}"),
+        &format!("qubesctl --skip-dom0 {flags} {HIGHSTATE}"),
         phase,
         cause,
     )
@@ -117,14 +124,10 @@ fn a_qube_fails_to_boot() {
 }
 
 #[test]
-fn a_qube_ignores_shutdown() {
+fn a_qube_cannot_be_created() {
+    let faults = "qubes: {vault: {cannot_be_created: true}}";
     assert_eq!(
-        fails_under(
-            "qubes: {vault: {ignores_shutdown: true}}",
-            "",
-            "shutdown",
-            "was killed"
-        ),
+        fails_under(faults, "", "boot", "failed to create new domain"),
         ""
     );
 }

@@ -5,13 +5,12 @@ use crate::{gated_host, greeting_host, run_with_helpers};
 /// vault is first in the list, and work waits for its turn.
 const TWO_QUBES: &str =
     "start --max-concurrency 1 --targets vault,work state.highstate 2>/root/said; at_gate apply";
-const HAS_SAID: &str = "said() { until grep -q \"$1\" /root/said; do sleep 0.02; done; }";
 
 #[test]
 fn one_interrupt_lets_the_running_qube_finish() {
     let host = gated_host();
     let script = format!(
-        "{HAS_SAID}; {TWO_QUBES}; kill -INT $run; said 'nothing new'; release; wait $run; echo $?; leftovers"
+        "{TWO_QUBES}; kill -INT $run; said 'nothing new'; release; wait $run; echo $?; leftovers"
     );
     assert_eq!(
         run_with_helpers(&host, &script).ok(),
@@ -26,7 +25,7 @@ fn two_interrupts_or_sigterm_abort_and_clean_up() {
         "kill -INT $run; said 'nothing new'; kill -INT $run",
         "kill -TERM $run",
     ] {
-        let script = format!("{HAS_SAID}; {TWO_QUBES}; {signals}; wait $run; echo $?; leftovers");
+        let script = format!("{TWO_QUBES}; {signals}; wait $run; echo $?; leftovers");
         assert_eq!(
             run_with_helpers(&gated_host(), &script).ok(),
             "vault: ERROR (exit code 1, details in /var/log/qubes/mgmt-vault.log)\n  apply: aborted by a signal\n\
@@ -42,13 +41,14 @@ fn the_next_run_cleans_up_after_a_killed_one_but_cuts_no_state_short() {
         &host,
         "next() { qubesctl --skip-dom0 --targets work pillar.items 2>&1 | sed 's/_[0-9a-f]*:/:/' | uniq; }
          start --targets vault state.highstate; at_gate apply; kill -KILL $run; wait $run
-         next | sort -u; echo ---; release; next; leftovers",
+         next | sort -u; echo ---; release; qvm-run -p -u root vault 'flock /run/qubesctl.lock true'; next; next; leftovers",
     );
     assert_eq!(
         run.ok(),
         "disp-mgmt-vault: removed; an earlier run left it behind\n\
          vault: it is still finishing a state of an earlier run\nwork: OK\n---\n\
-         vault: shut down, as it was before the run that started it\nwork: OK\n"
+         vault: a run that was killed started it, and it may be in use by now; \
+         to shut it down, run `qvm-shutdown --wait vault`\nwork: OK\nwork: OK\nvault\n"
     );
     host.in_qube("vault", "test -e /home/passed && test ! -e /home/second")
         .ok();
@@ -68,13 +68,11 @@ fn a_qube_that_the_user_started_again_is_left_alone() {
 fn a_second_run_waits_for_the_qube_and_leaves_the_first_alone() {
     let run = run_with_helpers(
         &gated_host(),
-        &format!(
-            "{HAS_SAID}; start --targets vault state.highstate >/root/first; at_gate apply; own=$(disposables)
+            "start --targets vault state.highstate >/root/first; at_gate apply; own=$(disposables)
              qubesctl --skip-dom0 --targets debian-12 test.ping
              : >/root/said; qubesctl --skip-dom0 --show-output --targets vault file.file_exists /home/second 2>/root/said & second=$!
              said 'waiting for another run'; test \"$(disposables)\" = \"$own\" || echo 'the disposables changed'
-             release; wait $run $second; cat /root/first; leftovers"
-        ),
+             release; wait $run $second; cat /root/first; leftovers",
     );
     assert_eq!(run.ok(), "debian-12: OK\nvault:\n      True\nvault: OK\n");
 }
@@ -93,7 +91,7 @@ fn a_run_on_the_same_qube_outwaits_the_state_of_a_killed_one() {
     let output = run.ok();
     assert!(
         output.contains("  wait: another run is configuring this qube")
-            && output.ends_with("\nvault: OK\n"),
+            && output.ends_with("\nvault: OK\nvault\n"),
         "{output}"
     );
     host.in_qube("vault", "test -e /home/passed").ok();
@@ -102,10 +100,8 @@ fn a_run_on_the_same_qube_outwaits_the_state_of_a_killed_one() {
 #[test]
 fn ctrl_c_spares_a_state_in_dom0_until_it_is_repeated() {
     // With job control the run has a process group of its own, to which a terminal sends Ctrl-C.
-    let script = format!(
-        "{HAS_SAID}; set -m; qubesctl state.highstate >/dev/null 2>/root/said & run=$!; set +m
-         until test -e /run/at-gate; do sleep 0.02; done; kill -INT -- -$run; said 'nothing new'"
-    );
+    let script = "set -m; qubesctl state.highstate >/dev/null 2>/root/said & run=$!; set +m
+         until test -e /run/at-gate; do sleep 0.02; done; kill -INT -- -$run; said 'nothing new'";
     let finish =
         format!("{script}; touch /run/go; wait $run; echo $?; ls /home/passed /home/second");
     assert_eq!(

@@ -5,14 +5,19 @@
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 
+mod boots;
 mod campaign;
+mod dom0_lock;
 mod faults;
 mod frames;
 mod hostile_disposable;
 mod hostile_target;
 mod interruptions;
+mod reports;
 mod rollback;
 mod secrets;
+mod templates;
+mod trial;
 
 use sandbox::{Run, Sandbox};
 use serde_json::json;
@@ -20,9 +25,10 @@ use serde_json::json;
 /// For scripts in dom0. `start` runs qubesctl in the background as `$run`, `await` waits for one
 /// of its events, and `release` lets a state that runs [`GATE`] finish.
 const HELPERS: &str = r#"
-start() { : >/root/events; qubesctl --events /root/events --skip-dom0 "$@" & run=$!; }
+start() { : >/root/events; env --default-signal=INT qubesctl --events /root/events --skip-dom0 "$@" & run=$!; }
 await() { until grep -q "$1" /root/events; do kill -0 $run || exit 99; sleep 0.02; done; }
-at_gate() { await "$1"; until qvm-run -p -u root vault 'test -e /run/at-gate'; do sleep 0.02; done; }
+said() { until grep -qs "$1" /root/said; do sleep 0.02; done; }
+at_gate() { await "$1"; until qvm-run -p -u root "${2:-vault}" 'test -e /run/at-gate'; do sleep 0.02; done; }
 release() { qvm-run -p -u root "${1:-vault}" 'touch /run/go'; }
 disposables() { qvm-ls --raw-list | grep disp-mgmt; }
 leftovers() { disposables; qvm-ls --raw-list --running | grep -vx dom0; ls /var/run/qubes/qubesctl; true; }
@@ -76,6 +82,8 @@ fn contains_misbehaviour(
     flags: &str,
     cause: &str,
 ) -> Run {
+    // Only the first shell is the stand-in, so that the qube can be asked whether it is busy.
+    let script = format!("mkdir /run/has-spoken 2>/dev/null || exec bash; {script}");
     let stand_in = json!({"services": {"qubes.VMRootShell": script}, "record": true});
     host.set_faults(&json!({"qubes": {pattern: stand_in}}).to_string());
     let run = run_with_helpers(

@@ -1,6 +1,6 @@
 //! `--rollback`: a half-configured template never reaches its app qubes.
 
-use crate::{gated_host, host_with, run_with_helpers};
+use crate::host_with;
 
 const HALF: &str = "touch /etc/half /home/half: cmd.run\nthen: test.fail_without_changes\n";
 const TEMPLATE: &str = "qubesctl --skip-dom0 --targets debian-12 state.highstate";
@@ -73,16 +73,8 @@ fn a_refused_rollback_is_reported() {
 }
 
 #[test]
-fn the_next_run_rolls_back_for_a_killed_one() {
-    let host = gated_host();
-    let run = run_with_helpers(
-        &host,
-        "start --rollback --targets debian-12 state.highstate; await state_started; qvm-run -p -u root debian-12 'touch /etc/half'
-         kill -KILL $run; wait $run; release debian-12; qubesctl --skip-dom0 --targets work pillar.items; leftovers",
-    );
-    assert!(
-        run.stdout == "work: OK\n" && run.stderr.contains("debian-12: rolled back"),
-        "{run}"
-    );
-    assert_eq!(host.in_qube("vault", "test -e /etc/half").code, 1);
+fn a_failed_dry_run_reverts_nothing() {
+    let run = host_with(HALF).run(&format!("{TEMPLATE} --rollback test=True"));
+    let is_revert = |call: &String| call.contains("Revert");
+    assert!(run.code == 20 && !run.calls.iter().any(is_revert), "{run}");
 }

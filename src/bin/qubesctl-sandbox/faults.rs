@@ -63,6 +63,10 @@ pub struct QubeFaults {
     /// How long after the halt the volumes are committed.
     pub commit_ms: u64,
     pub fails_to_boot: bool,
+    /// The hypervisor refuses it, as for want of memory.
+    pub cannot_be_created: bool,
+    /// With systemd, its start returns as a real one does: before its services are up.
+    pub still_booting: bool,
     pub dies_after_ms: Option<u64>,
     pub ignores_shutdown: bool,
     pub loses_qrexec: bool,
@@ -75,6 +79,8 @@ pub struct QubeFaults {
     pub record: bool,
     /// Cuts each qrexec stream once the qube has sent this much on it.
     pub cut_after_bytes: Option<u64>,
+    /// Cuts the streams that are open when this file appears in dom0.
+    pub cut_when: Option<PathBuf>,
 }
 
 fn anything() -> String {

@@ -28,6 +28,8 @@ pub enum ClaimRecord {
         /// The root volume's revisions, until the run knows that its work there is to stay.
         revisions: Option<Vec<String>>,
     },
+    /// It is down, and its root is about to be put back. These are the revisions before that.
+    Reverting { revisions: Vec<String> },
     /// A preloaded disposable, whose name does not show that it is ours.
     Preloaded { uuid: Option<String> },
     /// dom0, which this process is changing.

@@ -62,6 +62,11 @@ pub fn settle(admin: &Admin, claim: &Claim, is_dry_run: bool) -> Result<Leftover
         (Some(qube), Some(ClaimRecord::Started { xid, revisions })) => {
             advise(admin, &qube, xid, revisions.is_some())?
         }
+        (Some(_), Some(ClaimRecord::Reverting { revisions }))
+            if root_volume::revisions(admin, name)? == revisions =>
+        {
+            advise_revert(name)
+        }
         (Some(qube), Some(ClaimRecord::Preloaded { uuid })) if uuid == qube.uuid => {
             remove(admin, name, is_dry_run)?
         }
@@ -100,10 +105,7 @@ fn advise(
         qube.state != Power::Halted && (xid.is_none() || power::current_boot(admin, name)? == xid);
     if !is_same_boot {
         return Ok(if was_changing_root {
-            Leftover::Found(format!(
-                "a run was killed while it changed this qube's root, which is left as it is, since \
-                 it may have been used since; if it was not, {revert} undoes that run"
-            ))
+            advise_revert(name)
         } else {
             Leftover::None
         });
@@ -119,4 +121,12 @@ fn advise(
         text += &format!(", and then {revert} to undo all that was done in its root");
     }
     Ok(Leftover::Found(text))
+}
+
+fn advise_revert(qube: &str) -> Leftover {
+    Leftover::Found(format!(
+        "a run was killed while it changed this qube's root, which is left as it is, since it may \
+         have been used since; if it was not, {} undoes that run",
+        root_volume::revert_command(qube)
+    ))
 }

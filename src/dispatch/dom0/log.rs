@@ -30,7 +30,8 @@ pub fn without_secrets(command_line: &str) -> String {
     let shown = words.iter().map(|word| match word.split_once('=') {
         _ if word.trim_start().starts_with('{') => "{...}".to_owned(),
         Some((key, _)) if is_secret(&key.to_lowercase()) => format!("{key}=..."),
-        _ => shlex::try_quote(word).unwrap_or_default().into_owned(),
+        _ if word.contains(char::is_whitespace) => format!("'{word}'"),
+        _ => word.clone(),
     });
     shown.collect::<Vec<_>>().join(" ")
 }

@@ -189,7 +189,7 @@ impl Restoration<'_> {
 
     fn put_back(&self, before: &[String]) -> Result<(), Failure> {
         let name = &self.qube.name;
-        root_volume::put_back(self.admin(), name, before).map_err(|error| {
+        root_volume::put_back(self.admin(), self.claim, before).map_err(|error| {
             let command = root_volume::revert_command(name);
             let cause = format!(
                 "the root volume was left as it is: {error:#}\nto put it back, run {command}"

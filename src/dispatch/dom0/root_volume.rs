@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 
+use super::claims::{Claim, ClaimRecord};
 use super::power::{self, POLL, persist, power_permit};
 use crate::qubes::{Admin, Qube};
 
@@ -30,7 +31,8 @@ pub fn revert_command(qube: &str) -> String {
 
 /// `before` are the revisions while the qube was up. Its shutdown adds one, with what the volume
 /// held at the start, but possibly well after the qube reads as halted.
-pub fn put_back(admin: &Admin, qube: &str, before: &[String]) -> Result<()> {
+pub fn put_back(admin: &Admin, claim: &Claim, before: &[String]) -> Result<()> {
+    let qube = claim.qube();
     let (began, limit) = (Instant::now(), power::shutdown_limit(admin, qube)?);
     let mut saved = revisions(admin, qube)?;
     while saved.iter().all(|revision| before.contains(revision)) {
@@ -44,6 +46,10 @@ pub fn put_back(admin: &Admin, qube: &str, before: &[String]) -> Result<()> {
     let [revision] = added[..] else {
         bail!("it has {} new revisions instead of one", added.len());
     };
+    // After the revert the newest revision is the bad one, so the advice would then do harm.
+    let _ = claim.set_record(&ClaimRecord::Reverting {
+        revisions: saved.clone(),
+    });
     Ok(persist(|| {
         admin
             .revert_volume(power_permit(), qube, ROOT, revision)

@@ -7,7 +7,9 @@ use std::io::{BufRead, BufReader, BufWriter, Write};
 use anyhow::{Result, anyhow, bail};
 
 use super::busy::Busy;
-use super::protocol::{self, FromAgent, Need, Reply, Request, Supplied, ToAgent, no_file_data};
+use super::protocol::{
+    self, FromAgent, Greeting, Need, Reply, Request, Supplied, ToAgent, no_file_data,
+};
 use super::target_host::TargetHost;
 use super::wire::MAX_MESSAGE;
 use crate::data::Map;
@@ -32,11 +34,16 @@ pub fn run(input: File, mut output: File) -> Result<()> {
         // The controller never started. Its own complaint is the one to show.
         return Ok(());
     }
-    let ToAgent::Hello(config, own_modules, boot_limit) =
-        protocol::receive(&mut input, no_file_data)?
-    else {
+    let ToAgent::Hello(greeting) = protocol::receive(&mut input, no_file_data)? else {
         bail!("the controller did not begin with its greeting");
     };
+    let Greeting {
+        config,
+        own_modules,
+        boot_limit,
+        is_debugging,
+    } = *greeting;
+    super::diagnostics::set_debugging(is_debugging);
     let agent = Agent {
         host: TargetHost::new(LocalHost::new(&config, &CATALOG, &own_modules), boot_limit),
         has_starved: Cell::new(false),

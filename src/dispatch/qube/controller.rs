@@ -70,6 +70,7 @@ pub fn run(input: File, output: File) -> Result<()> {
         allowance: Allowance::default(),
         has_left_out: Cell::new(false),
     };
+    super::diagnostics::set_debugging(controller.briefing.is_debugging);
     let verdict = controller
         .reach_verdict()
         .unwrap_or_else(|error| controller.failure(format!("{error:#}")));

@@ -4,6 +4,7 @@ mod agent;
 mod boot;
 mod busy;
 mod controller;
+mod diagnostics;
 mod protocol;
 mod remote_files;
 mod remote_host;
@@ -28,6 +29,7 @@ pub(super) use busy::BUSY_LOCK;
 pub(super) const BINARY_FD: i32 = 3;
 
 pub fn play(role: Role) -> Result<()> {
+    diagnostics::start();
     // Both are only tidiness.
     let _ = unistd::close(BINARY_FD);
     let _ = nix::sys::prctl::set_name(c"qubesctl");

@@ -21,10 +21,19 @@ const FILE_DATA: u8 = 1;
 
 #[derive(Serialize, Deserialize)]
 pub enum ToAgent {
-    /// Always the first. The time is the briefing's `boot_limit`.
-    Hello(Box<Config>, Sources, Option<Duration>),
+    /// Always the first.
+    Hello(Box<Greeting>),
     Request(Request),
     Supplied(Result<Supplied, RemoteError>),
+}
+
+/// What the agent needs of the controller's briefing.
+#[derive(Serialize, Deserialize)]
+pub struct Greeting {
+    pub config: Config,
+    pub own_modules: Sources,
+    pub boot_limit: Option<Duration>,
+    pub is_debugging: bool,
 }
 
 #[derive(Serialize, Deserialize)]

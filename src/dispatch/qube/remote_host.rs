@@ -6,7 +6,7 @@ use std::io::{self, BufWriter, Read, Write};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::protocol::{
-    self, FromAgent, Need, RemoteError, Reply, Request, Supplied, ToAgent, no_file_data,
+    self, FromAgent, Greeting, Need, RemoteError, Reply, Request, Supplied, ToAgent, no_file_data,
 };
 use super::uplink::{Relay, Uplink};
 use super::wire;
@@ -35,11 +35,12 @@ impl<'a> RemoteHost<'a> {
             depth: Cell::new(0),
             loss: RefCell::default(),
         };
-        host.send(&ToAgent::Hello(
-            Box::new(briefing.config.clone()),
-            own_modules.clone(),
-            briefing.boot_limit,
-        ))?;
+        host.send(&ToAgent::Hello(Box::new(Greeting {
+            config: briefing.config.clone(),
+            own_modules: own_modules.clone(),
+            boot_limit: briefing.boot_limit,
+            is_debugging: briefing.is_debugging,
+        })))?;
         Ok(host)
     }
 

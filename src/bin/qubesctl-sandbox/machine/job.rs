@@ -105,7 +105,7 @@ impl Job {
     }
 
     /// The process that becomes this job.
-    pub(super) fn command(&self) -> Result<Command> {
+    pub fn command(&self) -> Result<Command> {
         let settings = Self {
             arguments: Vec::new(),
             ..self.clone()

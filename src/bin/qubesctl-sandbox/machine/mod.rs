@@ -144,10 +144,16 @@ impl Machine {
             "" => bail!("the first process ended without a word"),
             failure => bail!("{failure}"),
         }
-        if orders.plan.systemd {
-            systemd::await_boot(&machine)?;
-        }
         Ok(machine)
+    }
+
+    /// If systemd is the first process, waits until it has started the services, or only until it
+    /// answers.
+    pub fn await_systemd(&self, is_answer_enough: bool) -> Result<()> {
+        match self.cgroup {
+            Some(_) => systemd::await_boot(self, is_answer_enough),
+            None => Ok(()),
+        }
     }
 
     pub fn agent_socket(&self) -> PathBuf {

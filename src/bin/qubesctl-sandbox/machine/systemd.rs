@@ -24,8 +24,6 @@ const HIDDEN_TARGETS: [&str; 6] = [
     "multi-user",
     "graphical",
 ];
-const AWAIT_BOOT: &str = "timeout 30 sh -c 'until [ -S /run/systemd/private ]; do sleep 0.02; done
-    exec systemctl start multi-user.target'";
 
 pub fn hide_hardware_units() -> Result<()> {
     ensure!(Path::new(PROGRAM).exists(), "{PROGRAM} is not installed");
@@ -53,7 +51,16 @@ pub fn become_init(listener: UnixListener) -> Result<u8> {
     Err(systemd.exec().into())
 }
 
-pub fn await_boot(machine: &Machine) -> Result<()> {
+pub fn await_boot(machine: &Machine, is_answer_enough: bool) -> Result<()> {
+    let target = if is_answer_enough {
+        "basic"
+    } else {
+        "multi-user"
+    };
+    let script = format!(
+        "timeout 30 sh -c 'until [ -S /run/systemd/private ]; do sleep 0.02; done
+         exec systemctl start {target}.target'"
+    );
     let null = fs::File::options()
         .read(true)
         .write(true)
@@ -61,12 +68,12 @@ pub fn await_boot(machine: &Machine) -> Result<()> {
     let connection = machine.connect()?;
     wire::send(
         &connection,
-        &Request::Run(Job::shell("root", AWAIT_BOOT)),
+        &Request::Run(Job::shell("root", &script)),
         &[null.as_fd(); 3],
     )?;
     ensure!(
         wire::exit_code(&connection) == Some(0),
-        "systemd did not reach multi-user.target"
+        "systemd did not reach {target}.target"
     );
     Ok(())
 }

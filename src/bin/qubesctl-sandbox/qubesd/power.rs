@@ -139,9 +139,19 @@ impl Qubesd {
     fn boot(self: &Arc<Self>, name: &str) -> Reply {
         let began = Instant::now();
         let faults = self.faults()?.of_qube(name)?;
+        if faults.cannot_be_created {
+            let cause = "internal error: libxenlight failed to create new domain";
+            let log = "/var/log/libvirt/libxl/libxl-driver.log";
+            return refuse(
+                "QubesException",
+                format!("Start failed: {cause} '{name}', see {log} for details"),
+            );
+        }
         let plan = self.model().plan(name, &faults)?;
         let root = plan.root.stack.clone();
         let machine = Arc::new(Machine::boot(plan)?);
+        machine.await_systemd(faults.still_booting)?;
+        self.leave_qrexec_log(name);
         let xid = self.register(name, &machine, root)?;
 
         let rest_of_boot = Duration::from_millis(faults.boot_ms).saturating_sub(began.elapsed());
@@ -173,6 +183,12 @@ impl Qubesd {
             self.later(name, xid, lifetime, move || machine.kill());
         }
         done()
+    }
+
+    /// qrexec-daemon makes one for each qube, and nothing removes it.
+    fn leave_qrexec_log(&self, name: &str) {
+        let log = format!("var/log/qubes/qrexec.{name}.log");
+        let _ = fs::File::create(self.dom0_root.join(log));
     }
 
     /// Notes a new machine, and watches for its end.

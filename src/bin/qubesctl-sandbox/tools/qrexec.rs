@@ -83,9 +83,18 @@ impl Client {
         let filter_errors = self.filter_errors;
         let errors = thread::spawn(move || copy(errors, io::stderr(), filter_errors));
         let on_terminal = io::stdin().is_terminal() || io::stdout().is_terminal();
-        if self.filter_output || faults.record || faults.cut_after_bytes.is_some() || on_terminal {
+        let may_be_cut = faults.cut_after_bytes.is_some() || faults.cut_when.is_some();
+        if let Some(sign) = faults.cut_when.clone().filter(|sign| !sign.exists()) {
+            thread::spawn(move || {
+                while !sign.exists() {
+                    thread::sleep(Duration::from_millis(10));
+                }
+                std::process::exit(lose_connection().into())
+            });
+        }
+        if self.filter_output || faults.record || may_be_cut || on_terminal {
             if !self.relay(&agent, job, their_errors, &faults)? {
-                return Ok(CONNECTION_LOST);
+                return Ok(lose_connection());
             }
         } else {
             // The program in the qube gets our own streams, so no byte is copied.
@@ -103,10 +112,7 @@ impl Client {
         }
         let code = wire::exit_code(&agent);
         let _ = errors.join();
-        Ok(code.unwrap_or_else(|| {
-            eprintln!("qrexec-client: vchan connection closed early");
-            CONNECTION_LOST
-        }))
+        Ok(code.unwrap_or_else(lose_connection))
     }
 
     /// Stands between the two ends until the qube's output is over. False if the stream was cut.
@@ -154,6 +160,17 @@ impl Client {
         writeln!(record, "{}", self.command)?;
         Ok(record)
     }
+}
+
+/// The real program's last line, and its exit code.
+fn lose_connection() -> u8 {
+    eprintln!(
+        "{} qrexec-client[{}]: process_io.c:250:qrexec_process_io: vchan connection closed early \
+         (fds: 1 0 -1, status: -1 -1)",
+        jiff::Timestamp::now().strftime("%F %T%.3f"),
+        std::process::id()
+    );
+    CONNECTION_LOST
 }
 
 /// Points our standard input and output at nothing.

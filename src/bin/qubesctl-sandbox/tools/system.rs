@@ -2,6 +2,7 @@
 
 use std::env;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 
 use anyhow::{Context, Result};
 use clap::Parser;
@@ -30,7 +31,7 @@ struct Sudo {
     command: Vec<String>,
 }
 
-/// Goes through the agent, so it needs no set-user-id bit and works without root too.
+/// Other users go through the agent, so it needs no set-user-id bit and works without root too.
 pub fn sudo() -> Result<u8> {
     let sudo = Sudo::parse();
     let signals = wire::hold_signals()?;
@@ -45,6 +46,10 @@ pub fn sudo() -> Result<u8> {
     }
     job.environment
         .extend(env::var("USER").map(|user| ("SUDO_USER".to_owned(), user)));
+    if nix::unistd::geteuid().is_root() {
+        // As under the real sudo, the command is then a descendant of its caller.
+        return Err(job.command()?.exec().into());
+    }
     wire::run_in_foreground(&UnixStream::connect(inside::AGENT)?, job, signals)
 }
 
