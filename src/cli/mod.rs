@@ -56,7 +56,6 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     if let [word] = words.as_slice()
         && let Some(role) = Role::from_argument(word)
     {
-        logging::start(logging::Level::Warning);
         return qube::play(role).map(|()| 0);
     }
     if Path::new(&program).ends_with(updater::NAME) {
