@@ -5,11 +5,12 @@ use anyhow::Result;
 use super::flags::Flags;
 use super::presenter::Presenter;
 use super::run_log::RunLog;
-use super::{console, doctor, salt_call};
+use super::{check, console, doctor, salt_call};
 use crate::data::Value;
-use crate::dispatch::UsageError;
 use crate::dispatch::dom0::local::Tree;
-use crate::dispatch::dom0::{Run, interrupt};
+use crate::dispatch::dom0::{Conductor, Dom0Lock, Ending, QubeReport, interrupt, order};
+use crate::dispatch::{Task, UsageError};
+use crate::qubes::DOM0;
 
 const USAGE: u8 = 2;
 /// `plan` found something to change.
@@ -24,6 +25,12 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
         task => task?,
     };
     let (selection, options) = (flags.selection(), flags.run_options());
+    if flags.is_apply() && !task.is_highstate() && selection.is_empty() && !flags.dom0_only {
+        console::complain(
+            "name the machines for this SLS, as in `--targets work` or `--targets dom0,work`",
+        );
+        return Ok(USAGE);
+    }
     if !doctor::preflight(&tree.config, &task.function) {
         return Ok(1);
     }
@@ -33,32 +40,38 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
              to apply several SLS, write `state.sls A,B`"
         ));
     }
-    if task.function.starts_with("state.") || !selection.is_empty() {
+    if !flags.is_apply() && (task.function.starts_with("state.") || !selection.is_empty()) {
         interrupt::listen(console::complain)?;
     }
     let presenter = Presenter::new(flags, log);
+    let conductor = Conductor::new(tree, &task, &selection, &options, &presenter);
+    let lock = || Dom0Lock::take(&task, &presenter);
+    let mut lock = (!flags.run.skip_dom0).then(lock).transpose()?;
+    if flags.is_apply() && !may_apply(tree, &task, flags, &conductor)? {
+        return Ok(1);
+    }
 
     let mut code = 0;
     if !flags.run.skip_dom0 {
-        code = salt_call::run(tree, &task, flags, &presenter);
-        if code != 0 && !flags.dom0_only {
+        code = salt_call::run(tree, &conductor, &task, flags, &presenter);
+    }
+    lock.take_if(|_| !conductor.has_pending_moves());
+    if code != 0 {
+        if !flags.dom0_only {
             console::print_error("DOM0 configuration failed, not continuing");
+            name_qubes_not_run(&conductor, &presenter);
             code = 1;
         }
+        conductor.abandon_moves("dom0 failed");
+    } else if let Err(error) = conductor.configure_qubes() {
+        console::complain(&format!("{error:#}"));
+        conductor.abandon_moves("no qube was run");
+        code = 1;
+    } else {
+        let is_complete = conductor.complete_moves();
+        code = presenter.outcomes().exit_code().max((!is_complete).into());
     }
-    if !selection.is_empty() {
-        let run = Run::new(tree, &task, &options, &presenter);
-        let configure = || {
-            run.configure(&selection)
-                .inspect_err(|error| console::complain(&format!("{error:#}")))
-        };
-        let stopped_early = code != 0 || configure().is_err();
-        code = if stopped_early {
-            1
-        } else {
-            presenter.outcomes().exit_code()
-        };
-    }
+    conductor.name_needed_restarts();
     if interrupt::is_cancelled() {
         code = interrupt::EXIT_CODE;
     } else if code == 0 && flags.is_plan() && presenter.outcomes().has_changes() {
@@ -66,4 +79,44 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
     }
     presenter.finish(code)?;
     Ok(code)
+}
+
+/// All that `apply` settles before its first change.
+fn may_apply(tree: &Tree, task: &Task, flags: &Flags, conductor: &Conductor) -> Result<bool> {
+    if !check::before_apply(tree, flags, task)? {
+        console::complain("the tree has faults, so nothing was changed");
+        return Ok(false);
+    }
+    if !flags.yes && !flags.run.skip_dom0 && !task.is_dry_run() {
+        let removed = order::foresee(tree, task).removed().into_iter();
+        let lost = Vec::from_iter(removed.filter(|it| it.has_own_disks).map(|it| it.name));
+        let question = format!(
+            "This removes {}, with all the files there. Go on?",
+            lost.join(", ")
+        );
+        if !lost.is_empty() && !console::confirm(&question, false)? {
+            console::complain("nothing was changed");
+            return Ok(false);
+        }
+        conductor.allow_removals(lost);
+    }
+    // Not before the question, which a signal should simply end.
+    interrupt::listen(console::complain)?;
+    Ok(true)
+}
+
+fn name_qubes_not_run(conductor: &Conductor, presenter: &Presenter) {
+    // Without qubesd there are no names to give, and dom0's failure has said so.
+    let qubes = conductor.qubes_not_run().unwrap_or_default();
+    if qubes.is_empty() || interrupt::is_cancelled() {
+        return;
+    }
+    for qube in &qubes {
+        let by = DOM0.to_owned();
+        presenter.record(&QubeReport::new(qube, Ending::HeldBack { by }));
+    }
+    console::complain(&format!(
+        "not run: {}. If the command is meant only for qubes, add --skip-dom0",
+        qubes.join(", ")
+    ));
 }

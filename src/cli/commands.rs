@@ -29,6 +29,12 @@ pub const ALL: &[Subcommand] = &[
         run: apply::run,
     },
     Subcommand {
+        form: "apply [SLS]",
+        summary: "Check the tree, then apply it to dom0 and the qubes",
+        flags: no_flags,
+        run: apply::run,
+    },
+    Subcommand {
         form: "check [SLS]...",
         summary: "Find faults in the tree; starts no qube",
         flags: no_flags,

@@ -15,7 +15,7 @@ use super::order_flags::OrderFlags;
 use super::{abbreviations, console, logging};
 use crate::data::{self, Map};
 use crate::dispatch::Task;
-use crate::dispatch::dom0::{Concurrency, Route, RunOptions, Selection};
+use crate::dispatch::dom0::{Concurrency, JobOptions, Route, RunOptions, Selection};
 use crate::output::OUTPUTTERS;
 use crate::qubes::DOM0;
 use crate::tree::Config;
@@ -412,18 +412,26 @@ impl Flags {
 
     pub fn run_options(&self) -> RunOptions {
         let run = &self.run;
-        RunOptions {
+        let jobs = JobOptions {
             route: if run.direct {
                 Route::Direct
             } else {
                 Route::Disposable
             },
-            concurrency: run.max_concurrency,
             skip_top_check: run.skip_top_check,
             timeout: run.timeout,
             rollback: run.rollback,
+            keep_running: false,
             command_line: shlex::try_join(self.command.iter().map(String::as_str))
                 .unwrap_or_default(),
+        };
+        RunOptions {
+            jobs,
+            concurrency: run.max_concurrency,
+            keeps_going: self.order.keep_going,
+            restarts: self.order.restart,
+            is_whole: self.is_plan() || self.is_apply(),
+            has_dom0: !run.skip_dom0,
         }
     }
 

@@ -5,10 +5,10 @@ use clap::Args;
 #[derive(Args, Debug)]
 pub struct OrderFlags {
     /// Configure a qube even if its template or its netvm has failed
-    #[arg(long, hide = true)]
+    #[arg(long)]
     pub keep_going: bool,
     /// Shut a changed template down, and restart the running qubes on it; none is killed
-    #[arg(long, hide = true)]
+    #[arg(long)]
     pub restart: bool,
     /// Leave out a qube if nothing has changed for it since its last successful run
     #[arg(long, hide = true)]

@@ -11,17 +11,22 @@ use super::{completion, console, document};
 use crate::data::{Value, spelling::nearest};
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
-use crate::dispatch::dom0::{Dom0Observer, Ending, Failure, QubeReport};
+use crate::dispatch::dom0::{Conductor, Dom0Observer, Ending, Failure, QubeReport};
 use crate::engine::{CallError, Execution};
 use crate::output::Style;
 use crate::system::Mode;
 
 /// Returns `salt-call`'s exit code.
-pub fn run(tree: &Tree, task: &Task, flags: &Flags, presenter: &Presenter) -> u8 {
+pub fn run(
+    tree: &Tree,
+    conductor: &Conductor,
+    task: &Task,
+    flags: &Flags,
+    presenter: &Presenter,
+) -> u8 {
     let (name, began) = (tree.config.id.as_str(), Instant::now());
     let observer = Dom0Observer::begin(name, presenter, task.first_phase());
-    let performed =
-        tree.with_local_session(task.mode(), &observer, |session| task.perform(session));
+    let performed = conductor.in_dom0(&observer, |session| task.perform(session));
     let mode = performed
         .as_ref()
         .map_or(task.mode(), |performed| performed.mode);

@@ -8,6 +8,7 @@ use indexmap::IndexSet;
 use super::console;
 use super::flags::Flags;
 use crate::data::Map;
+use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
 use crate::engine::check::{Checker, Class, Named, Severity, Subject, sls_files};
 use crate::engine::{AbsentHost, Fault, Unobserved};
@@ -21,8 +22,40 @@ use report::CheckReport;
 
 /// Exits with 1 if a run would fail.
 pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
+    let report = examine(tree, flags, flags.arguments())?;
+    let lines = match flags.salt.out.as_deref() {
+        Some(outputter) => {
+            output::format_value(outputter, "local", &report.to_value(), &tree.config.opts)?
+                .into_iter()
+                .map(|line| (line.style, line.text))
+                .collect()
+        }
+        None => report.to_lines(),
+    };
+    console::print(flags.wants_color(), |page| {
+        lines
+            .iter()
+            .for_each(|(style, text)| page.line(*style, &console::without_controls(text)));
+    });
+    Ok(report.of(Severity::Fault).next().is_some().into())
+}
+
+/// Prints only the faults, and returns whether there are none.
+pub fn before_apply(tree: &Tree, flags: &Flags, task: &Task) -> Result<bool> {
+    let mut report = examine(tree, flags, &task.named_sls())?;
+    report
+        .findings
+        .retain(|finding| finding.severity == Severity::Fault);
+    report.unchecked = 0;
+    if !report.findings.is_empty() {
+        (report.to_lines().iter()).for_each(|(_, text)| console::print_error(text));
+    }
+    Ok(report.findings.is_empty())
+}
+
+fn examine(tree: &Tree, flags: &Flags, sls: &[String]) -> Result<CheckReport> {
     let tree = &tree.remembering_tops();
-    let names = named_sls(tree, &flags.command[1..])?;
+    let names = named_sls(tree, sls)?;
     let mut checker = Checker::default();
     for finding in preflight::inspect(&tree.config) {
         let severity = if finding.is_fatal {
@@ -44,27 +77,12 @@ pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
     }
 
     let (checked, unchecked) = checker.coverage(&tree.states)?;
-    let report = CheckReport {
+    Ok(CheckReport {
         findings: checker.findings.into_sorted(),
         machines,
         checked,
         unchecked: if names.is_empty() { unchecked } else { 0 },
-    };
-    let lines = match flags.salt.out.as_deref() {
-        Some(outputter) => {
-            output::format_value(outputter, "local", &report.to_value(), &tree.config.opts)?
-                .into_iter()
-                .map(|line| (line.style, line.text))
-                .collect()
-        }
-        None => report.to_lines(),
-    };
-    console::print(flags.wants_color(), |page| {
-        lines
-            .iter()
-            .for_each(|(style, text)| page.line(*style, &console::without_controls(text)));
-    });
-    Ok(report.of(Severity::Fault).next().is_some().into())
+    })
 }
 
 /// A name or glob stands for its matches in every environment.
@@ -132,7 +150,7 @@ fn check_qubes(
         check_absent(tree, checker, names, &qube.name, grains, class);
         checked.push(qube.name);
     }
-    if selection.is_empty() && !flags.run.skip_dom0 {
+    if (selection.is_empty() || selection.all) && !flags.run.skip_dom0 {
         checker.warn_of_unmatched_targets();
         // A tree often configures qubes that its states for dom0 have yet to create.
         let targets = checker

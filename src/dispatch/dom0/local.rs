@@ -1,11 +1,17 @@
 //! Sessions that run in dom0: dom0's own, and those that stand in for a qube that is not started.
 
+use std::rc::Rc;
+
+use anyhow::Result;
+
+use super::QubeSettings;
+use crate::data::Map;
 use crate::dispatch::CATALOG;
-use crate::engine::{Host, LocalHost, Observer, PillarSource, Session, Setting};
+use crate::engine::{Host, LocalHost, Observer, PillarSource, Reach, Session, Setting};
 use crate::extensions::Sources;
-use crate::qubes::Admin;
+use crate::qubes::{Admin, Foresight, Ledger};
 use crate::system::Mode;
-use crate::tree::{Config, Roots};
+use crate::tree::{Config, Roots, grains};
 
 /// The tree as dom0 has it.
 pub struct Tree {
@@ -14,6 +20,8 @@ pub struct Tree {
     pub states: Roots,
     pub pillar: Roots,
     own_modules: Sources,
+    /// In a preview: the qubes as dom0's states would leave them.
+    foresight: Option<Foresight>,
 }
 
 impl Tree {
@@ -24,6 +32,7 @@ impl Tree {
             states,
             pillar: Roots::pillar(&config),
             admin: Admin::new(),
+            foresight: None,
             config,
         }
     }
@@ -35,8 +44,63 @@ impl Tree {
         Self {
             states: tree.states.remembering_tops(),
             pillar: tree.pillar.remembering_tops(),
+            foresight: self.foresight.clone(),
             ..tree
         }
+    }
+
+    /// Pillar, tops and choices then see the qubes as dom0's states would leave them.
+    #[must_use]
+    pub fn foreseeing(&self, foresight: Foresight) -> Self {
+        Self {
+            foresight: Some(foresight),
+            ..self.remembering_tops()
+        }
+    }
+
+    pub fn foresight(&self) -> Option<&Foresight> {
+        self.foresight.as_ref()
+    }
+
+    pub fn qubes(&self) -> &dyn QubeSettings {
+        match &self.foresight {
+            Some(foresight) => foresight,
+            None => &self.admin,
+        }
+    }
+
+    /// Whether the qube has yet to be created.
+    pub fn is_only_foreseen(&self, qube: &str) -> bool {
+        let mut created = self.foresight.iter().flat_map(Foresight::created);
+        created.any(|new| new.qube.name == qube)
+    }
+
+    /// The grains that can be told without starting the qube.
+    pub fn presumed_grains(&self, qube: &str) -> Result<Map> {
+        let distribution = self.qubes().inherited_feature(qube, "os-distribution")?;
+        let release = self.qubes().inherited_feature(qube, "os-version")?;
+        Ok(grains::presumed(
+            qube,
+            distribution.as_deref().zip(release.as_deref()),
+        ))
+    }
+
+    /// The engine on this machine, with steps that reach others. Its `qvm` states keep `ledger`.
+    pub fn with_dom0_session<T>(
+        &self,
+        mode: Mode,
+        observer: &dyn Observer,
+        reach: &dyn Reach,
+        ledger: &Rc<Ledger>,
+        work: impl FnOnce(&Session) -> T,
+    ) -> T {
+        let host = LocalHost::new(&self.config, &CATALOG, &self.own_modules);
+        host.remember(ledger.clone());
+        let setting = Setting {
+            reach: Some(reach),
+            ..self.setting(&self.config, &host, &host, observer)
+        };
+        work(&Session::new(setting, mode))
     }
 
     /// The engine on this machine.
@@ -76,7 +140,10 @@ impl Tree {
     ) -> Setting<'a> {
         let pillar = PillarSource::Roots {
             roots: &self.pillar,
-            facts: &self.admin,
+            facts: match &self.foresight {
+                Some(foresight) => foresight,
+                None => &self.admin,
+            },
             dom0,
         };
         Setting {

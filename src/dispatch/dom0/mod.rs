@@ -1,6 +1,6 @@
 //! The orchestrator: the role that runs in dom0.
 //!
-//! `job` tells the story of one machine from top to bottom; start there.
+//! `order` takes a command through dom0 and the qubes. `job` tells the story of one machine from top to bottom; start there.
 
 #![forbid(unsafe_code)]
 
@@ -20,6 +20,7 @@ pub mod local;
 mod log;
 mod observer;
 mod offer;
+pub mod order;
 mod power;
 mod preparation;
 mod probe;
@@ -27,7 +28,6 @@ mod relay;
 mod report;
 mod restoration;
 mod root_volume;
-mod run;
 mod selection;
 mod shared_directory;
 mod started;
@@ -41,9 +41,9 @@ pub use concurrency::Concurrency;
 pub use dom0_lock::Dom0Lock;
 pub use job::{JobOptions, JobTarget, Jobs, Route};
 pub use observer::Dom0Observer;
+pub use order::{Conductor, RunOptions};
 pub use power::{power_permit, shut_down, shutdown_limit};
 pub use report::{Ending, Event, Failure, QubeReport, Reporter, RootNews};
-pub use run::{Run, RunOptions};
-pub use selection::{Selection, bases_of};
+pub use selection::{QubeSettings, Selection, bases_of};
 pub use target::QubeTarget;
 pub use warnings::QubeWarning;

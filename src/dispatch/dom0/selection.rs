@@ -2,8 +2,65 @@
 
 use anyhow::{Result, bail};
 
-use crate::qubes::{Admin, DOM0, Qube};
+use crate::qubes::{Admin, DOM0, Foresight, Qube};
 use crate::system::glob;
+
+/// qubesd, or a preview of what it will hold.
+pub trait QubeSettings: Sync {
+    fn tags(&self, qube: &str) -> Result<Vec<String>>;
+
+    /// The qube that a property such as `netvm` names, if any.
+    fn linked_qube(&self, qube: &str, property: &str) -> Result<Option<String>>;
+
+    /// The qube's own, or else its template's.
+    fn inherited_feature(&self, qube: &str, name: &str) -> Result<Option<String>>;
+}
+
+impl QubeSettings for Admin {
+    fn tags(&self, qube: &str) -> Result<Vec<String>> {
+        Ok(Admin::tags(self, qube)?)
+    }
+
+    fn linked_qube(&self, qube: &str, property: &str) -> Result<Option<String>> {
+        match self.property(qube, property) {
+            // A disposable can go at any moment.
+            Err(error) if error.is_no_such_qube() => Ok(None),
+            found => Ok(Some(found?.value).filter(|name| !name.is_empty())),
+        }
+    }
+
+    fn inherited_feature(&self, qube: &str, name: &str) -> Result<Option<String>> {
+        Ok(self.feature_with_template(qube, name)?)
+    }
+}
+
+impl QubeSettings for Foresight {
+    fn tags(&self, qube: &str) -> Result<Vec<String>> {
+        Foresight::tags(self, qube)
+    }
+
+    fn linked_qube(&self, qube: &str, property: &str) -> Result<Option<String>> {
+        let properties = match self.properties(qube) {
+            Err(_) if self.editor().qube(qube)?.is_none() => return Ok(None),
+            properties => properties?,
+        };
+        let name = properties.get(property).map(|found| found.value.clone());
+        Ok(name.filter(|name| !name.is_empty()))
+    }
+
+    fn inherited_feature(&self, qube: &str, name: &str) -> Result<Option<String>> {
+        let mut layer = Some(qube.to_owned());
+        // A disposable, its disposable template, and that one's template.
+        for _ in 0..3 {
+            let Some(qube) = layer else { break };
+            if let Some(value) = self.feature(&qube, name)? {
+                return Ok(Some(value));
+            }
+            layer = self.linked_qube(&qube, "template")?;
+        }
+        Ok(None)
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -35,7 +92,7 @@ impl Selection {
             && self.based_on.is_empty()
     }
 
-    pub fn choose(&self, admin: &Admin, all: &[Qube]) -> Result<Selected> {
+    pub fn choose(&self, settings: &dyn QubeSettings, all: &[Qube]) -> Result<Selected> {
         if let Some(template) = self
             .based_on
             .iter()
@@ -43,21 +100,10 @@ impl Selection {
         {
             bail!("--based-on: there is no qube '{template}'");
         }
-        if !self.tags.is_empty() && !self.is_any_tagged(admin, all)? {
+        if !self.tags.is_empty() && !self.is_any_tagged(settings, all)? {
             bail!("--tags: no qube has the tag '{}'", self.tags.join("' or '"));
         }
-        let mut qubes = Vec::new();
-        for qube in all
-            .iter()
-            .filter(|qube| qube.name != DOM0 && self.is_candidate(qube))
-        {
-            if !self.is_excluded(&qube.name)
-                && self.has_tag(admin, qube)?
-                && self.has_base(admin, qube, all)?
-            {
-                qubes.push(qube.clone());
-            }
-        }
+        let qubes = self.choose_known(settings, all)?;
         let mut unknown = Vec::new();
         for target in &self.targets {
             if !self.is_excluded(target)
@@ -68,6 +114,23 @@ impl Selection {
             }
         }
         Ok(Selected { qubes, unknown })
+    }
+
+    /// Without the complaints about a name or a tag that no qube has.
+    pub fn choose_known(&self, settings: &dyn QubeSettings, all: &[Qube]) -> Result<Vec<Qube>> {
+        let mut qubes = Vec::new();
+        for qube in all
+            .iter()
+            .filter(|qube| qube.name != DOM0 && self.is_candidate(qube))
+        {
+            if !self.is_excluded(&qube.name)
+                && self.has_tag(settings, qube)?
+                && self.has_base(settings, qube, all)?
+            {
+                qubes.push(qube.clone());
+            }
+        }
+        Ok(qubes)
     }
 
     /// Names under `exclude` that no qube has. If one is a typo, the qube that was meant is run.
@@ -89,23 +152,23 @@ impl Selection {
         }
     }
 
-    fn is_excluded(&self, name: &str) -> bool {
+    pub fn is_excluded(&self, name: &str) -> bool {
         self.exclude
             .iter()
             .any(|pattern| glob::matches(pattern, name))
     }
 
-    fn has_tag(&self, admin: &Admin, qube: &Qube) -> Result<bool> {
+    fn has_tag(&self, settings: &dyn QubeSettings, qube: &Qube) -> Result<bool> {
         Ok(self.tags.is_empty()
-            || admin
+            || settings
                 .tags(&qube.name)?
                 .iter()
                 .any(|tag| self.tags.contains(tag)))
     }
 
-    fn is_any_tagged(&self, admin: &Admin, all: &[Qube]) -> Result<bool> {
+    fn is_any_tagged(&self, settings: &dyn QubeSettings, all: &[Qube]) -> Result<bool> {
         for qube in all {
-            if self.has_tag(admin, qube)? {
+            if self.has_tag(settings, qube)? {
                 return Ok(true);
             }
         }
@@ -113,11 +176,11 @@ impl Selection {
     }
 
     /// A disposable is based on its disposable template, and on that one's template.
-    fn has_base(&self, admin: &Admin, qube: &Qube, all: &[Qube]) -> Result<bool> {
+    fn has_base(&self, settings: &dyn QubeSettings, qube: &Qube, all: &[Qube]) -> Result<bool> {
         if self.based_on.is_empty() {
             return Ok(true);
         }
-        Ok(bases_of(admin, qube, all)?
+        Ok(bases_of(settings, qube, all)?
             .iter()
             .any(|base| self.based_on.contains(base)))
     }
@@ -129,11 +192,13 @@ fn names(target: &str, qube: &Qube) -> bool {
 }
 
 /// The qube's template, and that one's.
-pub fn bases_of(admin: &Admin, qube: &Qube, all: &[Qube]) -> Result<Vec<String>> {
+pub fn bases_of(settings: &dyn QubeSettings, qube: &Qube, all: &[Qube]) -> Result<Vec<String>> {
     let mut bases = Vec::new();
     let mut layer = Some(qube);
     while let Some(qube) = layer.filter(|qube| matches!(qube.class.as_str(), "AppVM" | "DispVM")) {
-        let template = admin.property(&qube.name, "template")?.value;
+        let template = settings
+            .linked_qube(&qube.name, "template")?
+            .unwrap_or_default();
         layer = all
             .iter()
             .find(|candidate| candidate.name == template && !bases.contains(&template));

@@ -1,6 +1,6 @@
 //! dom0's part of `qubes-vm-update`: which qubes, and what to restart afterwards.
 //!
-//! The update itself is a [`Run`] by [`Route::Update`], so it shares the boundary, the locks and
+//! The update itself goes by [`Route::Update`], so it shares the order, the boundary, the locks and
 //! the cleaning up with every other command.
 
 mod admin_qube;
@@ -12,7 +12,9 @@ use std::fs;
 use anyhow::Result;
 
 use super::local::Tree;
-use super::{Concurrency, Ending, Failure, Reporter, Route, Run, RunOptions, Selection};
+use super::{
+    Concurrency, Conductor, Ending, Failure, JobOptions, Reporter, Route, RunOptions, Selection,
+};
 use crate::data::Map;
 use crate::dispatch::{Phase, Task, UpdateOptions};
 use crate::qubes::DOM0;
@@ -86,15 +88,24 @@ pub fn update_qubes(
     });
     let task = Task::of_updater();
     let options = RunOptions {
-        route: Route::Update(update),
+        jobs: JobOptions {
+            route: Route::Update(update),
+            skip_top_check: true,
+            timeout: None,
+            rollback: false,
+            keep_running: false,
+            command_line: command_line.to_owned(),
+        },
         concurrency,
-        skip_top_check: true,
-        timeout: None,
-        rollback: false,
-        command_line: command_line.to_owned(),
+        // A qube's own packages are not built on its template's.
+        keeps_going: true,
+        restarts: false,
+        is_whole: false,
+        has_dom0: false,
     };
-    Run::new(&tree, &task, &options, reporter).configure(&Selection {
+    let selection = Selection {
         targets: qubes,
         ..Selection::default()
-    })
+    };
+    Conductor::new(&tree, &task, &selection, &options, reporter).configure_qubes()
 }

@@ -1,14 +1,12 @@
 //! `--apply-to-sys` and `--apply-to-all`: a running qube sees its template's update only after
 //! a restart.
 
-use std::thread;
-
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 
 use super::choice::is_set;
 use super::exit;
-use crate::dispatch::dom0::bases_of;
-use crate::dispatch::dom0::claims::Claim;
+use crate::dispatch::dom0::order::restart::{self, vanishes_when_halted};
+use crate::dispatch::dom0::{bases_of, power_permit};
 use crate::qubes::{Admin, Power, Qube};
 
 #[derive(Default)]
@@ -78,7 +76,7 @@ pub fn apply_updates(
             ),
             Ok(()) if services.contains(&qube) => {
                 if let Err(error) = admin
-                    .start(crate::system::Permit::unconverted(), &qube)
+                    .start(power_permit(), &qube)
                     .context("it did not start again")
                 {
                     fail(&qube, exit::APP_START, error);
@@ -90,27 +88,13 @@ pub fn apply_updates(
     Ok(())
 }
 
-fn vanishes_when_halted(admin: &Admin, qube: &Qube) -> Result<bool> {
-    Ok(qube.class == "DispVM" && admin.property(&qube.name, "auto_cleanup")?.value == "True")
-}
-
 /// All at once, and also those that provide a network. None is killed: it may hold unsaved work.
 fn halt(admin: &Admin, qubes: Vec<String>) -> Vec<(String, Result<()>)> {
-    let halt_one = |qube: &str| {
-        let _claim = Claim::try_take(qube)?.context("another run is working on it")?;
-        Ok(admin.shutdown(
-            crate::system::Permit::unconverted(),
-            qube,
-            true,
-            admin.shutdown_timeout(qube)?,
-        )?)
-    };
-    let results: Vec<_> = thread::scope(|scope| {
-        let halting = Vec::from_iter(qubes.iter().map(|qube| scope.spawn(|| halt_one(qube))));
-        let joined = halting.into_iter().map(|thread| thread.join());
-        joined
-            .map(|result| result.unwrap_or_else(|_| Err(anyhow!("its thread panicked"))))
-            .collect()
+    let names = Vec::from_iter(qubes.iter().map(String::as_str));
+    let results = restart::side_by_side(&names, |qube| {
+        let _claim = restart::claim(qube)?;
+        restart::halt(admin, qube)
     });
-    qubes.into_iter().zip(results).collect()
+    let owned = |(qube, result): (&str, _)| (qube.to_owned(), result);
+    results.into_iter().map(owned).collect()
 }

@@ -1,0 +1,332 @@
+//! One command from start to end: dom0, the steps that its states declare, and then the qubes.
+//!
+//! `pass` gives each qube its turn. `roots` and `moves` are what happens between the turns.
+
+mod dependencies;
+mod layout;
+mod moves;
+mod pass;
+pub(super) mod restart;
+mod roots;
+mod stale;
+mod steps;
+mod unseen;
+
+use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
+use std::sync::{Mutex, RwLock};
+
+use anyhow::Result;
+use indexmap::IndexMap;
+
+use super::local::Tree;
+use super::{
+    Concurrency, Ending, Event, JobOptions, Jobs, QubeReport, Reporter, RootNews, Selection,
+    interrupt, power_permit,
+};
+use crate::dispatch::Task;
+use crate::dispatch::schedule::{Scheduler, locked};
+use crate::engine::{Observer, Session};
+use crate::qubes::{Ledger, Power, Qube, TemplateMove};
+use layout::Layout;
+use pass::{Assignment, Pass};
+pub use stale::{StaleMark, needs_restart};
+pub use steps::foresee;
+
+pub struct RunOptions {
+    pub jobs: JobOptions,
+    pub concurrency: Concurrency,
+    pub keeps_going: bool,
+    pub restarts: bool,
+    /// `apply` and `plan`: a qube moves to a new template only when that is ready, and a preview
+    /// has the qubes that dom0 would create.
+    pub is_whole: bool,
+    /// The command runs in dom0 too.
+    pub has_dom0: bool,
+}
+
+/// What the passes of one command know of each other.
+#[derive(Default)]
+struct Progress {
+    scheduler: Scheduler,
+    /// A step has run the command's own task there.
+    done: Mutex<HashSet<String>>,
+    /// All that the command applies there has succeeded.
+    ready: Mutex<HashSet<String>>,
+    involved: Mutex<HashSet<String>>,
+    moved: Mutex<Vec<String>>,
+    /// Their move failed, and no report says so.
+    unmoved: Mutex<Vec<String>>,
+    /// Why `--restart` has left a qube as it is.
+    left: Mutex<HashMap<String, String>>,
+}
+
+pub struct Conductor<'a> {
+    tree: &'a Tree,
+    task: &'a Task,
+    selection: &'a Selection,
+    options: &'a RunOptions,
+    reporter: &'a dyn Reporter,
+    /// What dom0's states have put off, or would have done.
+    ledger: Rc<Ledger>,
+    progress: Progress,
+}
+
+/// The qubes as they are before a pass starts any.
+struct Survey<'a> {
+    jobs: Jobs<'a>,
+    all: Vec<Qube>,
+}
+
+impl<'a> Conductor<'a> {
+    pub fn new(
+        tree: &'a Tree,
+        task: &'a Task,
+        selection: &'a Selection,
+        options: &'a RunOptions,
+        reporter: &'a dyn Reporter,
+    ) -> Self {
+        let ledger = Rc::<Ledger>::default();
+        if options.is_whole {
+            ledger.defer_moves();
+        }
+        Self {
+            tree,
+            task,
+            selection,
+            options,
+            reporter,
+            ledger,
+            progress: Progress::default(),
+        }
+    }
+
+    /// From now on dom0's states remove no other qube that has disks of its own.
+    pub fn allow_removals(&self, qubes: Vec<String>) {
+        self.ledger.allow_removals(qubes);
+    }
+
+    /// The engine in dom0, whose steps reach the qubes.
+    pub fn in_dom0<T>(&self, observer: &dyn Observer, work: impl FnOnce(&Session) -> T) -> T {
+        self.tree
+            .with_dom0_session(self.task.mode(), observer, self, &self.ledger, work)
+    }
+
+    /// Every chosen qube gets a report, unless a step has given it one. An `Err` means that none
+    /// was touched.
+    pub fn configure_qubes(&self) -> Result<()> {
+        let moves = self.ledger.pending_moves();
+        self.preview_moves()?;
+        if self.selection.is_empty() && moves.is_empty() {
+            return Ok(());
+        }
+        let survey = self.survey(self.task, self.options.is_whole && self.task.is_dry_run())?;
+        let selected = self
+            .selection
+            .choose(survey.jobs.tree().qubes(), &survey.all)?;
+        for name in self.selection.unknown_exclusions(&survey.all) {
+            self.note(name, "--exclude names it, but there is no such qube");
+        }
+        let mut turns = IndexMap::from_iter(moves.into_iter().map(|it| (it.qube, None)));
+        let due = selected
+            .qubes
+            .into_iter()
+            .filter(|qube| !self.is_done(&qube.name));
+        turns.extend(due.map(|qube| (qube.name, Some(self.own_assignment()))));
+        let pass = self.pass(&survey, self.task, turns)?;
+        self.perform(&pass, &survey, &selected.unknown, usize::MAX, |_| {})
+    }
+
+    /// A plan says which qubes `apply` would leave on their old templates.
+    fn preview_moves(&self) -> Result<()> {
+        let previewed = self.ledger.foresight(&self.tree.admin).moved();
+        for TemplateMove { qube, to, .. } in previewed.iter().filter(|_| self.task.is_dry_run()) {
+            if self.options.is_whole
+                && !self.options.restarts
+                && self.tree.admin.power(qube)? != Power::Halted
+            {
+                let text = format!("it is running, so it moves to {to} only with --restart");
+                self.tell(qube, RootNews::WaitsToMove, to, &text);
+            }
+        }
+        Ok(())
+    }
+
+    /// The chosen qubes that have not had their turn.
+    pub fn qubes_not_run(&self) -> Result<Vec<String>> {
+        if self.selection.is_empty() {
+            return Ok(Vec::new());
+        }
+        let admin = &self.tree.admin;
+        let chosen = self.selection.choose_known(admin, &admin.list()?)?;
+        let names = chosen.into_iter().map(|qube| qube.name);
+        Ok(names.filter(|name| !self.is_done(name)).collect())
+    }
+
+    /// For a run that ends before the qubes' turn.
+    pub fn abandon_moves(&self, reason: &str) {
+        for pending in self.ledger.pending_moves() {
+            let text = format!("waiting to move to {}: {reason}", pending.to);
+            self.tell(&pending.qube, RootNews::WaitsToMove, &pending.to, &text);
+        }
+    }
+
+    /// Whether dom0 must run again for the qubes to end up where its states want them.
+    pub fn has_pending_moves(&self) -> bool {
+        !self.ledger.pending_moves().is_empty()
+    }
+
+    /// Removes the templates that their qubes have now left. Returns whether that and every move
+    /// went well.
+    pub fn complete_moves(&self) -> bool {
+        let mut is_complete = locked(&self.progress.unmoved).is_empty();
+        let waiting = self.ledger.pending_moves();
+        let removals = self.ledger.pending_removals();
+        for old in &removals {
+            if let Some(user) = waiting.iter().find(|pending| pending.from == *old) {
+                self.note(
+                    old,
+                    &format!("not removed, since {} has not moved yet", user.qube),
+                );
+            } else if let Err(error) = self.tree.admin.remove(power_permit(), old) {
+                self.note(old, &format!("cannot remove it: {error}"));
+                is_complete = false;
+            } else {
+                self.note(old, "removed, now that its qubes have moved");
+            }
+        }
+        is_complete
+    }
+
+    pub fn name_needed_restarts(&self) {
+        let (involved, left) = (locked(&self.progress.involved), locked(&self.progress.left));
+        if involved.is_empty() {
+            return;
+        }
+        for StaleMark { qube, template, .. } in needs_restart(&self.tree.admin) {
+            let text = match left.get(&qube) {
+                Some(reason) => format!("not restarted, since {reason}"),
+                None if qube == template => "its qubes get its changes once it is shut down".into(),
+                None => format!("it gets the changes to {template} once it is restarted"),
+            };
+            if involved.contains(&qube) || involved.contains(&template) {
+                if left.contains_key(&qube) {
+                    self.note(&qube, &text);
+                }
+                self.tell(&qube, RootNews::NeedsRestart, &template, &text);
+            }
+        }
+    }
+
+    fn is_done(&self, qube: &str) -> bool {
+        locked(&self.progress.done).contains(qube)
+    }
+
+    fn own_assignment(&self) -> Assignment<'a> {
+        Assignment {
+            task: self.task,
+            step: None,
+            is_last: true,
+        }
+    }
+
+    /// dom0's states may have changed the tree and the qubes, so each pass looks afresh.
+    fn survey(&self, task: &Task, foresees: bool) -> Result<Survey<'a>> {
+        let foreseen = || {
+            self.tree
+                .foreseeing(self.ledger.foresight(&self.tree.admin))
+        };
+        let foreseen = foresees.then(foreseen);
+        let tree = foreseen.as_ref().unwrap_or(self.tree);
+        let jobs = Jobs::new(tree, &self.options.jobs, self.reporter);
+        let aborted = || interrupt::is_aborted().then(|| "aborted by a signal".to_owned());
+        let admin = jobs.tree().admin.giving_up_when(aborted);
+        jobs.sweep(&admin.list()?, task.is_dry_run());
+        // The sweep may have shut down what a killed run left.
+        let all = match tree.foresight() {
+            Some(foresight) => foresight.list()?,
+            None => admin.list()?,
+        };
+        Ok(Survey { jobs, all })
+    }
+
+    fn pass<'p>(
+        &'p self,
+        survey: &'p Survey,
+        task: &'p Task,
+        turns: IndexMap<String, Option<Assignment<'p>>>,
+    ) -> Result<Pass<'p>> {
+        Ok(Pass {
+            layout: self.layout(survey, task, turns.keys().cloned())?,
+            jobs: &survey.jobs,
+            options: self.options,
+            reporter: self.reporter,
+            selection: self.selection,
+            progress: &self.progress,
+            task,
+            turns,
+            quiet: RwLock::default(),
+        })
+    }
+
+    fn layout(
+        &self,
+        survey: &Survey,
+        task: &Task,
+        qubes: impl Iterator<Item = String>,
+    ) -> Result<Layout> {
+        let mut moves = self.ledger.pending_moves();
+        moves.retain(|_| task.applies_states() && !task.is_dry_run());
+        let moves = moves.into_iter().map(|it| (it.qube, it.to)).collect();
+        Layout::read(survey.jobs.tree().qubes(), survey.all.clone(), qubes, moves)
+    }
+
+    /// `unknown` are names that no qube has.
+    fn perform(
+        &self,
+        pass: &Pass,
+        survey: &Survey,
+        unknown: &[String],
+        most_at_once: usize,
+        on_report: impl Fn(&QubeReport) + Sync,
+    ) -> Result<()> {
+        let graph = pass.graph()?;
+        let concurrency = self
+            .options
+            .concurrency
+            .resolve(pass.admin(), &survey.all)?;
+        let mut planned = Vec::from_iter(unknown.iter().map(String::as_str));
+        planned.extend(
+            graph
+                .names()
+                .into_iter()
+                .filter(|name| pass.turns[*name].is_some()),
+        );
+        self.reporter.planned(&planned);
+        for name in unknown {
+            self.reporter
+                .finished(&mut QubeReport::new(name, Ending::NotFound));
+        }
+        pass.run(&graph, concurrency.min(most_at_once), on_report);
+        survey.jobs.finish();
+        for qube in locked(&self.progress.moved).drain(..) {
+            self.ledger.move_done(&qube);
+        }
+        Ok(())
+    }
+
+    fn note(&self, qube: &str, text: &str) {
+        self.reporter.event(qube, &Event::Note(text));
+    }
+
+    fn tell(&self, qube: &str, news: RootNews, template: &str, text: &str) {
+        self.reporter.event(
+            qube,
+            &Event::Root {
+                news,
+                template,
+                text,
+            },
+        );
+    }
+}

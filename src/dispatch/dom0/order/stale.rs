@@ -1,0 +1,88 @@
+//! Which running qubes lack a change that we made to their template.
+//!
+//! qubesd calls a root outdated after any boot of its template, also one that changed nothing. So
+//! each such qube gets a mark here, which holds for as long as that boot of the qube does.
+
+use serde::{Deserialize, Serialize};
+
+use crate::dispatch::dom0::power::current_boot;
+use crate::dispatch::dom0::shared_directory::SharedDirectory;
+use crate::qubes::{Admin, Power, is_qube_name};
+
+const DIRECTORY: &str = "/var/run/qubes/qubesctl-roots";
+const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct StaleMark {
+    version: u32,
+    pub qube: String,
+    /// The qube itself, if it is a template whose change is saved only when it shuts down.
+    pub template: String,
+    xid: String,
+    /// We are about to shut it down, and to start it again.
+    is_restarting: bool,
+}
+
+/// The running qubes that see their template's changes only after a restart, and the running
+/// templates that keep theirs back.
+pub fn needs_restart(admin: &Admin) -> Vec<StaleMark> {
+    let marks = marked().into_iter();
+    marks.filter_map(|qube| of(admin, &qube)).collect()
+}
+
+/// Qubes that a killed run had shut down for a restart, unless a live one is doing so just now.
+pub fn left_halted(admin: &Admin) -> Vec<String> {
+    let mut qubes = marked();
+    qubes.retain(|qube| {
+        read(qube).is_some_and(|mark| mark.is_restarting)
+            && matches!(admin.power(qube), Ok(Power::Halted))
+    });
+    qubes
+}
+
+pub fn of(admin: &Admin, qube: &str) -> Option<StaleMark> {
+    read(qube).filter(|mark| boot_of(admin, qube).is_some_and(|xid| xid == mark.xid))
+}
+
+/// Does nothing to a qube that is not running.
+pub fn mark(admin: &Admin, qube: &str, template: &str, is_restarting: bool) {
+    let Some(xid) = boot_of(admin, qube) else {
+        return;
+    };
+    let mark = StaleMark {
+        version: VERSION,
+        qube: qube.to_owned(),
+        template: template.to_owned(),
+        xid,
+        is_restarting,
+    };
+    let written = SharedDirectory::open_or_create(DIRECTORY)
+        .and_then(|directory| directory.replace(qube, &serde_json::to_vec(&mark)?));
+    if let Err(error) = written {
+        tracing::warn!("cannot note in {DIRECTORY} that {qube} needs a restart: {error}");
+    }
+}
+
+pub fn clear(qube: &str) {
+    if let Ok(directory) = SharedDirectory::open(DIRECTORY) {
+        directory.remove(qube);
+    }
+}
+
+fn marked() -> Vec<String> {
+    let names = SharedDirectory::open(DIRECTORY).and_then(|directory| directory.names());
+    let mut names = names.unwrap_or_default();
+    names.retain(|name| is_qube_name(name));
+    names.sort();
+    names
+}
+
+fn read(qube: &str) -> Option<StaleMark> {
+    let bytes = SharedDirectory::open(DIRECTORY).ok()?.read(qube).ok()?;
+    let mark: StaleMark = serde_json::from_slice(&bytes).ok()?;
+    (mark.version == VERSION && mark.qube == qube && is_qube_name(&mark.template)).then_some(mark)
+}
+
+fn boot_of(admin: &Admin, qube: &str) -> Option<String> {
+    current_boot(admin, qube).ok().flatten()
+}
