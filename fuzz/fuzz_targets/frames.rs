@@ -27,6 +27,8 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
                 Frame::Line(_, text) | Frame::StateStarted { id: text, .. } => check(&text),
                 Frame::Verdict(ControllerVerdict::Failed { cause, .. } | ControllerVerdict::LostTarget(cause)) => cause.iter().for_each(check),
                 Frame::Warning { text, .. } => text.iter().for_each(check),
+                Frame::Activity(text) => check(&text),
+                Frame::Change(change) => [&change.state, &change.function, &change.place, &change.summary].into_iter().chain(&change.details).for_each(check),
                 Frame::Percent { tenths } => assert!(tenths <= 1000),
                 _ => {}
             }

@@ -31,8 +31,9 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
         );
         return Ok(USAGE);
     }
+    let presenter = Presenter::new(flags, log);
     if !doctor::preflight(&tree.config, &task.function) {
-        return Ok(1);
+        return presenter.finish(1).map(|()| 1);
     }
     if let Some(word) = task.test_by_position().and_then(Value::as_str) {
         console::complain(&format!(
@@ -43,12 +44,11 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
     if !flags.is_apply() && (task.function.starts_with("state.") || !selection.is_empty()) {
         interrupt::listen(console::complain)?;
     }
-    let presenter = Presenter::new(flags, log);
     let conductor = Conductor::new(tree, &task, &selection, &options, &presenter);
     let lock = || Dom0Lock::take(&task, &presenter);
     let mut lock = (!flags.run.skip_dom0).then(lock).transpose()?;
     if flags.is_apply() && !may_apply(tree, &task, flags, &conductor)? {
-        return Ok(1);
+        return presenter.finish(1).map(|()| 1);
     }
 
     let mut code = 0;
@@ -60,6 +60,9 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
         if !flags.dom0_only {
             console::print_error("DOM0 configuration failed, not continuing");
             name_qubes_not_run(&conductor, &presenter);
+        }
+        // Only Salt's own functions have `salt-call`'s codes.
+        if !flags.dom0_only || flags.is_plan() || flags.is_apply() {
             code = 1;
         }
         conductor.abandon_moves("dom0 failed");

@@ -96,7 +96,7 @@ impl EventLog {
                 fields["text"] = joined(&warning.text).into();
                 self.write("warning", fields);
             }
-            Event::Output(_) | Event::ErrorOutput(_) => {}
+            Event::Activity(_) | Event::Output(_) | Event::ErrorOutput(_) => {}
         }
     }
 

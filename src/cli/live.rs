@@ -74,6 +74,10 @@ impl Live {
                 let id = SafeText::clean(id);
                 line.show(format!("step {id:.200}  waits for {}", qubes.join(" ")));
             }
+            Event::Activity(text) => {
+                let state = line.activity.trim_start_matches("apply ");
+                line.bar.set_message(format!("{state:.28} | {text}"));
+            }
             Event::StateFinished { .. }
             | Event::Warning(_)
             | Event::Output(_)

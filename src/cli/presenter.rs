@@ -9,9 +9,10 @@ use super::in_order::InOrder;
 use super::live::Live;
 use super::run_log::RunLog;
 use super::summary::Outcomes;
-use super::verdict_lines;
-use crate::dispatch::dom0::{Ending, Event, QubeReport, Reporter, RootNews, SafeText};
+use super::{document, plan_document, short_plan, verdict_lines};
+use crate::dispatch::dom0::{Ending, Event, QubeReport, QubeWarning, Reporter, RootNews, SafeText};
 use crate::output::{Line, Style};
+use crate::qubes::DOM0;
 
 pub struct Presenter<'a> {
     flags: &'a Flags,
@@ -20,6 +21,8 @@ pub struct Presenter<'a> {
     outcomes: Mutex<Outcomes>,
     /// A pipe gets the same order on every run. A person gets each result at once.
     waiting: Mutex<InOrder>,
+    /// For the short form, which is printed at the end so that it can show like qubes once.
+    gathered: Option<Mutex<Vec<QubeReport>>>,
 }
 
 impl<'a> Presenter<'a> {
@@ -30,36 +33,63 @@ impl<'a> Presenter<'a> {
             log,
             outcomes: Mutex::default(),
             waiting: Mutex::default(),
+            gathered: wants_short_form(flags).then(Mutex::default),
         }
     }
 
     pub fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
-        self.outcomes.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.outcomes)
     }
 
-    /// Takes note of dom0's result, which its caller prints in Salt's layout.
+    /// Whether dom0's result is shown with the qubes', and not by itself in Salt's layout.
+    pub fn is_short(&self) -> bool {
+        self.gathered.is_some()
+    }
+
+    /// Takes note of a result that its caller prints, unless the form [is short](Self::is_short).
     pub fn record(&self, report: &QubeReport) {
         self.print_waiting();
         self.note(report);
-        // Salt's layout has a place for the warnings of states only.
-        for warning in report.warnings.iter().filter(|its| its.state.is_none()) {
+        if self.is_short() {
+            return self.print_report(detached(report));
+        }
+        // Salt's layout has only the warnings of states, and a plan leaves out unchanged ones.
+        let is_unsaid = |warning: &&QubeWarning| warning.state.is_none() || self.flags.is_plan();
+        for warning in report.warnings.iter().filter(is_unsaid) {
             console::print_error(&format!("{}: warning: {warning}", report.qube));
         }
     }
 
     /// The summary is for people. A pipe gets only what is left for them to do.
-    pub fn finish(&self, _exit_code: u8) -> anyhow::Result<()> {
+    pub fn finish(&self, exit_code: u8) -> anyhow::Result<()> {
         self.print_waiting();
         let outcomes = self.outcomes();
-        let lines = match &self.live {
-            Some(live) if live.clear() => {
-                let gap = Line::new(Style::Plain, "");
-                [vec![gap], outcomes.summary()].concat()
-            }
-            _ => outcomes.left_to_do(),
+        let has_summary = self.live.as_ref().is_some_and(Live::clear);
+        let summary = match has_summary {
+            true => [vec![Line::new(Style::Plain, "")], outcomes.summary()].concat(),
+            false => outcomes.left_to_do(),
         };
-        self.print(self.is_for_programs(), |page| page.lines(&lines));
-        Ok(())
+        let Some(gathered) = &self.gathered else {
+            self.print(self.is_for_programs(), |page| page.lines(&summary));
+            return Ok(());
+        };
+        let mut reports = locked(gathered);
+        // dom0 ends after the qubes of its steps, but a reader expects it first.
+        reports.sort_by_key(|report| report.qube != DOM0);
+        let as_lines = || {
+            let mut lines = short_plan::lines(&reports, has_summary);
+            lines.extend(
+                summary
+                    .into_iter()
+                    .skip(usize::from(has_summary && lines.is_empty())),
+            );
+            let is_clean = has_summary && exit_code == 0;
+            let clean = is_clean.then(|| Line::new(Style::Green, "Nothing to change."));
+            lines.extend(short_plan::totals(&reports, self.flags.is_plan()).or(clean));
+            lines
+        };
+        let as_json = || plan_document::of(&reports, &outcomes, exit_code);
+        document::print(self.flags, as_lines, as_json).map(drop)
     }
 
     fn note(&self, report: &QubeReport) {
@@ -71,7 +101,7 @@ impl<'a> Presenter<'a> {
     }
 
     fn waiting(&self) -> MutexGuard<'_, InOrder> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.waiting)
     }
 
     fn print_waiting(&self) {
@@ -91,6 +121,9 @@ impl<'a> Presenter<'a> {
     }
 
     fn print_report(&self, mut report: QubeReport) {
+        if let Some(gathered) = &self.gathered {
+            return locked(gathered).push(report);
+        }
         let qube = SafeText::clean(&report.qube);
         let shows_phases = self.flags.salt.out.as_deref() == Some("profile");
         let has_news = report.changed > 0 || matches!(report.ending, Ending::Failed(_));
@@ -132,9 +165,9 @@ impl<'a> Presenter<'a> {
 impl Reporter for Presenter<'_> {
     fn planned(&self, qubes: &[&str]) {
         self.print_waiting();
-        match &self.live {
-            Some(live) => live.planned(qubes.len()),
-            None => self.waiting().expect(qubes),
+        self.live.iter().for_each(|live| live.planned(qubes.len()));
+        if self.live.is_none() || self.is_short() {
+            self.waiting().expect(qubes);
         }
         self.log.planned(qubes);
     }
@@ -167,19 +200,39 @@ impl Reporter for Presenter<'_> {
         self.note(report);
         // Held while printing, so that no other thread's turn comes in between.
         let mut waiting = self.waiting();
-        (waiting.add(detached(report)).into_iter()).for_each(|due| self.print_report(due));
+        let mut copy = detached(report);
+        if !self.is_short() {
+            copy.output = mem::take(&mut report.output);
+        }
+        (waiting.add(copy).into_iter()).for_each(|due| self.print_report(due));
     }
 }
 
-/// What is needed to print `report` later. Its output is moved.
-fn detached(report: &mut QubeReport) -> QubeReport {
+/// `plan` and `apply` have a form of their own, unless an option asks for one of Salt's.
+fn wants_short_form(flags: &Flags) -> bool {
+    let salt = &flags.salt;
+    let is_of_salt = match salt.out.as_deref() {
+        None => {
+            flags.run.show_output || salt.state_output.is_some() || salt.state_verbose.is_some()
+        }
+        Some(format) => !matches!(format, "json" | "yaml" | "quiet"),
+    };
+    (flags.is_plan() || flags.is_apply()) && !is_of_salt
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// What is needed to print `report` later. Its output stays behind.
+fn detached(report: &QubeReport) -> QubeReport {
     let mut copy = QubeReport::new(&report.qube, report.ending.clone());
     copy.step.clone_from(&report.step);
     copy.is_unseen = report.is_unseen;
     copy.is_dry_run = report.is_dry_run;
     copy.changed = report.changed;
     copy.warnings.clone_from(&report.warnings);
-    copy.output = mem::take(&mut report.output);
+    copy.changes.clone_from(&report.changes);
     copy.log_path.clone_from(&report.log_path);
     copy.time_by_phase.clone_from(&report.time_by_phase);
     copy

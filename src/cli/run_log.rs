@@ -31,6 +31,7 @@ impl RunLog {
     }
 
     pub fn event(&self, qube: &str, event: &Event) {
+        (self.recorder.iter()).for_each(|recorder| recorder.event(event));
         (self.events.iter()).for_each(|events| events.event(qube, event));
     }
 

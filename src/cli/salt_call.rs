@@ -30,10 +30,11 @@ pub fn run(
     let mode = performed
         .as_ref()
         .map_or(task.mode(), |performed| performed.mode);
-    let record = |ending, changed| {
+    let record = |ending, changed, changes| {
         let time_by_phase = vec![(task.first_phase(), began.elapsed())];
         presenter.record(&QubeReport {
             changed,
+            changes,
             is_dry_run: mode == Mode::Dry,
             time_by_phase,
             warnings: observer.take_warnings(),
@@ -43,15 +44,25 @@ pub fn run(
     let performed = match performed {
         Ok(performed) => performed,
         Err(error) => {
-            record(Failure::of_task(task.first_phase(), &error).into(), 0);
-            return report_error(task, &error);
+            record(
+                Failure::of_task(task.first_phase(), &error).into(),
+                0,
+                Vec::new(),
+            );
+            return if presenter.is_short() {
+                1
+            } else {
+                report_error(task, &error)
+            };
         }
     };
     if performed.has_nothing_to_do && !flags.selection().is_empty() {
-        record(Ending::NOTHING_TO_DO, 0);
-        console::print(false, |page| {
-            page.line(Style::Plain, &format!("{name}: SKIP (nothing to do)"))
-        });
+        record(Ending::NOTHING_TO_DO, 0, Vec::new());
+        if !presenter.is_short() {
+            console::print(false, |page| {
+                page.line(Style::Plain, &format!("{name}: SKIP (nothing to do)"))
+            });
+        }
         return 0;
     }
     let ending = performed
@@ -60,8 +71,12 @@ pub fn run(
         .map_or(Ending::Succeeded, |(phase, cause)| {
             Failure::of_task(*phase, cause).into()
         });
-    record(ending, performed.changed);
-    if flags.is_plan() && performed.changed == 0 && performed.failure.is_none() {
+    record(ending, performed.changed, performed.changes());
+    if presenter.is_short() {
+        return performed.failure.is_some().into();
+    }
+    let is_clean = performed.changed == 0 && performed.failure.is_none();
+    if flags.is_plan() && is_clean && flags.salt.out_file.is_none() {
         console::print(false, |page| {
             page.line(Style::Plain, &format!("{name}: OK"))
         });

@@ -58,10 +58,14 @@ pub enum FrameKind {
     LostTarget = 12,
     /// The number of the running state that it belongs to, or 0, `u32`; text.
     Warning = 13,
+    /// Kind `u8`, sensitive `u8`, lines of text: one change, as a short plan shows it.
+    Change = 14,
+    /// Text: the latest output of a running program.
+    Activity = 15,
 }
 
 impl FrameKind {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 15] = [
         Self::Ready,
         Self::Line,
         Self::StateStarted,
@@ -75,6 +79,8 @@ impl FrameKind {
         Self::Failed,
         Self::LostTarget,
         Self::Warning,
+        Self::Change,
+        Self::Activity,
     ];
 }
 

@@ -3,6 +3,7 @@
 use super::{Phase, Task};
 use crate::data::Value;
 use crate::engine::{Answer, Execution, RunReport, Session, StateReport, Vacancy};
+use crate::output::{Change, changes_of};
 use crate::system::Mode;
 
 /// How much of the end of a text a failure's cause quotes. The log has all of it.
@@ -39,6 +40,10 @@ impl Performed {
             failure: (execution.retcode != 0).then(|| failure(task, &execution)),
             execution,
         }
+    }
+
+    pub fn changes(&self) -> Vec<Change> {
+        changes_of(&self.execution.answer)
     }
 
     pub fn has_matched_no_top(&self) -> bool {

@@ -1,5 +1,7 @@
 //! Salt's outputters. They make styled lines; dom0 alone turns styles into colour.
 
+mod change;
+mod changes;
 mod highstate;
 mod line;
 mod nested;
@@ -12,6 +14,8 @@ use anyhow::{Result, bail};
 use crate::data::{Map, Value, json, python, yaml};
 use crate::engine::Answer;
 use crate::map;
+pub use change::{Change, ChangeKind};
+pub use changes::{changes_of, unseen_change};
 pub use line::{Line, Style};
 use page::Page;
 

@@ -125,17 +125,9 @@ fn a_root_for_any_environment_reaches_a_qube() {
 #[test]
 fn typos_that_widen_a_run_are_pointed_out() {
     let host = host_greeting(&["*"]);
-    let run = host.run(
-        "qubesctl --skip-dom0 --targets vault --exclude valut,work,'x*' state.apply tset=True",
-    );
-    let expected = [
-        "this is no dry run, since tset= is ignored",
-        "valut: --exclude names it, but there is no such qube",
-    ];
-    assert!(
-        expected.iter().all(|text| run.stderr.contains(text)),
-        "{run}"
-    );
-    assert_eq!(run.stderr.lines().count(), 2, "{run}");
+    let run =
+        host.run("qubesctl --skip-dom0 --targets vault --exclude valut,work,'x*' state.apply");
+    let note = "valut: --exclude names it, but there is no such qube\n";
+    assert_eq!(run.stderr, note);
     assert_eq!(run.ok(), "vault: OK\n");
 }

@@ -10,6 +10,7 @@ mod command_line;
 mod errors;
 mod generated;
 mod history;
+mod plan;
 mod policy;
 mod reporting;
 mod retry;

@@ -47,6 +47,7 @@ pub fn read() -> Result<Option<RunRecord>> {
         end: (!last.stopped_early).then_some(RunEnd {
             ended_ms: time_ms,
             exit_code: u8::from(!last.unfinished.is_empty()),
+            has_moves_left: false,
         }),
         planned: last.unfinished,
         is_running: false,

@@ -65,6 +65,8 @@ pub struct MachineRecord {
 pub struct RunEnd {
     pub ended_ms: i64,
     pub exit_code: u8,
+    /// A qube still waits to move to another template, which takes dom0's states.
+    pub has_moves_left: bool,
 }
 
 pub struct RunRecord {

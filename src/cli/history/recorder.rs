@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
@@ -16,7 +17,8 @@ use super::{last_run, store};
 use crate::cli::flags::Flags;
 use crate::cli::summary::MachineVerdict;
 use crate::cli::{console, verdict_lines};
-use crate::dispatch::dom0::{Ending, QubeReport};
+use crate::dispatch::dom0::{Ending, Event, QubeReport, RootNews};
+use crate::output::ChangeKind;
 use crate::qubes::DOM0;
 use crate::tree::Config;
 
@@ -37,6 +39,7 @@ pub struct Recorder {
     own_name: String,
     /// Results can quote an argument. They are masked only for what is in pillar.
     may_quote_results: bool,
+    has_moves_left: AtomicBool,
 }
 
 impl Recorder {
@@ -87,12 +90,25 @@ impl Recorder {
             file: Mutex::new(Some(file.inspect_err(complain).ok()?)),
             own_name: own_name.to_owned(),
             may_quote_results,
+            has_moves_left: AtomicBool::new(false),
         })
     }
 
     pub fn planned(&self, qubes: &[&str]) {
         let machines = qubes.iter().map(|qube| (*qube).to_owned()).collect();
         self.write(|_| RecordLine::Planned { machines });
+    }
+
+    pub fn event(&self, event: &Event) {
+        if matches!(
+            event,
+            Event::Root {
+                news: RootNews::WaitsToMove,
+                ..
+            }
+        ) {
+            self.has_moves_left.store(true, Ordering::Relaxed);
+        }
     }
 
     pub fn finished(&self, report: &QubeReport) {
@@ -104,9 +120,14 @@ impl Recorder {
             record.changed = report.changed;
             record.is_dry_run = report.is_dry_run;
             if has_room && self.may_quote_results {
+                let changes = report
+                    .changes
+                    .iter()
+                    .filter(|its| its.kind != ChangeKind::Failed);
                 record.cause = bounded(cause(&report.ending), MAX_REMARKS);
                 record.warnings = bounded(&report.warnings, MAX_REMARKS);
-                record.changes = bounded(Vec::<String>::new(), MAX_CHANGES);
+                record.changes = bounded(changes.clone(), MAX_CHANGES);
+                record.is_cut = changes.count() > MAX_CHANGES;
             }
             RecordLine::Verdict(record)
         });
@@ -118,6 +139,7 @@ impl Recorder {
             RecordLine::Ended(RunEnd {
                 ended_ms,
                 exit_code,
+                has_moves_left: self.has_moves_left.load(Ordering::Relaxed),
             })
         });
         // Releases the lock, so that this run counts as over.

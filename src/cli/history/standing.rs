@@ -58,6 +58,9 @@ fn unfinished(run: &RunRecord, admin: &Admin, all: Option<&[Qube]>) -> Vec<Strin
     };
     let mut machines = Vec::from_iter(run.verdicts.iter().map(|its| its.machine.clone()));
     machines.retain(|machine| has_failed(machine));
+    if run.end.is_some_and(|end| end.has_moves_left) {
+        machines.push(DOM0.to_owned());
+    }
     let Some(flags) = Flags::parse_quietly(&run.header.command.to_arguments()) else {
         return machines;
     };

@@ -16,7 +16,7 @@ use crate::data::SafeText;
 use crate::dispatch::frames::{self, CONTROLLER_MARKER, FrameKind, MAX_NOISE, MAX_PAYLOAD, Phase};
 use crate::dispatch::orders::Order;
 use crate::engine::Status;
-use crate::output::Style;
+use crate::output::{Change, ChangeKind, Style};
 
 /// The longest line of standard error; a longer one is split.
 const MAX_ERROR_LINE: u64 = 4096;
@@ -62,6 +62,8 @@ pub enum Frame {
         number: u32,
         text: Vec<SafeText>,
     },
+    Change(Change),
+    Activity(SafeText),
     Percent {
         tenths: u16,
     },
@@ -220,6 +222,12 @@ fn parse(kind: FrameKind, untrusted_payload: Vec<u8>) -> Option<Frame> {
             number: u32::from_le_bytes(fields.take()?),
             text: SafeText::clean_lines(fields.rest(MAX_LABEL)),
         },
+        FrameKind::Change => Frame::Change(Change::from_lines(
+            one_of(ChangeKind::ALL, |kind| kind as u8, fields.byte()?)?,
+            one_of([false, true], u8::from, fields.byte()?)?,
+            (fields.rest(MAX_PAYLOAD).split(|byte| *byte == b'\n')).map(SafeText::clean),
+        )?),
+        FrameKind::Activity => Frame::Activity(SafeText::clean(fields.rest(MAX_LABEL))),
         FrameKind::Percent => Frame::Percent {
             tenths: Some(u16::from_le_bytes(fields.take()?)).filter(|tenths| *tenths <= 1000)?,
         },

@@ -318,6 +318,11 @@ impl Conversation<'_> {
                 _ if !course.is_ready.get() => bail!("it spoke before it was ready"),
                 Frame::Ready => bail!("it said twice that it was ready"),
                 Frame::Line(style, text) => self.journal.output(style, &text)?,
+                Frame::Change(change) => self.journal.change(change)?,
+                Frame::Activity(text) => {
+                    self.journal.charge(text.as_str().len())?;
+                    self.journal.tell(&Event::Activity(&text));
+                }
                 Frame::Percent { tenths } => {
                     self.journal.charge(0)?;
                     self.journal.tell(&Event::Percent(f32::from(tenths) / 10.0));

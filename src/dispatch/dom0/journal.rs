@@ -10,7 +10,7 @@ use super::warnings::Warnings;
 use super::{Ending, Event, Failure, QubeReport, QubeWarning, Reporter, SafeText};
 use crate::dispatch::Phase;
 use crate::dispatch::frames::{LINE_OVERHEAD, OUTPUT_BUDGET};
-use crate::output::Style;
+use crate::output::{Change, Style};
 use crate::system::Mode;
 
 /// Kept back for dom0's own lines, so that the log stays within its limit.
@@ -26,6 +26,7 @@ pub struct Journal<'a> {
     warnings: Warnings,
     phase: Cell<(Phase, Instant)>,
     budget: Cell<usize>,
+    room_for_changes: Cell<usize>,
 }
 
 impl<'a> Journal<'a> {
@@ -40,6 +41,7 @@ impl<'a> Journal<'a> {
             warnings: Warnings::default(),
             phase: Cell::new((Phase::Prepare, Instant::now())),
             budget: Cell::new(OUTPUT_BUDGET - RESERVE),
+            room_for_changes: Cell::new(Change::BUDGET),
         }
     }
 
@@ -112,6 +114,15 @@ impl<'a> Journal<'a> {
             return Ok(());
         }
         output.push(style, text).context("cannot keep the output")
+    }
+
+    /// Changes stay in memory until the run ends, so they have a smaller budget of their own.
+    pub fn change(&self, change: Change) -> Result<()> {
+        let left = self.room_for_changes.get().checked_sub(change.size());
+        let left = left.context("its list of changes is over the limit")?;
+        self.room_for_changes.set(left);
+        self.report.borrow_mut().changes.push(change);
+        Ok(())
     }
 
     pub fn error_output(&self, label: &'static str, text: &SafeText) -> Result<()> {

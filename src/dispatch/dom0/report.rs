@@ -7,6 +7,7 @@ use super::log::Transcript;
 use super::{QubeWarning, SafeText};
 use crate::dispatch::Phase;
 use crate::engine::Status;
+use crate::output::Change;
 
 pub trait Reporter: Sync {
     /// The qubes that will be worked on, before the first of them starts.
@@ -34,6 +35,8 @@ pub enum Event<'a> {
     /// Once for each warning that the report will hold. A state's come just before it finishes.
     Warning(&'a QubeWarning),
     Percent(f32),
+    /// The latest output of a running program. It is for the live line alone.
+    Activity(&'a SafeText),
     /// A line of the result, which the report will hold too.
     Output(&'a SafeText),
     /// A line of the qube's or its disposable's standard error.
@@ -160,6 +163,8 @@ pub struct QubeReport {
     pub is_dry_run: bool,
     /// How many states changed something, or would have.
     pub changed: u32,
+    /// What they did, for the short plan and the history.
+    pub changes: Vec<Change>,
     pub warnings: Vec<QubeWarning>,
     /// The formatted result.
     pub output: Transcript,
@@ -176,6 +181,7 @@ impl QubeReport {
             is_unseen: false,
             is_dry_run: false,
             changed: 0,
+            changes: Vec::new(),
             warnings: Vec::new(),
             output: Transcript::default(),
             log_path: None,

@@ -165,6 +165,11 @@ impl Controller<'_> {
         if performed.has_nothing_to_do {
             return Ok(Conclusion::NothingToDo);
         }
+        for change in performed.changes() {
+            let flags = [change.kind as u8, u8::from(change.is_sensitive)];
+            let text = Vec::from_iter(change.lines()).join("\n");
+            self.tell(FrameKind::Change, &[&flags, text.as_bytes()]);
+        }
         let mut lines = task.format(&config.id, &performed.execution, &config.opts)?;
         if shortening::fit(&mut lines, self.allowance.left()) {
             self.warning("the output was too long, and lines are left out of it");

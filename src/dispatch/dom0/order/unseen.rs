@@ -6,7 +6,7 @@ use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Ending, Failure, QubeReport, SafeText, preparation};
 use crate::dispatch::{Phase, Task};
 use crate::engine::{AbsentHost, Fault, Loader, Session, Unobserved};
-use crate::output::Style;
+use crate::output::{Change, ChangeKind, Style, unseen_change};
 use crate::system::Mode;
 
 pub fn preview(tree: &Tree, task: &Task, qube: &str) -> QubeReport {
@@ -20,34 +20,38 @@ pub fn preview(tree: &Tree, task: &Task, qube: &str) -> QubeReport {
 
 fn fill(tree: &Tree, task: &Task, report: &mut QubeReport) -> Result<()> {
     let absent = AbsentHost::presuming(tree.presumed_grains(&report.qube)?);
-    let lines =
+    let changes =
         tree.with_qube_session(&report.qube, &absent, Mode::Dry, &Unobserved, |session| {
             let session = session.with_pillar(task.pillar_request(session.config()));
             // Its states are rendered as in a disposable, so they cannot act on dom0.
             let pillar = session.pillar_for_qube()?;
             describe(&session.as_in_disposable(&pillar), task, &absent)
         })?;
-    if lines.is_empty() {
+    if changes.is_empty() {
         report.ending = Ending::NOTHING_TO_DO;
     }
-    report.changed = u32::try_from(lines.len()).unwrap_or(u32::MAX);
-    for line in lines {
-        report.output.push(Style::Cyan, &SafeText::clean(line))?;
+    report.changed = u32::try_from(changes.len()).unwrap_or(u32::MAX);
+    for change in &changes {
+        report
+            .output
+            .push(Style::Cyan, &SafeText::clean(change.to_string()))?;
     }
+    report.changes = changes;
     Ok(())
 }
 
-fn describe(session: &Session, task: &Task, absent: &AbsentHost) -> Result<Vec<String>> {
+fn describe(session: &Session, task: &Task, absent: &AbsentHost) -> Result<Vec<Change>> {
+    let unknown = |text: &str| unseen_change(ChangeKind::Unknown, "", "", text);
     let excuse = || Some(format!("asks the qube {}", absent.take_question()?));
     let mut loader = Loader::new(session).excusing(&excuse);
     let names = task.named_sls();
     if task.is_highstate() {
         let Some(matches) = preparation::top_matches(session, task, absent)? else {
-            return Ok(vec!["? its tops ask the qube for its grains".to_owned()]);
+            return Ok(vec![unknown("its tops ask the qube for its grains")]);
         };
         matches.iter().for_each(|entry| loader.add_from_top(entry));
     } else if names.is_empty() {
-        return Ok(vec![format!("? {}", task.function)]);
+        return Ok(vec![unknown(&task.function)]);
     }
     for name in &names {
         loader.add_named(task.keyword_text("saltenv").as_deref(), name)?;
@@ -60,12 +64,16 @@ fn describe(session: &Session, task: &Task, absent: &AbsentHost) -> Result<Vec<S
     }
     let faults = Vec::from_iter(high.faults.iter().map(Fault::to_string));
     ensure!(faults.is_empty(), faults.join("\n"));
-    let unknown = Vec::from_iter(
-        high.unjudged
-            .iter()
-            .map(|fault| format!("? {}", fault.message)),
-    );
+    let unjudged = Vec::from_iter(high.unjudged.iter().map(|fault| unknown(&fault.message)));
     let states = high.into_low().into_iter();
-    let states = states.map(|low| format!("+ {}: {}", low.full_name(), low.id));
-    Ok(states.chain(unknown).collect())
+    let states = states.map(|low| {
+        let function = low.full_name();
+        unseen_change(
+            ChangeKind::Add,
+            &low.id,
+            &function,
+            &format!("{function}: {}", low.id),
+        )
+    });
+    Ok(states.chain(unjudged).collect())
 }
