@@ -41,7 +41,11 @@ pub struct Assignment {
 
 impl fmt::Display for Assignment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}:{}", self.class, self.backend, self.port)
+        write!(f, "{}:{}:{}", self.class, self.backend, self.port)?;
+        match self.port.as_str() {
+            ANY_DEVICE => write!(f, ":{}", self.device_id),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -60,6 +64,12 @@ impl Assignment {
 
     pub fn has_port_of(&self, other: &Self) -> bool {
         (&self.class, &self.backend, &self.port) == (&other.class, &other.backend, &other.port)
+    }
+
+    /// Whether this, as a state gives it, means the `assigned` one.
+    pub fn names(&self, assigned: &Self) -> bool {
+        self.has_port_of(assigned)
+            && [ANY_DEVICE, &assigned.device_id].contains(&self.device_id.as_str())
     }
 
     fn argument(&self, release: Release) -> String {

@@ -26,25 +26,23 @@ const EARLIEST_EXPIRY: i64 = 1_000_000_000;
 impl Admin {
     /// The qube's rules, spelt as [`normal_rule`] spells them.
     pub fn firewall(&self, qube: &str) -> Result<Vec<String>, AdminError> {
-        let rules = self.names(qube, "admin.vm.firewall.Get", "")?;
+        let mut rules = self.names(qube, "admin.vm.firewall.Get", "")?;
+        // Later versions of qubesd refuse to be given no rule.
+        rules.extend(rules.is_empty().then(|| DROP_ALL.to_owned()));
         Ok(rules
             .into_iter()
             .map(|rule| normal_rule(&rule).unwrap_or(rule))
             .collect())
     }
 
-    /// Replaces all of the qube's rules.
+    /// Replaces all of the qube's rules with at least one.
     pub fn set_firewall(
         &self,
         permit: Permit,
         qube: &str,
         rules: &[String],
     ) -> Result<(), AdminError> {
-        let lines: String = match rules {
-            // Later versions of qubesd refuse an empty payload.
-            [] => format!("{DROP_ALL}\n"),
-            _ => rules.iter().map(|rule| format!("{rule}\n")).collect(),
-        };
+        let lines: String = rules.iter().map(|rule| format!("{rule}\n")).collect();
         self.call(permit, qube, "admin.vm.firewall.Set", "", lines)
             .map(drop)
     }

@@ -54,6 +54,20 @@ checks: test: halted-sys-net is false
 4.2 checks: first: template-no is false
 4.2 checks: test: template-no is false
 
+# A state that cannot finish writes nothing.
+prefs-failing: afterwards admin.vm.property.Get+memory work is default=True type=int 400
+prefs-failing: no call admin.vm.property.Set+memory work "700"
+present-failing: no call admin.vm.Create.AppVM dom0 "name=badmem label=red"
+present-failing: afterwards admin.vm.List+ dom0 lacks badmem
+
+# `present` gives a new qube its properties, and options that would be dropped fail their state.
+present: afterwards admin.vm.property.Get+memory extra is default=False type=int 900
+present: afterwards admin.vm.property.Get+netvm extra is default=False type=vm sys-net
+present: extra call admin.vm.property.Set+memory extra "900"
+present: extra call admin.vm.property.Set+netvm extra "sys-net"
+vm-odd: first: mapping is false
+vm-odd: test: mapping is false
+
 # Creating, cloning, starting and removing are changes, so `onchanges` fires.
 requisites: first: after-copy has other changes
 requisites: first: after-new has other changes

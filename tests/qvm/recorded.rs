@@ -126,13 +126,18 @@ fn replay(release: &str, case: &Value) -> Vec<String> {
         );
     }
     for (call, step) in afterwards.iter().zip(replies) {
-        if stable(text(&call["response"])) != stable(&step.stdout) {
-            let [method, arg, dest] = ["method", "arg", "dest"].map(|key| text(&call[key]));
-            differences.push(format!(
-                "afterwards {method}+{arg} {dest} is {}",
-                stable(&step.stdout).join(", ")
-            ));
-        }
+        let (theirs, ours) = (stable(text(&call["response"])), stable(&step.stdout));
+        let [method, arg, dest] = ["method", "arg", "dest"].map(|key| text(&call[key]));
+        let what = if theirs == ours {
+            continue;
+        } else if method == "admin.vm.List" && ours.iter().all(|line| theirs.contains(line)) {
+            let lacking = theirs.iter().filter(|line| !ours.contains(line));
+            let names = Vec::from_iter(lacking.filter_map(|line| line.split(' ').next()));
+            format!("lacks {}", names.join(", "))
+        } else {
+            format!("is {}", ours.join(", "))
+        };
+        differences.push(format!("afterwards {method}+{arg} {dest} {what}"));
     }
     differences
 }

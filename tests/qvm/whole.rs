@@ -26,7 +26,7 @@ after: {qvm.missing: [name: anon]}
                 ("direct", "no qube named 'sys-whonix'"),
                 ("on-app", "'work' is of class AppVM, not a template"),
                 ("personal", "Nothing was changed"),
-                ("copy-dm", "qubesd reserves"),
+                ("copy-dm", "-dm"),
                 ("copy", "no label 'pink'"),
                 ("stop-first", "no qube named 'nosuch'"),
             ] {

@@ -7,7 +7,9 @@ use super::{Action, BareWords, Job};
 use crate::arguments;
 use crate::data::Value;
 use crate::data::arguments::{FromValue, Given};
-use crate::qubes::{Assignment, Qube, Release};
+use crate::qubes::{ANY_DEVICE, Assignment, Qube, REQUIRED, Release};
+
+const MODES: [&str; 3] = [REQUIRED, "auto-attach", "ask-to-attach"];
 
 arguments! {
     pub struct Devices {
@@ -60,18 +62,18 @@ fn change(job: &mut Job, qube: &Qube, attach: &[Assignment], detach: &[Assignmen
         let assigned = job.editor.assignments(qube, &device.class)?;
         Ok(assigned
             .into_iter()
-            .filter(|other| other.has_port_of(device))
+            .filter(|other| device.names(other))
             .collect())
     };
 
     for device in attach
         .iter()
-        .filter(|device| !detach.iter().any(|other| other.has_port_of(device)))
+        .filter(|device| !detach.iter().any(|other| other.names(device)))
     {
         let old = in_port(job, device)?.into_iter().next();
         if old
             .as_ref()
-            .is_some_and(|old| old.options == device.options)
+            .is_some_and(|old| (&old.options, &old.mode) == (&device.options, &device.mode))
         {
             job.skip(format!(
                 "Device already attached: {device} {}",
@@ -79,12 +81,17 @@ fn change(job: &mut Job, qube: &Qube, attach: &[Assignment], detach: &[Assignmen
             ));
             continue;
         }
+        let is_required = device.mode == REQUIRED;
+        ensure!(
+            qube.release() == Release::R4_3 || (is_required && device.device_id == ANY_DEVICE),
+            "{device}: R4.2 assigns a device only by its port, and only as required"
+        );
         // On R4.3 this is for the client to refuse.
         let can_be_required =
             qube.release() == Release::R4_2 || matches!(device.class.as_str(), "pci" | "block");
         ensure!(
-            can_be_required,
-            "{device}: only pci and block devices can be assigned as required"
+            can_be_required || !is_required,
+            "{device}: only pci and block devices can be assigned as required; give another mode"
         );
         replace(job, qube, old.as_ref(), device)?;
         let attached = |device: &Assignment| format!("[ATTACHED] {}", options(device));
@@ -107,7 +114,7 @@ fn change(job: &mut Job, qube: &Qube, attach: &[Assignment], detach: &[Assignmen
     Ok(())
 }
 
-/// `CLASS:BACKEND:PORT`, alone or as the key of a list of options.
+/// `CLASS:BACKEND:PORT[:DEVICE_ID]`, alone or as the key of a list of options.
 impl FromValue for Assignment {
     const TYPE_NAME: &str = "device";
 
@@ -116,10 +123,14 @@ impl FromValue for Assignment {
             Some((Some((name, options)), 1)) => (name.to_string(), options),
             _ => (item.to_string(), &Value::Null),
         };
-        let [class, backend, port] = name.split(':').collect::<Vec<_>>()[..] else {
+        let [class, backend, port, ref identity @ ..] = name.splitn(4, ':').collect::<Vec<_>>()[..]
+        else {
             bail!("'{name}' is not of the form CLASS:BACKEND:PORT, such as pci:dom0:00_14.0");
         };
         let mut device = Assignment::of_port(class, backend, port);
+        if let [device_id] = identity {
+            device.device_id = (*device_id).to_owned();
+        }
         for option in options
             .as_list()
             .unwrap_or(std::slice::from_ref(options))
@@ -134,6 +145,14 @@ impl FromValue for Assignment {
                     .iter()
                     .map(|(key, value)| (key.to_string(), value.to_string())),
             );
+        }
+        if let Some(mode) = device.options.remove("mode") {
+            ensure!(
+                MODES.contains(&mode.as_str()),
+                "{name}: the mode must be one of {}",
+                MODES.join(", ")
+            );
+            device.mode = mode;
         }
         Ok(device)
     }

@@ -53,7 +53,7 @@ impl Action for Firewall {
         for rule in new.extract_if(.., |rule| has_expired(rule)) {
             job.warn(format!("the rule '{rule}' has expired, and is left out"));
         }
-        if new.is_empty() && !old.is_empty() {
+        if new.is_empty() {
             new.push(DROP_ALL.to_owned());
         }
         let (old_text, new_text) = (old.join("\n"), new.join("\n"));

@@ -95,10 +95,14 @@ impl Server {
     /// As in the recordings, this is not counted as a call. Only a rule that names it hits it.
     fn subscribe(&self, connection: UnixStream) {
         let rules = self.qubesd.faults().unwrap_or_default().calls;
-        if rules.iter().any(|rule| rule.method == events::METHOD) {
-            let _ = connection.shutdown(Shutdown::Both);
-        } else {
-            self.qubesd.listeners.add(connection);
+        match rules.iter().find(|rule| rule.method == events::METHOD) {
+            Some(rule) if rule.fault != CallOutcome::Delay => {
+                let _ = connection.shutdown(Shutdown::Both);
+            }
+            rule => {
+                thread::sleep(Duration::from_millis(rule.map_or(0, |rule| rule.ms)));
+                self.qubesd.listeners.add(connection);
+            }
         }
     }
 
