@@ -13,7 +13,7 @@ use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Conductor, Dom0Observer, Ending, Failure, QubeReport};
 use crate::engine::{CallError, Execution};
-use crate::output::Style;
+use crate::output::{Line, Style};
 use crate::system::Mode;
 
 /// Returns `salt-call`'s exit code.
@@ -107,19 +107,19 @@ fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) 
         });
         return Ok(());
     }
-    let lines = task.format("local", execution, &tree.config.opts)?;
+    let write =
+        |sink: &mut dyn FnMut(Line)| task.write("local", execution, &tree.config.opts, sink);
     if let Some(path) = &flags.salt.out_file {
-        let text: String = lines
-            .iter()
-            .flat_map(|line| [line.text.as_str(), "\n"])
-            .collect();
+        let mut text = String::new();
+        write(&mut |line| text.extend([&line.text, "\n"]))?;
         return document::write_out_file(path, &text);
     }
     // What is for people may reach a terminal through `tee`; what is for programs stays exact.
     let is_for_programs = matches!(task.outputter.as_deref(), Some("json" | "yaml" | "txt"))
         && !std::io::stdout().is_terminal();
+    let mut written = Ok(());
     console::print(flags.wants_color(), |page| {
-        for line in lines {
+        written = write(&mut |line| {
             let text =
                 if is_for_programs || line.text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
                     line.text
@@ -127,9 +127,9 @@ fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) 
                     console::without_controls(&line.text)
                 };
             page.line(line.style, &text);
-        }
+        });
     });
-    Ok(())
+    written
 }
 
 fn report_error(task: &Task, error: &anyhow::Error) -> u8 {

@@ -264,13 +264,27 @@ impl Task {
     }
 
     pub fn format(&self, host: &str, execution: &Execution, opts: &Map) -> Result<Vec<Line>> {
+        let mut lines = Vec::new();
+        self.write(host, execution, opts, &mut |line| lines.push(line))?;
+        Ok(lines)
+    }
+
+    /// The same without keeping the lines.
+    pub fn write(
+        &self,
+        host: &str,
+        execution: &Execution,
+        opts: &Map,
+        sink: &mut dyn FnMut(Line),
+    ) -> Result<()> {
         let configured = opts.get("output").and_then(Value::as_str);
         let outputter = self.outputter.as_deref().or(configured);
-        output::format(
+        output::write(
             outputter.unwrap_or("highstate"),
             host,
             &execution.answer,
             opts,
+            sink,
         )
     }
 }

@@ -32,27 +32,45 @@ pub const OUTPUTTERS: &[&str] = &[
 
 /// Formats `{host: answer}`. `opts` holds `state_output`, `state_verbose`, `output_indent` and
 /// the like. As in Salt, `highstate`, which a stock dom0 configures, is for states alone.
-pub fn format(outputter: &str, host: &str, answer: &Answer, opts: &Map) -> Result<Vec<Line>> {
-    let mut page = Page::default();
+pub fn write(
+    outputter: &str,
+    host: &str,
+    answer: &Answer,
+    opts: &Map,
+    sink: &mut dyn FnMut(Line),
+) -> Result<()> {
+    let mut page = Page::new(sink);
     match (outputter, answer) {
         ("highstate", Answer::States(report)) => highstate::show(&mut page, host, report, opts),
         ("highstate", Answer::NotRun(errors)) => highstate::show_errors(&mut page, host, errors),
         ("profile", Answer::States(report)) => profile::show(&mut page, report),
-        (_, Answer::Value(value)) => return format_value(outputter, host, value, opts),
-        _ => return format_value(outputter, host, &answer.to_value(), opts),
+        (_, Answer::Value(value)) => show_value(&mut page, outputter, host, value, opts)?,
+        _ => show_value(&mut page, outputter, host, &answer.to_value(), opts)?,
     }
-    Ok(page.finish())
+    page.finish();
+    Ok(())
 }
 
 /// The same for plain data.
 pub fn format_value(outputter: &str, host: &str, value: &Value, opts: &Map) -> Result<Vec<Line>> {
-    let mut page = Page::default();
+    let (answer, mut lines) = (Answer::Value(value.clone()), Vec::new());
+    write(outputter, host, &answer, opts, &mut |line| lines.push(line))?;
+    Ok(lines)
+}
+
+fn show_value(
+    page: &mut Page,
+    outputter: &str,
+    host: &str,
+    value: &Value,
+    opts: &Map,
+) -> Result<()> {
     let document = || Value::from(map! { host => value });
     let indent = opts.get("output_indent");
     match outputter {
         "nested" | "highstate" | "profile" => {
             page.push(Style::Cyan, &format!("{host}:"));
-            nested::show(&mut page, value, 4);
+            nested::show(page, value, 4);
         }
         "json" => page.push(Style::Plain, &json::dump(&document(), json_layout(indent))),
         "yaml" => page.push(Style::Plain, &yaml::dump(&document(), yaml_layout(indent))?),
@@ -69,7 +87,7 @@ pub fn format_value(outputter: &str, host: &str, value: &Value, opts: &Map) -> R
             OUTPUTTERS.join(", ")
         ),
     }
-    Ok(page.finish())
+    Ok(())
 }
 
 fn json_layout(indent: Option<&Value>) -> json::Layout<'static> {

@@ -1,33 +1,49 @@
-//! Collects an outputter's lines.
+//! Passes an outputter's lines on, one at a time: a result can have millions.
 
 use super::{Line, Style};
 
-#[derive(Default)]
-pub struct Page(Vec<Line>);
+/// Blank lines past this are no longer held back for [`Page::trim_end`].
+const MAX_HELD: usize = 4096;
 
-impl Page {
+pub struct Page<'a> {
+    sink: &'a mut dyn FnMut(Line),
+    /// The last line with text in it, and the blank ones after it.
+    held: Vec<Line>,
+}
+
+impl<'a> Page<'a> {
+    pub fn new(sink: &'a mut dyn FnMut(Line)) -> Self {
+        let held = Vec::new();
+        Self { sink, held }
+    }
+
     /// Adds a line, or several when `text` holds newlines. As in Salt, an escape becomes `?`.
     pub fn push(&mut self, style: Style, text: &str) {
-        self.0.extend(text.split('\n').map(|line| Line {
-            style,
-            text: if line.contains('\x1b') {
-                line.replace('\x1b', "?")
-            } else {
-                line.to_owned()
-            },
-        }));
+        for line in text.split('\n') {
+            if !line.trim().is_empty() || self.held.len() == MAX_HELD {
+                self.held.drain(..).for_each(&mut self.sink);
+            }
+            self.held.push(match line.contains('\x1b') {
+                true => Line::new(style, line.replace('\x1b', "?")),
+                false => Line::new(style, line),
+            });
+        }
     }
 
     /// Drops the white space at the very end, as Salt does after each outputter.
     pub fn trim_end(&mut self) {
-        while self.0.pop_if(|line| line.text.trim().is_empty()).is_some() {}
-        if let Some(last) = self.0.last_mut() {
+        while self
+            .held
+            .pop_if(|line| line.text.trim().is_empty())
+            .is_some()
+        {}
+        if let Some(last) = self.held.last_mut() {
             last.text.truncate(last.text.trim_end().len());
         }
     }
 
-    pub fn finish(mut self) -> Vec<Line> {
+    pub fn finish(mut self) {
         self.trim_end();
-        self.0
+        self.held.into_iter().for_each(self.sink);
     }
 }

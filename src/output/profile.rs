@@ -100,7 +100,9 @@ mod tests {
             ],
             vacancy: None,
         };
-        let mut page = Page::default();
+        let mut lines = Vec::new();
+        let mut keep = |line| lines.push(line);
+        let mut page = Page::new(&mut keep);
         show(&mut page, &report);
         let rule = format!("    {}", "-".repeat(82));
         let rows = [
@@ -112,7 +114,7 @@ mod tests {
         let expected = [&*rule]
             .into_iter()
             .chain(rows.into_iter().flat_map(|row| [row, &rule]));
-        let lines = page.finish();
+        page.finish();
         assert_eq!(
             Vec::from_iter(lines.iter().map(|line| &*line.text)),
             Vec::from_iter(expected)

@@ -51,8 +51,8 @@ fn changing_host() -> Sandbox {
 const CHANGES: &str = "\
 dom0:
  ! ~ work netvm: default -> none
-   + vault tag keys
    + vault feature colour: blue
+   + vault tag keys
    + qube mail (AppVM)
        memory: 500
  ! - qube personal (AppVM)
@@ -135,7 +135,7 @@ fn a_program_gets_one_document_whatever_the_plan_finds() {
         machines[2]["changes"],
         json!([{
             "action": "add", "sensitive": false, "summary": "/home/hello", "details": ["+hi"],
-            "state": "/home/hello", "function": "file.managed", "place": "/srv/salt/hello.sls:1",
+            "state": "/home/hello", "function": "file.managed", "place": "/srv/salt/hello.sls:2",
         }])
     );
 

@@ -210,3 +210,21 @@ fn control_characters_in_dom0_s_result_do_not_pass_a_pipe() {
         .ok();
     assert_eq!(output, "local:\n    a?b?c\n");
 }
+
+#[test]
+fn a_result_of_many_short_lines_is_printed_without_being_kept() {
+    // To keep these two million lines would take over 130 MB.
+    let run = host_greeting(&[]).run(
+        "peak() { qubesctl --dom0-only \"$@\" | { head -c 1M >/dev/null; grep VmHWM /proc/$(pgrep -nx qubesctl)/status; }; }
+         peak cmd.run 'yes | head -c 4M'; peak state.single cmd.run 'yes | head -c 4M'",
+    );
+    let peaks = run
+        .stdout
+        .split_whitespace()
+        .filter_map(|word| word.parse().ok());
+    let peaks: Vec<u32> = peaks.collect();
+    assert!(
+        peaks.len() == 2 && peaks.iter().all(|kilobytes| *kilobytes < 100_000),
+        "{run}"
+    );
+}
