@@ -69,6 +69,10 @@ fn tell_tests_what_is_lacking() {
             "dnf",
             ["dnf", "rpmbuild", "createrepo_c"].into_iter().all(has),
         ),
+        (
+            "sshd",
+            is_root && Path::new("/opt/qubesctl-test-server").exists(),
+        ),
         ("dnf5", is_root && env::var_os("DNF5_ROOT").is_some()),
     ];
     let programs = TEST_PROGRAMS.split(' ').map(|name| (name, has(name)));

@@ -35,7 +35,7 @@ fn nested_states_pair_up_and_their_warnings_are_their_own() {
         .ok();
     for machine in ["dom0", "vault"] {
         let mut events = state_events(&host, machine);
-        events.retain(|event| event != "warning outer");
+        events.retain(|event| event != "warning outer" && !event.contains("topd-"));
         assert_eq!(
             events,
             [
