@@ -90,7 +90,7 @@ fn show_value(
     Ok(())
 }
 
-fn json_layout(indent: Option<&Value>) -> json::Layout<'static> {
+pub fn json_layout(indent: Option<&Value>) -> json::Layout<'static> {
     json::Layout {
         indent: match indent {
             Some(Value::Int(indent)) => usize::try_from(*indent).ok(),
