@@ -15,6 +15,7 @@ mod machine;
 mod observer;
 mod outcome;
 mod own_modules;
+mod package_host;
 mod reach;
 mod report;
 mod run;

@@ -1,58 +1,67 @@
 //! `pip.installed`, `pip.removed` and `virtualenv.managed`.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+use crate::data::arguments::CommaList;
 use crate::data::{Map, Value};
-use crate::engine::{Machine, Outcome, Params, State, StateCall};
-use crate::map;
-use crate::modules::pip::{
-    Package, Pip, Request, create_environment, normalize, requirements, succeeded,
+use crate::engine::{Machine, Outcome, State, StateCall};
+use crate::system::Purpose;
+use crate::system::pip::{
+    GONE_FROM_PIP, Pip, PipIndex, PipLocation, PipOptions, PipRequest, PipRequirements,
+    PythonPackage, PythonPackages, RequirementFiles, VirtualenvOptions, name_of, normalize,
+    succeeded,
 };
 use crate::system::process::Program;
+use crate::system::source::FileSource;
+use crate::{arguments, map, state};
 
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "pip.installed",
-        "Installs Python packages.",
-        "pkgs requirements editable bin_env pip_bin user cwd env_vars index_url extra_index_url find_links no_index \
-         trusted_host cert proxy timeout log cache_dir no_cache_dir no_binary no_deps pre_releases exists_action upgrade \
-         force_reinstall ignore_installed extra_args use_vt",
-        installed,
-    )
-    .unsupported(
-        "target source build download download_cache repo mirrors use_wheel no_use_wheel no_install no_download \
-         install_options global_options allow_all_external allow_external allow_unverified process_dependency_links",
-    ),
-    State::host("pip.removed", "Removes a Python package.", "bin_env user cwd use_vt", removed).unsupported("requirements log proxy timeout"),
-    State::host(
-        "virtualenv.managed",
-        "Creates a Python environment and installs packages in it.",
-        "venv_bin python system_site_packages clear prompt user cwd requirements pip_pkgs pip_upgrade pip_ignore_installed \
-         pip_exists_action pip_no_cache_dir pip_cache_dir index_url extra_index_url pre_releases no_deps no_binary proxy \
-         env_vars use_vt",
-        environment,
-    )
-    .unsupported(
-        "distribute extra_search_dir never_download symlinks upgrade use_wheel no_use_wheel pip_download pip_download_cache \
-         process_dependency_links",
-    ),
+    state!(Host, "pip.installed", "Installs Python packages.", Installed, installed),
+    state!(Host, "pip.removed", "Removes Python packages.", Removed, removed),
+    state!(Host, "virtualenv.managed", "Creates a Python environment and installs packages in it.", Managed, environment),
 ];
 
-type Listing = BTreeMap<String, Package>;
+arguments! {
+    struct Installed {
+        pkgs: Vec<String> = [],
+        requirements: CommaList = [],
+        location: PipLocation,
+        options: PipOptions,
+    }
+}
 
-/// The name at the start of a requirement; a path or a URL has none.
-fn name_of(requirement: &str) -> Option<&str> {
-    let name = requirement
-        .split(['<', '>', '=', '!', '~', '[', ';', '@', ' '])
-        .next()?;
-    (!name.is_empty() && !name.contains(['/', ':']) && !name.starts_with('.')).then_some(name)
+arguments! {
+    struct Removed {
+        requirements: CommaList = [],
+        log: Option<String>,
+        location: PipLocation,
+    }
+    ignored ["proxy", "timeout"] "removing uses no network";
+}
+
+arguments! {
+    struct Managed {
+        creating: VirtualenvOptions,
+        cwd: Option<String>,
+        env_vars: Option<Map>,
+        requirements: CommaList = [],
+        pip_pkgs: Option<PipRequirements>,
+        pip_upgrade: bool = false,
+        pip_ignore_installed: bool = false,
+        pip_exists_action: Option<String>,
+        pip_no_cache_dir: bool = false,
+        pip_cache_dir: Option<String>,
+        index: PipIndex,
+    }
+    ignored ["use_vt"] "pip's output is not shown as it comes";
+    unsupported ["pip_download", "pip_download_cache"] GONE_FROM_PIP;
 }
 
 /// The packages of `listing` that `other` lacks, or has in another version.
-fn only_in<'a>(listing: &'a Listing, other: &Listing) -> Vec<&'a Package> {
+fn only_in<'a>(listing: &'a PythonPackages, other: &PythonPackages) -> Vec<&'a PythonPackage> {
     listing
         .iter()
         .filter(|(key, package)| other.get(*key) != Some(package))
@@ -60,62 +69,44 @@ fn only_in<'a>(listing: &'a Listing, other: &Listing) -> Vec<&'a Package> {
         .collect()
 }
 
-fn pinned(package: &Package) -> String {
+fn pinned(package: &PythonPackage) -> String {
     format!("{}=={}", package.name, package.version)
 }
 
-/// Whether installing would change nothing. Plain names are settled by the listing alone.
-fn is_settled(
-    pip: &Pip,
-    params: &Params,
-    packages: &[String],
-    request: &Request,
-    present: &Listing,
-) -> Result<bool> {
-    let forced = params.flag("force_reinstall", false)
-        || params.flag("ignore_installed", false)
-        || params.get("editable").is_some();
-    let is_present = |package: &String| {
-        name_of(package).is_some_and(|name| present.contains_key(&normalize(name)))
-    };
-    if forced || !packages.iter().all(is_present) {
-        return Ok(false);
-    }
-    let upgrades = params.flag("upgrade", false);
-    let are_plain = params.get("requirements").is_none()
-        && packages
-            .iter()
-            .all(|package| name_of(package) == Some(package));
-    Ok((are_plain && !upgrades) || pip.is_satisfied(request, upgrades)?)
-}
-
-fn installed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    let from_file = params
-        .text("requirements")
-        .unwrap_or_else(|_| params.get("requirements").map(Value::to_string));
-    let editable = params.get("editable");
-    let mut packages = params.texts("pkgs")?;
+fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Result<Outcome> {
+    let Installed {
+        pkgs: mut packages,
+        requirements,
+        location,
+        options,
+    } = arguments;
+    let listed = |list: &CommaList| (!list.0.is_empty()).then(|| list.0.join(","));
+    let (from_file, editable) = (listed(&requirements), listed(&options.editable));
     if from_file.is_some() || editable.is_some() {
         packages.clear();
     } else if packages.is_empty() {
-        packages.push(call.name.clone());
+        packages.push(call.name.trim().to_owned());
     }
-    let (pip, request) = (Pip::new(params)?, Request::new(machine, params, &packages)?);
+    let (pip, target) = (Pip::new(&location), options.target.as_deref());
+    let files = RequirementFiles::fetch(machine, &requirements.0, &location)?;
+    let request = PipRequest {
+        packages: &packages,
+        files,
+        options: &options,
+    };
     // In a dry run, an earlier state may be about to bring pip or the environment.
-    let before = pip.installed().or_else(|error| {
-        if call.test {
-            Ok(Listing::new())
-        } else {
-            Err(error)
-        }
-    });
+    let before = pip
+        .installed(target)
+        .or_else(|error| match machine.permit() {
+            None => Ok(PythonPackages::new()),
+            Some(_) => Err(error),
+        });
     let before = before.with_context(|| format!("Error installing '{}'", call.name))?;
     let already = || {
         let lines = packages
             .iter()
             .map(|package| format!("Python package {package} was already installed\n"));
-        let ending = if params.flag("upgrade", false) {
+        let ending = if options.upgrade {
             " and up-to-date"
         } else {
             ""
@@ -128,11 +119,11 @@ fn installed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
             ),
         })
     };
-    if !before.is_empty() && is_settled(&pip, params, &packages, &request, &before)? {
+    if !before.is_empty() && pip.is_settled(&request, &before)? {
         return Ok(already());
     }
-    if call.test {
-        let comment = match (&from_file, editable, packages.as_slice()) {
+    let Some(permit) = machine.permit() else {
+        let comment = match (&from_file, &editable, packages.as_slice()) {
             (Some(file), ..) => format!("Requirements file '{file}' will be processed."),
             (_, Some(source), _) => {
                 format!("Package will be installed in editable mode from {source}.")
@@ -144,18 +135,18 @@ fn installed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
             ),
         };
         return Ok(Outcome::would_change(comment, Map::new()));
-    }
+    };
 
-    let result = pip.install(&request);
-    let after = pip.installed()?;
-    let is_named = |package: &&Package| {
+    let result = pip.install(permit, &request).and_then(succeeded);
+    let after = pip.installed(target)?;
+    let is_named = |package: &&PythonPackage| {
         packages
             .iter()
             .filter_map(|it| name_of(it))
             .any(|name| normalize(name) == normalize(&package.name))
     };
     let mut new = only_in(&after, &before);
-    if params.flag("force_reinstall", false) || params.flag("ignore_installed", false) {
+    if options.force_reinstall || options.ignore_installed {
         new.extend(after.values().filter(is_named));
     }
     // Salt leaves out dependencies, unless they are all that there is to tell.
@@ -163,7 +154,7 @@ fn installed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         new.retain(is_named);
     }
     let changes = Map::from_iter(new.iter().map(|package| (pinned(package), "Installed")));
-    Ok(match (result, &from_file, editable) {
+    Ok(match (result, &from_file, &editable) {
         (Err(error), ..) => Outcome::failed(format!(
             "Failed to install packages: {}. Error: {error}",
             packages.join(", ")
@@ -184,110 +175,147 @@ fn installed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     })
 }
 
-fn removed(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (name, pip) = (&call.name, Pip::new(&call.params)?);
-    let is_installed = || anyhow::Ok(pip.installed()?.contains_key(&normalize(name)));
-    if !is_installed().with_context(|| format!("Error uninstalling '{name}'"))? {
-        return Ok(Outcome::unchanged("Package is not installed."));
+/// The names in files of requirements.
+fn names_in(machine: &Machine, files: &[String]) -> Result<Vec<String>> {
+    let mut names = Vec::new();
+    for file in files {
+        let text =
+            String::from_utf8_lossy(&FileSource::new(machine, file)?.read(None)?).into_owned();
+        for line in text.trim_start_matches('\u{feff}').lines().map(str::trim) {
+            if line.starts_with("-r") || line.starts_with("--requirement") {
+                bail!("{file} includes another file; list both under 'requirements'");
+            }
+            let name = name_of(line).filter(|name| !name.starts_with(['#', '-']));
+            names.extend(name.map(str::to_owned));
+        }
     }
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("Package {name} is set to be removed"),
-            Map::new(),
-        ));
-    }
-    let finished = pip.uninstall(std::slice::from_ref(name))?;
-    // pip exits with 0 when it declines to remove a package of the distribution's.
-    if is_installed()? {
-        bail!(
-            "Could not remove package. {}{}",
-            finished.stdout,
-            finished.stderr.trim_end()
-        );
-    }
-    Ok(Outcome::changed(
-        "Package was successfully removed.",
-        map! { name => "Removed" },
-    ))
+    Ok(names)
 }
 
-fn environment(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let name = &call.name;
+fn removed(machine: &Machine, call: &StateCall, arguments: Removed) -> Result<Outcome> {
+    let (name, pip) = (call.name.trim(), Pip::new(&arguments.location));
+    let names = match arguments.requirements.0.as_slice() {
+        [] => vec![name_of(name).unwrap_or(name).to_owned()],
+        files => names_in(machine, files)?,
+    };
+    let present = || {
+        let installed = pip.installed(None)?;
+        let present = names
+            .iter()
+            .filter(|name| installed.contains_key(&normalize(name)));
+        anyhow::Ok(Vec::from_iter(present.cloned()))
+    };
+    let going = present().with_context(|| format!("Error uninstalling '{name}'"))?;
+    if going.is_empty() {
+        return Ok(Outcome::unchanged("Package is not installed."));
+    }
+    let Some(permit) = machine.permit() else {
+        let comment = format!("Package {} is set to be removed", going.join(", "));
+        return Ok(Outcome::would_change(comment, Map::new()));
+    };
+    let log = arguments.log.map(|log| format!("--log={log}"));
+    let finished = pip.uninstall(permit, &going, log.as_slice())?;
+    // pip exits with 0 when it declines to remove a package of the distribution's.
+    let staying = present()?;
+    let gone = going.iter().filter(|name| !staying.contains(name));
+    let changes = Map::from_iter(gone.map(|name| (name, "Removed")));
+    Ok(match staying.is_empty() {
+        true => Outcome::changed("Package was successfully removed.", changes),
+        false => {
+            let said = format!("{}{}", finished.stdout, finished.stderr.trim_end());
+            Outcome::failed(format!("Could not remove package. {said}")).with_changes(changes)
+        }
+    })
+}
+
+fn environment(machine: &Machine, call: &StateCall, arguments: Managed) -> Result<Outcome> {
+    let (name, creating) = (&call.name, &arguments.creating);
     if !name.starts_with('/') {
         bail!("'{name}' is not an absolute path");
     }
     let python = Path::new(name).join("bin/python");
-    let clears = python.exists() && call.params.flag("clear", false);
-    let mut outcome = Outcome::unchanged(if call.test {
-        format!("Virtualenv {name} is already created")
-    } else {
-        "virtualenv exists".to_owned()
+    let clears = python.exists() && creating.clear;
+    let mut outcome = Outcome::unchanged(match machine.permit() {
+        None => format!("Virtualenv {name} is already created"),
+        Some(_) => "virtualenv exists".to_owned(),
     });
     if clears || !python.exists() {
-        if call.test {
+        let Some(permit) = machine.permit() else {
             let verb = if clears { "cleared" } else { "created" };
             return Ok(Outcome::would_change(
                 format!("Virtualenv {name} is set to be {verb}"),
                 Map::new(),
             ));
-        }
-        create_environment(name, &call.params)
-            .and_then(succeeded)
-            .context("Failed to create virtualenv")?;
+        };
+        let created = creating.create(permit, name).and_then(succeeded);
+        created.context("Failed to create virtualenv")?;
         let version = Program::new(&python)
-            .user(call.params.text("user")?.as_deref())
-            .arg("-V")
-            .output(crate::system::Permit::unconverted())?;
+            .user(creating.user.as_deref())
+            .arg("-V");
+        let comment = if clears {
+            "Cleared existing virtualenv"
+        } else {
+            "Created new virtualenv"
+        };
         outcome = Outcome::changed(
-            if clears {
-                "Cleared existing virtualenv"
-            } else {
-                "Created new virtualenv"
-            },
-            map! { "new" => version.trim() },
+            comment,
+            map! { "new" => version.output(Purpose::Look)?.trim() },
         );
     }
-    if let Err(error) = fill_environment(machine, call, &mut outcome) {
+    if let Err(error) = fill_environment(machine, name, arguments, &mut outcome) {
         return Ok(Outcome::failed(format!("{}\n{error:#}", outcome.comment))
             .with_changes(outcome.changes));
     }
     Ok(outcome)
 }
 
-fn fill_environment(machine: &Machine, call: &StateCall, outcome: &mut Outcome) -> Result<()> {
-    // `pip_upgrade` here is `upgrade` there, and so on.
-    let arguments = call
-        .params
-        .named
-        .iter()
-        .map(|(key, value)| (key.to_string().trim_start_matches("pip_").to_owned(), value));
-    let mut params = Params::from(Map::from_iter(arguments));
-    params.named.insert("bin_env", &call.name);
-    let packages = requirements(&params, "pkgs")?;
-    if packages.is_empty() && params.get("requirements").is_none() {
+fn fill_environment(
+    machine: &Machine,
+    name: &str,
+    arguments: Managed,
+    outcome: &mut Outcome,
+) -> Result<()> {
+    let packages = arguments.pip_pkgs.unwrap_or_default().0;
+    if packages.is_empty() && arguments.requirements.0.is_empty() {
         return Ok(());
     }
+    let location = PipLocation {
+        bin_env: Some(name.to_owned()),
+        user: arguments.creating.user,
+        cwd: arguments.cwd,
+        env_vars: arguments.env_vars,
+        pip_bin: None,
+    };
+    let options = PipOptions {
+        index: arguments.index,
+        upgrade: arguments.pip_upgrade,
+        ignore_installed: arguments.pip_ignore_installed,
+        exists_action: arguments.pip_exists_action,
+        no_cache_dir: arguments.pip_no_cache_dir,
+        cache_dir: arguments.pip_cache_dir,
+        ..PipOptions::default()
+    };
+    let files = RequirementFiles::fetch(machine, &arguments.requirements.0, &location)?;
     let (pip, request) = (
-        Pip::new(&params)?,
-        Request::new(machine, &params, &packages)?,
+        Pip::new(&location),
+        PipRequest {
+            packages: &packages,
+            files,
+            options: &options,
+        },
     );
-    let before = pip.installed()?;
-    if is_settled(&pip, &params, &packages, &request, &before)? {
+    let before = pip.installed(None)?;
+    if pip.is_settled(&request, &before)? {
         return Ok(());
     }
-    if call.test {
-        *outcome = Outcome::would_change(
-            format!(
-                "Packages are set to be installed in virtualenv {}",
-                call.name
-            ),
-            Map::new(),
-        );
+    let Some(permit) = machine.permit() else {
+        let comment = format!("Packages are set to be installed in virtualenv {name}");
+        *outcome = Outcome::would_change(comment, Map::new());
         return Ok(());
-    }
-    let result = pip.install(&request);
-    let after = pip.installed()?;
-    let side = |packages: Vec<&Package>| {
+    };
+    let result = pip.install(permit, &request).and_then(succeeded);
+    let after = pip.installed(None)?;
+    let side = |packages: Vec<&PythonPackage>| {
         if packages.is_empty() {
             Value::from("")
         } else {

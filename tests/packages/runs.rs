@@ -146,6 +146,6 @@ fn dom0_neither_trusts_nor_echoes_the_update_qube() {
         let comment = apply_with(&format!(
             r"if {failing}; then printf 'no\033[2J\303\251way'; exit 1; fi"
         ));
-        assert!(comment.ends_with("no_[2J_way"), "{comment:?}");
+        assert!(comment.ends_with("no[2Jway"), "{comment:?}");
     }
 }

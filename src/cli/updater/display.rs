@@ -180,6 +180,11 @@ impl Reporter for Display<'_> {
             Event::Percent(percent) => self.status(qube, &format!("updating {percent:.1}")),
             Event::Output(text) if self.flags.show_output => self.print_tagged(qube, "out", text),
             Event::ErrorOutput(text) => self.remark(qube, text.as_str()),
+            Event::Warning(warning) => {
+                let text = format!("warning: {warning}");
+                self.log(LogLevel::Warning, &format!("{qube}: {text}"));
+                self.remark(qube, &text);
+            }
             Event::Note(text) => {
                 self.log(LogLevel::Warning, &format!("{qube}: {text}"));
                 self.remark(qube, text);

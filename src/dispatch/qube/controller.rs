@@ -152,7 +152,12 @@ impl Controller<'_> {
                     self.show(Style::Plain, line);
                 }
             };
-            let updated = update::perform(setting, options, &show)?;
+            let channels = update::UpdateChannels {
+                observer: self,
+                show: &show,
+                is_hung_up: &self.uplink.hang_up_probe()?,
+            };
+            let updated = update::perform(&host.grains()?, options, &channels)?;
             return Ok(Conclusion::of(updated.changed, updated.failure));
         }
         let performed = task.perform(&Session::new(setting, task.mode_with(&dossier.pillar)))?;

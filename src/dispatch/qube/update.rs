@@ -1,18 +1,21 @@
 //! What `qubes-vm-update` does inside a qube. It needs no file from the roots, and no pillar.
 
-use std::path::Path;
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use crate::data::{Args, Map, Value};
+use crate::data::{Map, Value};
 use crate::dispatch::{Phase, UpdateOptions};
-use crate::engine::{Observer, Outcome, Session, Setting};
-use crate::map;
-use crate::system::packages;
+use crate::engine::{Observer, Outcome};
+use crate::system::packages::repairs::{self, PermissiveSelinux};
+use crate::system::packages::{
+    self, Family, ManagerOptions, PackageTarget, PackageTransaction, Packages, UpgradeOptions,
+};
 use crate::system::process::{Program, which};
+use crate::system::{Permit, shield};
 
-const UPDATES_PROXY: &str = "/etc/qubes-rpc/qubes.UpdatesProxy";
 /// Makes qubesd write `updates-available`, `last-updates-check` and `last-update`.
 const NOTIFIER: &str = "/usr/lib/qubes/upgrades-status-notify";
 
@@ -23,39 +26,41 @@ pub struct Updated {
     pub failure: Option<(Phase, String)>,
 }
 
-struct Update<'a> {
-    session: Session<'a>,
+/// The ways to dom0 and back.
+pub struct UpdateChannels<'a> {
+    pub observer: &'a dyn Observer,
+    /// Gets the package manager's lines as they come.
+    pub show: &'a dyn Fn(&str),
+    /// Whether dom0 has closed the stream. It does not wait.
+    pub is_hung_up: &'a (dyn Fn() -> bool + Sync),
+}
+
+struct QubeUpdate<'a> {
+    permit: Permit,
+    grains: &'a Map,
+    packages: Packages,
     options: UpdateOptions,
-    family: String,
+    channels: &'a UpdateChannels<'a>,
+    selinux: Option<PermissiveSelinux>,
     /// `old` and `new` by package.
     changes: Map,
 }
 
-/// The steps are what is reported, not the states that they are made of.
-struct OnlyProgress<'a>(&'a dyn Observer);
-
-impl Observer for OnlyProgress<'_> {
-    fn progress(&self, percent: f32) {
-        self.0.progress(percent);
-    }
-}
-
-/// `show` gets the package manager's lines as they come.
-pub fn perform(setting: Setting, options: UpdateOptions, show: &dyn Fn(&str)) -> Result<Updated> {
-    let observer = setting.observer;
-    let only_progress = OnlyProgress(observer);
-    let grains = setting.host.grains()?;
-    let family = grains.get("os_family").unwrap_or(&Value::Null);
-    let mut update = Update {
-        session: Session::new(
-            Setting {
-                observer: &only_progress,
-                ..setting
-            },
-            crate::system::Mode::Real,
-        ),
+#[expect(
+    clippy::disallowed_methods,
+    reason = "dom0 starts no update in a dry run"
+)]
+pub fn perform(grains: &Map, options: UpdateOptions, channels: &UpdateChannels) -> Result<Updated> {
+    let (permit, observer) = (Permit::grant(), channels.observer);
+    // Each program is then a group of its own, which can be ended with its children.
+    shield::raise();
+    let mut update = QubeUpdate {
+        permit,
+        grains,
+        packages: Packages::new(grains, Default::default(), Some(permit), manager_options())?,
         options,
-        family: family.to_string(),
+        channels,
+        selinux: None,
         changes: Map::new(),
     };
     let mut steps = vec![Phase::Repair];
@@ -65,16 +70,17 @@ pub fn perform(setting: Setting, options: UpdateOptions, show: &dyn Fn(&str)) ->
     let mut failure = None;
     for (index, &step) in steps.iter().enumerate() {
         observer.state_started(step.name(), index + 1, steps.len());
-        if observer.is_cancelled() {
+        if observer.is_cancelled() || (channels.is_hung_up)() {
             bail!("the stream to dom0 is lost");
         }
         let began = Instant::now();
-        let result = packages::showing_output(show, || update.take(step, show));
-        let outcome = match &result {
+        let result = packages::showing_output(channels.show, || update.take(step));
+        let mut outcome = match &result {
             Ok(()) if step == Phase::Upgrade => Outcome::changed("", update.changes.clone()),
             Ok(()) => Outcome::unchanged(""),
             Err(_) => Outcome::failed(""),
         };
+        outcome.warnings = update.packages.take_warnings();
         observer.state_finished(step.name(), index + 1, &outcome, began.elapsed());
         if let Err(error) = result {
             failure = Some((step, format!("{error:#}")));
@@ -83,10 +89,18 @@ pub fn perform(setting: Setting, options: UpdateOptions, show: &dyn Fn(&str)) ->
             }
         }
     }
-    update.list_changes(show);
+    update.list_changes(channels.show);
     // After a failure too: dom0 is to know that updates are still pending.
-    if let Err(error) = Program::new(NOTIFIER).output(crate::system::Permit::unconverted()) {
-        tracing::warn!("dom0 was not told whether updates are pending: {error:#}");
+    if let Err(error) = Program::new(NOTIFIER).output(permit) {
+        observer.warning(&format!(
+            "dom0 was not told whether updates are pending: {error:#}"
+        ));
+    }
+    if let Some(Err(error)) = update.selinux.as_mut().map(PermissiveSelinux::end) {
+        let earlier = failure
+            .map(|(_, cause)| format!("{cause}\n"))
+            .unwrap_or_default();
+        failure = Some((Phase::Clean, format!("{earlier}{error:#}")));
     }
     Ok(Updated {
         changed: u32::try_from(update.changes.len()).unwrap_or(u32::MAX),
@@ -94,103 +108,92 @@ pub fn perform(setting: Setting, options: UpdateOptions, show: &dyn Fn(&str)) ->
     })
 }
 
-impl Update<'_> {
-    fn take(&mut self, step: Phase, show: &dyn Fn(&str)) -> Result<()> {
+fn manager_options() -> ManagerOptions {
+    let mut options = ManagerOptions::default();
+    // dnf 4 takes a delta apart before its signature is checked. dnf 5 has no deltas.
+    if which("dnf5").is_none() {
+        options.prefer_setting("deltarpm=0");
+    }
+    options
+}
+
+impl QubeUpdate<'_> {
+    fn take(&mut self, step: Phase) -> Result<()> {
         match step {
-            Phase::Repair => self.repair_proxy(),
-            Phase::Refresh => {
-                show("Refreshing package info");
-                self.call("pkg.refresh_db", Map::new()).map(drop)
+            Phase::Repair => {
+                self.selinux = Some(PermissiveSelinux::begin(self.permit, self.grains)?);
+                let made = repairs::repair(self.permit, &self.packages, self.grains)?;
+                made.iter().for_each(|line| (self.channels.show)(line));
+                Ok(())
             }
+            Phase::Refresh => self.refresh(),
             Phase::Upgrade => self.upgrade(),
-            _ => self.remove_old_kernels().and_then(|()| self.clean_cache()),
+            _ => self.clean(),
         }
     }
 
-    /// Early Fedora templates of R4.2 look for the proxy on `::1`, where it does not listen.
-    fn repair_proxy(&self) -> Result<()> {
-        if self.family != "RedHat" || !Path::new(UPDATES_PROXY).is_file() {
-            return Ok(());
-        }
-        let arguments = map! {
-            "path" => UPDATES_PROXY, "backup" => false,
-            "pattern" => "STDIO TCP:localhost:8082", "repl" => "STDIO TCP4:127.0.0.1:8082",
-        };
-        self.call("file.replace", arguments).map(drop)
+    /// It changes no package, so it is ended when dom0 hangs up, as it does after one SIGINT.
+    fn refresh(&self) -> Result<()> {
+        (self.channels.show)("Refreshing package info");
+        let (is_done, is_hung_up) = (AtomicBool::new(false), self.channels.is_hung_up);
+        thread::scope(|scope| {
+            let watcher = scope.spawn(|| {
+                while !is_done.load(Ordering::SeqCst) {
+                    if is_hung_up() {
+                        shield::terminate_running();
+                    }
+                    thread::park_timeout(Duration::from_millis(200));
+                }
+            });
+            let refreshed = self.packages.refresh();
+            is_done.store(true, Ordering::SeqCst);
+            watcher.thread().unpark();
+            refreshed
+        })
     }
 
-    /// Through the state, which also checks that every pending package did change.
     fn upgrade(&mut self) -> Result<()> {
-        let mut arguments = self.manager_arguments();
-        arguments.extend(map! { "fun" => "pkg.uptodate", "name" => "update", "refresh" => false });
-        let results = self.call("state.single", arguments)?;
-        let state = results.as_map().and_then(|states| states.values().next());
-        let state = state.with_context(|| format!("the upgrade did not run: {results}"))?;
-        let field = |name| state.get(name).unwrap_or(&Value::Null);
-        self.note_changes(field("changes"));
-        for warning in field("warnings").as_list().unwrap_or_default() {
-            tracing::warn!("{warning}");
-        }
-        if *field("result") != Value::Bool(true) {
-            bail!("{}", field("comment"));
-        }
-        // The state goes by dnf's list of upgrades, which leaves out a package that replaces another.
-        if self.changes.is_empty() && self.family == "RedHat" && self.options.removes_obsolete {
-            let mut arguments = self.manager_arguments();
-            arguments.insert("refresh", false);
-            let replaced = self.call("pkg.upgrade", arguments)?;
-            self.note_changes(&replaced);
-        }
-        Ok(())
-    }
-
-    fn manager_arguments(&self) -> Map {
-        let removes_obsolete = self.options.removes_obsolete;
-        if self.family != "RedHat" {
-            return map! { "dist_upgrade" => removes_obsolete };
-        }
-        let mut setopt = vec![format!("obsoletes={}", u8::from(removes_obsolete))];
-        // dnf 4 takes a delta apart before its signature is checked. dnf 5 has no deltas.
-        if which("dnf5").is_none() {
-            setopt.push("deltarpm=0".to_owned());
-        }
         if self.options.is_forced {
-            setopt.extend(["skip_if_unavailable=1", "*.skip_if_unavailable=1"].map(str::to_owned));
+            for setting in ["skip_if_unavailable=1", "*.skip_if_unavailable=1"] {
+                self.packages.options.prefer_setting(setting);
+            }
         }
-        map! { "setopt" => setopt }
-    }
-
-    /// apt never does by itself, and a whole `autoremove` can take packages that a qube needs.
-    fn remove_old_kernels(&mut self) -> Result<()> {
-        if self.family != "Debian" || !self.options.removes_obsolete {
-            return Ok(());
-        }
-        let unneeded = self.call("pkg.autoremove", map! { "list_only" => true })?;
-        let mut kernels = unneeded.as_list().unwrap_or_default().to_vec();
-        kernels.retain(|name| name.to_string().starts_with("linux-image"));
-        if !kernels.is_empty() {
-            let removed = self.call("pkg.remove", map! { "pkgs" => kernels })?;
-            self.note_changes(&removed);
-        }
-        Ok(())
-    }
-
-    fn clean_cache(&self) -> Result<()> {
-        if !self.options.cleans_cache {
-            return Ok(());
-        }
-        let command = match self.family.as_str() {
-            "Debian" => Program::new("apt-get").arg("clean"),
-            "RedHat" => Program::new("dnf").args(["clean", "packages"]),
-            _ => Program::new("pacman").args(["--noconfirm", "-Sc"]),
+        let (permit, removes_obsolete) = (self.permit, self.options.removes_obsolete);
+        self.changes
+            .extend(repairs::make_way_for_pipewire(permit, &self.packages)?);
+        let upgrade = UpgradeOptions {
+            dist_upgrade: Some(removes_obsolete),
+            obsoletes: Some(removes_obsolete),
+            ..UpgradeOptions::default()
         };
-        command
-            .output(crate::system::Permit::unconverted())
-            .map(drop)
+        let is_thorough = removes_obsolete && self.packages.family == Family::RedHat;
+        let progress = |percent| self.channels.observer.progress(percent);
+        let upgraded =
+            self.packages
+                .bring_up_to_date(permit, None, &upgrade, is_thorough, &progress)?;
+        self.note(upgraded)
     }
 
-    fn note_changes(&mut self, changes: &Value) {
-        self.changes.extend(changes.as_map().into_iter().flatten());
+    fn clean(&mut self) -> Result<()> {
+        // apt never removes old kernels by itself, and a whole `autoremove` can take packages
+        // that a qube needs.
+        if self.packages.family == Family::Debian && self.options.removes_obsolete {
+            let mut kernels = self.packages.manager.unneeded()?;
+            kernels.retain(|name| name.starts_with("linux-image"));
+            if !kernels.is_empty() {
+                let kernels = Vec::from_iter(kernels.iter().map(|name| PackageTarget::named(name)));
+                self.note(self.packages.remove(self.permit, &kernels, false)?)?;
+            }
+        }
+        match self.options.cleans_cache {
+            true => self.packages.manager.clean(self.permit),
+            false => Ok(()),
+        }
+    }
+
+    fn note(&mut self, transaction: PackageTransaction) -> Result<()> {
+        self.changes.extend(transaction.changes);
+        transaction.result
     }
 
     fn list_changes(&self, show: &dyn Fn(&str)) {
@@ -211,13 +214,5 @@ impl Update<'_> {
             }
             lines.iter().for_each(|line| show(line));
         }
-    }
-
-    fn call(&self, function: &str, keyword: Map) -> Result<Value> {
-        let args = Args {
-            keyword,
-            ..Args::default()
-        };
-        Ok(self.session.execute(function, args)?.answer.into_value())
     }
 }

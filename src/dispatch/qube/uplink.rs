@@ -4,8 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::os::fd::AsFd;
 
 use anyhow::{Context, Result, bail};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use serde::de::DeserializeOwned;
 
 use super::wire;
@@ -75,6 +77,15 @@ impl Uplink {
     /// Whether an answer was waited for in vain, so that a state may have stopped halfway.
     pub fn has_starved(&self) -> bool {
         self.has_starved.get()
+    }
+
+    /// For an update, during which dom0 has nothing to say: input then means that it has hung up.
+    pub fn hang_up_probe(&self) -> io::Result<impl Fn() -> bool + Sync + use<>> {
+        let input = self.input.borrow().get_ref().try_clone()?;
+        Ok(move || {
+            let mut watched = [PollFd::new(input.as_fd(), PollFlags::POLLIN)];
+            poll(&mut watched, PollTimeout::ZERO).is_ok_and(|ready| ready > 0)
+        })
     }
 
     pub fn relay(&self) -> Relay<'_> {

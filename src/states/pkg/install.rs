@@ -1,303 +1,301 @@
-//! `pkg.installed` and `pkg.downloaded`.
+//! `pkg.installed`.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
-use super::conclude;
+use super::comments::{report, would_install};
+use super::{conclude, download, lacking};
+use crate::data::arguments::Truthy;
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, StateCall, Status};
-use crate::map;
-use crate::modules::pkg::{Packages, Wanted, joined, names, set_held};
-use crate::system::packages::{Inventory, Target};
+use crate::system::packages::{
+    Family, Installing, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget,
+    PackageTransaction, Packages, Verifying, Versioning, WantedPackage, joined, names,
+};
+use crate::system::source::{Fetching, FileSource};
+use crate::system::{Permit, debconf};
+use crate::{arguments, map};
 
-pub fn installed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let packages = Packages::new(machine, &call.params)?;
-    let mut wanted = packages.wanted(Some(&call.name))?;
-    if wanted.is_empty() {
-        return Ok(Outcome::unchanged("No packages to install provided"));
+arguments! {
+    pub struct Installed {
+        naming: Naming,
+        versioning: Versioning,
+        sources: Option<NamedValues>,
+        allow_updates: bool = false,
+        hold: Option<bool>,
+        installing: Installing,
+        pkg_verify: Truthy<Verifying>,
+        debconf: Option<String>,
+        verify_ssl: Option<bool>,
+        _saltenv: Option<String>,
+        options: ManagerOptions,
     }
-    let refreshed = pin_latest(&packages, &mut wanted)?;
-    let mut outcome = match wanted.iter().any(|package| package.source.is_some()) {
-        true => from_files(&packages, call, &wanted)?,
-        false => from_repositories(&packages, call, &wanted, refreshed)?,
-    };
-    if let Some(hold) = call
-        .params
-        .get("hold")
-        .filter(|_| outcome.status != Status::Failed)
-    {
-        for name in names(&wanted) {
-            if let Err(error) =
-                apply_hold(machine, &packages, call, name, hold.is_true(), &mut outcome)
+}
+
+/// One call of the state.
+struct Installation<'a> {
+    machine: &'a Machine<'a>,
+    packages: &'a Packages,
+    arguments: &'a Installed,
+}
+
+pub fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Result<Outcome> {
+    machine.with_packages(arguments.options.clone(), |packages| {
+        let Installed {
+            naming,
+            versioning,
+            sources,
+            ..
+        } = &arguments;
+        let wanted =
+            packages.wanted_or_files(Some(&call.name), naming, versioning, sources.as_ref())?;
+        if wanted.is_empty() {
+            return Ok(Outcome::unchanged("No packages to install provided"));
+        }
+        if packages.options.only_downloads() {
+            return download::download(machine, packages, &wanted);
+        }
+        let installation = Installation {
+            machine,
+            packages,
+            arguments: &arguments,
+        };
+        let mut outcome = match wanted.iter().any(|package| package.source.is_some()) {
+            true => installation.of_files(&wanted)?,
+            false => installation.of_repositories(&wanted)?,
+        };
+        if let Some(hold) = arguments.hold.filter(|_| outcome.status != Status::Failed)
+            && let Err(error) = installation.hold_all(&wanted, hold, &mut outcome)
+        {
+            return Ok(Outcome::from(error).with_changes(outcome.changes));
+        }
+        Ok(outcome)
+    })
+}
+
+impl Installation<'_> {
+    fn lacking<'w>(
+        &self,
+        wanted: &'w [WantedPackage],
+    ) -> Result<(Vec<&'w WantedPackage>, Inventory)> {
+        let present = self.packages.manager.installed_among(&names(wanted))?;
+        Ok((
+            lacking(
+                self.packages,
+                wanted,
+                &present,
+                self.arguments.allow_updates,
+            )?,
+            present,
+        ))
+    }
+
+    /// With the packages that the names stand for, and `latest` as the number that it stands for.
+    fn understand(&self, wanted: &[WantedPackage]) -> Result<Vec<WantedPackage>> {
+        let packages = self.packages;
+        let mut wanted = packages.to_install(wanted)?;
+        let is_latest = |package: &WantedPackage| package.version.as_deref() == Some("latest");
+        if !wanted.iter().any(is_latest) {
+            return Ok(wanted);
+        }
+        packages.refresh_once()?;
+        let asking = names(wanted.iter().filter(|package| is_latest(package)));
+        let newer = packages.newer_versions(&asking)?;
+        let present = packages.manager.installed_among(&asking)?;
+        for package in wanted.iter_mut().filter(|package| is_latest(package)) {
+            let version = newer
+                .get(&package.name)
+                .or_else(|| present.get(&package.name)?.last());
+            package.version = version.cloned();
+        }
+        Ok(wanted)
+    }
+
+    /// Whether `reinstall` or `pkg_verify` asks for an installed package to be installed again.
+    fn is_due_again(&self, name: &str) -> Result<bool> {
+        let is_due = self.arguments.installing.reinstall || !self.altered_files(name)?.is_empty();
+        Ok(is_due && !name.starts_with('@'))
+    }
+
+    fn altered_files(&self, name: &str) -> Result<Vec<String>> {
+        match &self.arguments.pkg_verify.0 {
+            Some(how) => self.packages.altered_files(name, how),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    fn of_repositories(&self, written: &[WantedPackage]) -> Result<Outcome> {
+        let (packages, wanted) = (self.packages, self.understand(written)?);
+        let (missing, present) = self.lacking(&wanted)?;
+        let mut chosen = Vec::new();
+        for package in &wanted {
+            if missing.iter().any(|it| it.name == package.name)
+                || self.is_due_again(&package.name)?
             {
-                return Ok(Outcome::from(error).with_changes(outcome.changes));
+                chosen.push(package);
             }
         }
-    }
-    Ok(outcome)
-}
-
-/// Replaces `version: latest` with the number that it stands for. Says whether any package had it.
-fn pin_latest(packages: &Packages, wanted: &mut [Wanted]) -> Result<bool> {
-    let is_latest = |package: &Wanted| package.version.as_deref() == Some("latest");
-    if !wanted.iter().any(is_latest) {
-        return Ok(false);
-    }
-    packages.refresh_once()?;
-    let asking = names(wanted.iter().filter(|package| is_latest(package)));
-    let (newer, present) = (
-        packages.newer_versions(&asking)?,
-        packages.manager.installed_among(&asking)?,
-    );
-    for package in wanted.iter_mut().filter(|package| is_latest(package)) {
-        package.version = newer
-            .get(&package.name)
-            .or_else(|| present.get(&package.name)?.last())
-            .cloned();
-    }
-    Ok(true)
-}
-
-/// The packages that `inventory` does not hold at a fitting version.
-fn lacking<'a>(
-    packages: &Packages,
-    call: &StateCall,
-    wanted: &'a [Wanted],
-    inventory: &Inventory,
-) -> Result<Vec<&'a Wanted>> {
-    let mut lacking = Vec::new();
-    for package in wanted {
-        let mut requirement = package.requirement()?;
-        if call.params.flag("allow_updates", false) {
-            requirement = requirement.map(|requirement| requirement.allowing_updates());
+        if chosen.is_empty() {
+            let ending = match wanted.iter().any(|package| package.version.is_some()) {
+                true => " and are at the desired version",
+                false => "",
+            };
+            return Ok(Outcome::unchanged(format!(
+                "All specified packages are already installed{ending}"
+            )));
         }
-        let fits = |version: &String| {
-            requirement
-                .as_ref()
-                .is_none_or(|it| it.is_met_by(version, packages.manager.scheme()))
+        let Some(permit) = self.machine.permit() else {
+            // An earlier state of the real run may add the repository, so what is unknown now is no error.
+            let newer = packages
+                .newer_versions(&names(chosen.iter().copied()))
+                .unwrap_or_default();
+            let preview = |package: &WantedPackage| match package.version {
+                None => newer.get(&package.name).cloned(),
+                Some(_) => packages.resolve(&[package]).ok()?.pop()?.version,
+            };
+            let changes = chosen.iter().map(|package| {
+                let new = preview(package).unwrap_or("installed".to_owned());
+                (
+                    &package.name,
+                    map! { "new" => new, "old" => joined(&present, &package.name) },
+                )
+            });
+            return Ok(would_install(&chosen, &missing, changes.collect()));
         };
-        if !inventory.get(&package.name).into_iter().flatten().any(fits) {
-            lacking.push(package);
-        }
-    }
-    Ok(lacking)
-}
-
-fn from_repositories(
-    packages: &Packages,
-    call: &StateCall,
-    wanted: &[Wanted],
-    refreshed: bool,
-) -> Result<Outcome> {
-    let present = packages.manager.installed_among(&names(wanted))?;
-    let missing = lacking(packages, call, wanted, &present)?;
-    let chosen = if call.params.flag("reinstall", false) {
-        wanted.iter().collect()
-    } else {
-        missing.clone()
-    };
-    if chosen.is_empty() {
-        let at_version = wanted.iter().any(|package| package.version.is_some());
-        let ending = if at_version {
-            " and are at the desired version"
-        } else {
-            ""
-        };
-        return Ok(Outcome::unchanged(format!(
-            "All specified packages are already installed{ending}"
-        )));
-    }
-    if call.test {
-        // An earlier state of the real run may add the repository, so what is unknown now is no error.
-        let newer = packages
-            .newer_versions(&names(chosen.iter().copied()))
-            .unwrap_or_default();
-        let preview = |package: &Wanted| match package.version {
-            None => newer.get(&package.name).cloned(),
-            Some(_) => packages.resolve(&[package]).ok()?.pop()?.version,
-        };
-        let changes = chosen.iter().map(|package| {
-            let new = preview(package).unwrap_or("installed".to_owned());
-            (
-                &package.name,
-                map! { "new" => new, "old" => joined(&present, &package.name) },
-            )
-        });
-        return Ok(would_install(&chosen, &missing, changes.collect()));
-    }
-    if !refreshed {
         packages.refresh_once()?;
-    }
-    let transaction = packages.install(packages.resolve(&chosen)?)?;
-    Ok(conclude(transaction, |_| {
-        let failed = lacking(
-            packages,
-            call,
-            wanted,
-            &packages.manager.installed_among(&names(wanted))?,
-        )?;
-        report(wanted, &chosen, &missing, &failed)
-    }))
-}
-
-fn from_files(packages: &Packages, call: &StateCall, wanted: &[Wanted]) -> Result<Outcome> {
-    let present = packages.manager.installed_among(&names(wanted))?;
-    let directory = tempfile::tempdir()?;
-    let holds = |inventory: &Inventory, target: &Target| {
-        inventory
-            .get(&target.name)
-            .into_iter()
-            .flatten()
-            .any(|version| Some(version) == target.version.as_ref())
-    };
-    let (mut chosen, mut missing, mut targets) = (Vec::new(), Vec::new(), Vec::new());
-    for package in wanted {
-        // A dry run needs the file only to compare its version.
-        let source = package
-            .source
-            .as_ref()
-            .filter(|_| !call.test || present.contains_key(&package.name));
-        let target = source
-            .map(|source| packages.fetch(package, source, &directory))
-            .transpose()?;
-        let is_missing = !target
-            .as_ref()
-            .is_some_and(|target| holds(&present, target));
-        missing.extend(is_missing.then_some(package));
-        if is_missing || call.params.flag("reinstall", false) {
-            chosen.push(package);
-            targets.extend(target);
-        }
-    }
-    if chosen.is_empty() {
-        return Ok(Outcome::unchanged(
-            "All specified packages are already installed",
-        ));
-    }
-    if call.test {
-        let changes = names(chosen.iter().copied()).into_iter();
-        let changes = changes.map(|name| {
-            (
-                name,
-                map! { "new" => "installed", "old" => joined(&present, name) },
-            )
-        });
-        return Ok(would_install(&chosen, &missing, changes.collect()));
-    }
-    packages.refresh_once()?;
-    Ok(conclude(packages.install(targets.clone())?, |_| {
-        let now = packages.manager.installed_among(&names(wanted))?;
-        let failed = chosen
+        let (mut pinned, free): (Vec<_>, Vec<_>) = chosen
             .iter()
-            .zip(&targets)
-            .filter(|(_, target)| !holds(&now, target));
-        report(
-            wanted,
-            &chosen,
-            &missing,
-            &Vec::from_iter(failed.map(|(package, _)| *package)),
-        )
-    }))
+            .copied()
+            .cloned()
+            .partition(|it| it.version.is_some());
+        // A version is the provider's.
+        packages.with_offered_providers(&mut pinned)?;
+        let targets = packages.resolve(&Vec::from_iter(free.iter().chain(&pinned)))?;
+        Ok(conclude(self.install(permit, &targets)?, |_| {
+            let now = packages.to_install(&Vec::from_iter(chosen.iter().copied().cloned()))?;
+            self.check_unaltered(&now)?;
+            report(&wanted, &chosen, &missing, &self.lacking(&now)?.0)
+        }))
+    }
+
+    fn of_files(&self, wanted: &[WantedPackage]) -> Result<Outcome> {
+        let (packages, permit) = (self.packages, self.machine.permit());
+        let present = packages.manager.installed_among(&names(wanted))?;
+        let holds = |inventory: &Inventory, target: &PackageTarget| {
+            let mut versions = inventory.get(&target.name).into_iter().flatten();
+            versions.any(|version| Some(version) == target.version.as_ref())
+        };
+        let (mut chosen, mut missing, mut targets, mut downloads) =
+            (vec![], vec![], vec![], vec![]);
+        for package in wanted {
+            // A dry run needs the file only to compare its version.
+            let source = package.source.as_ref();
+            let source = source.filter(|_| permit.is_some() || present.contains_key(&package.name));
+            let target =
+                source.map(|source| packages.fetch(package, &self.source(source)?, &mut downloads));
+            let target = target.transpose()?;
+            let is_missing = !target
+                .as_ref()
+                .is_some_and(|target| holds(&present, target));
+            missing.extend(is_missing.then_some(package));
+            if is_missing || self.is_due_again(&package.name)? {
+                chosen.push(package);
+                targets.extend(target);
+            }
+        }
+        if chosen.is_empty() {
+            return Ok(Outcome::unchanged(
+                "All specified packages are already installed",
+            ));
+        }
+        let Some(permit) = permit else {
+            let changes = names(chosen.iter().copied()).into_iter();
+            let changes = changes.map(|name| {
+                (
+                    name,
+                    map! { "new" => "installed", "old" => joined(&present, name) },
+                )
+            });
+            return Ok(would_install(&chosen, &missing, changes.collect()));
+        };
+        packages.refresh_once()?;
+        Ok(conclude(self.install(permit, &targets)?, |_| {
+            self.check_unaltered(wanted)?;
+            let now = packages.manager.installed_among(&names(wanted))?;
+            let failed = chosen
+                .iter()
+                .zip(&targets)
+                .filter(|(_, target)| !holds(&now, target));
+            report(
+                wanted,
+                &chosen,
+                &missing,
+                &Vec::from_iter(failed.map(|(package, _)| *package)),
+            )
+        }))
+    }
+
+    fn source(&self, url: &str) -> Result<FileSource<'_>> {
+        let fetching = Fetching {
+            verify_ssl: self.arguments.verify_ssl,
+            ..Fetching::default()
+        };
+        Ok(FileSource::new(self.machine, url)?.fetching(&fetching))
+    }
+
+    fn install(&self, permit: Permit, targets: &[PackageTarget]) -> Result<PackageTransaction> {
+        if let Some(answers) = &self.arguments.debconf
+            && self.packages.family == Family::Debian
+        {
+            let answers = String::from_utf8(self.source(answers)?.read(None)?);
+            debconf::set(
+                permit,
+                &debconf::parse(&answers.context("'debconf' is not UTF-8")?)?,
+            )?;
+        }
+        let mut how = self.arguments.installing;
+        how.reinstall |= self.arguments.pkg_verify.0.is_some();
+        self.packages.install(permit, targets, how)
+    }
+
+    fn check_unaltered(&self, installed: &[WantedPackage]) -> Result<()> {
+        for name in names(installed) {
+            let files = self.altered_files(name)?;
+            if !files.is_empty() {
+                bail!(
+                    "Installing {name} again left these files altered: {}",
+                    files.join(", ")
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn hold_all(&self, wanted: &[WantedPackage], hold: bool, outcome: &mut Outcome) -> Result<()> {
+        let packages = self.packages;
+        let mut wanted = packages.to_install(wanted)?;
+        wanted.retain(|package| packages.manager.is_package(&package.name));
+        for name in names(&wanted) {
+            let (comment, changes) = match self.machine.permit() {
+                Some(permit) => packages.set_held(permit, name, hold)?,
+                None if packages.manager.held()?.contains(name) == hold => {
+                    (packages.already_held(name, hold), Map::new())
+                }
+                None => {
+                    outcome.status = Status::WouldChange;
+                    let is = if hold { "to be" } else { "not to be" };
+                    (format!("Package {name} is set {is} held."), Map::new())
+                }
+            };
+            outcome.comment += &format!("\n{comment}");
+            note_hold(&mut outcome.changes, name, changes);
+        }
+        Ok(())
+    }
 }
 
-fn without<'a>(
-    packages: impl IntoIterator<Item = &'a Wanted>,
-    others: &[&Wanted],
-) -> Vec<&'a Wanted> {
-    packages
-        .into_iter()
-        .filter(|package| others.iter().all(|other| other.name != package.name))
-        .collect()
-}
-
-fn labels(packages: &[&Wanted]) -> String {
-    Vec::from_iter(packages.iter().map(|package| package.label())).join(", ")
-}
-
-fn would_install(chosen: &[&Wanted], missing: &[&Wanted], changes: Map) -> Outcome {
-    let mut lines = Vec::new();
-    if !missing.is_empty() {
-        let missing = names(missing.iter().copied()).join(", ");
-        lines.push(format!(
-            "The following packages would be installed/updated: {missing}"
-        ));
-    }
-    let again = without(chosen.iter().copied(), missing);
-    if !again.is_empty() {
-        lines.push(format!(
-            "The following packages would be reinstalled: {}",
-            labels(&again)
-        ));
-    }
-    Outcome::would_change(lines.join("\n"), changes)
-}
-
-/// Salt's comment. `chosen` is `missing` and what was reinstalled.
-fn report(
-    wanted: &[Wanted],
-    chosen: &[&Wanted],
-    missing: &[&Wanted],
-    failed: &[&Wanted],
-) -> Result<Outcome> {
-    let counted = |count: usize| match count {
-        1 => "1 targeted package was".to_owned(),
-        _ => format!("{count} targeted packages were"),
-    };
-    let mut lines = Vec::new();
-    if !failed.is_empty() {
-        lines.push(format!(
-            "The following packages failed to install/update: {}",
-            labels(failed)
-        ));
-    }
-    let installed = without(missing.iter().copied(), failed);
-    match labels(&installed) {
-        none if none.is_empty() => {}
-        short if short.len() < 20 => lines.push(format!(
-            "The following packages were installed/updated: {short}"
-        )),
-        _ => lines.push(format!("{} installed/updated.", counted(installed.len()))),
-    }
-    let untouched = without(without(wanted, chosen), failed);
-    match untouched.len() {
-        0 => {}
-        1..=20 => lines.push(format!(
-            "The following packages were already installed: {}",
-            labels(&untouched)
-        )),
-        many => lines.push(format!("{} already installed", counted(many))),
-    }
-    for package in without(chosen.iter().copied(), missing) {
-        lines.push(format!("Package {} was reinstalled.", package.label()));
-    }
-    if !failed.is_empty() {
-        bail!(lines.join("\n"));
-    }
-    Ok(Outcome::unchanged(lines.join("\n")))
-}
-
-fn apply_hold(
-    machine: &Machine,
-    packages: &Packages,
-    call: &StateCall,
-    name: &str,
-    hold: bool,
-    outcome: &mut Outcome,
-) -> Result<()> {
-    let (comment, changes) = if call.test && packages.manager.held()?.contains(name) != hold {
-        outcome.status = Status::WouldChange;
-        (
-            format!(
-                "Package {name} is set {} held.",
-                if hold { "to be" } else { "not to be" }
-            ),
-            Map::new(),
-        )
-    } else {
-        set_held(machine, packages, name, hold)?
-    };
-    outcome.comment += &format!("\n{comment}");
-    if let Some(Value::Map(versions)) = outcome.changes.get_mut(name) {
-        // Salt writes the hold on a second line under the version.
+/// Salt writes the hold on a second line under the version.
+fn note_hold(all: &mut Map, name: &str, changes: Map) {
+    if let Some(Value::Map(versions)) = all.get_mut(name) {
         for (side, state) in changes {
             let version = versions
                 .lookup(&side)
@@ -306,51 +304,6 @@ fn apply_hold(
             versions.insert(side, format!("{version}\n{state}").trim_start());
         }
     } else if !changes.is_empty() {
-        outcome.changes.insert(name, changes);
+        all.insert(name, changes);
     }
-    Ok(())
-}
-
-pub fn downloaded(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let mut packages = Packages::new(machine, &call.params)?;
-    packages.options.download_only = true;
-    let wanted = packages.wanted(Some(&call.name))?;
-    if wanted.is_empty() {
-        return Ok(Outcome::unchanged("No packages to download provided"));
-    }
-    let missing = lacking(&packages, call, &wanted, &packages.manager.downloaded()?)?;
-    if missing.is_empty() {
-        let at_version = wanted.iter().any(|package| package.version.is_some());
-        let versions = if at_version {
-            " (matching specified versions)"
-        } else {
-            ""
-        };
-        return Ok(Outcome::unchanged(format!(
-            "All specified packages{versions} are already downloaded"
-        )));
-    }
-    let summary = names(missing.iter().copied()).join(", ");
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("The following packages would be downloaded: {summary}"),
-            Map::new(),
-        ));
-    }
-    packages.refresh_once()?;
-    Ok(conclude(
-        packages.install(packages.resolve(&missing)?)?,
-        |_| {
-            let failed = lacking(&packages, call, &wanted, &packages.manager.downloaded()?)?;
-            if !failed.is_empty() {
-                bail!(
-                    "The following packages failed to download: {}",
-                    labels(&failed)
-                );
-            }
-            Ok(Outcome::unchanged(format!(
-                "Packages downloaded: {summary}"
-            )))
-        },
-    ))
 }

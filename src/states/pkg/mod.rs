@@ -1,104 +1,72 @@
 //! `pkg.*`: packages that are to be installed, removed, upgraded or held.
 
+mod comments;
+mod download;
+mod group;
 mod hold;
 mod install;
 mod remove;
 mod upgrade;
 
-use crate::engine::{Outcome, State, StateBody};
-use crate::modules::pkg::Transaction;
+use anyhow::Result;
 
-/// Adds the options that every state hands to the package manager. As in Salt, apt's options are
-/// no error under dnf and the reverse, so that one state serves both.
-macro_rules! with_manager_options {
-    ($own:literal) => {
-        concat!(
-            $own,
-            " pkgs normalize refresh cache_valid_time fromrepo repo skip_verify skip_suggestions install_recommends \
-             only_upgrade force_yes force_conf_new enablerepo disablerepo disableexcludes setopt sysupgrade env"
-        )
-    };
-}
+use crate::data::Map;
+use crate::engine::{Outcome, State};
+use crate::state;
+use crate::system::packages::{Inventory, PackageTransaction, Packages, WantedPackage};
 
-const UNSUPPORTED: &str =
-    "pkg_verify resolve_capabilities debconf advisory_ids branch diff_attr root";
-const REMOVING: &str = "pkgs version normalize ignore_epoch setopt env";
-
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "pkg.installed",
-        "Installs packages, at any version or at a given one.",
-        with_manager_options!(
-            "version sources allow_updates ignore_epoch reinstall hold update_holds saltenv verify_ssl"
-        ),
-        install::installed,
-    )
-    .unsupported(UNSUPPORTED)
-    .on_watch(StateBody::Host(install::installed)),
-    State::host(
-        "pkg.latest",
-        "Installs packages, and upgrades them when a newer version can be had.",
-        with_manager_options!("update_holds watch_flags"),
-        upgrade::latest,
-    )
-    .unsupported("sources resolve_capabilities debconf branch diff_attr root")
-    .on_watch(StateBody::Host(upgrade::latest)),
-    State::host(
-        "pkg.uptodate",
-        "Upgrades every package.",
-        with_manager_options!("dist_upgrade allow_downgrades exclude security minimal obsoletes"),
-        upgrade::uptodate,
-    )
-    .unsupported("resolve_capabilities downloadonly download_only branch diff_attr root"),
-    State::host(
-        "pkg.downloaded",
-        "Downloads packages into the package manager's cache.",
-        with_manager_options!("version ignore_epoch"),
-        install::downloaded,
-    )
-    .unsupported(UNSUPPORTED),
-    State::host(
-        "pkg.removed",
-        "Removes packages.",
-        REMOVING,
-        remove::removed,
-    )
-    .unsupported("root")
-    .on_watch(StateBody::Host(remove::removed)),
-    State::host(
-        "pkg.purged",
-        "Removes packages with their configuration.",
-        REMOVING,
-        remove::purged,
-    )
-    .unsupported("root")
-    .on_watch(StateBody::Host(remove::purged)),
-    State::host(
-        "pkg.held",
-        "Keeps packages at their installed version.",
-        "pkgs replace",
-        hold::held,
-    )
-    .unsupported("version"),
-    State::host(
-        "pkg.unheld",
-        "Lets held packages be upgraded again.",
-        "pkgs all",
-        hold::unheld,
-    )
-    .unsupported("version"),
+    state!(Host, "pkg.installed", "Installs packages, at any version or at a given one.", install::Installed, install::installed, on_watch = install::installed),
+    state!(Host, "pkg.latest", "Installs packages, and upgrades them when a newer version can be had.", upgrade::Latest, upgrade::latest, on_watch = upgrade::latest),
+    state!(Host, "pkg.uptodate", "Upgrades every package.", upgrade::UpToDate, upgrade::uptodate),
+    state!(Host, "pkg.group_installed", "Installs the packages of a group of dnf's or pacman's.", group::GroupInstalled, group::installed),
+    state!(Host, "pkg.downloaded", "Downloads packages into the package manager's cache.", download::Downloaded, download::downloaded),
+    state!(Host, "pkg.removed", "Removes packages.", remove::Removed, remove::removed, on_watch = remove::removed),
+    state!(Host, "pkg.purged", "Removes packages with their configuration.", remove::Removed, remove::purged, on_watch = remove::purged),
+    state!(Host, "pkg.held", "Keeps packages at their installed version.", hold::Held, hold::held),
+    state!(Host, "pkg.unheld", "Lets held packages be upgraded again.", hold::Unheld, hold::unheld),
 ];
 
-/// A failed transaction fails the state and keeps its changes; `verify` judges one that succeeded.
+/// A failed transaction fails the state and keeps its changes; `verify` judges one that succeeded,
+/// and gives the comment.
 fn conclude(
-    transaction: Transaction,
-    verify: impl FnOnce(&crate::data::Map) -> anyhow::Result<Outcome>,
+    transaction: PackageTransaction,
+    verify: impl FnOnce(&Map) -> Result<String>,
 ) -> Outcome {
-    let Transaction { changes, result } = transaction;
-    let mut outcome = result
-        .and_then(|()| verify(&changes))
-        .unwrap_or_else(Outcome::from);
-    let verified = std::mem::replace(&mut outcome.changes, changes);
-    outcome.changes.extend(verified);
-    outcome
+    let PackageTransaction { changes, result } = transaction;
+    match result.and_then(|()| verify(&changes)) {
+        Ok(comment) => Outcome::changed(comment, changes),
+        Err(error) => Outcome::from(error).with_changes(changes),
+    }
+}
+
+/// The packages that `inventory` does not hold at a fitting version.
+fn lacking<'a>(
+    packages: &Packages,
+    wanted: &'a [WantedPackage],
+    inventory: &Inventory,
+    allows_updates: bool,
+) -> Result<Vec<&'a WantedPackage>> {
+    let mut lacking = Vec::new();
+    for package in wanted {
+        let mut requirement = package.requirement()?;
+        if allows_updates {
+            requirement = requirement.map(|requirement| requirement.allowing_updates());
+        }
+        let scheme = packages.manager.scheme();
+        let fits = |version: &String| {
+            requirement
+                .as_ref()
+                .is_none_or(|it| it.is_met_by(version, scheme))
+        };
+        if !inventory.get(&package.name).into_iter().flatten().any(fits) {
+            lacking.push(package);
+        }
+    }
+    Ok(lacking)
+}
+
+fn labels(packages: &[&WantedPackage]) -> String {
+    Vec::from_iter(packages.iter().map(|package| package.label())).join(", ")
 }

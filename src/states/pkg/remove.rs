@@ -6,27 +6,56 @@ use anyhow::{Result, bail};
 
 use super::conclude;
 use crate::engine::{Machine, Outcome, StateCall};
-use crate::map;
-use crate::modules::pkg::{Packages, names};
-use crate::system::packages::Target;
+use crate::system::packages::{
+    Naming, PackageTarget, Packages, RemovalOptions, Versioning, WantedPackage, names,
+};
+use crate::{arguments, map};
 
-pub fn removed(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    uninstall(machine, call, false)
+arguments! {
+    pub struct Removed {
+        naming: Naming,
+        versioning: Versioning,
+        options: RemovalOptions,
+    }
 }
 
-pub fn purged(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    uninstall(machine, call, true)
+pub fn removed(machine: &Machine, call: &StateCall, arguments: Removed) -> Result<Outcome> {
+    take_off(machine, call, arguments, false)
 }
 
-fn sorted_names(targets: &[Target]) -> Vec<&str> {
+pub fn purged(machine: &Machine, call: &StateCall, arguments: Removed) -> Result<Outcome> {
+    take_off(machine, call, arguments, true)
+}
+
+fn take_off(
+    machine: &Machine,
+    call: &StateCall,
+    arguments: Removed,
+    purge: bool,
+) -> Result<Outcome> {
+    machine.with_packages(arguments.options.into(), |packages| {
+        let wanted = packages.wanted(Some(&call.name), &arguments.naming, &arguments.versioning)?;
+        uninstall(
+            machine,
+            packages,
+            packages.to_remove(&wanted, purge)?,
+            purge,
+        )
+    })
+}
+
+fn sorted_names(targets: &[PackageTarget]) -> Vec<&str> {
     Vec::from_iter(BTreeSet::from_iter(
         targets.iter().map(|target| target.name.as_str()),
     ))
 }
 
-fn uninstall(machine: &Machine, call: &StateCall, purge: bool) -> Result<Outcome> {
-    let packages = Packages::new(machine, &call.params)?;
-    let wanted = packages.wanted(Some(&call.name))?;
+fn uninstall(
+    machine: &Machine,
+    packages: &Packages,
+    wanted: Vec<WantedPackage>,
+    purge: bool,
+) -> Result<Outcome> {
     let targets = packages.removable(&wanted, purge)?;
     if targets.is_empty() {
         let at_version = wanted.iter().any(|package| package.version.is_some())
@@ -45,7 +74,7 @@ fn uninstall(machine: &Machine, call: &StateCall, purge: bool) -> Result<Outcome
     }
     let verb = if purge { "purge" } else { "remove" };
     let going = sorted_names(&targets);
-    if call.test {
+    let Some(permit) = machine.permit() else {
         let changes = going
             .iter()
             .map(|&name| (name, map! { "new" => format!("{verb}d"), "old" => "" }));
@@ -54,8 +83,8 @@ fn uninstall(machine: &Machine, call: &StateCall, purge: bool) -> Result<Outcome
             going.join(", ")
         );
         return Ok(Outcome::would_change(comment, changes.collect()));
-    }
-    Ok(conclude(packages.remove(&targets, purge)?, |_| {
+    };
+    Ok(conclude(packages.remove(permit, &targets, purge)?, |_| {
         let remaining = packages.removable(&wanted, purge)?;
         if !remaining.is_empty() {
             bail!(
@@ -66,13 +95,13 @@ fn uninstall(machine: &Machine, call: &StateCall, purge: bool) -> Result<Outcome
         let mut absent = names(&wanted);
         absent.retain(|name| !going.contains(name));
         absent.sort_unstable();
-        Ok(Outcome::unchanged(match absent.is_empty() {
+        Ok(match absent.is_empty() {
             true => format!("All targeted packages were {verb}d."),
             false => format!(
                 "The following packages were not installed: {} The following packages were {verb}d: {}.",
                 absent.join(", "),
                 going.join(", ")
             ),
-        }))
+        })
     }))
 }

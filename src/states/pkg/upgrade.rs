@@ -1,6 +1,6 @@
 //! `pkg.latest` and `pkg.uptodate`.
 //!
-//! Both refresh the package lists in a dry run too: without that it could only guess.
+//! A dry run of either refreshes a copy of the package lists: without that it could only guess.
 
 use std::collections::BTreeMap;
 
@@ -9,9 +9,34 @@ use anyhow::{Result, bail};
 use super::conclude;
 use crate::data::Map;
 use crate::engine::{Machine, Outcome, StateCall};
-use crate::map;
-use crate::modules::pkg::{Packages, joined, names};
-use crate::system::packages::{Inventory, Scheme, Target, Upgrades};
+use crate::render::Environment;
+use crate::system::Permit;
+use crate::system::packages::repairs::{self, PermissiveSelinux};
+use crate::system::packages::{
+    Installing, Intent, Inventory, ManagerOptions, Naming, PackageTarget, Packages, UpgradeOptions,
+    Versioning, WantedPackage, check_all_changed, joined, names,
+};
+use crate::{arguments, map};
+
+arguments! {
+    pub struct Latest {
+        naming: Naming,
+        update_holds: bool = false,
+        options: ManagerOptions,
+    }
+    ignored ["watch_flags"] "it is for Gentoo's USE flags";
+    unsupported ["sources"] "a file has one version, and Salt refuses it too; use pkg.installed";
+    unsupported ["debconf"] "give the answers with debconf.set_file, which this state can require";
+}
+
+arguments! {
+    pub struct UpToDate {
+        naming: Naming,
+        qubes_repairs: bool = false,
+        upgrade: UpgradeOptions,
+        options: ManagerOptions,
+    }
+}
 
 fn preview(pending: &BTreeMap<String, String>, present: &Inventory) -> Map {
     pending
@@ -20,44 +45,66 @@ fn preview(pending: &BTreeMap<String, String>, present: &Inventory) -> Map {
         .collect()
 }
 
-/// Fails with the names of the `pending` packages that the transaction left as they were.
-fn check_all_changed(pending: &BTreeMap<String, String>, changes: &Map) -> Result<()> {
-    let failed = Vec::from_iter(
-        pending
-            .keys()
-            .map(String::as_str)
-            .filter(|name| !changes.contains(name)),
-    );
-    if !failed.is_empty() {
-        bail!(
-            "The following packages failed to update: {}",
-            failed.join(", ")
-        );
-    }
-    Ok(())
+pub fn latest(machine: &Machine, call: &StateCall, arguments: Latest) -> Result<Outcome> {
+    machine.with_packages(arguments.options, |packages| {
+        let wanted =
+            packages.wanted(Some(&call.name), &arguments.naming, &Versioning::default())?;
+        if wanted.is_empty() {
+            return Ok(Outcome::unchanged("No packages to install provided"));
+        }
+        packages.refresh_once()?;
+        newest_of(
+            machine,
+            packages,
+            &packages.to_install(&wanted)?,
+            arguments.update_holds,
+        )
+    })
 }
 
-pub fn latest(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let packages = Packages::new(machine, &call.params)?;
-    let wanted = packages.wanted(Some(&call.name))?;
-    let mut all = names(&wanted);
-    all.sort_unstable();
-    if all.is_empty() {
-        return Ok(Outcome::unchanged("No packages to install provided"));
+/// Of the names that are neither installed nor in the lists, those that the manager can resolve.
+fn left_to_manager<'a>(packages: &Packages, unknown: Vec<&'a str>) -> Result<Vec<&'a str>> {
+    let mut problems = Vec::new();
+    for name in &unknown {
+        if packages
+            .offered_providers(name)?
+            .is_some_and(|all| all.is_empty())
+        {
+            problems.push(format!("No information found for '{name}'."));
+        }
     }
-    packages.refresh_once()?;
-    let (newer, present) = (
-        packages.newer_versions(&all)?,
-        packages.manager.installed_among(&all)?,
-    );
-    let (stale, current): (Vec<&str>, Vec<&str>) =
-        all.iter().partition(|&&name| newer.contains_key(name));
-    let unknown = current.iter().filter(|&&name| !present.contains_key(name));
-    let problems =
-        Vec::from_iter(unknown.map(|name| format!("No information found for '{name}'.")));
     if !problems.is_empty() {
         bail!(problems.join(" "));
     }
+    Ok(unknown)
+}
+
+fn newest_of(
+    machine: &Machine,
+    packages: &Packages,
+    wanted: &[WantedPackage],
+    update_holds: bool,
+) -> Result<Outcome> {
+    let mut all = names(wanted);
+    all.sort_unstable();
+    let (mut newer, present) = (
+        packages.newer_versions(&all)?,
+        packages.manager.installed_among(&all)?,
+    );
+    let is_unknown = |name: &&str| !present.contains_key(*name) && !newer.contains_key(*name);
+    let unresolved = left_to_manager(packages, all.iter().copied().filter(is_unknown).collect())?;
+    packages.leave_out_downloaded(&mut newer)?;
+    for name in all.iter().filter(|name| present.contains_key(**name)) {
+        if !packages.manager.is_package(name) && !name.starts_with('@') {
+            machine.warn(format!(
+                "{name} was not compared with the newest: replacing a template discards all that \
+                 was done in it, so that is left to 'qvm-template upgrade'"
+            ));
+        }
+    }
+    let (stale, current): (Vec<&str>, Vec<&str>) = all
+        .iter()
+        .partition(|&name| newer.contains_key(*name) || unresolved.contains(name));
     if stale.is_empty() {
         return Ok(Outcome::unchanged(match all.len() {
             1 => format!("Package {} is already up-to-date", all.join("")),
@@ -72,7 +119,7 @@ pub fn latest(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         )),
         many => Some(format!("{many} packages {tense} already up-to-date")),
     };
-    if call.test {
+    let Some(permit) = machine.permit() else {
         let versions = Vec::from_iter(
             current
                 .iter()
@@ -83,64 +130,111 @@ pub fn latest(machine: &Machine, call: &StateCall) -> Result<Outcome> {
             stale.join(", ")
         )];
         lines.extend(up_to_date("are", versions.join(", ")));
+        newer.extend(
+            unresolved
+                .iter()
+                .map(|&name| (name.to_owned(), "installed".to_owned())),
+        );
         return Ok(Outcome::would_change(
             lines.join("\n"),
             preview(&newer, &present),
         ));
-    }
-    let targets = newer.iter().map(|(name, version)| Target {
-        name: name.clone(),
-        version: Some(version.clone()),
-        file: None,
-    });
-    Ok(conclude(packages.install(targets.collect())?, |changes| {
-        check_all_changed(&newer, changes)?;
-        let mut parts = vec![format!(
-            "The following packages were successfully installed/upgraded: {}",
-            stale.join(", ")
-        )];
-        parts.extend(up_to_date("were", current.join(", ")));
-        Ok(Outcome::unchanged(parts.join(" ")))
-    }))
+    };
+    let targets = Vec::from_iter(stale.iter().map(|&name| PackageTarget {
+        version: newer.get(name).cloned(),
+        ..PackageTarget::named(name)
+    }));
+    let how = Installing {
+        update_holds,
+        reinstall: false,
+    };
+    Ok(conclude(
+        packages.install(permit, &targets, how)?,
+        |changes| {
+            // A group's members, and the provider of a name, are known only now.
+            let resolved = packages.to_install(&Vec::from_iter(
+                unresolved.iter().map(|name| WantedPackage::new(name)),
+            ))?;
+            let now = packages.manager.installed_among(&names(&resolved))?;
+            let absent = names(&resolved)
+                .into_iter()
+                .filter(|name| !now.contains_key(*name));
+            newer.extend(absent.map(|name| (name.to_owned(), String::new())));
+            check_all_changed(&newer, changes)?;
+            let mut parts = vec![format!(
+                "The following packages were successfully installed/upgraded: {}",
+                stale.join(", ")
+            )];
+            parts.extend(up_to_date("were", current.join(", ")));
+            Ok(parts.join(" "))
+        },
+    ))
 }
 
-pub fn uptodate(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let packages = Packages::new(machine, &call.params)?;
-    let wanted = packages.wanted(None)?;
-    packages.refresh_if_asked(false)?;
-    let Upgrades {
-        mut pending,
-        mut kept_back,
-    } = packages.manager.upgrades(&packages.options)?;
-    let mut only = names(&wanted);
-    if call.params.get("pkgs").is_some() {
-        pending.retain(|name, _| only.contains(&name.as_str()));
-        kept_back.retain(|name| only.contains(&name.as_str()));
-        only.retain(|&name| pending.contains_key(name));
-    }
-    let outcome = if pending.is_empty() {
-        Outcome::unchanged("System is already up-to-date")
-    } else if call.test {
-        Outcome::would_change(
-            "System update will be performed",
-            preview(&pending, &packages.manager.installed()?),
-        )
-    } else {
-        conclude(packages.upgrade(&only)?, |changes| {
-            check_all_changed(&pending, changes)?;
-            Ok(Outcome::unchanged("Upgrade ran successfully"))
+pub fn uptodate(machine: &Machine, _: &StateCall, arguments: UpToDate) -> Result<Outcome> {
+    machine.with_packages(arguments.options.clone(), |packages| {
+        let Some(permit) = machine.permit().filter(|_| arguments.qubes_repairs) else {
+            packages.refresh_if_asked(false)?;
+            return upgrade_all(machine, packages, &arguments);
+        };
+        let mut selinux = PermissiveSelinux::begin(permit, &*machine.grains()?)?;
+        let mut repaired = Map::new();
+        let upgraded = after_repairs(machine, permit, packages, &arguments, &mut repaired);
+        let mut outcome = upgraded.unwrap_or_else(Outcome::from);
+        outcome.changes.extend(repaired);
+        Ok(match selinux.end() {
+            Ok(()) => outcome,
+            Err(error) => Outcome::failed(format!("{}\n{error:#}", outcome.comment))
+                .with_changes(outcome.changes),
         })
-    };
-    if kept_back.is_empty() {
-        return Ok(outcome);
+    })
+}
+
+fn after_repairs(
+    machine: &Machine,
+    permit: Permit,
+    packages: &Packages,
+    arguments: &UpToDate,
+    changes: &mut Map,
+) -> Result<Outcome> {
+    let made = repairs::repair(permit, packages, &*machine.grains()?)?;
+    if !made.is_empty() {
+        changes.insert("repairs", made);
     }
-    let (tool, cause) = match (packages.manager.scheme(), packages.options.dist_upgrade) {
-        (Scheme::Rpm, _) => ("dnf", "locked"),
-        (_, true) => ("apt", "held or in conflict"),
-        (_, false) => ("apt", "held, or in need of dist_upgrade"),
+    packages.refresh_if_asked(false)?;
+    changes.extend(repairs::make_way_for_pipewire(permit, packages)?);
+    upgrade_all(machine, packages, arguments)
+}
+
+fn upgrade_all(machine: &Machine, packages: &Packages, arguments: &UpToDate) -> Result<Outcome> {
+    const SETTLED: &str = "System is already up-to-date";
+    let wanted = packages.wanted(None, &arguments.naming, &Versioning::default())?;
+    let installed = || Ok(packages.manager.installed()?.into_keys().collect());
+    let wanted = match wanted.is_empty() {
+        true => wanted,
+        false => packages.among(&wanted, installed, Intent::Keep)?,
     };
-    Ok(outcome.with_warning(format!(
-        "{tool} keeps back these upgrades ({cause}): {}",
-        kept_back.join(", ")
-    )))
+    let named = names(&wanted);
+    let only = arguments.naming.pkgs.as_ref().map(|_| named.as_slice());
+    let Some(permit) = machine.permit() else {
+        let pending = packages.pending(only, &arguments.upgrade)?;
+        return Ok(match pending.is_empty() {
+            true => Outcome::unchanged(SETTLED),
+            false => Outcome::would_change(
+                "System update will be performed",
+                preview(&pending, &packages.manager.installed()?),
+            ),
+        });
+    };
+    let progress = |percent| machine.report_progress(percent);
+    let transaction =
+        packages.bring_up_to_date(permit, only, &arguments.upgrade, false, &progress)?;
+    Ok(conclude(transaction, |changes| {
+        Ok(if changes.is_empty() {
+            SETTLED
+        } else {
+            "Upgrade ran successfully"
+        }
+        .to_owned())
+    }))
 }

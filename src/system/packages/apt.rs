@@ -6,43 +6,75 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::dpkg::{Database, qualified};
+use super::apt_output::{AptPolicy, parse_policies, parse_simulation, parse_status};
+use super::dpkg::{DpkgDatabase, qualified};
+use super::lists::ListAccess;
 use super::run::Invocation;
-use super::{Action, Inventory, Manager, Options, Progress, Scheme, Target, Upgrades, sorted};
+use super::{
+    InstallAction, Intent, Inventory, ManagerOptions, PackageManager, PackageTarget, Progress,
+    Providers, Scheme, UpgradeOptions, Upgrades, sorted,
+};
+use crate::system::{Permit, Purpose, glob};
 
+const LISTS: &str = "/var/lib/apt/lists";
+/// What apt and dpkg say while another one is at work.
+const LOCKED: [&str; 2] = ["E: Could not get lock", " locked by another process"];
+/// Otherwise apt-get reads an unknown name as a regular expression, and takes all that it matches.
+const NO_GUESSING: [&str; 2] = ["-o", "APT::Cmd::Pattern-Only=true"];
 /// Qubes checks for updates some minutes after boot, and holds apt's locks meanwhile.
 const LOCK_PATIENCE: Duration = Duration::from_secs(600);
-/// The part of an upgrade's progress that downloading stands for.
-const DOWNLOAD_SHARE: f64 = 0.4;
 /// How an apt without `APT::Update::Error-Mode` mentions a repository that it could not fetch.
 const FAILED_REFRESH: &[&str] = &[
     "W: Failed to fetch",
     "W: Some index files failed to download",
 ];
 
-pub struct Apt {
+pub(super) struct Apt {
     /// As dpkg names it, such as `amd64`.
     pub architecture: String,
-}
-
-/// One package in the output of `apt-cache policy`.
-#[derive(Debug, Default, PartialEq)]
-struct Policy {
-    candidate: Option<String>,
-    versions: Vec<String>,
+    pub access: ListAccess,
 }
 
 impl Apt {
-    fn policies(&self, names: &[&str], options: &Options) -> Result<BTreeMap<String, Policy>> {
-        let listing = Invocation::new("apt-cache", ["-q", "policy"])
-            .args(release(options))
-            .args(names)
-            .read()?;
-        Ok(parse_policies(&listing))
+    fn database(&self) -> Result<DpkgDatabase> {
+        DpkgDatabase::read(&self.architecture)
+    }
+
+    /// In a dry run it keeps away from the system's caches and logs, and runs no hook of a refresh.
+    fn looking(&self, command: Invocation) -> Result<Invocation> {
+        let Some(private) = self.access.private_directory()? else {
+            return Ok(command);
+        };
+        let directory = private.0.display();
+        let mut settings = format!(
+            "Dir::Cache::pkgcache \"{directory}/pkgcache.bin\";\n\
+             Dir::Cache::srcpkgcache \"{directory}/srcpkgcache.bin\";\n\
+             Dir::Log \"{directory}\";\n"
+        );
+        for hook in ["Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"] {
+            settings += &format!("#clear APT::Update::{hook};\n");
+        }
+        if private.0.join("lists").exists() {
+            settings += &format!("Dir::State::Lists \"{directory}/lists\";\n");
+        }
+        Ok(command.args(["-c".into(), private.file("apt.conf", &settings)?]))
+    }
+
+    fn apt_cache(&self, query: &str) -> Result<Invocation> {
+        self.looking(Invocation::new("apt-cache", ["-q", query]))
+    }
+
+    fn policies(
+        &self,
+        names: &[&str],
+        options: &ManagerOptions,
+    ) -> Result<BTreeMap<String, AptPolicy>> {
+        let policy = self.apt_cache("policy")?.args(release(options));
+        Ok(parse_policies(&policy.args(names).read()?))
     }
 }
 
-impl Manager for Apt {
+impl PackageManager for Apt {
     fn scheme(&self) -> Scheme {
         Scheme::Debian
     }
@@ -59,15 +91,71 @@ impl Manager for Apt {
     }
 
     fn installed(&self) -> Result<Inventory> {
-        Ok(Database::read(&self.architecture)?.installed)
+        Ok(self.database()?.installed)
+    }
+
+    fn installed_providers(&self, names: &[&str], intent: Intent) -> Result<Providers> {
+        let database = self.database()?;
+        let of = |name: &str| match name.split_once('/') {
+            // `NAME/RELEASE`
+            Some((bare, _)) => database.installed.get(bare).map(|_| vec![bare.to_owned()]),
+            // apt removes no package for a name that it merely provides.
+            None if intent == Intent::Remove => None,
+            None => database.providers.get(name).cloned(),
+        };
+        let found = names
+            .iter()
+            .filter_map(|&name| Some((name.to_owned(), of(name)?)));
+        Ok(found.collect())
+    }
+
+    fn offered_providers(&self, name: &str, _: &ManagerOptions) -> Result<Option<Vec<String>>> {
+        let description = self
+            .apt_cache("showpkg")?
+            .args(NO_GUESSING)
+            .args([name])
+            .read()?;
+        let lines = description.lines();
+        let providers = lines.skip_while(|line| !line.starts_with("Reverse Provides:"));
+        let providers = providers
+            .skip(1)
+            .filter_map(|line| line.split_whitespace().next());
+        Ok(Some(Vec::from_iter(BTreeSet::from_iter(
+            providers.map(str::to_owned),
+        ))))
+    }
+
+    fn has_lists(&self) -> bool {
+        !glob::expand(&Path::new(LISTS).join("*_Packages*")).is_empty()
+    }
+
+    fn verify(&self, name: &str, _switches: &[String]) -> Result<String> {
+        Invocation::new("dpkg", ["--verify", name]).read_allowing(str::is_empty)
+    }
+
+    fn is_interrupted(&self) -> Result<bool> {
+        let database = self.database()?;
+        Ok(database.has_journal || !database.unfinished.is_empty())
+    }
+
+    fn resume(&self, permit: Permit, options: &ManagerOptions) -> Result<()> {
+        let configure = unattended("dpkg", options)
+            .args(conffile_switches(options))
+            .args(["--configure", "-a"]);
+        if transact(permit, &configure, &mut |_| ()).is_ok() && !self.is_interrupted()? {
+            return Ok(());
+        }
+        // It was cut off while unpacking, so a package is yet to be fetched.
+        let fetch = changing(options).args(["--fix-broken", "--no-remove", "install"]);
+        transact(permit, &fetch, &mut |_| ())
     }
 
     fn unfinished(&self) -> Result<Inventory> {
-        Ok(Database::read(&self.architecture)?.unfinished)
+        Ok(self.database()?.unfinished)
     }
 
     fn leftovers(&self) -> Result<Option<Inventory>> {
-        Ok(Some(Database::read(&self.architecture)?.leftovers))
+        Ok(Some(self.database()?.leftovers))
     }
 
     fn cache(&self) -> (&'static [&'static str], &'static str) {
@@ -86,19 +174,29 @@ impl Manager for Apt {
         ))
     }
 
-    fn refresh(&self, options: &Options) -> Result<()> {
-        let update = apt_get(options).args(["-o", "APT::Update::Error-Mode=any", "update"]);
-        transact(&update.failing_on(FAILED_REFRESH), &mut |_| ())
+    fn refresh(&self, options: &ManagerOptions) -> Result<()> {
+        if let Some(private) = self.access.private_directory()? {
+            private.copy_of("lists", LISTS)?;
+        }
+        let update = self
+            .looking(apt_get(options))?
+            .args(["-o", "APT::Update::Error-Mode=any", "update"])
+            .failing_on(FAILED_REFRESH);
+        transact(self.access.purpose(), &update, &mut |_| ())
     }
 
-    fn candidates(&self, names: &[&str], options: &Options) -> Result<BTreeMap<String, String>> {
+    fn candidates(
+        &self,
+        names: &[&str],
+        options: &ManagerOptions,
+    ) -> Result<BTreeMap<String, String>> {
         let policies = self.policies(names, options)?.into_iter();
         Ok(policies
             .filter_map(|(name, policy)| Some((name, policy.candidate?)))
             .collect())
     }
 
-    fn available(&self, names: &[&str], options: &Options) -> Result<Inventory> {
+    fn available(&self, names: &[&str], options: &ManagerOptions) -> Result<Inventory> {
         let policies = self.policies(names, options)?.into_iter();
         Ok(sorted(
             policies
@@ -108,48 +206,74 @@ impl Manager for Apt {
         ))
     }
 
-    fn upgrades(&self, options: &Options) -> Result<Upgrades> {
-        let simulation = apt_get(options)
+    fn upgrades(&self, options: &ManagerOptions, upgrade: &UpgradeOptions) -> Result<Upgrades> {
+        let simulation = self
+            .looking(apt_get(options))?
             .args(release(options))
-            .args(["--simulate", upgrade_verb(options)]);
+            .args(["--simulate", upgrade_verb(upgrade)]);
         Ok(parse_simulation(&simulation.read()?))
     }
 
-    fn install(&self, action: Action, targets: &[Target], options: &Options) -> Result<()> {
+    fn install(
+        &self,
+        permit: Permit,
+        action: InstallAction,
+        targets: &[PackageTarget],
+        options: &ManagerOptions,
+    ) -> Result<()> {
         let recommends = options.install_recommends;
         let install = changing(options)
             .flag("--install-recommends", recommends == Some(true))
             .flag("--no-install-recommends", recommends == Some(false))
             .flag("--only-upgrade", options.only_upgrade)
-            .flag("--allow-downgrades", action == Action::Downgrade)
-            .flag("--reinstall", action == Action::Reinstall)
+            .flag("--allow-downgrades", action == InstallAction::Downgrade)
+            .flag("--reinstall", action == InstallAction::Reinstall)
             .args(["install"])
-            .args(targets.iter().map(Target::file_or_pinned_name));
-        transact(&install, &mut |_| ())
+            .args(targets.iter().map(PackageTarget::file_or_pinned_name));
+        transact(permit, &install, &mut |_| ())
     }
 
-    fn remove(&self, targets: &[Target], purge: bool, options: &Options) -> Result<()> {
+    fn remove(
+        &self,
+        permit: Permit,
+        targets: &[PackageTarget],
+        purge: bool,
+        options: &ManagerOptions,
+    ) -> Result<()> {
         let verb = if purge { "purge" } else { "remove" };
         let remove = apt_get(options)
             .args(["-y", verb])
             .args(targets.iter().map(|target| &target.name));
-        transact(&remove, &mut |_| ())
+        transact(permit, &remove, &mut |_| ())
     }
 
-    fn upgrade(&self, only: &[&str], options: &Options, progress: Progress) -> Result<()> {
+    fn upgrade(
+        &self,
+        permit: Permit,
+        only: &[&str],
+        options: &ManagerOptions,
+        upgrade: &UpgradeOptions,
+        progress: Progress,
+    ) -> Result<Vec<String>> {
         // apt closes its status descriptor for the packages' scripts, so it cannot be their output.
-        let upgrade = changing(options)
+        let command = changing(options)
+            .flag("--allow-downgrades", upgrade.allow_downgrades)
             .with_descriptor_3()
             .args(["-o", "APT::Status-Fd=3"]);
-        let upgrade = match only {
-            [] => upgrade.args([upgrade_verb(options)]),
-            _ => upgrade.args(["--only-upgrade", "install"]).args(only),
+        let command = match only {
+            [] => command.args([upgrade_verb(upgrade)]),
+            _ => command.args(["--only-upgrade", "install"]).args(only),
         };
-        transact(&upgrade, progress)
+        transact(permit, &command, progress).map(|()| Vec::new())
+    }
+
+    fn clean(&self, permit: Permit) -> Result<()> {
+        transact(permit, &Invocation::new("apt-get", ["clean"]), &mut |_| ())
     }
 
     fn unneeded(&self) -> Result<Vec<String>> {
-        let simulation = apt_get(&Options::default())
+        let simulation = self
+            .looking(apt_get(&ManagerOptions::default()))?
             .args(["--simulate", "autoremove"])
             .read()?;
         let removed = simulation
@@ -159,13 +283,12 @@ impl Manager for Apt {
     }
 
     fn held(&self) -> Result<BTreeSet<String>> {
-        Ok(Database::read(&self.architecture)?.held)
+        Ok(self.database()?.held)
     }
 
-    fn set_held(&self, name: &str, held: bool) -> Result<()> {
+    fn set_held(&self, permit: Permit, name: &str, held: bool) -> Result<()> {
         Invocation::new("apt-mark", [if held { "hold" } else { "unhold" }, name])
-            .read()
-            .map(drop)
+            .transact(permit, &mut |_| true)
     }
 
     fn install_overrides_holds(&self) -> bool {
@@ -173,67 +296,66 @@ impl Manager for Apt {
     }
 }
 
-fn apt_get(options: &Options) -> Invocation {
-    Invocation::new("apt-get", ["-q"])
-        .env(options.env.iter().cloned())
-        .env([
-            ("DEBIAN_FRONTEND", "noninteractive"),
-            ("APT_LISTBUGS_FRONTEND", "none"),
-            ("APT_LISTCHANGES_FRONTEND", "none"),
-            (
-                if options.force_conf_new {
-                    "UCF_FORCE_CONFFNEW"
-                } else {
-                    "UCF_FORCE_CONFFOLD"
-                },
-                "1",
-            ),
-        ])
-}
-
-/// apt-get with the options that installing and upgrading share.
-fn changing(options: &Options) -> Invocation {
-    let conffiles: &[&str] = match options.force_conf_new {
-        true => &["-o", "DPkg::Options::=--force-confnew"],
-        false => &[
-            "-o",
-            "DPkg::Options::=--force-confold",
-            "-o",
-            "DPkg::Options::=--force-confdef",
-        ],
+fn unattended(program: &'static str, options: &ManagerOptions) -> Invocation {
+    let conffiles = match options.force_conf_new {
+        true => "UCF_FORCE_CONFFNEW",
+        false => "UCF_FORCE_CONFFOLD",
     };
-    apt_get(options)
-        .args(["-y", "-o", "Dpkg::Use-Pty=0"])
-        .args(conffiles)
-        .args(release(options))
-        .flag("--force-yes", options.force_yes)
-        .flag("--allow-unauthenticated", options.skip_verify)
-        .flag("--allow-downgrades", options.allow_downgrades)
-        .flag("--download-only", options.download_only)
+    Invocation::new(program, []).env(options.variables()).env([
+        ("DEBIAN_FRONTEND", "noninteractive"),
+        ("APT_LISTBUGS_FRONTEND", "none"),
+        ("APT_LISTCHANGES_FRONTEND", "none"),
+        (conffiles, "1"),
+    ])
 }
 
-fn release(options: &Options) -> Option<String> {
-    options
-        .from_repo
-        .as_ref()
-        .map(|release| format!("--target-release={release}"))
+fn apt_get(options: &ManagerOptions) -> Invocation {
+    unattended("apt-get", options).args(["-q"])
 }
 
-fn upgrade_verb(options: &Options) -> &'static str {
-    if options.dist_upgrade {
-        "dist-upgrade"
-    } else {
-        "upgrade"
+fn conffile_switches(options: &ManagerOptions) -> &'static [&'static str] {
+    match options.force_conf_new {
+        true => &["--force-confnew"],
+        false => &["--force-confold", "--force-confdef"],
     }
 }
 
-/// Runs apt-get, waiting for its turn if another one is at work.
-fn transact(invocation: &Invocation, progress: Progress) -> Result<()> {
-    let started = Instant::now();
+/// apt-get with the options that installing and upgrading share.
+fn changing(options: &ManagerOptions) -> Invocation {
+    let for_dpkg = conffile_switches(options).iter();
+    apt_get(options)
+        .args(["-y", "-o", "Dpkg::Use-Pty=0"])
+        .args(NO_GUESSING)
+        .args(for_dpkg.flat_map(|switch| ["-o".to_owned(), format!("DPkg::Options::={switch}")]))
+        .args(release(options))
+        .flag("--force-yes", options.force_yes)
+        .flag("--allow-unauthenticated", options.skip_verify)
+        .flag("--download-only", options.only_downloads())
+}
+
+fn release(options: &ManagerOptions) -> Option<String> {
+    let release = options.only_repository();
+    release.map(|release| format!("--target-release={release}"))
+}
+
+fn upgrade_verb(upgrade: &UpgradeOptions) -> &'static str {
+    match upgrade.dist_upgrade {
+        Some(true) => "dist-upgrade",
+        _ => "upgrade",
+    }
+}
+
+/// Runs apt-get or dpkg, waiting for its turn if another one is at work.
+fn transact(
+    purpose: impl Into<Purpose>,
+    invocation: &Invocation,
+    progress: Progress,
+) -> Result<()> {
+    let (purpose, started) = (purpose.into(), Instant::now());
     loop {
         let mut locked = false;
-        let outcome = invocation.transact(&mut |line| {
-            locked |= line.starts_with("E: Could not get lock");
+        let outcome = invocation.transact(purpose, &mut |line| {
+            locked |= LOCKED.iter().any(|words| line.contains(words));
             let percent = parse_status(line).inspect(|&percent| progress(percent));
             percent.is_none()
         });
@@ -241,91 +363,5 @@ fn transact(invocation: &Invocation, progress: Progress) -> Result<()> {
             return outcome;
         }
         std::thread::sleep(Duration::from_secs(1));
-    }
-}
-
-/// Reads `dlstatus:ITEM:PERCENT:TEXT` and `pmstatus:PACKAGE[:ARCHITECTURE]:PERCENT:TEXT`.
-fn parse_status(line: &str) -> Option<f64> {
-    let (kind, rest) = line.split_once(':')?;
-    let percent = || {
-        rest.split(':')
-            .skip(1)
-            .find_map(|field| field.parse::<f64>().ok())
-    };
-    match kind {
-        "dlstatus" => Some(percent()? * DOWNLOAD_SHARE),
-        "pmstatus" => Some(100.0 * DOWNLOAD_SHARE + percent()? * (1.0 - DOWNLOAD_SHARE)),
-        _ => None,
-    }
-}
-
-fn parse_policies(listing: &str) -> BTreeMap<String, Policy> {
-    let mut policies: Vec<(String, Policy)> = Vec::new();
-    for line in listing.lines() {
-        if let Some(name) = line.strip_suffix(':').filter(|name| !name.contains(' ')) {
-            policies.push((name.to_owned(), Policy::default()));
-        } else if let Some((_, policy)) = policies.last_mut() {
-            if let Some(candidate) = line.strip_prefix("  Candidate: ") {
-                policy.candidate = (candidate != "(none)").then(|| candidate.to_owned());
-            } else if let Some(entry) = line.strip_prefix("     ").or(line.strip_prefix(" *** "))
-                && let Some(version) = entry.split(' ').next().filter(|word| !word.is_empty())
-            {
-                policy.versions.push(version.to_owned());
-            }
-        }
-    }
-    policies.into_iter().collect()
-}
-
-fn parse_simulation(simulation: &str) -> Upgrades {
-    let configured = simulation.lines().filter_map(|line| {
-        let (name, rest) = line.strip_prefix("Conf ")?.split_once(" (")?;
-        Some((name.to_owned(), rest.split(' ').next()?.to_owned()))
-    });
-    let kept_back = simulation
-        .lines()
-        .skip_while(|line| !line.ends_with("have been kept back:"))
-        .skip(1)
-        .take_while(|line| line.starts_with(' '))
-        .flat_map(str::split_whitespace);
-    Upgrades {
-        pending: configured.collect(),
-        kept_back: kept_back.map(str::to_owned).collect(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn status_lines_give_one_rising_scale() {
-        assert_eq!(
-            parse_status("dlstatus:2:50.0000:Retrieving file 2 of 4"),
-            Some(20.0)
-        );
-        assert_eq!(
-            parse_status("pmstatus:libc6:i386:50.0000:Unpacking libc6:i386"),
-            Some(70.0)
-        );
-        assert_eq!(
-            parse_status("pmerror:jq:80.0000:post-installation script failed"),
-            None
-        );
-    }
-
-    #[test]
-    fn policies_list_versions_and_not_their_origins() {
-        let listing = "jq:\n  Installed: 1.5\n  Candidate: 1.6\n  Version table:\n     1.6 500\n        500 file:/repo ./ Packages\n \
-                       *** 1.5 100\n        100 /var/lib/dpkg/status\nawk:\n  Installed: (none)\n  Candidate: (none)\n  Version table:\n";
-        let policies = parse_policies(listing);
-        assert_eq!(
-            policies["jq"],
-            Policy {
-                candidate: Some("1.6".into()),
-                versions: vec!["1.6".into(), "1.5".into()]
-            }
-        );
-        assert_eq!(policies["awk"], Policy::default());
     }
 }

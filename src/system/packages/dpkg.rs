@@ -5,29 +5,32 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::Inventory;
+use super::{Inventory, Providers};
 
 const STATUS: &str = "/var/lib/dpkg/status";
 /// Records that an interrupted dpkg has not yet merged into the status file.
 const JOURNAL: &str = "/var/lib/dpkg/updates";
 
 #[derive(Debug, Default)]
-pub struct Database {
+pub struct DpkgDatabase {
     pub installed: Inventory,
     pub unfinished: Inventory,
     pub leftovers: Inventory,
     pub held: BTreeSet<String>,
+    pub providers: Providers,
+    pub has_journal: bool,
 }
 
 #[derive(Default, Clone, Copy)]
-struct Record<'a> {
+struct StatusRecord<'a> {
     name: &'a str,
     architecture: &'a str,
     version: &'a str,
     status: &'a str,
+    provides: &'a str,
 }
 
-impl Database {
+impl DpkgDatabase {
     pub fn read(native_architecture: &str) -> Result<Self> {
         let mut text = fs::read(STATUS).with_context(|| format!("cannot read {STATUS}"))?;
         let mut journal: Vec<_> = fs::read_dir(JOURNAL)
@@ -43,20 +46,20 @@ impl Database {
                 .all(u8::is_ascii_digit)
         });
         journal.sort_by_key(fs::DirEntry::file_name);
-        for entry in journal {
+        for entry in &journal {
             text.extend(b"\n\n");
             // A dpkg that is running merges and deletes its journal as it goes.
             text.extend(fs::read(entry.path()).unwrap_or_default());
         }
-        Ok(Self::parse(
-            &String::from_utf8_lossy(&text),
-            native_architecture,
-        ))
+        Ok(Self {
+            has_journal: !journal.is_empty(),
+            ..Self::parse(&String::from_utf8_lossy(&text), native_architecture)
+        })
     }
 
     fn parse(text: &str, native_architecture: &str) -> Self {
         let mut records = BTreeMap::new();
-        let mut record = Record::default();
+        let mut record = StatusRecord::default();
         for line in text.lines().chain([""]) {
             if let Some(name) = line.strip_prefix("Package: ") {
                 record.name = name;
@@ -66,13 +69,15 @@ impl Database {
                 record.version = version;
             } else if let Some(status) = line.strip_prefix("Status: ") {
                 record.status = status;
+            } else if let Some(provides) = line.strip_prefix("Provides: ") {
+                record.provides = provides;
             } else if line.is_empty() && !record.name.is_empty() {
                 let name = qualified(record.name, record.architecture, native_architecture);
                 records.insert(name, std::mem::take(&mut record));
             }
         }
 
-        let mut database = Database::default();
+        let mut database = DpkgDatabase::default();
         for (name, record) in records {
             if record.status.starts_with("hold ") {
                 database.held.insert(name.clone());
@@ -81,6 +86,11 @@ impl Database {
             // `pkg.installed` tries again after a failed maintainer script.
             let list = match record.status.rsplit(' ').next() {
                 Some("installed" | "triggers-pending" | "triggers-awaited") => {
+                    let provided = record.provides.split(',');
+                    for provided in provided.filter_map(|each| each.split_whitespace().next()) {
+                        let providers = database.providers.entry(provided.to_owned());
+                        providers.or_default().push(name.clone());
+                    }
                     &mut database.installed
                 }
                 Some("config-files") => &mut database.leftovers,
@@ -118,7 +128,7 @@ mod tests {
             record("gone", "install ok installed", "all"),
             record("gone", "deinstall ok config-files", "all"),
         ];
-        let database = Database::parse(text.concat().trim_end(), "amd64");
+        let database = DpkgDatabase::parse(text.concat().trim_end(), "amd64");
         assert_eq!(
             Vec::from_iter(database.installed.keys()),
             ["fine", "fine:i386"]

@@ -3,10 +3,20 @@
 //! Exit code 0 is not trusted: each manager also looks for the failures that its tool only mentions.
 
 mod apt;
+mod apt_output;
 mod dnf;
 mod dpkg;
+mod lists;
+mod machine;
+mod names;
+mod options;
 mod pacman;
+pub mod repairs;
+mod request;
 mod run;
+mod transaction;
+mod upgrade;
+mod verify;
 mod version;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,11 +24,17 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-pub use apt::Apt;
-pub use dnf::Dnf;
-pub use pacman::Pacman;
+pub use lists::PackageLists;
+pub use machine::{Family, Packages};
+pub use options::{Installing, ManagerOptions, RemovalOptions, UpgradeOptions};
+pub use request::{NamedValues, Naming, Versioning, WantedPackage, names};
 pub use run::showing_output;
+pub use transaction::{PackageTransaction, hold_report, joined};
+pub use upgrade::check_all_changed;
+pub use verify::Verifying;
 pub use version::{Requirement, Scheme};
+
+use super::Permit;
 
 /// Versions by package name, oldest first. Kernels are installed in several versions at once.
 pub type Inventory = BTreeMap<String, Vec<String>>;
@@ -26,35 +42,9 @@ pub type Inventory = BTreeMap<String, Vec<String>>;
 /// Told how far a transaction has come, from 0 to 100.
 pub type Progress<'a> = &'a mut dyn FnMut(f64);
 
-/// What a state may ask of a transaction. A manager passes over the options of the others.
-#[derive(Debug, Default, Clone)]
-pub struct Options {
-    pub from_repo: Option<String>,
-    pub skip_verify: bool,
-    pub download_only: bool,
-    pub env: Vec<(String, String)>,
-    // apt
-    pub install_recommends: Option<bool>,
-    pub only_upgrade: bool,
-    pub force_yes: bool,
-    pub force_conf_new: bool,
-    pub allow_downgrades: bool,
-    pub dist_upgrade: bool,
-    // dnf
-    pub enable_repos: Vec<String>,
-    pub disable_repos: Vec<String>,
-    pub disable_excludes: Option<String>,
-    pub exclude: Vec<String>,
-    pub setopt: Vec<String>,
-    pub security: bool,
-    pub minimal: bool,
-    // pacman
-    pub system_upgrade: bool,
-}
-
 /// How a package gets onto the system.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Action {
+pub enum InstallAction {
     Install,
     Downgrade,
     Reinstall,
@@ -62,7 +52,7 @@ pub enum Action {
 
 /// One package of a transaction.
 #[derive(Debug, Clone)]
-pub struct Target {
+pub struct PackageTarget {
     pub name: String,
     /// An exact version; without one the manager chooses.
     pub version: Option<String>,
@@ -70,7 +60,15 @@ pub struct Target {
     pub file: Option<String>,
 }
 
-impl Target {
+impl PackageTarget {
+    pub fn named(name: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            version: None,
+            file: None,
+        }
+    }
+
     /// The word that apt and pacman take: a file, `NAME=VERSION` or `NAME`.
     fn file_or_pinned_name(&self) -> String {
         match (&self.file, &self.version) {
@@ -89,7 +87,24 @@ pub struct Upgrades {
     pub kept_back: Vec<String>,
 }
 
-pub trait Manager {
+/// The packages that come with a group.
+#[derive(Debug, Default)]
+pub struct PackageGroup {
+    pub mandatory: Vec<String>,
+    pub default: Vec<String>,
+}
+
+/// The managers resolve fewer names when they remove than when they install.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Intent {
+    Keep,
+    Remove,
+}
+
+/// Packages by the name that stands for them.
+pub type Providers = BTreeMap<String, Vec<String>>;
+
+pub trait PackageManager {
     fn scheme(&self) -> Scheme;
 
     /// The name under which `installed` lists a package: without the machine's own architecture.
@@ -102,6 +117,48 @@ pub trait Manager {
     /// An inventory that covers at least `names`, where that is cheaper than a full one.
     fn installed_among(&self, _names: &[&str]) -> Result<Inventory> {
         self.installed()
+    }
+
+    /// Not so one of dnf's groups, or a template in dom0. Only `installed_among` lists those.
+    fn is_package(&self, _name: &str) -> bool {
+        true
+    }
+
+    /// For names that no installed package has.
+    fn installed_providers(&self, names: &[&str], intent: Intent) -> Result<Providers>;
+
+    /// `None` when the repositories cannot be asked that.
+    fn offered_providers(
+        &self,
+        name: &str,
+        options: &ManagerOptions,
+    ) -> Result<Option<Vec<String>>>;
+
+    /// Whether an installed package has replaced the one of this name.
+    fn is_obsoleted(&self, _name: &str) -> bool {
+        false
+    }
+
+    fn group(&self, _name: &str, _options: &ManagerOptions) -> Result<Option<PackageGroup>> {
+        Ok(None)
+    }
+
+    /// Whether a query can be answered without a refresh before it.
+    fn has_lists(&self) -> bool {
+        true
+    }
+
+    /// The lines of `rpm --verify`, or of its like: one for each file that has been altered.
+    fn verify(&self, name: &str, switches: &[String]) -> Result<String>;
+
+    /// Whether an earlier transaction was cut off.
+    fn is_interrupted(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Finishes that transaction.
+    fn resume(&self, _: Permit, _options: &ManagerOptions) -> Result<()> {
+        Ok(())
     }
 
     /// Packages whose installation failed half way.
@@ -120,30 +177,57 @@ pub trait Manager {
     /// The name and version inside a package file.
     fn inspect(&self, file: &Path) -> Result<(String, String)>;
 
-    /// Fetches the package lists. One unreachable repository is an error.
-    fn refresh(&self, options: &Options) -> Result<()>;
+    /// Fetches the package lists. An unreachable repository is an error, unless it asks to be skipped.
+    fn refresh(&self, options: &ManagerOptions) -> Result<()>;
 
     /// The version that an installation would choose, for the names that the repositories know.
-    fn candidates(&self, names: &[&str], options: &Options) -> Result<BTreeMap<String, String>>;
+    fn candidates(
+        &self,
+        names: &[&str],
+        options: &ManagerOptions,
+    ) -> Result<BTreeMap<String, String>>;
 
-    /// Every version in the repositories.
-    fn available(&self, names: &[&str], options: &Options) -> Result<Inventory>;
+    /// Every version in the repositories. A name may be a pattern.
+    fn available(&self, names: &[&str], options: &ManagerOptions) -> Result<Inventory>;
 
-    fn upgrades(&self, options: &Options) -> Result<Upgrades>;
+    fn upgrades(&self, options: &ManagerOptions, upgrade: &UpgradeOptions) -> Result<Upgrades>;
 
-    fn install(&self, action: Action, targets: &[Target], options: &Options) -> Result<()>;
+    fn install(
+        &self,
+        _: Permit,
+        action: InstallAction,
+        targets: &[PackageTarget],
+        options: &ManagerOptions,
+    ) -> Result<()>;
 
-    fn remove(&self, targets: &[Target], purge: bool, options: &Options) -> Result<()>;
+    fn remove(
+        &self,
+        _: Permit,
+        targets: &[PackageTarget],
+        purge: bool,
+        options: &ManagerOptions,
+    ) -> Result<()>;
 
-    /// Upgrades the named packages, or all of them if `only` is empty.
-    fn upgrade(&self, only: &[&str], options: &Options, progress: Progress) -> Result<()>;
+    /// Upgrades the named packages, or all of them if `only` is empty. Returns those that it
+    /// passed over, since their dependencies cannot be met.
+    fn upgrade(
+        &self,
+        _: Permit,
+        only: &[&str],
+        options: &ManagerOptions,
+        upgrade: &UpgradeOptions,
+        progress: Progress,
+    ) -> Result<Vec<String>>;
+
+    /// Deletes the downloaded packages.
+    fn clean(&self, _: Permit) -> Result<()>;
 
     /// Packages that were installed as dependencies and that nothing needs any more.
     fn unneeded(&self) -> Result<Vec<String>>;
 
     fn held(&self) -> Result<BTreeSet<String>>;
 
-    fn set_held(&self, name: &str, held: bool) -> Result<()>;
+    fn set_held(&self, _: Permit, name: &str, held: bool) -> Result<()>;
 
     /// Whether installing a held package by name moves it to another version, as in Salt on Debian.
     fn install_overrides_holds(&self) -> bool {

@@ -5,17 +5,42 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
+use super::lists::ListAccess;
 use super::run::{Invocation, words};
-use super::{Action, Inventory, Manager, Options, Progress, Scheme, Target, Upgrades, newest};
+use super::{
+    InstallAction, Intent, Inventory, ManagerOptions, PackageGroup, PackageManager, PackageTarget,
+    Progress, Providers, Scheme, UpgradeOptions, Upgrades, newest,
+};
+use crate::system::{Permit, glob};
 
+const LISTS: &str = "/var/lib/pacman/sync";
 /// Holds a directory `NAME-VERSION-RELEASE` for each installed package.
 const DATABASE: &str = "/var/lib/pacman/local";
 /// How pacman mentions a failed install script or hook, while it exits with 0.
 const FAILED_TRANSACTION: &[&str] = &["error: command failed to execute correctly"];
 
-pub struct Pacman;
+pub(super) struct Pacman {
+    pub access: ListAccess,
+}
 
-impl Manager for Pacman {
+impl Pacman {
+    /// In a dry run it works on a copy of the lists.
+    fn looking(&self, command: Invocation) -> Result<Invocation> {
+        let Some(private) = self.access.private_directory()? else {
+            return Ok(command);
+        };
+        private.copy_of("sync", LISTS)?;
+        private.link("local", DATABASE)?;
+        let command = command.args(["--logfile", "/dev/null", "--dbpath"]);
+        Ok(command.args([private.0]))
+    }
+
+    fn sync<const N: usize>(&self, arguments: [&str; N]) -> Result<Invocation> {
+        self.looking(Invocation::new("pacman", ["--sync"]).args(arguments))
+    }
+}
+
+impl PackageManager for Pacman {
     fn scheme(&self) -> Scheme {
         Scheme::Rpm
     }
@@ -37,6 +62,62 @@ impl Manager for Pacman {
         Ok(installed)
     }
 
+    fn installed_providers(&self, names: &[&str], intent: Intent) -> Result<Providers> {
+        // pacman removes a group's members, but no package for a name that it merely provides.
+        let heading = match intent {
+            Intent::Keep => "%PROVIDES%",
+            Intent::Remove => "%GROUPS%",
+        };
+        let mut providers = Providers::new();
+        for file in glob::expand(&Path::new(DATABASE).join("*/desc")) {
+            let description = String::from_utf8_lossy(&std::fs::read(file)?).into_owned();
+            let section = |heading| {
+                let lines = description.lines().skip_while(move |&line| line != heading);
+                lines.skip(1).take_while(|line| !line.is_empty())
+            };
+            for provided in section(heading).filter_map(|line| line.split('=').next()) {
+                if names.contains(&provided) {
+                    let found = providers.entry(provided.to_owned()).or_default();
+                    found.extend(section("%NAME%").map(str::to_owned));
+                }
+            }
+        }
+        Ok(providers)
+    }
+
+    fn offered_providers(&self, name: &str, _: &ManagerOptions) -> Result<Option<Vec<String>>> {
+        let chosen = self.sync([
+            "-dd",
+            "--noconfirm",
+            "--print",
+            "--print-format",
+            "%n",
+            name,
+        ])?;
+        let chosen = chosen.read_allowing(|said| said.contains("target not found"))?;
+        Ok(Some(chosen.lines().map(str::to_owned).collect()))
+    }
+
+    fn group(&self, name: &str, options: &ManagerOptions) -> Result<Option<PackageGroup>> {
+        let members = self.sync(["--groups", "--quiet", name])?;
+        let members = members.read_allowing(|said| !said.contains("error:"))?;
+        if members.trim().is_empty() || !self.available(&[name], options)?.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(PackageGroup {
+            mandatory: Vec::new(),
+            default: members.lines().map(str::to_owned).collect(),
+        }))
+    }
+
+    fn has_lists(&self) -> bool {
+        !glob::expand(&Path::new(LISTS).join("*.db")).is_empty()
+    }
+
+    fn verify(&self, _name: &str, _switches: &[String]) -> Result<String> {
+        bail!("'pkg_verify' needs rpm or dpkg")
+    }
+
     fn cache(&self) -> (&'static [&'static str], &'static str) {
         (&["/var/cache/pacman/pkg"], ".pkg.tar.zst")
     }
@@ -49,23 +130,25 @@ impl Manager for Pacman {
             .with_context(|| format!("{} is not a pacman package", file.display()))
     }
 
-    fn refresh(&self, options: &Options) -> Result<()> {
-        transaction("-Sy", options).transact(&mut |_| true)
+    fn refresh(&self, options: &ManagerOptions) -> Result<()> {
+        self.looking(transaction("-Sy", options))?
+            .transact(self.access.purpose(), &mut |_| true)
     }
 
-    fn candidates(&self, names: &[&str], options: &Options) -> Result<BTreeMap<String, String>> {
+    fn candidates(
+        &self,
+        names: &[&str],
+        options: &ManagerOptions,
+    ) -> Result<BTreeMap<String, String>> {
         self.available(names, options).map(newest)
     }
 
-    fn available(&self, names: &[&str], _options: &Options) -> Result<Inventory> {
+    fn available(&self, names: &[&str], _options: &ManagerOptions) -> Result<Inventory> {
         let mut found = Inventory::new();
-        for line in Invocation::new("pacman", ["--sync", "--list"])
-            .read()?
-            .lines()
-        {
+        for line in self.sync(["--list"])?.read()?.lines() {
             let mut fields = line.split(' ').skip(1);
             if let (Some(name), Some(version)) = (fields.next(), fields.next())
-                && names.contains(&name)
+                && names.iter().any(|pattern| glob::matches(pattern, name))
             {
                 // The first repository that has a package hides the others.
                 found
@@ -76,42 +159,64 @@ impl Manager for Pacman {
         Ok(found)
     }
 
-    fn upgrades(&self, _options: &Options) -> Result<Upgrades> {
-        let listing = Invocation::new(
-            "pacman",
-            ["-Su", "--noconfirm", "--print", "--print-format", "%n %v"],
-        )
-        .read()?;
+    fn upgrades(&self, _: &ManagerOptions, _: &UpgradeOptions) -> Result<Upgrades> {
+        let listing = self
+            .sync(["-u", "--noconfirm", "--print", "--print-format", "%n %v"])?
+            .read()?;
         Ok(Upgrades {
             pending: newest(parse_listing(&listing)),
             kept_back: Vec::new(),
         })
     }
 
-    fn install(&self, action: Action, targets: &[Target], options: &Options) -> Result<()> {
+    fn install(
+        &self,
+        permit: Permit,
+        action: InstallAction,
+        targets: &[PackageTarget],
+        options: &ManagerOptions,
+    ) -> Result<()> {
         let from_files = targets.iter().any(|target| target.file.is_some());
         transaction(if from_files { "--upgrade" } else { "--sync" }, options)
             .flag("--sysupgrade", options.system_upgrade && !from_files)
-            .flag("--needed", action == Action::Install)
-            .flag("--downloadonly", options.download_only)
-            .args(targets.iter().map(Target::file_or_pinned_name))
-            .transact(&mut |_| true)
+            .flag("--needed", action == InstallAction::Install)
+            .flag("--downloadonly", options.only_downloads())
+            .args(targets.iter().map(PackageTarget::file_or_pinned_name))
+            .transact(permit, &mut |_| true)
     }
 
-    fn remove(&self, targets: &[Target], purge: bool, options: &Options) -> Result<()> {
+    fn remove(
+        &self,
+        permit: Permit,
+        targets: &[PackageTarget],
+        purge: bool,
+        options: &ManagerOptions,
+    ) -> Result<()> {
         let remove = transaction(if purge { "-Rsc" } else { "-R" }, options);
         remove
             .args(targets.iter().map(|target| &target.name))
-            .transact(&mut |_| true)
+            .transact(permit, &mut |_| true)
     }
 
-    fn upgrade(&self, only: &[&str], options: &Options, _progress: Progress) -> Result<()> {
+    fn upgrade(
+        &self,
+        permit: Permit,
+        only: &[&str],
+        options: &ManagerOptions,
+        _: &UpgradeOptions,
+        _: Progress,
+    ) -> Result<Vec<String>> {
         if !only.is_empty() {
             bail!("Arch supports no partial upgrades: leave out `pkgs`");
         }
         transaction("-Su", options)
-            .flag("--downloadonly", options.download_only)
-            .transact(&mut |_| true)
+            .flag("--downloadonly", options.only_downloads())
+            .transact(permit, &mut |_| true)?;
+        Ok(Vec::new())
+    }
+
+    fn clean(&self, permit: Permit) -> Result<()> {
+        Invocation::new("pacman", ["--noconfirm", "-Sc"]).transact(permit, &mut |_| false)
     }
 
     fn unneeded(&self) -> Result<Vec<String>> {
@@ -124,14 +229,14 @@ impl Manager for Pacman {
         Ok(BTreeSet::new())
     }
 
-    fn set_held(&self, _name: &str, _held: bool) -> Result<()> {
+    fn set_held(&self, _: Permit, _name: &str, _held: bool) -> Result<()> {
         bail!("pacman cannot hold packages: list them under IgnorePkg in /etc/pacman.conf")
     }
 }
 
-fn transaction(operation: &str, options: &Options) -> Invocation {
+fn transaction(operation: &str, options: &ManagerOptions) -> Invocation {
     Invocation::new("pacman", [operation, "--noprogressbar", "--noconfirm"])
-        .env(options.env.iter().cloned())
+        .env(options.variables())
         .failing_on(FAILED_TRANSACTION)
 }
 

@@ -7,7 +7,8 @@ use std::fmt::Display;
 use anyhow::{Error, Result, anyhow};
 use scoped_tls_hkt::scoped_thread_local;
 
-use crate::data::text::printable;
+use crate::data::SafeText;
+use crate::system::Purpose;
 use crate::system::process::Program;
 
 /// How many of a failed transaction's last lines its error shows.
@@ -24,6 +25,7 @@ pub struct Invocation {
     name: &'static str,
     program: Program,
     failure_signs: &'static [&'static str],
+    relays_a_qube: bool,
 }
 
 impl Invocation {
@@ -37,6 +39,7 @@ impl Invocation {
             name,
             program,
             failure_signs: &[],
+            relays_a_qube: false,
         }
     }
 
@@ -77,6 +80,12 @@ impl Invocation {
         self
     }
 
+    /// It passes on what the update qube prints, which reaches us as [`SafeText`] only.
+    pub fn relaying_a_qube(mut self) -> Self {
+        self.relays_a_qube = true;
+        self
+    }
+
     /// The standard output of a query.
     pub fn read(&self) -> Result<String> {
         self.read_allowing(|_| false)
@@ -84,40 +93,59 @@ impl Invocation {
 
     /// For tools that exit with an error on finding nothing: `is_harmless` judges their stderr.
     pub fn read_allowing(&self, is_harmless: impl Fn(&str) -> bool) -> Result<String> {
-        let finished = self.program.run(crate::system::Permit::unconverted())?;
-        let killed = finished.retcode < 0;
-        if finished.retcode != 0 && (killed || !is_harmless(&finished.stderr)) {
-            let said = format!("{}{}", finished.stdout, finished.stderr);
-            let lines = Vec::from_iter(said.trim().lines());
+        Ok(self.ask(|_, said| is_harmless(said))?.0)
+    }
+
+    /// The same, with standard error after standard output.
+    pub fn said_allowing(&self, is_harmless: impl Fn(&str) -> bool) -> Result<String> {
+        let (stdout, stderr) = self.ask(|_, said| is_harmless(said))?;
+        Ok(format!("{stdout}\n{stderr}"))
+    }
+
+    /// For a tool that has an exit code for finding something.
+    pub fn read_allowing_code(&self, code: i32) -> Result<String> {
+        Ok(self.ask(|retcode, _| retcode == code)?.0)
+    }
+
+    fn ask(&self, is_harmless: impl Fn(i32, &str) -> bool) -> Result<(String, String)> {
+        let untrusted = self.program.run(Purpose::Look)?;
+        let retcode = untrusted.retcode;
+        let (stdout, stderr) = (self.admit(&untrusted.stdout), self.admit(&untrusted.stderr));
+        let killed = retcode < 0;
+        if retcode != 0 && (killed || !is_harmless(retcode, &stderr)) {
+            let lines = Vec::from_iter(stdout.trim().lines().chain(stderr.trim().lines()));
             let tail = &lines[lines.len().saturating_sub(TAIL_LINES)..];
-            return Err(self.failure(finished.retcode, &tail.join("\n")));
+            return Err(self.failure(retcode, &tail.join("\n")));
         }
-        Ok(finished.stdout)
+        Ok((stdout, stderr))
     }
 
     /// Runs a change. `on_line` sees all output as it comes, and says if a line is meant for people.
-    pub fn transact(&self, on_line: &mut dyn FnMut(&str) -> bool) -> Result<()> {
+    pub fn transact(
+        &self,
+        purpose: impl Into<Purpose>,
+        on_line: &mut dyn FnMut(&str) -> bool,
+    ) -> Result<()> {
         let mut tail = VecDeque::new();
         let mut failures = Vec::new();
-        let finished = self.program.clone().merge_stderr(true).run_watching(
-            crate::system::Permit::unconverted(),
-            &mut |line| {
-                if self.failure_signs.iter().any(|sign| line.contains(sign))
-                    && failures.len() < TAIL_LINES
-                {
-                    failures.push(line.trim().to_owned());
+        let program = self.program.clone().merge_stderr(true);
+        let finished = program.run_watching(purpose, &mut |untrusted_line| {
+            let line = &self.admit(untrusted_line);
+            if self.failure_signs.iter().any(|sign| line.contains(sign))
+                && failures.len() < TAIL_LINES
+            {
+                failures.push(line.trim().to_owned());
+            }
+            if on_line(line) && !line.trim().is_empty() {
+                if SHOW.is_set() {
+                    SHOW.with(|show| show(line.trim_end()));
                 }
-                if on_line(line) && !line.trim().is_empty() {
-                    if SHOW.is_set() {
-                        SHOW.with(|show| show(line.trim_end()));
-                    }
-                    if tail.len() == TAIL_LINES {
-                        tail.pop_front();
-                    }
-                    tail.push_back(line.trim_end().to_owned());
+                if tail.len() == TAIL_LINES {
+                    tail.pop_front();
                 }
-            },
-        )?;
+                tail.push_back(line.trim_end().to_owned());
+            }
+        })?;
         if finished.retcode != 0 {
             return Err(self.failure(finished.retcode, &Vec::from(tail).join("\n")));
         }
@@ -127,13 +155,18 @@ impl Invocation {
         Ok(())
     }
 
-    /// In dom0 the output comes from the update qube.
-    fn failure(&self, ending: impl Display, untrusted_output: &str) -> Error {
-        anyhow!(
-            "{} exited with {ending}:\n{}",
-            self.name,
-            printable(untrusted_output)
-        )
+    /// All output passes through here before anything reads it.
+    fn admit(&self, untrusted_output: &str) -> String {
+        if !self.relays_a_qube {
+            return untrusted_output.to_owned();
+        }
+        let lines = SafeText::clean_lines(untrusted_output);
+        Vec::from_iter(lines.iter().map(SafeText::as_str)).join("\n")
+    }
+
+    fn failure(&self, ending: impl Display, output: &str) -> Error {
+        let output = output.replace(|c: char| c.is_control() && c != '\n', "");
+        anyhow!("{} exited with {ending}:\n{output}", self.name)
     }
 }
 

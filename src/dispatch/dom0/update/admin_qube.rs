@@ -5,9 +5,10 @@ use nix::unistd::geteuid;
 
 use crate::dispatch::Phase;
 use crate::dispatch::dom0::journal::Journal;
-use crate::dispatch::dom0::{Ending, Failure, Reporter, SafeText};
+use crate::dispatch::dom0::{Ending, Failure, QubeWarning, Reporter, SafeText};
 use crate::output::Style;
 use crate::qubes::DOM0;
+use crate::system::Permit;
 use crate::system::process::Program;
 
 pub fn update_dom0(refreshes: bool, command_line: &str, reporter: &dyn Reporter) {
@@ -39,8 +40,26 @@ fn upgrade(refreshes: bool, journal: &Journal) -> Result<()> {
     let program = program
         .args(["--dom0-only", "--retcode-passthrough", "--out=json"])
         .args(["pkg.upgrade", &format!("refresh={refreshes}")]);
-    let result: serde_json::Value =
-        serde_json::from_str(&program.output(crate::system::Permit::unconverted())?)?;
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "a dry run of the updater ends before this"
+    )]
+    let finished = program.run(Permit::grant())?;
+    let said = finished.stderr.trim();
+    if finished.retcode != 0 {
+        bail!(
+            "{}",
+            if said.is_empty() {
+                finished.stdout.trim()
+            } else {
+                said
+            }
+        );
+    }
+    if !said.is_empty() {
+        journal.warn(QubeWarning::general(said));
+    }
+    let result: serde_json::Value = serde_json::from_str(&finished.stdout)?;
     let changes = result["local"].as_object();
     let changes = changes.context("pkg.upgrade gave no list of changes")?;
     for (package, change) in changes {

@@ -4,25 +4,23 @@ use std::fmt;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Plan, dnf};
-use crate::engine::StateCall;
-use crate::map;
+use super::dnf;
+use crate::system::Permit;
 use crate::system::process::Program;
 
 const PREFIX: &str = "copr:";
 
-pub struct Project {
+pub struct CoprProject {
     /// A user, or `@GROUP`.
     owner: String,
     name: String,
 }
 
-impl Project {
+impl CoprProject {
     /// From the argument `copr`, or from a name such as `copr:OWNER/PROJECT`.
-    pub fn of(call: &StateCall) -> Result<Option<Self>> {
-        let is_project = call.name.starts_with(PREFIX) && call.name.contains('/');
-        let named = || is_project.then(|| call.name.clone());
-        let Some(text) = call.params.text("copr")?.or_else(named) else {
+    pub fn of(name: &str, copr: Option<&str>) -> Result<Option<Self>> {
+        let is_project = name.starts_with(PREFIX) && name.contains('/');
+        let Some(text) = copr.or(is_project.then_some(name)).map(str::trim) else {
             return Ok(None);
         };
         let is_word = |word: &str| {
@@ -49,29 +47,16 @@ impl Project {
         format!("{PREFIX}copr.fedorainfracloud.org:{owner}:{}", self.name)
     }
 
-    pub fn managed(self, call: &StateCall) -> Result<Option<Plan<'_>>> {
-        let id = self.id();
-        if dnf::exists(&id)? {
-            return dnf::managed(&id, call);
-        }
-        // Salt names it in one way beforehand and in another afterwards.
-        let changes = match call.test {
-            true => map! { "repo" => &call.name },
-            false => map! { "repo" => self.to_string() },
-        };
-        let apply = Box::new(move || {
-            let project = format!("{}/{}", self.owner, self.name);
-            Program::new("dnf")
-                .args(["copr", "enable", &project, "-y"])
-                .output(crate::system::Permit::unconverted())?;
-            ensure!(dnf::exists(&id)?, "dnf made no repository '{id}'");
-            dnf::managed(&id, call)?.map_or(Ok(()), |plan| (plan.apply)())
-        });
-        Ok(Some(Plan { changes, apply }))
+    pub fn enable(&self, permit: Permit) -> Result<()> {
+        let (project, id) = (format!("{}/{}", self.owner, self.name), self.id());
+        let enable = Program::new("dnf").args(["copr", "enable", &project, "-y"]);
+        enable.output(permit)?;
+        ensure!(dnf::exists(&id)?, "dnf made no repository '{id}'");
+        Ok(())
     }
 }
 
-impl fmt::Display for Project {
+impl fmt::Display for CoprProject {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         write!(formatter, "{PREFIX}{}/{}", self.owner, self.name)
     }

@@ -1,52 +1,43 @@
 //! dnf's `.repo` files. Only the keys that a state names are touched.
 
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::{Plan, differences, files, is_enabled, is_on};
+use super::{FileEdits, RepositoryOptions, differences, is_on};
+use crate::data::arguments::FromValue;
 use crate::data::{Map, Value};
-use crate::engine::StateCall;
 use crate::map;
-use crate::system::config_file;
+use crate::system::{config_file, glob};
 
 const DIRECTORY: &str = "/etc/yum.repos.d";
+/// dnf reads these too.
+const OTHER_DIRECTORIES: [&str; 3] = [
+    "/etc/yum/repos.d",
+    "/etc/distro.repos.d",
+    "/usr/share/dnf5/repos.d",
+];
 /// A repository has exactly one of these.
 const LOCATIONS: [&str; 3] = ["baseurl", "mirrorlist", "metalink"];
-/// Arguments that are not keys: the state's own, and apt's, so that one state can serve both.
-const NOT_KEYS: &[&str] = &[
-    "enabled",
-    "disabled",
-    "humanname",
-    "comments",
-    "refresh",
-    "refresh_db",
-    "saltenv",
-    "file",
-    "clean_file",
-    "dist",
-    "comps",
-    "architectures",
-    "key_url",
-    "key_text",
-    "aptkey",
-    "allow_insecure_key",
-    "copr",
-];
 
 /// One repository within its file.
-struct Section {
+struct RepoSection {
     file: PathBuf,
     lines: Vec<String>,
     /// From its `[header]` to the next one.
     span: Range<usize>,
 }
 
-impl Section {
-    fn find(id: &str) -> Result<Option<Self>> {
+impl RepoSection {
+    /// Without `directories`, in the one for the administrator's files.
+    fn find(id: &str, directories: &[String]) -> Result<Option<Self>> {
         let header = format!("[{id}]");
-        for file in files(&format!("{DIRECTORY}/*.repo")) {
+        let default = directories.is_empty().then_some(DIRECTORY);
+        let directories = directories.iter().map(String::as_str).chain(default);
+        for file in
+            directories.flat_map(|directory| glob::expand(&Path::new(directory).join("*.repo")))
+        {
             let lines = config_file::read_lines(&file)?;
             if let Some(start) = lines.iter().position(|line| line.trim_end() == header) {
                 let length = lines
@@ -123,8 +114,11 @@ impl Section {
 }
 
 /// The keys and values that the state asks for; a null removes the key.
-fn wanted(call: &StateCall, section: Option<&Section>) -> Result<Map> {
-    let params = &call.params;
+fn wanted(
+    state_name: &str,
+    options: &RepositoryOptions,
+    section: Option<&RepoSection>,
+) -> Result<Map> {
     let current = |key: &str| Some(section?.entry(key)?.1);
     // A switch that already means the same is left as it is spelt.
     let switch = |key: &str, on: bool| {
@@ -133,11 +127,8 @@ fn wanted(call: &StateCall, section: Option<&Section>) -> Result<Map> {
             .unwrap_or(u8::from(on).to_string())
     };
     let mut wanted = Map::new();
-    for (key, value) in &params.named {
+    for (key, value) in &options.settings.0 {
         let key = key.to_string();
-        if NOT_KEYS.contains(&key.as_str()) {
-            continue;
-        }
         if key.is_empty()
             || !key
                 .bytes()
@@ -147,8 +138,9 @@ fn wanted(call: &StateCall, section: Option<&Section>) -> Result<Map> {
         }
         let text = match value {
             Value::Bool(on) => switch(&key, *on),
+            Value::Null => String::new(),
             _ => {
-                let texts = params.texts(&key)?;
+                let texts = Vec::<String>::from_value(&key, value)?;
                 let lines = texts
                     .iter()
                     .flat_map(|text| text.split(['\n', '\r']))
@@ -158,14 +150,15 @@ fn wanted(call: &StateCall, section: Option<&Section>) -> Result<Map> {
         };
         wanted.insert(key, (!text.is_empty()).then_some(text));
     }
-    let takes_states_name = current("name").is_none() || params.get("copr").is_some();
-    if let Some(name) = params
-        .text("humanname")?
-        .or_else(|| takes_states_name.then(|| call.name.clone()))
+    let takes_states_name = current("name").is_none() || options.copr.is_some();
+    if let Some(name) = options
+        .humanname
+        .as_deref()
+        .or(takes_states_name.then_some(state_name))
     {
         wanted.insert("name", config_file::one_line("'humanname'", name.trim())?);
     }
-    let enabled = is_enabled(params)?;
+    let enabled = options.is_enabled()?;
     if !enabled || section.is_none() || current("enabled").is_some() {
         wanted.insert("enabled", switch("enabled", enabled));
     }
@@ -189,10 +182,24 @@ fn wanted(call: &StateCall, section: Option<&Section>) -> Result<Map> {
 }
 
 pub fn exists(id: &str) -> Result<bool> {
-    Ok(Section::find(id)?.is_some())
+    Ok(RepoSection::find(id, &[])?.is_some())
 }
 
-pub fn managed(id: &str, call: &StateCall) -> Result<Option<Plan<'static>>> {
+/// Whether the repository's own file says `skip_if_unavailable`, as that of every Copr does.
+pub fn may_be_skipped(id: &str) -> Result<bool> {
+    let directories = Vec::from_iter(
+        [DIRECTORY]
+            .into_iter()
+            .chain(OTHER_DIRECTORIES)
+            .map(str::to_owned),
+    );
+    let setting = RepoSection::find(id, &directories)?
+        .and_then(|section| section.entry("skip_if_unavailable"));
+    Ok(setting.is_some_and(|(_, value)| is_on(&value)))
+}
+
+/// What differs, as Salt's `changes`, and the edits that put it right.
+pub fn plan(id: &str, state_name: &str, options: &RepositoryOptions) -> Result<(Map, FileEdits)> {
     if id.is_empty()
         || !id
             .bytes()
@@ -200,16 +207,17 @@ pub fn managed(id: &str, call: &StateCall) -> Result<Option<Plan<'static>>> {
     {
         bail!("{id:?} is not the ID of a dnf repository");
     }
-    let found = Section::find(id)?;
-    let wanted = wanted(call, found.as_ref())?;
+    let found = RepoSection::find(id, &options.basedir.0)?;
+    let wanted = wanted(state_name, options, found.as_ref())?;
     let is_new = found.is_none();
     let mut section = match found {
         Some(section) => section,
         None => {
-            let file = PathBuf::from(format!("{DIRECTORY}/{id}.repo"));
+            let directory = options.basedir.0.first().map_or(DIRECTORY, String::as_str);
+            let file = Path::new(directory).join(format!("{id}.repo"));
             let mut lines = config_file::read_lines(&file)?;
             lines.push(format!("[{id}]"));
-            Section {
+            RepoSection {
                 file,
                 span: lines.len() - 1..lines.len(),
                 lines,
@@ -225,8 +233,8 @@ pub fn managed(id: &str, call: &StateCall) -> Result<Option<Plan<'static>>> {
     for (key, change) in &changes {
         section.set(&key.to_string(), change.get("new").and_then(Value::as_str));
     }
-    let comments = call.params.texts("comments")?;
-    let comments = comments.iter().flat_map(|text| text.split(['\n', '\r']));
+    let comments = options.comments.iter().flatten();
+    let comments = comments.flat_map(|text| text.trim_end().split(['\n', '\r']));
     let comments = comments.map(|line| format!("# {}", line.trim_start_matches(['#', ' '])));
     let comments = Vec::from_iter(comments.filter(|line| !section.body().contains(line)));
     if !comments.is_empty() {
@@ -236,31 +244,20 @@ pub fn managed(id: &str, call: &StateCall) -> Result<Option<Plan<'static>>> {
         );
         section.replace(section.end(), comments);
     }
-    if changes.is_empty() {
-        return Ok(None);
+    if is_new {
+        changes = map! { "repo" => id };
     }
-    let changes = if is_new {
-        map! { "repo" => id }
-    } else {
-        changes
-    };
-    Ok(Some(Plan {
-        changes,
-        apply: Box::new(move || {
-            config_file::write_lines(
-                crate::system::Permit::unconverted(),
-                &section.file,
-                &section.lines,
-            )
-        }),
-    }))
+    let mut edits = FileEdits::default();
+    edits.write_lines(section.file, &section.lines);
+    Ok((changes, edits))
 }
 
-/// The file that holds the repository, with the lines that it would have without it.
-pub fn without(id: &str) -> Result<Vec<(PathBuf, Vec<String>)>> {
-    let edit = Section::find(id)?.map(|mut section| {
+/// The edit that takes the repository out of its file.
+pub fn without(id: &str, directories: &[String]) -> Result<FileEdits> {
+    let mut edits = FileEdits::default();
+    if let Some(mut section) = RepoSection::find(id, directories)? {
         section.lines.drain(section.span);
-        (section.file, section.lines)
-    });
-    Ok(Vec::from_iter(edit))
+        edits.shorten(section.file, &section.lines);
+    }
+    Ok(edits)
 }
