@@ -148,16 +148,16 @@ fn a_dom0_finds_tops_in_its_formulas_and_nested_pillar_roots() {
 #[test]
 fn a_dry_run_neither_makes_nor_removes_a_link() {
     let tree = Tree::new();
-    tree.write("/srv/salt/on.top", "base: {}")
-        .write("/srv/salt/off.top", TOP)
+    tree.write("/srv/salt/up.top", "base: {}")
+        .write("/srv/salt/down.top", TOP)
         .write("/srv/salt/_modules/own.py", "")
         .write(
             "/srv/salt/calls.sls",
             "{% for call in ['top.enable', 'top.disable'] %}
-{{ call }}: {test.nop: [name: '{{ salt[call]('on', 'off') }}']}
+{{ call }}: {test.nop: [name: '{{ salt[call]('up', 'down') }}']}
 {% endfor %}{% do salt['saltutil.sync_all']() %}",
         );
-    tree.value("top.enable on");
+    tree.value("top.enable up");
     let before = tree.fingerprint("/");
     let printed = tree.run("state.sls calls test=True").ok();
     assert_says(&printed, &["top.enable was held", "top.disable was held"]);

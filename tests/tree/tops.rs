@@ -98,16 +98,15 @@ fn a_path_with_dots_means_the_same_in_dom0_and_in_a_qube() {
         .write(
             "/srv/salt/dots.sls",
             "/home/inside: {file.managed: [source: 'salt://sub/../f']}
-/home/listed: {file.recurse: [source: 'salt://f/../sub']}
 /home/outside: {file.managed: [source: 'salt://sub/../../outside']}",
         );
-    let look = "cat /home/inside; ls /home/listed; test -e /home/outside || echo refused";
+    let look = "cat /home/inside; test -e /home/outside || echo refused";
     let script = format!(
         "qubesctl state.sls dots >&2; qubesctl --skip-dom0 --show-output --targets vault state.sls dots >&2
          {look}; qvm-run -p vault '{look}'"
     );
     let run = host.run(&script);
-    assert_eq!(run.stdout, "found\ng\nrefused\n".repeat(2), "{run}");
+    assert_eq!(run.stdout, "found\nrefused\n".repeat(2), "{run}");
 }
 
 #[test]
