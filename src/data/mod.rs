@@ -15,6 +15,7 @@ pub mod python;
 pub mod regex;
 mod safe_text;
 pub mod spelling;
+pub mod subnet;
 pub mod text;
 mod value;
 pub mod wrap;

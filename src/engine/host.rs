@@ -1,6 +1,7 @@
 //! The machine being configured: this one, or an agent at the end of a byte stream.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
@@ -9,6 +10,7 @@ use super::{Outcome, Params, Supplier};
 use crate::data::{Args, Map, Value};
 use crate::extensions::{Inventory, Kind};
 use crate::system::Mode;
+use crate::tree::grains::on_demand;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FunctionCall {
@@ -60,6 +62,11 @@ pub trait Host {
         Ok(None)
     }
 
+    /// Whether a host that stands in for a machine takes it that nobody has set this grain.
+    fn presumes_unset(&self, _name: &str) -> bool {
+        false
+    }
+
     fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned>;
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome>;
 
@@ -71,6 +78,8 @@ pub trait Host {
 #[derive(Default)]
 pub struct AbsentHost {
     presumed_grains: Map,
+    grains_of_dom0: Option<Rc<Map>>,
+    is_dom0: bool,
     question: RefCell<Option<String>>,
 }
 
@@ -79,6 +88,24 @@ impl AbsentHost {
     pub fn presuming(presumed_grains: Map) -> Self {
         Self {
             presumed_grains,
+            ..Self::default()
+        }
+    }
+
+    /// For [`Host::presumes_unset`]: the qube is taken to have no kind of grain that dom0 lacks.
+    #[must_use]
+    pub fn resembling(self, grains_of_dom0: Rc<Map>) -> Self {
+        Self {
+            grains_of_dom0: Some(grains_of_dom0),
+            ..self
+        }
+    }
+
+    /// dom0 with all its grains, where it must run nothing.
+    pub fn for_dom0(grains: Map) -> Self {
+        Self {
+            presumed_grains: grains,
+            is_dom0: true,
             ..Self::default()
         }
     }
@@ -100,14 +127,25 @@ impl AbsentHost {
 
 impl Host for AbsentHost {
     fn grains(&self) -> Result<Map> {
-        self.refuse("for its grains")
+        match self.is_dom0 {
+            true => Ok(self.presumed_grains.clone()),
+            false => self.refuse("for its grains"),
+        }
     }
 
     fn presumed_grain(&self, name: &str) -> Result<Option<Value>> {
         match self.presumed_grains.get(name) {
             Some(value) => Ok(Some(value.clone())),
+            None if self.is_dom0 => Ok(None),
             None => self.refuse(&format!("for its grain '{name}'")),
         }
+    }
+
+    fn presumes_unset(&self, name: &str) -> bool {
+        let is_usual = |of_dom0: &Rc<Map>| {
+            of_dom0.contains(name) || on_demand::names().any(|usual| usual == name)
+        };
+        !self.presumed_grains.contains(name) && !self.grains_of_dom0.as_ref().is_none_or(is_usual)
     }
 
     fn call_function(&self, call: &FunctionCall, _: &dyn Supplier) -> Result<Returned> {

@@ -29,13 +29,19 @@ fn sources<'a>(
     machine: &'a dyn Environment,
     params: &'a Params,
     names: &'a [&str],
+    only_key: Option<&'a str>,
 ) -> impl DoubleEndedIterator<Item = Result<Rc<Map>>> {
     let is_used = |name: &&&str| {
         !params.flag("omit_all", false) && !params.flag(&format!("omit_{name}"), false)
     };
-    names.iter().filter(is_used).map(|name| match *name {
+    names.iter().filter(is_used).map(move |name| match *name {
         "opts" => Ok(machine.opts()),
-        "grains" => machine.grains(),
+        "grains" => match only_key {
+            Some(key) => Ok(Rc::new(Map::from_iter(
+                machine.grain_as_option(key)?.map(|grain| (key, grain)),
+            ))),
+            None => machine.grains(),
+        },
         "pillar" => machine.pillar(),
         _ => {
             let pillar = machine.pillar()?;
@@ -48,8 +54,9 @@ fn sources<'a>(
 fn get(machine: &dyn Environment, params: &Params) -> Result<Value> {
     let (key, delimiter) = (params.required("key")?, lookup::delimiter(params)?);
     let find = |data: &Map| lookup::find(data, key, &delimiter).cloned();
+    let first_key = lookup::first_key(key, &delimiter);
     let Some(strategy) = params.text("merge")? else {
-        for source in sources(machine, params, &SOURCES) {
+        for source in sources(machine, params, &SOURCES, Some(&first_key)) {
             if let Some(found) = find(&*source?) {
                 return Ok(found);
             }
@@ -61,7 +68,7 @@ fn get(machine: &dyn Environment, params: &Params) -> Result<Value> {
         _ => Strategy::Recurse,
     };
     let mut all = Map::new();
-    for source in sources(machine, params, &SOURCES).rev() {
+    for source in sources(machine, params, &SOURCES, Some(&first_key)).rev() {
         merge::merge(&mut all, Rc::unwrap_or_clone(source?), strategy, false);
     }
     Ok(find(&all).unwrap_or_else(|| lookup::default(params)))
@@ -72,10 +79,10 @@ fn option(machine: &dyn Environment, params: &Params) -> Result<Value> {
     let default = params.get("default").cloned();
     if params.flag("wildcard", false) {
         let is_wanted = |key: &str| glob::matches(&name, key);
-        let found = select(sources(machine, params, &SOURCES).rev(), is_wanted)?;
+        let found = select(sources(machine, params, &SOURCES, None).rev(), is_wanted)?;
         return Ok(default.filter(|_| found.is_empty()).unwrap_or(found.into()));
     }
-    for source in sources(machine, params, &SOURCES) {
+    for source in sources(machine, params, &SOURCES, Some(&name)) {
         if let Some(found) = source?.get(&name) {
             return Ok(found.clone());
         }
@@ -99,7 +106,7 @@ fn select(
 fn merged(machine: &dyn Environment, params: &Params) -> Result<Value> {
     let name = params.required_text("value")?;
     let mut joined = Value::Null;
-    for source in sources(machine, params, &["opts", "master", "pillar"]) {
+    for source in sources(machine, params, &["opts", "master", "pillar"], None) {
         joined = match (joined, source?.get(&name).cloned()) {
             (Value::Null, Some(first)) => first,
             (Value::Map(stronger), Some(Value::Map(mut weaker))) => {
@@ -122,7 +129,7 @@ fn items(machine: &dyn Environment, _: &Params) -> Result<Value> {
 
 fn dot_vals(machine: &dyn Environment, params: &Params) -> Result<Value> {
     let prefix = params.required_text("value")? + ".";
-    let sources = sources(machine, params, &["master", "opts"]);
+    let sources = sources(machine, params, &["master", "opts"], None);
     Ok(select(sources, |key| key.starts_with(&prefix))?.into())
 }
 

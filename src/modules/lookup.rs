@@ -10,6 +10,15 @@ pub fn delimiter(params: &Params) -> Result<String> {
     Ok(params.text("delimiter")?.unwrap_or(":".to_owned()))
 }
 
+/// The top-level key that a path starts with.
+pub fn first_key(path: &Value, delimiter: &str) -> String {
+    match path {
+        Value::List(keys) => keys.first().map(Value::to_string).unwrap_or_default(),
+        Value::Str(path) if !delimiter.is_empty() => path.split(delimiter).take(1).collect(),
+        other => other.to_string(),
+    }
+}
+
 /// The value at a path, which is text such as `a:b` or a list of keys.
 pub fn find<'a>(data: &'a Map, key: &Value, delimiter: &str) -> Option<&'a Value> {
     match key {

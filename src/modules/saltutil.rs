@@ -1,12 +1,16 @@
 //! `saltutil.*`. No run depends on these: the Qubes modules are built in, and nothing is cached
 //! from one run to the next.
 
+use std::cell::RefCell;
+
 use anyhow::Result;
 
 use crate::data::{Args, Map, Value};
 use crate::engine::{Function, Params, PillarSource, Session};
+use crate::function;
 use crate::render::Environment;
 use crate::tree::extensions;
+use crate::tree::grains::on_demand;
 
 const SYNC: &str = "saltenv=, refresh=, **kwargs";
 
@@ -24,11 +28,20 @@ pub const FUNCTIONS: &[Function] = &[
     Function::controller("saltutil.pillar_refresh", "**kwargs", "The same as `saltutil.refresh_pillar`.", refresh_pillar),
     Function::controller("saltutil.refresh_grains", "refresh_pillar=, clean_pillar_cache=", "Collects the grains again when they are next used.", refresh_grains),
     Function::anywhere("saltutil.refresh_modules", "**kwargs", "Does nothing: modules are never stale.", |_, _| Ok(true.into())),
+    function!(Host, on_demand::FUNCTION, "Works out those of Salt's grains that are found only when they are read.", (names: Vec<String>), |machine| {
+        let found = machine.memory::<GrainsOnDemand>();
+        let grains = on_demand::work_out(&names, &*machine.grains()?, &mut found.0.borrow_mut());
+        Ok(grains.into())
+    }),
     Function::host("saltutil.forget_grains", "", "The host's half of `saltutil.refresh_grains`.", |machine, _| {
         machine.forget_grains();
+        machine.memory::<GrainsOnDemand>().0.take();
         Ok(true.into())
     }),
 ];
+
+#[derive(Default)]
+struct GrainsOnDemand(RefCell<Map>);
 
 /// A disposable's cache ends with it, so there is nothing to sync or to clear.
 fn has_cache(session: &Session) -> bool {

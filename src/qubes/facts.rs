@@ -8,6 +8,18 @@ use super::{Admin, DOM0, Foresight, Property, is_qube_name};
 use crate::data::Map;
 use crate::map;
 use crate::tree::QubeFacts;
+use crate::tree::grains::WHONIX_HOSTNAME;
+
+impl Admin {
+    /// What a qube's grains call it.
+    pub fn hostname_of<'a>(&self, qube: &'a str) -> Result<&'a str> {
+        let distribution = self.feature_with_template(qube, "os-distribution")?;
+        // A template announces its distribution, so it must not gain another qube's name by it.
+        let is_whonix =
+            distribution.as_deref() == Some("whonix") && self.qube(WHONIX_HOSTNAME)?.is_none();
+        Ok(if is_whonix { WHONIX_HOSTNAME } else { qube })
+    }
+}
 
 impl QubeFacts for Admin {
     fn pillar_of(&self, qube: &str) -> Result<Option<Map>> {

@@ -19,6 +19,8 @@ pub enum Returns {
 /// makes dom0 boot a qube instead of skipping it, and pillar is rendered on first use.
 pub trait Environment {
     fn id(&self) -> &str;
+
+    /// Without those that are worked out on demand.
     fn grains(&self) -> Result<Rc<Map>>;
     fn pillar(&self) -> Result<Rc<Map>>;
     fn opts(&self) -> Rc<Map>;
@@ -44,6 +46,17 @@ pub trait Environment {
     /// Where a target may be hostile, calls `render` with its real answers and, if those could be
     /// syntax and `render` returns true, again with harmless ones. Elsewhere it does nothing.
     fn with_and_without_answers(&self, _render: &mut dyn FnMut(&dyn Environment) -> bool) {}
+
+    /// Why a grain that Salt may have is not there.
+    fn why_no_grain(&self, _name: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// A grain that would stand in for an option, as under `config.get`. Hardly anybody sets one,
+    /// so `check` takes it that a qube has none.
+    fn grain_as_option(&self, name: &str) -> Result<Option<Value>> {
+        self.grain(name)
+    }
 
     /// One top-level grain. `id` is known without asking the host.
     fn grain(&self, name: &str) -> Result<Option<Value>> {

@@ -6,6 +6,7 @@ mod configuration;
 mod cost;
 mod drop_ins;
 mod explain;
+mod grains;
 mod language;
 mod limits;
 mod matchers;

@@ -98,6 +98,9 @@ impl Lease for QubeLease<'_> {
         let seconds = self.admin.property(target, "qrexec_timeout")?.value;
         let silence_limit = Duration::from_secs(seconds.parse().unwrap_or(60));
         briefing.boot_limit = self.boot.is_some().then_some(silence_limit);
+        briefing
+            .config
+            .set_hostname(Some(self.admin.hostname_of(target)?));
 
         let link = |qube: &str, error_label| {
             anyhow::Ok(Link {

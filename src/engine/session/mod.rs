@@ -21,7 +21,7 @@ use crate::extensions::{Kind, Sources};
 use crate::render::{Environment, Returns};
 use crate::system::{Mode, Permit};
 use crate::tree::pillar::PillarRequest;
-use crate::tree::{Config, Files};
+use crate::tree::{Config, Files, grains};
 pub use calls::CallError;
 pub use pillar::PillarSource;
 
@@ -220,6 +220,7 @@ impl Environment for Session<'_> {
             let mut grains = self.host().grains()?;
             // A host must not be able to pose as another.
             grains.insert("id", self.id());
+            grains.extend(grains::from_dom0(self.config()));
             Ok(grains)
         })
     }
@@ -229,9 +230,20 @@ impl Environment for Session<'_> {
             return Ok(Some(self.id().into()));
         }
         match self.host().presumed_grain(name)? {
-            None => Ok(self.grains()?.get(name).cloned()),
+            None => grains::one(self, name),
             presumed => Ok(presumed),
         }
+    }
+
+    fn grain_as_option(&self, name: &str) -> Result<Option<Value>> {
+        match self.host().presumes_unset(name) && !self.own_modules().has(Kind::Grains) {
+            true => Ok(None),
+            false => self.grain(name),
+        }
+    }
+
+    fn why_no_grain(&self, name: &str) -> Option<&'static str> {
+        grains::on_demand::why_lacking(name)
     }
 
     fn pillar(&self) -> Result<Rc<Map>> {

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::lookup;
-use crate::data::{Map, Value};
+use crate::data::{Map, Value, parse_word};
 use crate::engine::{Function, Params};
 use crate::render::Environment;
+use crate::tree::grains;
 
 const GET: &str = "key, default=, delimiter=, ordered=";
 
@@ -33,20 +34,27 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// The grains to look `keys` up in. A question about `id` alone must not boot a qube.
-fn grains_for(machine: &dyn Environment, keys: &[Value]) -> Result<Rc<Map>> {
+fn grains_for(machine: &dyn Environment, keys: &[Value], delimiter: &str) -> Result<Rc<Map>> {
     let mut named = Map::new();
     for key in keys {
-        match machine.grain(&key.to_string())? {
-            Some(value) => named.insert(key, value),
-            None => return machine.grains(),
-        };
+        let name = lookup::first_key(key, delimiter);
+        match machine.grain(&name)? {
+            Some(value) => drop(named.insert(name, value)),
+            // YAML may have read its name as a number.
+            None if parse_word(&name).as_str().is_none() => named.extend(&*machine.grains()?),
+            None => {}
+        }
     }
     Ok(Rc::new(named))
 }
 
 fn find(machine: &dyn Environment, params: &Params) -> Result<Option<Value>> {
     let key = params.required("key")?;
-    let grains = grains_for(machine, std::slice::from_ref(key))?;
+    let grains = grains_for(
+        machine,
+        std::slice::from_ref(key),
+        &lookup::delimiter(params)?,
+    )?;
     Ok(lookup::find(&grains, key, &lookup::delimiter(params)?).cloned())
 }
 
@@ -55,11 +63,11 @@ fn get(machine: &dyn Environment, params: &Params) -> Result<Value> {
 }
 
 fn items(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    Ok(sanitized(Map::clone(&*machine.grains()?).into(), params))
+    Ok(sanitized(grains::all(machine)?.into(), params))
 }
 
 fn item(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let grains = grains_for(machine, &params.rest)?;
+    let grains = grains_for(machine, &params.rest, &lookup::delimiter(params)?)?;
     let found = lookup::item(&grains, params, &lookup::default(params))?;
     Ok(sanitized(found, params))
 }
@@ -84,7 +92,7 @@ fn sanitized(mut grains: Value, params: &Params) -> Value {
 }
 
 fn ls(machine: &dyn Environment, _: &Params) -> Result<Value> {
-    let mut names: Vec<_> = machine.grains()?.keys().map(Value::to_string).collect();
+    let mut names: Vec<_> = grains::all(machine)?.keys().map(Value::to_string).collect();
     names.sort();
     Ok(names.into())
 }
@@ -100,6 +108,6 @@ fn equals(machine: &dyn Environment, params: &Params) -> Result<Value> {
 
 fn filter_by(machine: &dyn Environment, params: &Params) -> Result<Value> {
     let key = params.get("grain").cloned().unwrap_or("os_family".into());
-    let grains = grains_for(machine, std::slice::from_ref(&key))?;
+    let grains = grains_for(machine, std::slice::from_ref(&key), ":")?;
     lookup::filter_by(&grains, &key, params)
 }

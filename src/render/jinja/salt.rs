@@ -9,7 +9,7 @@ use minijinja::{Error, State, Value};
 
 use super::builtin::JinjaArguments;
 use super::explain::to_engine;
-use super::python::{Dict, DictKind, Missing, View, from_data, to_data, view};
+use super::python::{Dict, DictKind, Missing, View, contains, from_data, to_data, view};
 use super::run;
 use crate::data::python::Repr;
 use crate::data::{self, Args};
@@ -186,7 +186,10 @@ impl Facts {
 
     fn fetch_all(&self) -> Result<std::rc::Rc<data::Map>> {
         run::current(|run| match self.name {
-            "grains" => run.env.grains(),
+            "grains" => match run.env.call("grains.items", Args::new())? {
+                data::Value::Map(grains) => Ok(grains.into()),
+                other => Err(anyhow!("grains.items gave a {}", other.type_name())),
+            },
             "pillar" => run.env.pillar(),
             _ => Ok(run.env.opts()),
         })
@@ -207,6 +210,18 @@ impl Facts {
             }
         }
         Dict::of(self.fetched.get(key)?.map(|entry| (key.clone(), entry)))
+    }
+
+    /// What stands for a grain of Salt's that this machine cannot have.
+    pub fn lacking(&self, key: &Value) -> Result<Option<Value>> {
+        let name = key.as_str().filter(|_| self.name == "grains");
+        let why = name.and_then(|name| run::current(|run| run.env.why_no_grain(name)));
+        Ok(match why {
+            Some(why) if !contains(&self.part(key)?, key)? => Some(Missing::because(format!(
+                "grains['{key}'] is undefined: {why}"
+            ))),
+            _ => None,
+        })
     }
 
     pub fn whole(&self) -> Result<Value> {

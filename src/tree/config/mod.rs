@@ -15,6 +15,7 @@ use crate::system::glob;
 pub use read::read_mapping;
 
 const SYSTEM_DIRECTORY: &str = "/etc/salt";
+const HOSTNAME_OPTION: &str = "hostname_from_dom0";
 
 /// What the command line says about configuration.
 #[derive(Clone, Debug, Default)]
@@ -138,8 +139,20 @@ impl Config {
     #[must_use]
     pub fn with_id(&self, id: &str) -> Self {
         let mut config = self.clone();
-        config.set_id(id);
+        if id != self.id {
+            config.set_id(id);
+            config.set_hostname(Some(id));
+        }
         config
+    }
+
+    /// What the grains that name a qube must say; `None` for a machine that names itself.
+    pub fn hostname_from_dom0(&self) -> Option<String> {
+        self.text(HOSTNAME_OPTION)
+    }
+
+    pub fn set_hostname(&mut self, hostname: Option<&str>) {
+        self.opts.insert(HOSTNAME_OPTION, hostname);
     }
 
     /// What a qube's disposable and the qube itself may know: the options that compiling and
@@ -158,6 +171,7 @@ impl Config {
         };
         config.derive_options();
         config.set_id(id);
+        config.set_hostname(Some(id));
         config
     }
 

@@ -1,4 +1,4 @@
-//! Processor, memory, firmware and PCI devices.
+//! Processor, memory, firmware, disks and PCI devices.
 
 use std::path::Path;
 
@@ -7,6 +7,8 @@ use nix::unistd::{SysconfVar, sysconf};
 use super::{names_in, small_file};
 use crate::data::{Map, Value};
 use crate::map;
+use crate::system::Purpose;
+use crate::system::process::Program;
 
 const PCI_DEVICES: &str = "/sys/bus/pci/devices";
 
@@ -72,4 +74,79 @@ fn pci_devices() -> Map {
         "pci_usb_devs" => of_class("0x0c03"),
         "pci_audio_devs" => of_class("0x0403"),
     }
+}
+
+pub fn disks(_: &Map) -> Map {
+    let names = names_in("/sys/block");
+    let with_rotation = |flag: &str| -> Value {
+        let is_wanted = |name: &&String| {
+            Path::new(&format!("/sys/block/{name}/device")).exists()
+                && small_file(format!("/sys/block/{name}/queue/rotational")) == flag
+        };
+        names.iter().filter(is_wanted).collect()
+    };
+    map! { "disks" => with_rotation("1"), "ssds" => with_rotation("0") }
+}
+
+pub fn graphics(_: &Map) -> Map {
+    let describe = |address: &String| {
+        let read = |file| small_file(format!("{PCI_DEVICES}/{address}/{file}"));
+        if !read("class").starts_with("0x03") {
+            return None;
+        }
+        let vendor = match read("vendor").as_str() {
+            "0x10de" => "nvidia",
+            "0x1002" | "0x1022" => "amd",
+            "0x8086" => "intel",
+            "0x1013" => "cirrus logic",
+            "0x15ad" => "vmware",
+            "0x102b" => "matrox",
+            "0x1a03" => "aspeed",
+            _ => "unknown",
+        };
+        // Only lspci has the names of devices.
+        let listed = Program::new("lspci")
+            .args(["-vmm", "-s", address])
+            .output(Purpose::Look);
+        let listed = listed.unwrap_or_default();
+        let model = field(&listed, "Device").map_or_else(|| read("device"), str::to_owned);
+        Some(map! { "vendor" => vendor, "model" => model })
+    };
+    let found: Vec<_> = names_in(PCI_DEVICES).iter().filter_map(describe).collect();
+    map! { "num_gpus" => found.len(), "gpus" => found }
+}
+
+pub fn secure_boot(_: &Map) -> Map {
+    let variable = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
+    map! { "efi-secure-boot" => std::fs::read(variable).is_ok_and(|bytes| bytes.ends_with(&[1])) }
+}
+
+pub fn virtual_subtype(_: &Map) -> Map {
+    let subtype = match small_file("/sys/hypervisor/type").as_str() {
+        _ if Path::new("/.dockerenv").exists() => "Docker",
+        _ if Path::new("/run/.containerenv").exists() => "Podman",
+        "xen" if small_file("/proc/xen/capabilities").contains("control_d") => "Xen Dom0",
+        "xen" if small_file("/sys/hypervisor/guest_type") == "HVM" => "Xen HVM DomU",
+        "xen" => "Xen PV DomU",
+        _ => return Map::new(),
+    };
+    map! { "virtual_subtype" => subtype }
+}
+
+pub fn firmware(_: &Map) -> Map {
+    let files = [
+        ("biosversion", "bios_version"),
+        ("biosvendor", "bios_vendor"),
+        ("biosreleasedate", "bios_date"),
+        ("boardname", "board_name"),
+        ("productname", "product_name"),
+        ("manufacturer", "sys_vendor"),
+        ("uuid", "product_uuid"),
+        ("serialnumber", "product_serial"),
+    ];
+    let read = |(grain, file)| {
+        let path = Path::new("/sys/class/dmi/id").join(file);
+        path.exists().then(|| (grain, small_file(path)))
+    };
+    files.into_iter().filter_map(read).collect()
 }

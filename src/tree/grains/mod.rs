@@ -1,9 +1,11 @@
 //! Facts about the machine that this process runs on. They come from system calls and small
-//! files: no process is started and no name is looked up on the network.
+//! files. Only one of [`on_demand`] starts a process, and no name is looked up on the network.
 
 mod distribution;
 mod hardware;
 mod network;
+pub mod on_demand;
+mod presumed;
 
 use std::env;
 use std::fs::{self, File};
@@ -13,14 +15,71 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use nix::sys::utsname::uname;
 use nix::unistd::{Group, User, getegid, geteuid};
+use sha2::{Digest, Sha256};
 
 use super::Config;
 use super::config::read_mapping;
 use crate::data::{Map, Value};
 use crate::map;
+use crate::render::Environment;
+pub use presumed::presumed;
 
 /// The release of Salt whose behaviour we follow.
 pub const SALT_VERSION: [i64; 2] = [3007, 16];
+
+/// The grains that say which machine this is. A qube has no say in them.
+pub const NAMING: [&str; 8] = [
+    "id",
+    "nodename",
+    "host",
+    "localhost",
+    "fqdn",
+    "fqdns",
+    "domain",
+    "server_id",
+];
+
+/// What every Whonix qube calls itself. Trees tell them by that.
+pub const WHONIX_HOSTNAME: &str = "host";
+
+/// Those of [`NAMING`] that dom0 has settled. They win over whatever the machine says.
+pub fn from_dom0(config: &Config) -> Map {
+    let named = config
+        .hostname_from_dom0()
+        .map(|hostname| naming(&config.id, &hostname));
+    named.unwrap_or_default()
+}
+
+fn naming(id: &str, hostname: &str) -> Map {
+    map! {
+        "id" => id, "nodename" => hostname, "host" => hostname, "localhost" => hostname,
+        "fqdn" => hostname, "fqdns" => Value::List(Vec::new()), "domain" => "",
+        "server_id" => server_id(id),
+    }
+}
+
+fn server_id(id: &str) -> u32 {
+    let digest = Sha256::digest(id);
+    let last = digest.last_chunk().copied().unwrap_or_default();
+    u32::from_be_bytes(last) & (u32::MAX >> 1)
+}
+
+/// One grain, be it of those that are worked out on demand.
+pub fn one(machine: &dyn Environment, name: &str) -> Result<Option<Value>> {
+    match machine.grains()?.get(name) {
+        Some(value) => Ok(Some(value.clone())),
+        None => Ok(on_demand::ask(machine, [name])?.remove(name)),
+    }
+}
+
+/// Every grain, with those that are worked out on demand.
+pub fn all(machine: &dyn Environment) -> Result<Map> {
+    let mut grains = Map::clone(&*machine.grains()?);
+    let lacking = on_demand::names().filter(|name| !grains.contains(name));
+    let more = on_demand::ask(machine, lacking)?;
+    grains.extend(more);
+    Ok(grains)
+}
 
 pub fn collect(config: &Config) -> Result<Map> {
     let mut grains = map! { "id" => &config.id, "master" => config.opts.get("master") };
@@ -34,6 +93,7 @@ pub fn collect(config: &Config) -> Result<Map> {
         "kernelparams" => kernel_parameters(&small_file("/proc/cmdline")),
         "nodename" => &*nodename,
         "cpuarch" => &*cpuarch,
+        "server_id" => server_id(&config.id),
         "machine_id" => small_file("/etc/machine-id"),
         "init" => init_system(),
         "saltversion" => salt_version(),
@@ -48,45 +108,14 @@ pub fn collect(config: &Config) -> Result<Map> {
     Ok(grains)
 }
 
-/// Those of the grains file and of the configuration, which win over all others.
+/// Those of the grains file and of the configuration, which win over all but those from dom0.
 pub fn add_static(config: &Config, grains: &mut Map) -> Result<()> {
     grains.extend(read_static(config)?);
     if let Some(Value::Map(configured)) = config.opts.get("grains") {
         grains.extend(configured);
     }
+    grains.extend(from_dom0(config));
     Ok(())
-}
-
-/// The grains of a qube that follow from its name, and from the distribution and release that its
-/// template has announced to dom0.
-pub fn presumed(qube: &str, system: Option<(&str, &str)>) -> Map {
-    let mut grains = crate::map! { "nodename" => qube, "kernel" => "Linux" };
-    // Qubes OS runs on one architecture.
-    let (os, family, architecture, release) = match system {
-        Some(("debian", release)) => ("Debian", "Debian", "amd64", release),
-        Some(("fedora", release)) => ("Fedora", "RedHat", "x86_64", release),
-        // Every Whonix qube calls itself `host`.
-        Some(("whonix", _)) => {
-            return crate::map! { "nodename" => "host", "kernel" => "Linux", "os_family" => "Debian" };
-        }
-        _ => return grains,
-    };
-    grains.extend([("os", os), ("os_family", family), ("osrelease", release)]);
-    grains.insert("osarch", architecture);
-    let codename = match (os, release) {
-        ("Debian", "11") => Some("bullseye"),
-        ("Debian", "12") => Some("bookworm"),
-        ("Debian", "13") => Some("trixie"),
-        ("Debian", "14") => Some("forky"),
-        _ => None,
-    };
-    grains.extend(codename.map(|codename| ("oscodename", codename)));
-    grains.extend(
-        release
-            .parse::<u32>()
-            .map(|major| ("osmajorrelease", major)),
-    );
-    grains
 }
 
 pub fn salt_version() -> String {

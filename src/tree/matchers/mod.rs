@@ -3,17 +3,17 @@
 
 mod compound;
 mod nested;
-mod subnet;
 
 use anyhow::{Result, bail};
 
+use super::grains;
 use crate::data::regex::Regex;
+use crate::data::subnet::Subnet;
 use crate::data::{Map, Value};
 use crate::map;
 use crate::render::Environment;
 use crate::system::glob;
 use nested::PatternKind;
-pub use subnet::Subnet;
 
 /// A target, parsed once and then matched against any number of machines.
 #[derive(Clone, Debug, PartialEq)]
@@ -137,13 +137,13 @@ impl TargetRule {
                 lookup.matches(&pillar)?
             }
             Self::Grain(lookup) => match lookup.first_key() {
-                "*" => lookup.matches(&*machine.grains()?)?,
+                "*" => lookup.matches(&grains::all(machine)?)?,
                 key => {
                     let grain = machine.grain(key)?.map(|value| (key, value));
                     lookup.matches(&Map::from_iter(grain))?
                 }
             },
-            Self::Address(subnet) => subnet.matches(&*machine.grains()?),
+            Self::Address(subnet) => has_address_in(*subnet, &*machine.grains()?),
             Self::Not(rule) => return Ok(rule.decide(id, machine, known)?.map(|answer| !answer)),
             Self::All(rules) | Self::Any(rules) => {
                 let decisive = matches!(self, Self::Any(_));
@@ -165,6 +165,19 @@ impl TargetRule {
         match self {
             Self::Names(names) => names.iter().map(String::as_str).collect(),
             Self::All(rules) | Self::Any(rules) => rules.iter().flat_map(Self::names).collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// The grains that it compares, by their top-level names.
+    pub fn grains_compared(&self) -> Vec<&str> {
+        match self {
+            Self::Grain(lookup) => vec![lookup.first_key()],
+            Self::Address(subnet) => vec![grain_of(*subnet)],
+            Self::Not(rule) => rule.grains_compared(),
+            Self::All(rules) | Self::Any(rules) => {
+                rules.iter().flat_map(Self::grains_compared).collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -201,6 +214,22 @@ impl Lookup {
     fn matches(&self, data: &Map) -> Result<bool> {
         nested::matches(data, &self.expression, &self.delimiter, self.comparison)
     }
+}
+
+fn grain_of(subnet: Subnet) -> &'static str {
+    if subnet.address().is_ipv4() {
+        "ipv4"
+    } else {
+        "ipv6"
+    }
+}
+
+fn has_address_in(subnet: Subnet, grains: &Map) -> bool {
+    let listed = grains.get(grain_of(subnet)).and_then(Value::as_list);
+    let addresses = listed.into_iter().flatten();
+    addresses
+        .filter_map(|address| address.as_str()?.parse().ok())
+        .any(|address| subnet.contains(address))
 }
 
 /// The `nodegroups` option.

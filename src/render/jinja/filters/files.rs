@@ -1,22 +1,19 @@
-//! Filters about paths, files and addresses.
+//! Filters about paths and files.
 //!
 //! As with salt-ssh, these look at the machine that renders, which for a qube is its management
 //! disposable. Functions such as `salt['file.file_exists']` ask the qube itself.
 
 use std::fs::File;
 use std::io::Read;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::path::Path;
-use std::str::FromStr;
 
-use anyhow::{Context, Result};
-use minijinja::Value;
+use anyhow::Context;
 use nix::unistd::{User, geteuid};
 use walkdir::WalkDir;
 
 use crate::data::python::normalize_path;
 use crate::data::text::looks_binary;
-use crate::render::jinja::builtin::{Builtin, Call};
+use crate::render::jinja::builtin::Builtin;
 use crate::render::jinja::python::{List, ListKind};
 use crate::system::checksum::Algorithm;
 use crate::system::process::which;
@@ -84,9 +81,6 @@ pub const FILTERS: &[Builtin] = &[
             .into()),
         None => Ok(geteuid().as_raw().into()),
     }),
-    Builtin("is_ip", "ip", is_address::<IpAddr>),
-    Builtin("is_ipv4", "ip", is_address::<Ipv4Addr>),
-    Builtin("is_ipv6", "ip", is_address::<Ipv6Addr>),
 ];
 
 /// The first bytes of a regular file; opening anything else might never return.
@@ -95,26 +89,4 @@ fn head(path: &str, length: u64) -> Option<Vec<u8>> {
     let file = Path::new(path).is_file().then(|| File::open(path).ok())??;
     file.take(length).read_to_end(&mut bytes).ok()?;
     Some(bytes)
-}
-
-/// An address, with or without a prefix length. IPv4 may have a mask instead, and IPv6 a zone.
-fn is_address<Address: FromStr>(call: &Call) -> Result<Value> {
-    let text = call.printed()?;
-    let (address, prefix) = text.split_once('/').unwrap_or((&text, "0"));
-    let is_version_6 = address.contains(':');
-    let address = match address.split_once('%') {
-        Some((address, zone)) if is_version_6 && !zone.is_empty() => address,
-        _ => address,
-    };
-    let longest = if is_version_6 { 128 } else { 32 };
-    let is_length =
-        !prefix.starts_with('+') && prefix.parse().is_ok_and(|bits: u8| bits <= longest);
-    let is_one_run = |bits: u32| bits.leading_ones() + bits.trailing_zeros() == 32;
-    let mask = prefix
-        .parse()
-        .ok()
-        .filter(|_| !is_version_6)
-        .map(Ipv4Addr::to_bits);
-    let is_mask = mask.is_some_and(|bits| is_one_run(bits) || is_one_run(!bits));
-    Ok((address.parse::<Address>().is_ok() && (is_length || is_mask)).into())
 }

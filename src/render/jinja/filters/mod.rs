@@ -1,5 +1,6 @@
 //! Jinja's filters and Salt's. Where both have one of a name, Salt's is the one in use.
 
+mod addresses;
 mod encoding;
 mod files;
 mod links;
@@ -17,7 +18,7 @@ use anyhow::{Result, bail};
 use super::builtin::{self, Builtin};
 pub use text::regex_of;
 
-const ALL: [&[Builtin]; 9] = [
+const ALL: [&[Builtin]; 10] = [
     serializing::FILTERS,
     text::FILTERS,
     lists::FILTERS,
@@ -27,11 +28,11 @@ const ALL: [&[Builtin]; 9] = [
     encoding::FILTERS,
     markup::FILTERS,
     files::FILTERS,
+    addresses::FILTERS,
 ];
 
-/// Filters of Jinja or Salt that are left out, separated by spaces.
-const UNSUPPORTED: &str = "dns_check filter_by_networks gen_mac http_query ip_host ipaddr ipv4 \
-    ipv6 ipwrap mac_str_to_bytes network_hosts network_size";
+/// They ask the network, and a qube's states are rendered in a disposable that has none.
+const UNSUPPORTED: &str = "dns_check http_query";
 
 pub fn named(name: &str) -> Result<&'static Builtin> {
     let main_name = match name {

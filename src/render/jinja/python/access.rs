@@ -41,14 +41,10 @@ fn bound_method(value: &Value, name: &str) -> Option<Value> {
 pub fn attribute(value: &Value, name: &str) -> Result<Value> {
     if let Some(facts) = value.downcast_object_ref::<Facts>() {
         let is_method = builtin::find(collection_methods::DICT, name).is_some();
-        return attribute(
-            &if is_method {
-                facts.whole()
-            } else {
-                facts.part(&name.into())
-            }?,
-            name,
-        );
+        return match is_method {
+            true => attribute(&facts.whole()?, name),
+            false => item(value, &name.into()),
+        };
     }
     bound_method(value, name).map_or_else(|| item(value, &name.into()), Ok)
 }
@@ -66,7 +62,9 @@ pub fn attribute_alone(value: &Value, name: &str) -> Result<Value> {
 /// `value[key]`: an entry if there is one, or else a method.
 pub fn item(value: &Value, key: &Value) -> Result<Value> {
     if let Some(facts) = value.downcast_object_ref::<Facts>() {
-        return item(&facts.part(key)?, key);
+        return facts
+            .lacking(key)?
+            .map_or_else(|| item(&facts.part(key)?, key), Ok);
     }
     let place = |length: usize| place_of(as_int(key)?, length);
     defined(key)?;

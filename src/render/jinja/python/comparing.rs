@@ -10,6 +10,7 @@ use super::{
     Dict, List, View, as_float, as_int, deeper, defined, require_text, text_bytes, type_name, view,
 };
 use crate::render::jinja::run::{spend, spend_on_text};
+use crate::render::jinja::salt::Facts;
 
 /// Python's `is`.
 pub fn is_same(left: &Value, right: &Value) -> bool {
@@ -85,6 +86,9 @@ impl List {
 
 /// Python's `wanted in container`.
 pub fn contains(container: &Value, wanted: &Value) -> Result<bool> {
+    if let Some(facts) = container.downcast_object_ref::<Facts>() {
+        return contains(&facts.part(wanted)?, wanted);
+    }
     Ok(match view(defined(container)?) {
         View::Missing(_) => false,
         View::Text(text) => text.contains(require_text(wanted, "'in <string>'")?),

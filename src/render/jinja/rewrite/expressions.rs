@@ -154,6 +154,12 @@ impl<'s> TemplatePrinter<'s> {
             return Ok(());
         }
         self.expression(&binary.left)?;
+        if symbol == "in" {
+            self.push("|__operate(\"in\",");
+            self.container(&binary.right)?;
+            self.push(",)");
+            return Ok(());
+        }
         self.hook("operate", Some(symbol), [Some(&binary.right)])
     }
 
@@ -172,9 +178,14 @@ impl<'s> TemplatePrinter<'s> {
     fn comparisons(&mut self, chain: &ast::Compare<'s>) -> Printed {
         self.expression(&chain.expr)?;
         self.push("|__compare(");
-        for link in &chain.ops {
+        for (place, link) in (1..).zip(&chain.ops) {
             self.out.extend(["\"", comparison_symbol(&link.op), "\","]);
-            self.expression(&link.expr)?;
+            match link.op {
+                CompareOpKind::In | CompareOpKind::NotIn if place == chain.ops.len() => {
+                    self.container(&link.expr)?;
+                }
+                _ => self.expression(&link.expr)?,
+            }
             self.push(",");
         }
         self.push(")");
