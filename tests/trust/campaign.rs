@@ -103,8 +103,10 @@ impl Bench {
                 happenings.push("torn with no run alive, and reported".to_owned());
             }
         }
-        check_power(&trial, &read("leftovers"), &said, &story);
+        check_power(&trial, code == "0", &read("leftovers"), &said, &story);
+        happenings.extend(trial.restarts().then(|| "with --restart".to_owned()));
         let remarks = [
+            ("step 'template'", "with steps"),
             ("the root volume is back", "root put back"),
             ("waiting for the running state", "state waited out"),
             ("a run that was killed", "leftover reported"),
@@ -116,14 +118,15 @@ impl Bench {
 }
 
 /// What the user had running stays up, and whatever else does has been named with its command.
-fn check_power(trial: &Trial, leftovers: &str, said: &str, story: &str) {
+fn check_power(trial: &Trial, has_succeeded: bool, leftovers: &str, said: &str, story: &str) {
     let users = [
         ("vault", trial.is_vault_running),
         ("debian-12", trial.owner == Owner::StaysIn),
     ];
     for (qube, _) in users.into_iter().filter(|(_, is_users)| *is_users) {
-        // A run that dies in the middle of a restart cannot finish it.
-        let may_be_down = trial.strikes(qube) || (qube == "vault" && trial.restarts());
+        // A restart that a fault breaks off fails the run.
+        let may_be_down =
+            trial.strikes(qube) || (qube == "vault" && trial.restarts() && !has_succeeded);
         assert!(
             may_be_down || leftovers.lines().any(|left| left == qube),
             "{qube} was shut down; {story}"

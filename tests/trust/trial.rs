@@ -59,12 +59,19 @@ impl Trial {
     pub fn from_seed(seed: u64) -> Self {
         let mut rng = Rng::with_seed(seed);
         let flags = pick(&mut rng, &["", "", "--direct", "--rollback"]);
+        let command = pick(&mut rng, &[HIGHSTATE, HIGHSTATE, "state.sls steps"]);
+        let is_vault_running = rng.u8(..3) == 0;
+        let restart = if is_vault_running && rng.bool() {
+            "--restart"
+        } else {
+            ""
+        };
         let commit_ms = pick(&mut rng, &[0, 0, 150]);
         let mut trial = Self {
             faults: json!({"calls": [], "qubes": {"*": {"cut_when": null}, "debian-1?": {"commit_ms": commit_ms}}}),
-            command: format!("{flags} {HIGHSTATE}"),
+            command: format!("{flags} {restart} {command}"),
             disturbance: String::new(),
-            is_vault_running: rng.u8(..4) == 0,
+            is_vault_running,
             owner: pick(
                 &mut rng,
                 &[Owner::Away, Owner::Away, Owner::Visits, Owner::StaysIn],
