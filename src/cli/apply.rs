@@ -5,6 +5,7 @@ use anyhow::Result;
 use super::flags::Flags;
 use super::presenter::Presenter;
 use super::run_log::RunLog;
+use super::saved_plan::{PlanFlags, PlanInProgress, SaveFlags, SavedPlan};
 use super::{check, console, doctor, salt_call};
 use crate::data::Value;
 use crate::dispatch::dom0::local::Tree;
@@ -16,7 +17,28 @@ const USAGE: u8 = 2;
 /// `plan` found something to change.
 const DRIFT: u8 = 3;
 
-pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
+pub fn run(tree: &Tree, given: &Flags, log: &RunLog) -> Result<u8> {
+    let plan_path = given
+        .is_apply()
+        .then(|| given.own::<PlanFlags>())
+        .transpose()?;
+    let Some(path) = plan_path.and_then(|own| own.plan) else {
+        return run_as(tree, given, log, &|_| Ok(()));
+    };
+    let plan = SavedPlan::read(&path)?;
+    let flags = plan.bind(given, &given.task(&tree.config)?)?;
+    run_as(tree, &flags, log, &|task| {
+        plan.verify(&path, tree, task, flags.retry_of.is_some())
+    })
+}
+
+/// `verify` may refuse an `apply`. It is asked when no other run can change dom0 any more.
+fn run_as(
+    tree: &Tree,
+    flags: &Flags,
+    log: &RunLog,
+    verify: &dyn Fn(&Task) -> Result<()>,
+) -> Result<u8> {
     let task = match flags.task(&tree.config) {
         Err(error) if error.is::<UsageError>() => {
             console::complain(&error.to_string());
@@ -47,7 +69,15 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
     let conductor = Conductor::new(tree, &task, &selection, &options, &presenter);
     let lock = || Dom0Lock::take(&task, &presenter);
     let mut lock = (!flags.run.skip_dom0).then(lock).transpose()?;
-    if flags.is_apply() && !may_apply(tree, &task, flags, &conductor)? {
+    let save_path = flags
+        .is_plan()
+        .then(|| flags.own::<SaveFlags>())
+        .transpose()?;
+    let to_save = save_path.and_then(|own| own.save);
+    let to_save = to_save
+        .map(|path| PlanInProgress::begin(path, tree, &task))
+        .transpose()?;
+    if flags.is_apply() && !may_apply(tree, &task, flags, &conductor, verify)? {
         return presenter.finish(1).map(|()| 1);
     }
 
@@ -80,12 +110,27 @@ pub fn run(tree: &Tree, flags: &Flags, log: &RunLog) -> Result<u8> {
     } else if code == 0 && flags.is_plan() && presenter.outcomes().has_changes() {
         code = DRIFT;
     }
+    if let Some(plan) = to_save {
+        if !matches!(code, 0 | DRIFT) {
+            console::complain("the plan failed, so it was not saved");
+        } else if let Err(error) = plan.save(tree, &task, flags) {
+            console::complain(&format!("the plan was not saved: {error:#}"));
+            code = 1;
+        }
+    }
     presenter.finish(code)?;
     Ok(code)
 }
 
 /// All that `apply` settles before its first change.
-fn may_apply(tree: &Tree, task: &Task, flags: &Flags, conductor: &Conductor) -> Result<bool> {
+fn may_apply(
+    tree: &Tree,
+    task: &Task,
+    flags: &Flags,
+    conductor: &Conductor,
+    verify: &dyn Fn(&Task) -> Result<()>,
+) -> Result<bool> {
+    verify(task)?;
     if !check::before_apply(tree, flags, task)? {
         console::complain("the tree has faults, so nothing was changed");
         return Ok(false);
@@ -100,6 +145,10 @@ fn may_apply(tree: &Tree, task: &Task, flags: &Flags, conductor: &Conductor) -> 
         if !lost.is_empty() && !console::confirm(&question, false)? {
             console::complain("nothing was changed");
             return Ok(false);
+        }
+        if !lost.is_empty() {
+            // The answer may have taken a while.
+            verify(task)?;
         }
         conductor.allow_removals(lost);
     }

@@ -3,9 +3,11 @@
 use std::fmt::Write as _;
 
 use anyhow::Result;
+use clap::Args;
 
 use super::flags::Flags;
 use super::run_log::RunLog;
+use super::saved_plan;
 use super::{apply, check, doctor, explain};
 use crate::dispatch::dom0::local::Tree;
 
@@ -25,13 +27,13 @@ pub const ALL: &[Subcommand] = &[
     Subcommand {
         form: "plan [SLS]",
         summary: "Show what would change",
-        flags: no_flags,
+        flags: saved_plan::SaveFlags::augment_args,
         run: apply::run,
     },
     Subcommand {
         form: "apply [SLS]",
         summary: "Check the tree, then apply it to dom0 and the qubes",
-        flags: no_flags,
+        flags: saved_plan::PlanFlags::augment_args,
         run: apply::run,
     },
     Subcommand {

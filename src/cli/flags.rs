@@ -430,6 +430,7 @@ impl Flags {
             concurrency: run.max_concurrency,
             keeps_going: self.order.keep_going,
             restarts: self.order.restart,
+            only_changed: self.order.changed,
             is_whole: self.is_plan() || self.is_apply(),
             has_dom0: !run.skip_dom0,
         }

@@ -21,6 +21,7 @@ mod plan_document;
 mod presenter;
 mod run_log;
 mod salt_call;
+mod saved_plan;
 mod short_plan;
 mod summary;
 mod updater;

@@ -11,6 +11,7 @@
 
 pub mod dom0;
 mod frames;
+mod inquiries;
 mod orders;
 mod performed;
 pub mod qube;

@@ -1,6 +1,7 @@
 //! Salt's renderers: Jinja, YAML, JSON and GPG.
 
 mod answers;
+pub mod chance;
 mod environment;
 mod error;
 mod gpg;

@@ -11,6 +11,7 @@ mod moves;
 mod old_scripts;
 mod random_machines;
 mod restarts;
+mod saved_plans;
 mod steps;
 
 use sandbox::{Run, Sandbox};

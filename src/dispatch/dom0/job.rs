@@ -163,7 +163,7 @@ impl<'a> Jobs<'a> {
     }
 
     /// Made when the first job needs it, so that skipping costs nothing.
-    fn offer(&self, task: &Task) -> Result<Arc<OfferedRoots>> {
+    pub(super) fn offer(&self, task: &Task) -> Result<Arc<OfferedRoots>> {
         let saltenv = task.keyword_text("saltenv");
         let mut offers = self.offers.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(offered) = offers.get(&saltenv) {

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
@@ -49,6 +50,19 @@ impl OfferedRoots {
 
     pub fn encoded(&self) -> &[u8] {
         &self.encoded
+    }
+
+    /// By their numbers.
+    pub fn entries(&self) -> &[OfferedFile] {
+        &self.offer.files
+    }
+
+    pub fn path_of(&self, number: u32) -> Option<PathBuf> {
+        let file = self.offer.files.get(number as usize)?;
+        self.roots
+            .as_ref()?
+            .path_of(&file.saltenv, &file.entry.path)
+            .ok()?
     }
 
     /// `None` for a number that was not offered as a file.

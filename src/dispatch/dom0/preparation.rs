@@ -12,6 +12,7 @@ use crate::engine::{AbsentHost, CallError, Fault, Loader, Observer, Session, Uno
 use crate::extensions::Kind;
 use crate::output::Line;
 use crate::render::Environment;
+use crate::tree::Files;
 use crate::tree::tops::{self, TopMatch, TopRequest};
 
 pub enum Prepared {
@@ -46,7 +47,7 @@ pub fn prepare(
         let mut matches = None;
         if checks_top && task.is_highstate() {
             task.check_environment(session.files())?;
-            matches = top_matches(session, task, &absent)?;
+            matches = top_matches(session, session.files(), task, &absent)?;
         }
         if matches.as_ref().is_some_and(Vec::is_empty) {
             return Ok(Prepared::NothingToDo);
@@ -67,7 +68,7 @@ pub fn has_work(tree: &Tree, task: &Task, qube: &str) -> bool {
     let is_unmatched = |session: &Session| {
         let session = session.without_writes();
         let session = session.with_pillar(task.pillar_request(session.config()));
-        matches!(top_matches(&session, task, &absent), Ok(Some(found)) if found.is_empty())
+        matches!(top_matches(&session, session.files(), task, &absent), Ok(Some(found)) if found.is_empty())
     };
     !task.is_highstate()
         || !tree.with_qube_session(qube, &absent, task.mode(), &Unobserved, is_unmatched)
@@ -98,6 +99,7 @@ fn answer(session: &Session, task: &Task) -> Result<Vec<Line>> {
 /// `None` when only the running qube can tell.
 pub(super) fn top_matches(
     session: &Session,
+    files: &dyn Files,
     task: &Task,
     absent: &AbsentHost,
 ) -> Result<Option<Vec<TopMatch>>> {
@@ -105,7 +107,7 @@ pub(super) fn top_matches(
         saltenv: task.keyword_text("saltenv"),
         ..TopRequest::default()
     };
-    let matches = tops::matches(session, session.files(), session.config(), &request);
+    let matches = tops::matches(session, files, session.config(), &request);
     if absent.was_asked() {
         return Ok(None);
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::log::Transcript;
 use super::{QubeWarning, SafeText};
 use crate::dispatch::Phase;
+use crate::dispatch::inquiries::Inquiries;
 use crate::engine::Status;
 use crate::output::Change;
 
@@ -123,8 +124,10 @@ pub enum Ending {
 impl Ending {
     pub const NOTHING_TO_DO: Self = Self::Skipped("nothing to do");
 
-    pub fn is_nothing_to_do(&self) -> bool {
-        matches!((self, Self::NOTHING_TO_DO), (Self::Skipped(its), Self::Skipped(reason)) if *its == reason)
+    pub const UNCHANGED: Self = Self::Skipped("unchanged since its last run");
+
+    pub fn is_skipped_as(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Skipped(its), Self::Skipped(reason)) if its == reason)
     }
 
     /// The original's codes. The highest is the run's.
@@ -168,6 +171,9 @@ pub struct QubeReport {
     pub warnings: Vec<QubeWarning>,
     /// The formatted result.
     pub output: Transcript,
+    /// With `pillar_fingerprint`, what the run depended on.
+    pub inquiries: Option<Inquiries>,
+    pub pillar_fingerprint: Option<String>,
     pub log_path: Option<PathBuf>,
     pub time_by_phase: Vec<(Phase, Duration)>,
 }
@@ -184,6 +190,8 @@ impl QubeReport {
             changes: Vec::new(),
             warnings: Vec::new(),
             output: Transcript::default(),
+            inquiries: None,
+            pillar_fingerprint: None,
             log_path: None,
             time_by_phase: Vec::new(),
         }

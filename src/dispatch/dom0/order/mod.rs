@@ -20,6 +20,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::local::Tree;
+use super::settled::Settledness;
 use super::{
     Concurrency, Ending, Event, JobOptions, Jobs, QubeReport, Reporter, RootNews, Selection,
     interrupt, power_permit,
@@ -38,6 +39,8 @@ pub struct RunOptions {
     pub concurrency: Concurrency,
     pub keeps_going: bool,
     pub restarts: bool,
+    /// `--changed`
+    pub only_changed: bool,
     /// `apply` and `plan`: a qube moves to a new template only when that is ready, and a preview
     /// has the qubes that dom0 would create.
     pub is_whole: bool,
@@ -259,6 +262,7 @@ impl<'a> Conductor<'a> {
         Ok(Pass {
             layout: self.layout(survey, task, turns.keys().cloned())?,
             jobs: &survey.jobs,
+            settledness: Settledness::of_jobs(&survey.jobs),
             options: self.options,
             reporter: self.reporter,
             selection: self.selection,

@@ -8,6 +8,7 @@ use indexmap::IndexMap;
 
 use super::layout::Layout;
 use super::{Progress, RunOptions, dependencies, unseen};
+use crate::dispatch::dom0::settled::{Settledness, Standing};
 use crate::dispatch::dom0::{
     Ending, Event, Failure, Jobs, QubeReport, QubeTarget, QubeWarning, Reporter, RootNews,
     SafeText, Selection, interrupt, preparation,
@@ -32,6 +33,7 @@ pub(super) struct Pass<'a> {
     pub selection: &'a Selection,
     pub progress: &'a Progress,
     pub layout: Layout,
+    pub settledness: Settledness<'a>,
     /// It gives the pass its kind: with states or without, real or dry.
     pub task: &'a Task,
     /// `None` for a qube that only moves.
@@ -58,6 +60,10 @@ impl Pass<'_> {
     pub fn is_ready(&self, template: &str) -> bool {
         locked(&self.progress.ready).contains(template)
             || !preparation::has_work(self.jobs.tree(), &Task::highstate(), template)
+            || self.layout.qube(template).is_some_and(|qube| {
+                !self.has_turn(template)
+                    && self.settledness.standing(&Task::highstate(), qube) == Standing::Settled
+            })
     }
 
     pub fn note(&self, qube: &str, text: &str) {
@@ -153,6 +159,15 @@ impl Pass<'_> {
         if self.jobs.tree().is_only_foreseen(name) {
             return unseen::preview(self.jobs.tree(), task, name);
         }
+        if self.options.only_changed && task.applies_states() {
+            match self.settledness.standing(task, qube) {
+                Standing::Settled => return QubeReport::new(name, Ending::UNCHANGED),
+                Standing::Changed(reason) | Standing::Unknown(reason) => {
+                    tracing::info!("{name} is looked at, since {reason}")
+                }
+                Standing::NeverRun => {}
+            }
+        }
         if self.may_restart()
             && self.layout.was_running(name)
             && let Some(failure) = self.renew(&[qube]).pop()
@@ -163,10 +178,14 @@ impl Pass<'_> {
             .applies_states()
             .then(|| self.stale_root(name))
             .flatten();
+        let disks = self.builds().then(|| self.settledness.disks_before(qube));
         let mut report = {
             let _among_others = self.quiet.read();
             self.jobs.run(&QubeTarget::new(qube), task)
         };
+        if let Some(disks) = disks {
+            self.settledness.remember(task, qube, disks, &report);
+        }
         let was_reached = report
             .time_by_phase
             .iter()
@@ -219,6 +238,7 @@ impl Pass<'_> {
     fn conclude(&self, qube: &Qube, assignment: &Assignment, report: &mut QubeReport) -> Footing {
         let footing = match report.ending {
             Ending::Succeeded => Footing::Sound,
+            Ending::Skipped(_) if report.ending.is_skipped_as(&Ending::UNCHANGED) => Footing::Sound,
             Ending::Failed(_) => Footing::Failed,
             Ending::HeldBack { .. } => Footing::HeldBack,
             Ending::Skipped(_) | Ending::NotFound | Ending::Cancelled => Footing::AsBefore,

@@ -158,7 +158,13 @@ fn is_target(tree: &Tree, rule: &TargetRule, qube: &str) -> Result<bool> {
 fn verdict_of(report: &QubeReport) -> StepVerdict {
     let ending = match &report.ending {
         Ending::Succeeded => StepEnding::Succeeded,
-        Ending::Skipped(_) if report.ending.is_nothing_to_do() => StepEnding::Succeeded,
+        skipped
+            if [Ending::NOTHING_TO_DO, Ending::UNCHANGED]
+                .iter()
+                .any(|it| skipped.is_skipped_as(it)) =>
+        {
+            StepEnding::Succeeded
+        }
         Ending::Skipped(obstacle) => StepEnding::Absent((*obstacle).to_owned()),
         Ending::NotFound => StepEnding::Absent("there is no such qube".to_owned()),
         Ending::Cancelled => StepEnding::Failed("cancelled".to_owned()),

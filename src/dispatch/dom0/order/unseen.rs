@@ -46,7 +46,8 @@ fn describe(session: &Session, task: &Task, absent: &AbsentHost) -> Result<Vec<C
     let mut loader = Loader::new(session).excusing(&excuse);
     let names = task.named_sls();
     if task.is_highstate() {
-        let Some(matches) = preparation::top_matches(session, task, absent)? else {
+        let Some(matches) = preparation::top_matches(session, session.files(), task, absent)?
+        else {
             return Ok(vec![unknown("its tops ask the qube for its grains")]);
         };
         matches.iter().for_each(|entry| loader.add_from_top(entry));

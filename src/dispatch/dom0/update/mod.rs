@@ -100,6 +100,7 @@ pub fn update_qubes(
         // A qube's own packages are not built on its template's.
         keeps_going: true,
         restarts: false,
+        only_changed: false,
         is_whole: false,
         has_dom0: false,
     };

@@ -5,10 +5,11 @@ use minijinja::Value;
 
 use super::lists::or_missing;
 use crate::data::encoding::{base64_decode, base64_encode};
+use crate::render::chance;
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::python::{self, List, View, from_data, items, to_text, view};
 use crate::system::checksum::Algorithm;
-use crate::system::{hmac, random};
+use crate::system::hmac;
 
 pub const FILTERS: &[Builtin] = &[
     Builtin("quote", "txt", |call| {
@@ -59,14 +60,14 @@ pub const FILTERS: &[Builtin] = &[
     }),
     Builtin("random_str", "size", |call| {
         let size = call.size_or("size", 32)?;
-        Ok(base64_encode(&random::bytes(size)?)[..size].into())
+        Ok(base64_encode(&chance::bytes(size)?)[..size].into())
     }),
     Builtin("random_hash", "size hash_type=", |call| {
         let largest = call.int("size")?.unwrap_or(9_999_999_999).unsigned_abs();
         let algorithm = Algorithm::named(call.text_or("hash_type", "md5")?)?;
         Ok(hex::encode(
             algorithm
-                .of_bytes(random::below(largest + 1)?.to_string().as_bytes())
+                .of_bytes(chance::below(largest + 1)?.to_string().as_bytes())
                 .digest,
         )
         .into())
@@ -164,6 +165,6 @@ fn sample(call: &Call, size: usize) -> Result<Vec<Value>> {
     );
     let mut left = call.items()?;
     (0..size.min(left.len()))
-        .map(|_| Ok(left.swap_remove(random::below(left.len() as u64)? as usize)))
+        .map(|_| Ok(left.swap_remove(chance::below(left.len() as u64)? as usize)))
         .collect()
 }

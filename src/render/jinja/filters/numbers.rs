@@ -157,7 +157,7 @@ const TIME_CODES: [(&str, &str); 5] = [
 fn format_time(call: &Call) -> Result<Value> {
     let moment = match read_float(call.value()) {
         Some(seconds) => Timestamp::from_microsecond((seconds * 1e6).round() as i64)?,
-        None if call.value().is_none() => Timestamp::now(),
+        None if call.value().is_none() => crate::render::chance::now(),
         None => bail!(
             "Unable to parse {}: give seconds since 1970, or None for now",
             call.printed()?

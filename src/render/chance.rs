@@ -1,0 +1,30 @@
+//! The clock and the dice, as templates get them. `--changed` must know that one has.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use crate::system::random;
+
+static WAS_USED: AtomicBool = AtomicBool::new(false);
+
+/// Whether any template of this process may render differently next time.
+pub fn was_used() -> bool {
+    WAS_USED.load(Ordering::Relaxed)
+}
+
+pub(super) fn now() -> Timestamp {
+    WAS_USED.store(true, Ordering::Relaxed);
+    Timestamp::now()
+}
+
+pub(super) fn bytes(count: usize) -> Result<Vec<u8>> {
+    WAS_USED.store(true, Ordering::Relaxed);
+    Ok(random::bytes(count)?)
+}
+
+pub(super) fn below(limit: u64) -> Result<u64> {
+    WAS_USED.store(true, Ordering::Relaxed);
+    Ok(random::below(limit)?)
+}
