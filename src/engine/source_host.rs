@@ -1,17 +1,44 @@
-//! Lets the mechanisms of `system` read the `salt://` files that the running call names.
+//! Lets the mechanisms of `system` read the `salt://` files that the running call names, and
+//! see what the earlier states of a dry run would have done.
 
 use std::io::Write;
+use std::rc::Rc;
 
 use anyhow::Result;
 
-use super::{Machine, Template};
+use super::{Machine, Outcome, StateCall, Status, Template};
 use crate::data::Map;
+use crate::system::files::planned::PlannedFiles;
 use crate::system::source::{SourceFacts, SourceHost};
 use crate::tree::EntryKind;
+
+impl Machine<'_> {
+    pub(super) fn run_state_keeping_notes(&self, call: &StateCall) -> Outcome {
+        let planned = self.memory::<PlannedFiles>();
+        if self.permit().is_some() {
+            // They are of a dry run within this one, and the disk is about to change.
+            planned.restore(PlannedFiles::default());
+            return self.run_state(call);
+        }
+        planned.begin_state([&call.function, &call.id, &call.name].map(String::clone));
+        let outcome = self.run_state(call);
+        if outcome.status == Status::WouldChange {
+            planned.note_state(&call.function, &call.id, outcome.is_unknown);
+        }
+        outcome
+    }
+}
 
 impl SourceHost for Machine<'_> {
     fn options(&self) -> &Map {
         &self.config().opts
+    }
+
+    fn planned_files(&self) -> Rc<PlannedFiles> {
+        match self.permit() {
+            Some(_) => Rc::default(),
+            None => self.memory(),
+        }
     }
 
     fn has_in_roots(&self, url: &str) -> Result<bool> {

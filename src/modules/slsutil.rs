@@ -79,19 +79,20 @@ fn renderer(session: &Session, params: &Params) -> Result<Value> {
         (Some(_), Some(_)) => bail!("Must not pass both path and string"),
         (None, Some(text)) => ("<string>".to_owned(), text.into_bytes()),
         (Some(url), None) => {
-            let (origin, bytes) = match InRoots::of(session, params, &url)? {
-                Some(found) => {
-                    InRoots { saltenv, path } = found;
-                    (
-                        session.origin(&saltenv, &path),
-                        session.load(&saltenv, &path)?,
-                    )
-                }
-                None => {
-                    let text = session.call("cp.get_file_str", Args::new().with(&url))?;
-                    (url.clone(), text.as_str().map(Vec::from))
-                }
-            };
+            let (origin, bytes) =
+                match InRoots::of(session, params.text("saltenv")?.as_deref(), &url)? {
+                    Some(found) => {
+                        InRoots { saltenv, path } = found;
+                        (
+                            session.origin(&saltenv, &path),
+                            session.load(&saltenv, &path)?,
+                        )
+                    }
+                    None => {
+                        let text = session.call("cp.get_file_str", Args::new().with(&url))?;
+                        (url.clone(), text.as_str().map(Vec::from))
+                    }
+                };
             if bytes.is_none() {
                 tracing::error!("Template does not exist: {url}");
             }

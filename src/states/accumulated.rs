@@ -4,24 +4,29 @@ use anyhow::{Context, Result, bail};
 
 use crate::data::Value;
 use crate::engine::{Outcome, Session, State, StateCall};
+use crate::{arguments, state};
 
-pub const STATES: &[State] = &[State::controller(
+pub const STATES: &[State] = &[state!(
+    Controller,
     "file.accumulated",
     "Collect text for a file.managed template or a file.blockreplace.",
-    "filename text require_in watch_in",
+    Accumulated,
     accumulated,
 )];
 
-fn accumulated(session: &Session, call: &StateCall) -> Result<Outcome> {
-    let (name, params) = (&call.name, &call.params);
-    let filename = params.required_text("filename")?;
-    params
-        .get("text")
-        .context("No text supplied for accumulator")?;
-    let dependents = params
-        .list("require_in")
-        .iter()
-        .chain(params.list("watch_in"));
+arguments! {
+    struct Accumulated {
+        filename: String,
+        text: Option<Vec<Value>>,
+        require_in: Vec<Value> = [],
+        watch_in: Vec<Value> = [],
+    }
+}
+
+fn accumulated(session: &Session, call: &StateCall, asked: Accumulated) -> Result<Outcome> {
+    let (name, filename) = (&call.name, &asked.filename);
+    let text = asked.text.context("No text supplied for accumulator")?;
+    let dependents = asked.require_in.iter().chain(&asked.watch_in);
     let readers: Vec<_> = dependents
         .filter_map(|entry| entry.get("file"))
         .map(Value::to_string)
@@ -29,10 +34,7 @@ fn accumulated(session: &Session, call: &StateCall) -> Result<Outcome> {
     if readers.is_empty() {
         bail!("Orphaned accumulator {name} in {}:{}", call.sls, call.id);
     }
-    if !session
-        .accumulators()
-        .add(&filename, name, params.list("text"), readers)
-    {
+    if !session.accumulators().add(filename, name, &text, readers) {
         return Ok(Outcome::unchanged(""));
     }
     Ok(Outcome::unchanged(format!(

@@ -2,43 +2,62 @@
 
 use anyhow::Result;
 
+use super::file::preview;
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::map;
-use crate::modules::hosts::Hosts;
+use crate::system::files::hosts::Hosts;
+use crate::system::source::SourceHost;
+use crate::{arguments, map, state};
 
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "host.present",
-        "This name for these addresses.",
-        "ip comment clean",
-        present,
-    ),
-    State::host(
-        "host.absent",
-        "Not this name for these addresses.",
-        "ip",
-        absent,
-    ),
-    State::host(
-        "host.only",
-        "An address with just these names.",
-        "hostnames",
-        only,
-    ),
+    state!(Host, "host.present", "This name for these addresses.", Present, present),
+    state!(Host, "host.absent", "Not this name for these addresses.", Absent, absent),
+    state!(Host, "host.only", "An address with just these names.", Only, only),
 ];
 
-fn addresses(call: &StateCall) -> Result<Vec<String>> {
-    call.params.required("ip")?;
-    call.params.texts("ip")
+arguments! {
+    struct Present {
+        ip: Vec<String>,
+        comment: Option<String>,
+        clean: bool = false,
+    }
 }
 
-fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (name, wanted) = (&call.name, addresses(call)?);
-    let comment = call
-        .params
-        .text("comment")?
-        .map(|comment| comment.trim().to_owned());
+arguments! {
+    struct Absent {
+        ip: Vec<String>,
+    }
+}
+
+arguments! {
+    struct Only {
+        hostnames: Vec<String>,
+    }
+}
+
+/// Saves the file and gives `done`, or in a dry run gives `planned`.
+fn conclude(machine: &Machine, hosts: &Hosts, planned: Outcome, done: Outcome) -> Result<Outcome> {
+    let Some(permit) = machine.permit() else {
+        hosts
+            .document
+            .plan(&machine.planned_files(), &hosts.text())?;
+        let previews = vec![preview::of_edit(
+            &hosts.document,
+            &hosts.text(),
+            Default::default(),
+        )];
+        return Ok(Outcome {
+            previews,
+            ..planned
+        });
+    };
+    hosts.save(permit).map(|()| done)
+}
+
+fn present(machine: &Machine, call: &StateCall, asked: Present) -> Result<Outcome> {
+    let (name, wanted) = (&call.name, asked.ip);
+    let comment = asked.comment.map(|comment| comment.trim().to_owned());
     let mut hosts = Hosts::open(machine)?;
     let (mut said, mut warnings, mut changes) = (Vec::new(), Vec::new(), Map::new());
     let mut note = |kind: &str, address: &str, text: &str| {
@@ -46,7 +65,13 @@ fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
             by_address.insert(address, vec![text]);
         }
     };
-    let either = |done: String, planned: String| if call.test { planned } else { done };
+    let either = |done: String, planned: String| {
+        if machine.permit().is_none() {
+            planned
+        } else {
+            done
+        }
+    };
     for address in &wanted {
         let (host, before) = (format!("{name} ({address})"), hosts.names_of(address));
         hosts.add(address, name)?;
@@ -78,7 +103,7 @@ fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         .iter()
         .filter(|address| !wanted.contains(address))
     {
-        if call.params.flag("clean", false) {
+        if asked.clean {
             hosts.remove(address, name);
             note("removed", address, name);
             said.push(either(
@@ -89,46 +114,50 @@ fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
             warnings.push(format!("Host {name} is also listed for {address}. Add that to 'ip', or set 'clean' to remove it."));
         }
     }
-    let mut outcome = if call.test && !changes.is_empty() {
-        Outcome::would_change(said.join("\n"), changes)
-    } else {
-        hosts.save()?;
-        Outcome::changed(said.join("\n"), changes)
+    let comment = said.join("\n");
+    let mut outcome = match changes.is_empty() {
+        true => Outcome::unchanged(comment),
+        false => conclude(
+            machine,
+            &hosts,
+            Outcome::would_change(&comment, changes.clone()),
+            Outcome::changed(comment, changes),
+        )?,
     };
     outcome.warnings = warnings;
     Ok(outcome)
 }
 
-fn absent(machine: &Machine, call: &StateCall) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, asked: Absent) -> Result<Outcome> {
     let (name, mut hosts) = (&call.name, Hosts::open(machine)?);
-    let (listed, unwanted) = (hosts.addresses_of(name), addresses(call)?);
+    let (listed, unwanted) = (hosts.addresses_of(name), asked.ip);
     let mut said = Vec::new();
     for address in &unwanted {
         hosts.remove(address, name);
-        said.push(match (listed.contains(address), call.test) {
-            (false, _) => format!("Host {name} ({address}) already absent"),
-            (true, true) => format!("Host {name} ({address}) needs to be removed"),
-            (true, false) => format!("Removed host {name} ({address})"),
-        });
+        said.push(
+            match (listed.contains(address), machine.permit().is_none()) {
+                (false, _) => format!("Host {name} ({address}) already absent"),
+                (true, true) => format!("Host {name} ({address}) needs to be removed"),
+                (true, false) => format!("Removed host {name} ({address})"),
+            },
+        );
     }
-    Ok(
-        if !unwanted.iter().any(|address| listed.contains(address)) {
-            Outcome::unchanged(said.join("\n"))
-        } else if call.test {
-            Outcome::would_change(said.join("\n"), Map::new())
-        } else {
-            hosts.save()?;
-            Outcome::changed(said.join("\n"), map! { "host" => name })
-        },
+    let comment = said.join("\n");
+    if !unwanted.iter().any(|address| listed.contains(address)) {
+        return Ok(Outcome::unchanged(comment));
+    }
+    conclude(
+        machine,
+        &hosts,
+        Outcome::would_change(&comment, Map::new()),
+        Outcome::changed(comment, map! { "host" => name }),
     )
 }
 
-fn only(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    call.params.required("hostnames")?;
+fn only(machine: &Machine, call: &StateCall, asked: Only) -> Result<Outcome> {
     let (address, mut hosts) = (&call.name, Hosts::open(machine)?);
     let old = hosts.names_of(address).join(" ");
-    let names = call.params.texts("hostnames")?;
-    let new = Vec::from_iter(names.iter().map(|name| name.trim())).join(" ");
+    let new = Vec::from_iter(asked.hostnames.iter().map(|name| name.trim())).join(" ");
     if new.split_whitespace().eq(old.split_whitespace()) {
         return Ok(Outcome::unchanged(format!(
             "IP address {address} already set to \"{new}\""
@@ -136,15 +165,12 @@ fn only(machine: &Machine, call: &StateCall) -> Result<Outcome> {
     }
     hosts.set(address, &new, None)?;
     let change = format!("{address} from \"{old}\" to \"{new}\"");
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("Would change {change}"),
-            Map::new(),
-        ));
-    }
-    hosts.save()?;
-    Ok(Outcome::changed(
-        format!("successfully changed {change}"),
-        map! { address => map! { "old" => old, "new" => new } },
-    ))
+    let planned = Outcome::would_change(format!("Would change {change}"), Map::new());
+    let changes = map! { address => map! { "old" => old, "new" => new } };
+    conclude(
+        machine,
+        &hosts,
+        planned,
+        Outcome::changed(format!("successfully changed {change}"), changes),
+    )
 }

@@ -3,146 +3,182 @@
 use anyhow::{Result, bail};
 use nix::unistd::User;
 
-use crate::data::Map;
+use crate::data::arguments::Truthy;
+use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::map;
-use crate::modules::file::source::Source;
-use crate::modules::ssh::authorized::{AuthorizedKeys, Effect, Key, options_of};
+use crate::system::files::ssh::authorized::{
+    AuthorizedKey, AuthorizedKeys, KeyDetails, KeyEffect, options_of,
+};
+use crate::system::source::{Fetching, FileSource, SourceHost};
+use crate::{arguments, map, state};
 
-const ARGUMENTS: &str = "user enc comment source options config fingerprint_hash_type";
-
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "ssh_auth.present",
-        "This key among a user's authorized keys.",
-        ARGUMENTS,
-        present,
-    ),
-    State::host(
-        "ssh_auth.absent",
-        "Not this key among a user's authorized keys.",
-        ARGUMENTS,
-        absent,
-    ),
-    State::host(
-        "ssh_auth.manage",
-        "Just these authorized keys for a user.",
-        "ssh_keys user enc comment options config fingerprint_hash_type",
-        manage,
-    )
-    .unsupported("source"),
+    state!(Host, "ssh_auth.present", "This key among a user's authorized keys.", Authorization, present),
+    state!(Host, "ssh_auth.absent", "Not this key among a user's authorized keys.", Authorization, absent),
+    state!(Host, "ssh_auth.manage", "Just these authorized keys for a user.", Manage, manage),
 ];
 
-/// The keys in `source`, or else the one in the name, and what the result calls them.
-fn named_keys(machine: &Machine, call: &StateCall) -> Result<(String, Vec<Key>)> {
-    let params = &call.params;
-    if !params.flag("source", false) {
-        let key = Key::from_params(&call.name, params)?;
-        return Ok((key.key.clone(), vec![key]));
+arguments! {
+    struct Authorization {
+        user: String,
+        details: KeyDetails,
+        source: Truthy<Value>,
+        config: Truthy<String>,
     }
-    let source = Source::choose(machine, params)?;
-    source.require(&call.saltenv)?;
-    let text = String::from_utf8_lossy(&source.read(None)?).into_owned();
-    let mut keys = Vec::from_iter(
-        text.trim_start_matches('\u{feff}')
-            .lines()
-            .filter_map(Key::parse),
-    );
-    if keys.is_empty() {
-        bail!(
-            "No keys detected in {}. Is file properly formatted?",
-            source.shown
+    ignored ["fingerprint_hash_type"] "keys are compared whole";
+}
+
+arguments! {
+    struct Manage {
+        ssh_keys: Vec<String>,
+        authorization: Authorization,
+    }
+}
+
+impl Authorization {
+    /// `None` when there is no `source`.
+    fn keys_in_source(
+        &self,
+        machine: &Machine,
+        call: &StateCall,
+    ) -> Result<Option<Vec<AuthorizedKey>>> {
+        let Some(source) = &self.source.0 else {
+            return Ok(None);
+        };
+        let source = FileSource::choose(machine, source, None, &Fetching::default())?;
+        source.require(&call.saltenv)?;
+        let text = String::from_utf8_lossy(&source.read(None)?).into_owned();
+        let mut keys = Vec::from_iter(
+            text.trim_start_matches('\u{feff}')
+                .lines()
+                .filter_map(AuthorizedKey::parse),
         );
+        if keys.is_empty() {
+            bail!(
+                "No keys detected in {}. Is file properly formatted?",
+                source.shown
+            );
+        }
+        let options = options_of(&self.details)?;
+        for key in keys.iter_mut().filter(|_| !options.is_empty()) {
+            key.options.clone_from(&options);
+        }
+        Ok(Some(keys))
     }
-    let options = options_of(params)?;
-    for key in keys.iter_mut().filter(|_| !options.is_empty()) {
-        key.options.clone_from(&options);
+
+    /// The keys in `source`, or else the one in the name, and what the result calls them.
+    fn named_keys(
+        &self,
+        machine: &Machine,
+        call: &StateCall,
+    ) -> Result<(String, Vec<AuthorizedKey>)> {
+        if let Some(keys) = self.keys_in_source(machine, call)? {
+            return Ok((call.name.clone(), keys));
+        }
+        let key = AuthorizedKey::of(&call.name, &self.details)?;
+        Ok((key.key.clone(), vec![key]))
     }
-    Ok((call.name.clone(), keys))
-}
 
-/// The user's name, and whether there is no such user.
-fn user_of(call: &StateCall) -> Result<(String, bool)> {
-    let name = call.params.required_text("user")?;
-    let is_missing = User::from_name(&name)?.is_none();
-    Ok((name, is_missing))
-}
+    fn lacks_user(&self) -> Result<bool> {
+        Ok(User::from_name(&self.user)?.is_none())
+    }
 
-fn present(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let ((name, wanted), (user, is_missing)) = (named_keys(machine, call)?, user_of(call)?);
-    let preview = |verb| {
-        Outcome::would_change(
-            format!("Key {name} for user {user} is set to be {verb}"),
-            Map::new(),
+    fn open(&self, machine: &Machine) -> Result<AuthorizedKeys> {
+        AuthorizedKeys::open(
+            &self.user,
+            self.config.0.as_deref(),
+            &machine.planned_files(),
         )
-    };
-    // An earlier state may be about to add the user.
-    if call.test && is_missing {
-        return Ok(preview("added"));
     }
-    let mut keys = AuthorizedKeys::open(&call.params)?;
+}
+
+/// Saves the keys and gives `done`; a dry run gives `planned` as its comment.
+fn conclude(
+    machine: &Machine,
+    keys: &AuthorizedKeys,
+    planned: String,
+    done: Outcome,
+) -> Result<Outcome> {
+    let Some(permit) = machine.permit() else {
+        keys.file
+            .document
+            .plan(&machine.planned_files(), &keys.file.text())?;
+        return Ok(Outcome::would_change(planned, Map::new()));
+    };
+    keys.file.save(permit).map(|()| done)
+}
+
+fn present(machine: &Machine, call: &StateCall, asked: Authorization) -> Result<Outcome> {
+    let ((name, wanted), user) = (asked.named_keys(machine, call)?, &asked.user);
+    let planned = |verb| format!("Key {name} for user {user} is set to be {verb}");
+    // An earlier state may be about to add the user.
+    if machine.permit().is_none() && asked.lacks_user()? {
+        return Ok(Outcome::would_change(planned("added"), Map::new()));
+    }
+    let mut keys = asked.open(machine)?;
     let (verb, change) = match wanted.iter().map(|key| keys.set(key)).max() {
-        Some(Effect::Added) => ("added", "New"),
-        Some(Effect::Updated) => ("updated", "Updated"),
+        Some(KeyEffect::Added) => ("added", "New"),
+        Some(KeyEffect::Updated) => ("updated", "Updated"),
         _ => {
             return Ok(Outcome::unchanged(format!(
                 "The authorized host key {name} is already present for user {user}"
             )));
         }
     };
-    if call.test {
-        return Ok(preview(verb));
-    }
-    keys.save()?;
-    Ok(Outcome::changed(
+    let done = Outcome::changed(
         format!("The authorized host key {name} for user {user} was {verb}"),
-        map! { name => change },
-    ))
+        map! { &name => change },
+    );
+    conclude(machine, &keys, planned(verb), done)
 }
 
-fn absent(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let ((name, unwanted), (user, is_missing)) = (named_keys(machine, call)?, user_of(call)?);
-    let unchanged = Outcome::unchanged(if call.test {
-        "Key is already absent"
-    } else {
-        "Key not present"
-    });
-    if is_missing {
+fn absent(machine: &Machine, call: &StateCall, asked: Authorization) -> Result<Outcome> {
+    let ((name, unwanted), user) = (asked.named_keys(machine, call)?, &asked.user);
+    let unchanged = Outcome::unchanged(
+        machine
+            .permit()
+            .map_or("Key is already absent", |_| "Key not present"),
+    );
+    if asked.lacks_user()? {
         return Ok(unchanged);
     }
-    let mut keys = AuthorizedKeys::open(&call.params)?;
-    Ok(
-        if unwanted.iter().filter(|key| keys.remove(&key.key)).count() == 0 {
-            unchanged
-        } else if call.test {
-            Outcome::would_change(
-                format!("Key {name} for user {user} is set for removal"),
-                Map::new(),
-            )
-        } else {
-            keys.save()?;
-            Outcome::changed("Key removed", map! { name => "Removed" })
-        },
+    let mut keys = asked.open(machine)?;
+    if unwanted.iter().filter(|key| keys.remove(&key.key)).count() == 0 {
+        return Ok(unchanged);
+    }
+    let planned = format!("Key {name} for user {user} is set for removal");
+    conclude(
+        machine,
+        &keys,
+        planned,
+        Outcome::changed("Key removed", map! { name => "Removed" }),
     )
 }
 
 /// Every key is checked before any is removed, so that a typing error locks nobody out.
-fn manage(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    params.required("ssh_keys")?;
-    let wanted: Vec<Key> = params
-        .texts("ssh_keys")?
+fn manage(
+    machine: &Machine,
+    call: &StateCall,
+    Manage {
+        ssh_keys,
+        authorization: asked,
+    }: Manage,
+) -> Result<Outcome> {
+    let listed = ssh_keys
         .iter()
-        .map(|text| Key::from_params(text, params))
-        .collect::<Result<_>>()?;
-    let (user, is_missing) = user_of(call)?;
-    if call.test && is_missing {
+        .map(|text| AuthorizedKey::of(text, &asked.details));
+    let (mut wanted, user) = (listed.collect::<Result<Vec<_>>>()?, &asked.user);
+    let from_source = asked.keys_in_source(machine, call)?.unwrap_or_default();
+    wanted.retain(|key| from_source.iter().all(|other| other.key != key.key));
+    wanted.extend(from_source);
+    if machine.permit().is_none() && asked.lacks_user()? {
         return Ok(Outcome::would_change(
             format!("The keys of {user} are set to be added"),
             Map::new(),
         ));
     }
-    let (mut keys, mut changes) = (AuthorizedKeys::open(params)?, Map::new());
+    let (mut keys, mut changes) = (asked.open(machine)?, Map::new());
     for found in keys
         .keys()
         .into_iter()
@@ -153,33 +189,29 @@ fn manage(_: &Machine, call: &StateCall) -> Result<Outcome> {
     }
     for key in &wanted {
         match keys.set(key) {
-            Effect::Unchanged => {}
-            Effect::Added => drop(changes.insert(&key.key, "New")),
-            Effect::Updated => drop(changes.insert(&key.key, "Updated")),
+            KeyEffect::Unchanged => {}
+            KeyEffect::Added => drop(changes.insert(&key.key, "New")),
+            KeyEffect::Updated => drop(changes.insert(&key.key, "Updated")),
         }
     }
-    Ok(if changes.is_empty() {
-        Outcome::unchanged(format!(
+    if changes.is_empty() {
+        return Ok(Outcome::unchanged(format!(
             "The authorized keys of {user} are in the correct state"
-        ))
-    } else if call.test {
-        let lines = Vec::from_iter(
-            changes
-                .iter()
-                .map(|(key, change)| format!("\n{change}: {key}")),
-        );
-        Outcome::would_change(
-            format!(
-                "The authorized keys of {user} are set to be changed{}",
-                lines.concat()
-            ),
-            Map::new(),
-        )
-    } else {
-        keys.save()?;
+        )));
+    }
+    let lines = String::from_iter(
+        changes
+            .iter()
+            .map(|(key, change)| format!("\n{change}: {key}")),
+    );
+    let planned = format!("The authorized keys of {user} are set to be changed{lines}");
+    conclude(
+        machine,
+        &keys,
+        planned,
         Outcome::changed(
             format!("The authorized keys of {user} were changed"),
             changes,
-        )
-    })
+        ),
+    )
 }

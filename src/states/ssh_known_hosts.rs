@@ -2,29 +2,44 @@
 
 use anyhow::Result;
 
+use crate::data::arguments::Truthy;
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::map;
-use crate::modules::ssh::known_hosts::{KnownHost, describe};
+use crate::system::files::ssh::known_hosts::{HostQuery, KnownHost, describe};
+use crate::system::source::SourceHost;
+use crate::{arguments, map, state};
 
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "ssh_known_hosts.present",
-        "This host among the known ones.",
-        "user fingerprint key port enc config hash_known_hosts timeout fingerprint_hash_type",
-        present,
-    ),
-    State::host(
-        "ssh_known_hosts.absent",
-        "Not this host among the known ones.",
-        "user config",
-        absent,
-    ),
+    state!(Host, "ssh_known_hosts.present", "This host among the known ones.", HostQuery, present),
+    state!(Host, "ssh_known_hosts.absent", "Not this host among the known ones.", Absent, absent),
 ];
 
-fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (name, mut known) = (&call.name, KnownHost::open(&call.name, &call.params)?);
-    known.check_arguments()?;
+arguments! {
+    struct Absent {
+        user: Truthy<String>,
+        config: Truthy<String>,
+    }
+}
+
+/// In a dry run, an earlier state may be about to add the user.
+fn lacks_user(machine: &Machine, query: &HostQuery) -> bool {
+    let is_missing = |name: &String| matches!(nix::unistd::User::from_name(name), Ok(None));
+    machine.permit().is_none() && query.user.0.as_ref().is_some_and(is_missing)
+}
+
+fn present(machine: &Machine, call: &StateCall, query: HostQuery) -> Result<Outcome> {
+    query.check()?;
+    if lacks_user(machine, &query) {
+        return Ok(Outcome::would_change(
+            format!("Key for {} is set to be added", call.name),
+            Map::new(),
+        ));
+    }
+    let (name, mut known) = (
+        &call.name,
+        KnownHost::open(&call.name, &query, &machine.planned_files())?,
+    );
     let config = known.config.display().to_string();
     let preview = |change| {
         Ok(Outcome::would_change(
@@ -33,10 +48,10 @@ fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
         ))
     };
     // A dry run asks the host only when the file cannot tell.
-    if call.test && known.entries.is_empty() {
+    if machine.permit().is_none() && known.entries.is_empty() {
         return preview("added to");
     }
-    if call.test && known.has_named_key() == Some(false) {
+    if machine.permit().is_none() && known.has_named_key() == Some(false) {
         return preview("updated in");
     }
     let Some(new) = known.missing_keys()? else {
@@ -44,10 +59,10 @@ fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
             "{name} already exists in {config}"
         )));
     };
-    if call.test {
+    let Some(permit) = machine.permit() else {
         return preview("updated in");
-    }
-    known.replace(&new)?;
+    };
+    known.replace(permit, &new)?;
     let changes = map! { "old" => describe(&known.entries), "new" => describe(&new) };
     Ok(Outcome::changed(
         format!("{name}'s key(s) saved to {config}"),
@@ -55,21 +70,33 @@ fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
     ))
 }
 
-fn absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (name, mut known) = (&call.name, KnownHost::open(&call.name, &call.params)?);
+fn absent(machine: &Machine, call: &StateCall, Absent { user, config }: Absent) -> Result<Outcome> {
+    let query = HostQuery {
+        user,
+        config,
+        ..HostQuery::default()
+    };
+    let unchanged = Outcome::unchanged("Host is already absent");
+    if lacks_user(machine, &query) {
+        return Ok(unchanged);
+    }
+    let (name, mut known) = (
+        &call.name,
+        KnownHost::open(&call.name, &query, &machine.planned_files())?,
+    );
+    if known.entries.is_empty() {
+        return Ok(unchanged);
+    }
     let config = known.config.display().to_string();
-    Ok(if known.entries.is_empty() {
-        Outcome::unchanged("Host is already absent")
-    } else if call.test {
-        Outcome::would_change(
+    let Some(permit) = machine.permit() else {
+        return Ok(Outcome::would_change(
             format!("Key for {name} is set to be removed from {config}"),
             Map::new(),
-        )
-    } else {
-        known.replace(&[])?;
-        Outcome::changed(
-            format!("{name} was removed from {config}"),
-            map! { "old" => describe(&known.entries), "new" => Value::Null },
-        )
-    })
+        ));
+    };
+    known.replace(permit, &[])?;
+    Ok(Outcome::changed(
+        format!("{name} was removed from {config}"),
+        map! { "old" => describe(&known.entries), "new" => Value::Null },
+    ))
 }

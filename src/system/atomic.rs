@@ -1,17 +1,25 @@
 //! Replacing a file so that a reader, or a crash, sees the old one or the new one.
 
+#![expect(
+    clippy::disallowed_methods,
+    reason = "nothing shows before a commit, which takes a permit"
+)]
+
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, ErrorKind, Seek, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::fcntl::{FallocateFlags, fallocate};
 use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, statfs};
 use xattr::FileExt;
 
+use super::Permit;
+use super::disk::{self, LastLink, Place};
 use super::process::Program;
 use super::staged::Staged;
-use super::{Permit, paths};
 
 const ACCESS_LIST: &str = "system.posix_acl_access";
 
@@ -22,11 +30,10 @@ const INTEGRITY_ATTRIBUTES: [&str; 2] = ["security.ima", "security.evm"];
 /// A link is followed and stays a link.
 pub fn write(permit: Permit, path: &Path, bytes: &[u8], new_mode: u32) -> Result<()> {
     let replace = || -> io::Result<()> {
-        let path = paths::resolve(path);
-        if is_kernel_interface(&path) {
-            return fs::write(path, bytes);
+        if is_kernel_interface(path) {
+            return disk::write_in_place(permit, path, bytes);
         }
-        let mut replacement = Replacement::begin(&path)?;
+        let mut replacement = Replacement::begin(&disk::resolve(path)?)?;
         replacement.write_all(bytes)?;
         replacement.commit(permit, Overrides::default(), new_mode)
     };
@@ -51,6 +58,8 @@ pub struct Overrides {
 /// The next contents of a path, readable by us alone until committed. Dropping it leaves nothing.
 pub struct Replacement {
     staged: Staged,
+    /// After `staged`, which names its directory through this.
+    _near: Place,
     path: PathBuf,
 }
 
@@ -58,10 +67,13 @@ impl Replacement {
     /// The parent directory need not exist before [`Replacement::commit`]. A link at `path` is
     /// replaced, not followed.
     pub fn begin(path: &Path) -> io::Result<Self> {
-        let directory = path.ancestors().skip(1).find(|parent| parent.is_dir());
-        let staged = Staged::create_in(directory.unwrap_or(Path::new(".")))?;
+        if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(Errno::EISDIR.into());
+        }
+        let near = Place::find(path, LastLink::Keep)?;
         Ok(Self {
-            staged,
+            staged: Staged::create_in(&near.directory())?,
+            _near: near,
             path: path.to_owned(),
         })
     }
@@ -73,9 +85,9 @@ impl Replacement {
 
     /// The file has its final owner and mode before it appears under its name.
     pub fn commit(mut self, permit: Permit, overrides: Overrides, new_mode: u32) -> io::Result<()> {
-        let old = fs::symlink_metadata(&self.path)
-            .ok()
-            .filter(Metadata::is_file);
+        let place = Place::find(&self.path, LastLink::Keep)?;
+        let held = place.path()?;
+        let old = place.metadata().ok().filter(Metadata::is_file);
         let file = &self.staged.file;
         let mode = overrides
             .mode
@@ -88,19 +100,19 @@ impl Replacement {
         )?;
         // After the owner, whose change drops file capabilities and the set-ID bits.
         if old.is_some() {
-            copy_extended_attributes(&self.path, file)?;
+            copy_extended_attributes(&held, file)?;
         }
         file.set_permissions(Permissions::from_mode(mode))?;
         // A crash can lose nothing where nothing was, so a new file is spared the wait.
         if old.is_some() {
             file.sync_all()?;
         }
-        match self.staged.rename_to(&self.path) {
-            Ok(()) if old.is_none() => label_by_policy(permit, &self.path),
+        match self.staged.rename_to(&held) {
+            Ok(()) if old.is_none() => label_by_policy(permit, &place.real_path()),
             Ok(()) => {}
             // A mount point, as every file in Qubes' bind-dirs is, can only be overwritten.
             Err(error) if error.kind() == ErrorKind::ResourceBusy => {
-                overwrite(&self.path, &self.staged.file)?;
+                overwrite(permit, &self.path, &self.staged.file)?;
             }
             Err(error) => return Err(error),
         }
@@ -150,9 +162,19 @@ fn copy_extended_attributes(old: &Path, new: &File) -> io::Result<()> {
     Ok(())
 }
 
-fn overwrite(path: &Path, mut staged: &File) -> io::Result<()> {
+fn overwrite(permit: Permit, path: &Path, mut staged: &File) -> io::Result<()> {
     let wanted = staged.metadata()?;
-    let mut file = File::options().write(true).open(path)?;
+    let mut file = disk::open(permit, path, File::options().write(true))?;
+    // Its disk is not the one that had room for the staged file.
+    let length = wanted.len().try_into().unwrap_or(i64::MAX);
+    match fallocate(&file, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, length) {
+        Err(full @ (Errno::ENOSPC | Errno::EDQUOT | Errno::EFBIG)) => {
+            // Gives back what it did get.
+            file.set_len(file.metadata()?.len())?;
+            return Err(full.into());
+        }
+        _ => {}
+    }
     set_owner(&file, Some(wanted.uid()), Some(wanted.gid()))?;
     file.set_permissions(wanted.permissions())?;
     staged.rewind()?;

@@ -1,6 +1,5 @@
 //! Checksums of files, as `source_hash` gives them.
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -71,7 +70,7 @@ impl Algorithm {
 
     pub fn of_file(self, path: &Path) -> io::Result<Checksum> {
         let mut hasher = self.hasher();
-        io::copy(&mut File::open(path)?, &mut hasher)?;
+        io::copy(&mut super::disk::open_to_read(path)?, &mut hasher)?;
         Ok(hasher.finish())
     }
 }

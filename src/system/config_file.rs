@@ -1,6 +1,5 @@
 //! Small system files that a state reads whole, edits by line and replaces.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -10,7 +9,7 @@ use super::{Permit, atomic, disk, paths};
 
 /// A file that does not exist reads as empty.
 pub fn read_bytes(path: &Path) -> Result<Vec<u8>> {
-    match fs::read(path) {
+    match disk::read(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         other => other.with_context(|| format!("cannot read {}", path.display())),
     }
@@ -30,7 +29,8 @@ pub fn read_lines(path: impl AsRef<Path>) -> Result<Vec<String>> {
 
 /// Creates missing directories, and follows a link instead of replacing it.
 pub fn write(permit: Permit, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-    let path = paths::resolve(path.as_ref());
+    let path = path.as_ref();
+    let path = disk::resolve(path).with_context(|| format!("cannot write {}", path.display()))?;
     let directory = paths::parent(&path);
     disk::create_dir_all(permit, directory, 0o777)
         .with_context(|| format!("cannot create {}", directory.display()))?;

@@ -1,9 +1,15 @@
 //! All the `unsafe` code of `qubesctl`.
 
 use std::ffi::{CStr, c_char, c_int};
+use std::fs::File;
 use std::io;
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+
+use nix::errno::Errno;
+
+use super::Permit;
 
 /// Keeps glibc to its built-in name services. A static glibc would still load the machine's NSS
 /// modules, which belong to another glibc and crash. Call it before any thread starts.
@@ -69,4 +75,18 @@ pub fn start_as(command: &mut Command, identity: ChildIdentity) {
 pub fn start_in_own_session(command: &mut Command) {
     // SAFETY: the closure runs between fork and exec, and `setsid` is async-signal-safe.
     unsafe { command.pre_exec(|| Ok(nix::unistd::setsid().map(drop)?)) };
+}
+
+/// Those of `lsattr`.
+pub fn inode_flags(file: &File) -> io::Result<i32> {
+    let mut flags: c_int = 0;
+    // SAFETY: the descriptor is open, and the kernel writes one `int` through the pointer.
+    let result = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_GETFLAGS, &raw mut flags) };
+    Ok(Errno::result(result).map(|_| flags)?)
+}
+
+pub fn set_inode_flags(_: Permit, file: &File, flags: i32) -> io::Result<()> {
+    // SAFETY: the descriptor is open, and the kernel reads one `int` through the pointer.
+    let result = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_SETFLAGS, &raw const flags) };
+    Ok(Errno::result(result).map(drop)?)
 }

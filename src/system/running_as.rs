@@ -38,3 +38,11 @@ impl Drop for RunningAs {
         }
     }
 }
+
+/// For a program that works on our own files, whatever the state's `runas` is.
+pub fn as_ourselves<T>(make: impl FnOnce() -> T) -> T {
+    let user = USER.take();
+    let made = make();
+    USER.set(user);
+    made
+}

@@ -2,12 +2,15 @@
 
 #![expect(clippy::disallowed_methods, reason = "nothing here outlives the run")]
 
-use std::fs::Permissions;
+use std::fs::{File, Permissions};
 use std::io::Result;
 use std::os::unix::fs::{PermissionsExt, fchown};
 use std::path::Path;
 
 use tempfile::{Builder, NamedTempFile, TempDir};
+
+use super::Permit;
+use super::disk::{LastLink, Place};
 
 const PREFIX: &str = "qubesctl-";
 
@@ -37,4 +40,20 @@ pub fn hand_over(file: &NamedTempFile, mode: u32, uid: Option<u32>) -> Result<()
     file.as_file()
         .set_permissions(Permissions::from_mode(mode))?;
     fchown(file.as_file(), uid, None)
+}
+
+/// For what may be large: `/tmp` is in a qube's memory. It has no name.
+pub fn large_file() -> Result<File> {
+    tempfile::tempfile_in("/var/tmp").or_else(|_| tempfile::tempfile())
+}
+
+/// As [`large_file`], on the disk that `path` is or will be on.
+pub fn large_file_near(path: &Path) -> Result<File> {
+    let place = Place::find(&path.join("file"), LastLink::Keep)?;
+    tempfile::tempfile_in(place.directory()).or_else(|_| large_file())
+}
+
+/// Lets a dry run too write below the cache directory or a scratch directory, and nowhere else.
+pub fn permit_for_own_files() -> Permit {
+    Permit::grant()
 }

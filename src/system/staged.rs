@@ -1,5 +1,7 @@
 //! A file in the making, of which a killed process or a crashed qube leaves no part.
 
+#![expect(clippy::disallowed_methods, reason = "`atomic` has the permit")]
+
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
@@ -47,9 +49,10 @@ impl Staged {
 
     /// Valid in this process only.
     pub fn path(&self) -> PathBuf {
+        let held = path_of_descriptor(&self.file);
         match &self.name {
-            Some(name) => name.to_path_buf(),
-            None => path_of_descriptor(&self.file),
+            Some(name) if !held.exists() => name.to_path_buf(),
+            _ => held,
         }
     }
 
@@ -79,7 +82,8 @@ impl Staged {
 }
 
 fn passing_name(path: &Path) -> String {
-    let digest = Algorithm::Sha256.of_bytes(path.as_os_str().as_encoded_bytes());
+    let digest =
+        Algorithm::Sha256.of_bytes(path.file_name().unwrap_or_default().as_encoded_bytes());
     format!("{PREFIX}{:.16}", digest.hex())
 }
 

@@ -6,42 +6,102 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
 
+use self::copy::Receiving;
+use crate::data::arguments::{CommaList, Given, Ignored, Keywords};
 use crate::data::{Args, Map, Value};
-use crate::engine::{Function, Params, Session};
-use crate::map;
+use crate::engine::{Function, Session};
 use crate::render::Environment;
 use crate::system::checksum::Algorithm;
-use crate::tree::{Entry, EntryKind, sls};
-
-const ONE: &str = "path, saltenv=";
-const LISTING: &str = "saltenv=, prefix=";
+use crate::system::source::{Templating, place_in_cache};
+use crate::tree::{EntryKind, RootEntry, sls};
+use crate::{arguments, function, map};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::controller("cp.envs", "", "The environments.", |session, _| Ok(BTreeSet::from_iter(session.files().environments()).into_iter().collect())),
-    Function::controller("cp.list_states", "saltenv=", "The names of an environment's SLS.", |session, params| Ok(sls::matching(session.files(), &saltenv(session, params)?, "*")?.into())),
-    Function::controller("cp.list_master", LISTING, "An environment's files.", |session, params| list(session, params, EntryKind::File)),
-    Function::controller("cp.list_master_dirs", LISTING, "Its directories.", |session, params| list(session, params, EntryKind::Directory)),
-    Function::controller("cp.list_master_symlinks", LISTING, "Its links, with their targets.", list_links),
-    Function::controller("cp.get_file_str", ONE, "A file's text; false if there is no such file.", get_file_str),
-    Function::controller("cp.hash_file", ONE, "A file's hash, of the configured `hash_type`.", hash_file),
-    Function::controller("cp.stat_file", "path, saltenv=, octal=", "A file's mode.", stat_file),
-    Function::controller("cp.get_file", "path, dest, saltenv=, makedirs=, template=, gzip=", "Copies a `salt://` file to the host.", copy::get_file),
-    Function::controller("cp.get_dir", "path, dest, saltenv=, template=, gzip=", "Copies a `salt://` directory into `dest`.", copy::get_dir),
-    Function::controller("cp.get_template", "path, dest, template=, saltenv=, makedirs=, **kwargs", "Renders a file onto the host.", copy::get_template),
-    Function::controller("cp.get_url", "path, dest=, saltenv=, makedirs=, source_hash=", "Copies any URL to the host; with `dest=None`, returns its text.", copy::get_url),
-    Function::controller("cp.cache_file", "path, saltenv=, source_hash=, verify_ssl=", "Copies a file to the host's cache, and returns its path there.", copy::cache_file),
-    Function::controller("cp.cache_files", "paths, saltenv=", "The same for several files.", copy::cache_files),
-    Function::controller("cp.cache_dir", "path, saltenv=", "The same for every file below a directory.", copy::cache_dir),
-    Function::host("cp.is_cached", ONE, "A file's path in the host's cache, or empty text.", copy::is_cached),
-    Function::host("cp.receive", "source, dest=, makedirs=, source_hash=, verify_ssl=, template=, context=", "The host's half of the functions that copy.", copy::receive),
+    function!(Controller, "cp.envs", "The environments.", (), |session| Ok(BTreeSet::from_iter(session.files().environments()).into_iter().collect())),
+    function!(Controller, "cp.list_states", "The names of an environment's SLS.", (saltenv: Option<String>), |session| {
+        Ok(sls::matching(session.files(), &chosen_saltenv(session, saltenv.as_deref()), "*")?.into())
+    }),
+    function!(Controller, "cp.list_master", "An environment's files.", (part: RootsPart), |session| part.list(session, EntryKind::File)),
+    function!(Controller, "cp.list_master_dirs", "Its directories.", (part: RootsPart), |session| part.list(session, EntryKind::Directory)),
+    function!(Controller, "cp.list_master_symlinks", "Its links, with their targets.", (part: RootsPart), |session| {
+        let links = part.entries(session)?.into_iter().filter_map(|entry| Some((entry.path, entry.link_target?)));
+        Ok(Map::from_iter(links).into())
+    }),
+    function!(Controller, "cp.get_file_str", "A file's text; false if there is no such file.", (file: NamedFile), |session| get_file_str(session, file)),
+    function!(Controller, "cp.hash_file", "A file's hash, of the configured `hash_type`.", (file: NamedFile), |session| hash_file(session, file)),
+    function!(Controller, "cp.stat_file", "A file's mode.", (file: NamedFile, octal: bool = true), |session| stat_file(session, file, octal)),
+    function!(Controller, "cp.get_file", "Copies a `salt://` file to the host.",
+        (path: String, dest: String, saltenv: Option<String>, makedirs: bool = false, template: Option<String>, _gzip: Ignored), |session| {
+        let (file, dest) = copy::rendered_names(session, NamedFile { path, saltenv }, dest, template)?;
+        match file.required(session)?.file(session)? {
+            Some(_) => copy::send(session, &file, dest.into(), map! { "makedirs" => makedirs }),
+            None => Ok("".into()),
+        }
+    }),
+    function!(Controller, "cp.get_dir", "Copies a `salt://` directory into `dest`.",
+        (path: String, dest: String, saltenv: Option<String>, template: Option<String>, _gzip: Ignored), |session| {
+        let (directory, dest) = copy::rendered_names(session, NamedFile { path, saltenv }, dest, template)?;
+        copy::get_dir(session, &directory.required(session)?, &dest)
+    }),
+    function!(Controller, "cp.get_template", "Renders a file onto the host.",
+        (path: String, dest: String, template: String = "jinja", saltenv: Option<String>, makedirs: bool = false, kwargs: Keywords), |session| {
+        anyhow::ensure!(dest != copy::CACHE, "'dest' must name a file");
+        let mut context = kwargs.0;
+        context.extend(saltenv.as_ref().map(|saltenv| ("saltenv", saltenv)));
+        let more = map! { "makedirs" => makedirs, "template" => template, "context" => context };
+        let copy = copy::send(session, &NamedFile { path, saltenv }, dest.into(), more)?;
+        Ok(if copy.is_true() { copy } else { "".into() })
+    }),
+    function!(Controller, "cp.get_url", "Copies any URL to the host; with `dest=None`, returns its text.",
+        (path: String, dest: Given, saltenv: Option<String>, makedirs: bool = false, source_hash: Option<String>), |session| {
+        let more = map! { "makedirs" => makedirs, "source_hash" => source_hash };
+        copy::send(session, &NamedFile { path, saltenv }, dest.0.unwrap_or(copy::CACHE.into()), more)
+    }),
+    function!(Controller, "cp.cache_file", "Copies a file to the host's cache, and returns its path there.",
+        (file: NamedFile, source_hash: Option<String>, verify_ssl: Option<bool>, _use_etag: Ignored), |session| {
+        copy::send(session, &file, copy::CACHE.into(), map! { "source_hash" => source_hash, "verify_ssl" => verify_ssl })
+    }),
+    function!(Controller, "cp.cache_files", "The same for several files.", (paths: CommaList, saltenv: Option<String>), |session| {
+        let cache = |path| copy::send(session, &NamedFile { path, saltenv: saltenv.clone() }, copy::CACHE.into(), Map::new());
+        Ok(paths.0.into_iter().map(cache).collect::<Result<Vec<_>>>()?.into())
+    }),
+    function!(Controller, "cp.cache_dir", "The same for every file below a directory.", (directory: NamedFile), |session| {
+        copy::cache_dir(session, &directory.required(session)?)
+    }),
+    function!(Host, "cp.is_cached", "A file's path in the host's cache, or empty text.", (path: String, saltenv: String = "base"), |machine| {
+        let copy = Some(place_in_cache(machine, &path, &saltenv)?).filter(|copy| copy.exists());
+        Ok((*copy.unwrap_or_default().to_string_lossy()).into())
+    }),
+    function!(Host, "cp.receive", "The host's half of the functions that copy.", (asked: Receiving, templating: Templating), |machine| {
+        copy::receive(machine, asked, templating.is_asked_for())
+    }),
 ];
 
+arguments! {
+    struct NamedFile {
+        path: String,
+        saltenv: Option<String>,
+    }
+}
+
+impl NamedFile {
+    fn in_roots(&self, session: &Session) -> Result<Option<InRoots>> {
+        InRoots::of(session, self.saltenv.as_deref(), &self.path)
+    }
+
+    fn required(&self, session: &Session) -> Result<InRoots> {
+        self.in_roots(session)?
+            .with_context(|| format!("'{}' is no salt:// URL", self.path))
+    }
+}
+
 /// By default, that of the SLS that is being rendered.
-fn saltenv(session: &Session, params: &Params) -> Result<String> {
-    let chosen = params.text("saltenv")?;
-    let chosen = chosen.or_else(|| session.config().text("saltenv"));
-    Ok(chosen.unwrap_or_else(|| session.saltenv()))
+fn chosen_saltenv(session: &Session, given: Option<&str>) -> String {
+    let chosen = given
+        .map(str::to_owned)
+        .or_else(|| session.config().text("saltenv"));
+    chosen.unwrap_or_else(|| session.saltenv())
 }
 
 /// What a `salt://` URL names.
@@ -62,22 +122,18 @@ impl InRoots {
     }
 
     /// Where no environment is named, what the current one lacks is looked for in `base`.
-    pub fn of(session: &Session, params: &Params, url: &str) -> Result<Option<Self>> {
-        let Some(own) = Self::parse(url, &saltenv(session, params)?) else {
+    pub fn of(session: &Session, saltenv: Option<&str>, url: &str) -> Result<Option<Self>> {
+        let Some(own) = Self::parse(url, &chosen_saltenv(session, saltenv)) else {
             return Ok(None);
         };
-        let is_named = params.get("saltenv").is_some() || session.config().flag("saltenv");
+        let is_named = saltenv.is_some() || session.config().flag("saltenv");
         if is_named || session.files().stat(&own.saltenv, &own.path)?.is_some() {
             return Ok(Some(own));
         }
         Ok(Self::parse(url, "base"))
     }
 
-    fn required(session: &Session, params: &Params, url: &str) -> Result<Self> {
-        Self::of(session, params, url)?.with_context(|| format!("'{url}' is no salt:// URL"))
-    }
-
-    fn file(&self, session: &Session) -> Result<Option<Entry>> {
+    fn file(&self, session: &Session) -> Result<Option<RootEntry>> {
         let entry = session.files().stat(&self.saltenv, &self.path)?;
         Ok(entry.filter(|entry| entry.kind == EntryKind::File))
     }
@@ -87,39 +143,44 @@ impl InRoots {
     }
 }
 
-/// Only the directory that the prefix lies in is walked.
-fn entries(session: &Session, params: &Params) -> Result<Vec<Entry>> {
-    let prefix = params.text("prefix")?.unwrap_or_default();
-    let prefix = prefix.trim_matches('/');
-    let (directory, _) = prefix.rsplit_once('/').unwrap_or_default();
-    let saltenv = saltenv(session, params)?;
-    let mut entries = session.files().list(&saltenv, directory)?;
-    entries.retain(|entry| entry.path.starts_with(prefix));
-    Ok(entries)
+arguments! {
+    struct RootsPart {
+        saltenv: Option<String>,
+        prefix: String = "",
+    }
 }
 
-fn list(session: &Session, params: &Params, kind: EntryKind) -> Result<Value> {
-    let mut entries = entries(session, params)?;
-    entries.retain(|entry| entry.kind == kind);
-    Ok(entries.into_iter().map(|entry| entry.path).collect())
+impl RootsPart {
+    /// Only the directory that the prefix lies in is walked.
+    fn entries(&self, session: &Session) -> Result<Vec<RootEntry>> {
+        let prefix = self.prefix.trim_matches('/');
+        let (directory, _) = prefix.rsplit_once('/').unwrap_or_default();
+        let mut entries = session
+            .files()
+            .list(&chosen_saltenv(session, self.saltenv.as_deref()), directory)?;
+        entries.retain(|entry| entry.path.starts_with(prefix));
+        Ok(entries)
+    }
+
+    fn list(&self, session: &Session, kind: EntryKind) -> Result<Value> {
+        let entries = self.entries(session)?.into_iter();
+        Ok(entries
+            .filter(|entry| entry.kind == kind)
+            .map(|entry| entry.path)
+            .collect())
+    }
 }
 
-fn list_links(session: &Session, params: &Params) -> Result<Value> {
-    let with_target = |entry: Entry| Some((entry.path, entry.link_target?));
-    let links = entries(session, params)?.into_iter();
-    Ok(Map::from_iter(links.filter_map(with_target)).into())
-}
-
-fn get_file_str(session: &Session, params: &Params) -> Result<Value> {
-    let url = params.required_text("path")?;
-    let Some(InRoots { saltenv, path }) = InRoots::of(session, params, &url)? else {
-        if !url.contains("://") && !is_file_on_host(session, &url)? {
+fn get_file_str(session: &Session, file: NamedFile) -> Result<Value> {
+    let url = &file.path;
+    let Some(InRoots { saltenv, path }) = file.in_roots(session)? else {
+        if !url.contains("://") && !is_file_on_host(session, url)? {
             return Ok(false.into());
         }
         return session.call("cp.receive", Args::new().with(url));
     };
     match session.files().read(&saltenv, &path)? {
-        Some(bytes) => text_of(&url, bytes),
+        Some(bytes) => text_of(url, bytes),
         None => Ok(false.into()),
     }
 }
@@ -134,34 +195,34 @@ fn is_file_on_host(session: &Session, path: &str) -> Result<bool> {
     Ok(exists.is_true())
 }
 
-fn hash_file(session: &Session, params: &Params) -> Result<Value> {
-    let url = params.required_text("path")?;
+fn hash_file(session: &Session, file: NamedFile) -> Result<Value> {
+    let url = &file.path;
     let hash_type = session.config().text("hash_type").unwrap_or_default();
-    let hash = match InRoots::of(session, params, &url)? {
+    let hash = match file.in_roots(session)? {
         Some(found) if found.file(session)?.is_none() => return Ok("".into()),
         Some(InRoots { saltenv, path }) => {
             let mut hasher = Algorithm::named(&hash_type)?.hasher();
             session.files().copy_to(&saltenv, &path, &mut hasher)?;
             hasher.finish().hex().into()
         }
-        None if !is_file_on_host(session, &url)? => return Ok(Map::new().into()),
+        None if !is_file_on_host(session, url)? => return Ok(Map::new().into()),
         None => session.call("file.get_hash", Args::new().with(url).with(&hash_type))?,
     };
     Ok(map! { "hsum" => hash, "hash_type" => hash_type }.into())
 }
 
-fn stat_file(session: &Session, params: &Params) -> Result<Value> {
-    let url = params.required_text("path")?;
-    let mode = match InRoots::of(session, params, &url)? {
+fn stat_file(session: &Session, file: NamedFile, is_octal: bool) -> Result<Value> {
+    let url = &file.path;
+    let mode = match file.in_roots(session)? {
         Some(found) => found.file(session)?.map(|entry| entry.mode),
-        None if !is_file_on_host(session, &url)? => None,
+        None if !is_file_on_host(session, url)? => None,
         None => {
             let octal = session.call("file.get_mode", Args::new().with(url))?;
             Some(u32::from_str_radix(&octal.to_string(), 8)?)
         }
     };
     Ok(match mode {
-        Some(mode) if params.flag("octal", true) => format!("{mode:04o}").into(),
+        Some(mode) if is_octal => format!("{mode:04o}").into(),
         mode => mode.map(|mode| mode | libc::S_IFREG).into(),
     })
 }

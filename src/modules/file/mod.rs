@@ -1,29 +1,19 @@
-//! `file.*`, and what the file states share with it.
+//! `file.*`.
 
 pub mod change;
-mod find;
+pub mod edit;
 pub mod inspect;
+pub mod read;
 pub mod source;
 
-// TRANSITIONAL: import these from `system`.
-pub use crate::system::files::{document, edit, line, permissions, text, transfer};
-pub use crate::system::source::cache_directory;
+// TRANSITIONAL
+pub mod permissions {
+    use crate::data::arguments::{Field, Params};
 
-use std::path::PathBuf;
-
-use anyhow::{Result, bail};
-
-use crate::engine::Params;
-use crate::system::paths;
-
-pub fn path_argument(params: &Params, name: &str) -> Result<PathBuf> {
-    Ok(paths::expand_user(&params.required_text(name)?).into())
-}
-
-fn absolute_argument(params: &Params, name: &str) -> Result<PathBuf> {
-    let path = path_argument(params, name)?;
-    if !path.is_absolute() {
-        bail!("File path must be absolute: {}", path.display());
+    pub fn mode_argument(params: &Params, name: &str) -> anyhow::Result<Option<u32>> {
+        Ok(
+            crate::system::files::mode::OptionalMode::read(params, name, &[])?
+                .and_then(|mode| mode.0),
+        )
     }
-    Ok(path)
 }

@@ -18,16 +18,6 @@ impl Source {
         Templating::parse(params)?;
         Ok(FileSource::new(machine, text)?.fetching(&Fetching::parse(params)?))
     }
-
-    pub fn choose<'a>(machine: &'a Machine<'a>, params: &Params) -> Result<FileSource<'a>> {
-        Templating::parse(params)?;
-        FileSource::choose(
-            machine,
-            params.required("source")?,
-            params.get("source_hash"),
-            &Fetching::parse(params)?,
-        )
-    }
 }
 
 pub fn render(

@@ -1,15 +1,15 @@
 //! How a directory compares with the archive that it should hold.
 
 use std::collections::BTreeMap;
-use std::io::ErrorKind;
-use std::os::unix::fs::lchown;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::modules::file::permissions::Permissions;
-use crate::system::archive::{Kind, Member};
-use crate::system::paths;
+use crate::system::Permit;
+use crate::system::archive::{Member, MemberKind};
+use crate::system::disk::{self, LastLink, Pinned};
+use crate::system::files::permissions::Permissions;
+use crate::system::files::planned::{PathKind, Planned, PlannedFiles};
 
 pub struct Destination<'a> {
     pub directory: &'a Path,
@@ -25,30 +25,55 @@ pub struct Comparison {
 }
 
 impl Destination<'_> {
-    pub fn compare(&self) -> Result<Comparison> {
+    pub fn compare(&self, planned: &PlannedFiles) -> Result<Comparison> {
         let mut comparison = Comparison::default();
         for (relative, member) in &self.members {
             let path = self.directory.join(relative);
-            match path.symlink_metadata() {
-                Ok(found) => {
-                    let wanted = (member.is_directory(), matches!(member.kind, Kind::Link(_)));
-                    if (found.is_dir(), found.is_symlink()) != wanted {
-                        comparison
-                            .of_wrong_type
-                            .push(self.as_listed(relative, member.is_directory()));
-                    }
-                }
-                Err(error)
-                    if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            // The destination itself may be a link.
+            let last = if relative.as_os_str().is_empty() {
+                LastLink::Follow
+            } else {
+                LastLink::Keep
+            };
+            let found = match planned.kind(&path, last) {
+                // Behind a user's link, which is either removed or refused.
+                Err(_) if disk::check(&path, last).is_err() => None,
+                found => found.with_context(|| format!("cannot read {}", path.display()))?,
+            };
+            let wanted = (
+                member.is_directory(),
+                matches!(member.kind, MemberKind::Link(_)),
+            );
+            match found {
+                Some(found)
+                    if (found == PathKind::Directory, found == PathKind::Link) != wanted =>
                 {
-                    comparison.lacks_members = true;
+                    comparison
+                        .of_wrong_type
+                        .push(self.as_listed(relative, member.is_directory()));
                 }
-                Err(error) => {
-                    return Err(error).with_context(|| format!("cannot read {}", path.display()));
-                }
+                Some(_) => {}
+                None => comparison.lacks_members = true,
             }
         }
         Ok(comparison)
+    }
+
+    /// What a dry run does instead of extracting.
+    pub fn plan(&self, planned: &PlannedFiles, removed: &[PathBuf]) {
+        removed
+            .iter()
+            .for_each(|path| planned.note(path, Planned::Absent));
+        for (relative, member) in &self.members {
+            let path = self.directory.join(relative);
+            match &member.kind {
+                MemberKind::Directory
+                    if matches!(planned.kind(&path, LastLink::Follow), Ok(Some(_))) => {}
+                MemberKind::Directory => planned.note(&path, Planned::Directory),
+                MemberKind::Link(_) => planned.note(&path, Planned::Unknown),
+                _ => planned.note(&path, Planned::SOME_FILE),
+            }
+        }
     }
 
     /// With a slash after what the archive has as a directory.
@@ -77,7 +102,7 @@ impl Destination<'_> {
         &self,
         owner: &Permissions,
         only: Option<&Path>,
-        is_dry_run: bool,
+        permit: Option<Permit>,
     ) -> Result<bool> {
         let mut owned = Vec::new();
         if only.is_none()
@@ -86,7 +111,7 @@ impl Destination<'_> {
                 .iter()
                 .any(|(path, _)| path.as_os_str().is_empty())
         {
-            owned.push(self.directory.join(""));
+            owned.push(disk::real_path(self.directory, LastLink::Follow)?);
         }
         for top in only.map_or_else(|| self.top_level(), |only| vec![only.to_owned()]) {
             // Without its slash, so that a link is not followed.
@@ -96,19 +121,20 @@ impl Destination<'_> {
                 .with_context(|| format!("cannot change the owner of {}", top.display()))?;
             owned.push(top.to_owned());
             if found.is_dir() {
-                owned.extend(paths::below(top, None)?);
+                owned.extend(disk::below(top, None)?);
             }
         }
         let (ids, mut differed) = (owner.overrides(), false);
         for path in owned {
-            if !owner.differences(&path.symlink_metadata()?).is_empty() {
-                differed = true;
-                // This drops the set-ID bits, which the archive meant for another owner.
-                if !is_dry_run {
-                    lchown(&path, ids.uid, ids.gid).with_context(|| {
-                        format!("cannot change the owner of {}", path.display())
-                    })?;
-                }
+            let cannot_change = || format!("cannot change the owner of {}", path.display());
+            let found = disk::look(&path, LastLink::Keep)?.with_context(cannot_change)?;
+            let differs = !owner.differences(&found).is_empty();
+            differed |= differs;
+            // This drops the set-ID bits, which the archive meant for another owner.
+            if let Some(permit) = permit.filter(|_| differs) {
+                Pinned::again(&path, &found)
+                    .and_then(|file| file.set_owner(permit, ids.uid, ids.gid))
+                    .with_context(cannot_change)?;
             }
         }
         Ok(differed)

@@ -1,7 +1,6 @@
 //! What an earlier run learnt of an archive. With it, a state that has nothing to do needs
 //! neither a transfer nor a copy of the archive.
 
-use std::fs;
 use std::io::{self, Seek};
 use std::path::{Path, PathBuf};
 
@@ -9,23 +8,23 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::Machine;
-use crate::modules::file::cache_directory;
 use crate::system::archive::{Archive, Member};
 use crate::system::checksum::{Algorithm, Checksum};
-use crate::system::{atomic, paths};
+use crate::system::source::cache_directory;
+use crate::system::{Permit, atomic, disk, paths};
 
 /// A file that starts otherwise is ignored, and the archive is read again.
 const VERSION: &[u8] = b"qubesctl archive index 1\n";
 
 #[derive(Serialize, Deserialize)]
-pub struct Index {
+pub struct ArchiveIndex {
     pub sha256: Vec<u8>,
     /// The `source_hash` that the archive was found to have.
     verified: Option<Vec<u8>>,
     pub members: Vec<Member>,
 }
 
-impl Index {
+impl ArchiveIndex {
     pub fn location(machine: &Machine, source: &str, destination: &Path) -> PathBuf {
         let key =
             Algorithm::Sha256.of_bytes(format!("{source}\0{}", destination.display()).as_bytes());
@@ -57,13 +56,13 @@ impl Index {
     }
 
     pub fn load(path: &Path) -> Option<Self> {
-        postcard::from_bytes(fs::read(path).ok()?.strip_prefix(VERSION)?).ok()
+        postcard::from_bytes(disk::read(path).ok()?.strip_prefix(VERSION)?).ok()
     }
 
-    pub fn save(&self, path: &Path) -> Result<()> {
-        fs::create_dir_all(paths::parent(path))?;
+    pub fn save(&self, permit: Permit, path: &Path) -> Result<()> {
+        disk::create_dir_all(permit, paths::parent(path), 0o777)?;
         atomic::write(
-            crate::system::Permit::unconverted(),
+            permit,
             path,
             &[VERSION, &postcard::to_stdvec(self)?].concat(),
             0o600,

@@ -1,62 +1,97 @@
 //! `file.append` and `file.prepend`: text that must be somewhere in a file.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Context, Result, bail};
 
-use super::{shown, target_of};
+use super::{preview, shown, target_of};
+use crate::data::arguments::{Given, Truthy};
 use crate::data::{Map, Value, python};
-use crate::engine::{Machine, Outcome, Params, StateCall};
-use crate::map;
-use crate::modules::file::document::Document;
-use crate::modules::file::edit;
-use crate::modules::file::permissions::Permissions;
-use crate::modules::file::source::Source;
-use crate::modules::file::text::{self, DIFF_LIMIT};
-use crate::system::{diff, paths};
+use crate::engine::{Machine, Outcome, StateCall};
+use crate::system::disk::LastLink;
+use crate::system::files::disclosure::{Disclosure, Secrecy};
+use crate::system::files::document::Document;
+use crate::system::files::edit;
+use crate::system::files::encoding::{EncodingArguments, displayable};
+use crate::system::files::permissions::Permissions;
+use crate::system::files::text::{self, DIFF_LIMIT};
+use crate::system::source::{FileSource, SourceHost, Templating};
+use crate::system::{Permit, diff, paths};
+use crate::{arguments, map};
 
-pub const APPEND: &str = "text source source_hash sources source_hashes template context defaults makedirs \
-    ignore_whitespace encoding encoding_errors";
-pub const PREPEND: &str = "text source source_hash sources source_hashes template context defaults makedirs header \
-    encoding encoding_errors";
-
-pub fn append(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (document, chunks) = observe(machine, call)?;
-    let mut missing = Vec::new();
-    for chunk in &chunks {
-        let is_there = match call.params.flag("ignore_whitespace", true) {
-            true => holds_words(&document.text, chunk),
-            // Salt reads the text as a pattern, and so never finds one like `$PATH` again.
-            false => {
-                document.text.contains(chunk)
-                    || edit::search(&document.text, chunk).unwrap_or(false)
-            }
-        };
-        if !is_there {
-            missing.extend(python::lines(chunk));
-        }
+arguments! {
+    pub struct TextSources {
+        source: Truthy<Vec<String>>,
+        source_hash: Truthy<Vec<String>>,
+        sources: Truthy<Vec<String>>,
+        source_hashes: Truthy<Vec<String>>,
+        templating: Templating,
+        // `template: None` switches the default off too.
+        named_template as "template": Given,
     }
-    let edited = if missing.is_empty() {
-        document.text.clone()
-    } else {
-        edit::appended(&document.text, &joined(&missing, &document))
+}
+
+arguments! {
+    pub struct Addition {
+        text: Option<Value>,
+        sources: TextSources,
+        makedirs: bool = false,
+        encoding: EncodingArguments,
+        show_changes: Disclosure,
+    }
+}
+
+arguments! {
+    pub struct Append {
+        addition: Addition,
+        ignore_whitespace: bool = true,
+    }
+}
+
+arguments! {
+    pub struct Prepend {
+        addition: Addition,
+        header: bool = false,
+    }
+}
+
+pub fn append(machine: &Machine, call: &StateCall, wanted: Append) -> Result<Outcome> {
+    let (document, chunks) = wanted.addition.observe(machine, call)?;
+    let index = LineIndex::of(&document.text);
+    let is_there = |chunk: &&String| match wanted.ignore_whitespace {
+        true => index.holds_words(chunk),
+        // Salt reads the text as a pattern, and so never finds one like `$PATH` again.
+        false => index.holds_exactly(chunk) || edit::search(&document.text, chunk).unwrap_or(false),
     };
-    conclude(
+    let missing = Vec::from_iter(
+        chunks
+            .iter()
+            .filter(|chunk| !is_there(chunk))
+            .flat_map(|chunk| python::lines(chunk)),
+    );
+    let edited = match missing.is_empty() {
+        true => document.text.clone(),
+        false => edit::appended(&document.text, &joined(&missing, &document)),
+    };
+    let write = |permit| document.append(permit, &edited[document.text.len()..]);
+    wanted.addition.conclude(
+        machine,
         &document,
-        call,
-        "Appended",
-        missing.len(),
-        || append_diff(&document.text, &edited),
-        || document.append(&edited[document.text.len()..]),
+        &edited,
+        ("Appended", missing.len()),
+        append_diff,
+        write,
     )
 }
 
-pub fn prepend(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (document, chunks) = observe(machine, call)?;
-    let is_header = call.params.flag("header", false);
-    let wanted = chunks
+pub fn prepend(machine: &Machine, call: &StateCall, wanted: Prepend) -> Result<Outcome> {
+    let (document, chunks) = wanted.addition.observe(machine, call)?;
+    let index = LineIndex::of(&document.text);
+    let lacking = chunks
         .iter()
-        .filter(|chunk| is_header || !holds_words(&document.text, chunk));
-    let mut missing: Vec<&str> = wanted.flat_map(|chunk| python::lines(chunk)).collect();
-    if is_header
+        .filter(|chunk| wanted.header || !index.holds_words(chunk));
+    let mut missing: Vec<&str> = lacking.flat_map(|chunk| python::lines(chunk)).collect();
+    if wanted.header
         && python::lines(&document.text)
             .take(missing.len())
             .eq(missing.iter().copied())
@@ -64,104 +99,126 @@ pub fn prepend(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         missing.clear();
     }
     let edited = joined(&missing, &document) + &document.text;
-    conclude(
+    let write = |permit| document.save(permit, &edited);
+    wanted.addition.conclude(
+        machine,
         &document,
-        call,
-        "Prepended",
-        missing.len(),
-        || text::diff(&document.text, &edited),
-        || document.save(&edited),
+        &edited,
+        ("Prepended", missing.len()),
+        text::diff,
+        write,
     )
 }
 
-/// The file, which need not exist, and the pieces of text that it should hold.
-fn observe(machine: &Machine, call: &StateCall) -> Result<(Document, Vec<String>)> {
-    let (params, path) = (&call.params, target_of(call)?);
-    let mut chunks = source_texts(machine, call)?;
-    if chunks.is_empty() {
-        params
-            .get("text")
-            .context("No text found to add: give 'text', 'source' or 'sources'")?;
-        chunks = params.list("text").iter().map(Value::to_string).collect();
+impl TextSources {
+    /// A file of the roots is a Jinja template by default, as in Salt. Any other was not written by
+    /// the tree's author, so it is one only if the state says so.
+    pub fn texts(&self, machine: &Machine) -> Result<(Vec<String>, Secrecy)> {
+        let either = |one: &Truthy<Vec<String>>, many: &Truthy<Vec<String>>, names| match (
+            &one.0, &many.0,
+        ) {
+            (Some(_), Some(_)) => bail!("{names} are mutually exclusive"),
+            (one, many) => Ok(one.clone().or_else(|| many.clone()).unwrap_or_default()),
+        };
+        let urls = either(&self.source, &self.sources, "source and sources")?;
+        let mut hashes = either(
+            &self.source_hash,
+            &self.source_hashes,
+            "source_hash and source_hashes",
+        )?
+        .into_iter();
+        let (mut texts, mut secrecy) = (Vec::new(), Secrecy::Open);
+        for url in urls {
+            let source = FileSource::new(machine, &url)?.with_hash(hashes.next());
+            source
+                .find()?
+                .with_context(|| format!("Failed to load template file {}", source.shown))?;
+            let is_hashed = source.has_hash() && !source.is_in_the_roots();
+            let demanded = if is_hashed {
+                source.demanded_checksum(None)?
+            } else {
+                None
+            };
+            secrecy = secrecy.max(source.secrecy());
+            let is_template = self.templating.is_asked_for()
+                || (self.named_template.0.is_none() && source.is_in_the_roots());
+            texts.push(match is_template {
+                true => source.render(&Map::new(), demanded.as_ref())?,
+                false => String::from_utf8(source.read(demanded.as_ref())?)
+                    .with_context(|| format!("{} is not UTF-8", source.shown))?,
+            });
+        }
+        Ok((texts, secrecy))
     }
-    if !call.test && !params.flag("makedirs", false) && !paths::parent(&path).is_dir() {
-        bail!("{}: file not found", path.display());
-    }
-    Ok((Document::open_or_empty(&path, params)?, chunks))
 }
 
-/// From `source` or `sources`, which are Jinja templates unless `template` says otherwise.
-pub fn source_texts(machine: &Machine, call: &StateCall) -> Result<Vec<String>> {
-    let params = &call.params;
-    for (one, many) in [("source", "sources"), ("source_hash", "source_hashes")] {
-        if params.flag(one, false) && params.flag(many, false) {
-            bail!("{one} and {many} are mutually exclusive");
+impl Addition {
+    /// The file, which need not exist, and the pieces of text that it should hold.
+    fn observe(&self, machine: &Machine, call: &StateCall) -> Result<(Document, Vec<String>)> {
+        let path = target_of(call, LastLink::Follow)?;
+        let (mut chunks, secrecy) = self.sources.texts(machine)?;
+        if chunks.is_empty() {
+            let text = self
+                .text
+                .as_ref()
+                .context("No text found to add: give 'text', 'source' or 'sources'")?;
+            chunks = text.one_or_many().iter().map(Value::to_string).collect();
         }
+        if machine.permit().is_some() && !self.makedirs && !paths::parent(&path).is_dir() {
+            bail!("{}: file not found", path.display());
+        }
+        let mut document =
+            Document::foresee(&path, self.encoding.chosen(), &machine.planned_files())?;
+        document.secrecy = document.secrecy.max(secrecy);
+        Ok((document, chunks))
     }
-    let given =
-        |params: &Params, one, many| params.texts(if params.flag(one, false) { one } else { many });
-    let mut hashes = given(params, "source_hash", "source_hashes")?.into_iter();
-    let read = |url: String| {
-        let source = Source::new(machine, params, &url)?.with_hash(hashes.next());
-        source
-            .find()?
-            .with_context(|| format!("Failed to load template file {}", source.shown))?;
-        let demanded = if source.has_hash() && !source.is_in_the_roots() {
-            source.demanded_checksum(None)?
-        } else {
-            None
-        };
-        if params.flag("template", true) {
-            return source.render(&Map::new(), demanded.as_ref());
+
+    fn conclude(
+        &self,
+        machine: &Machine,
+        document: &Document,
+        edited: &str,
+        (verb, count): (&str, usize),
+        diff: fn(&str, &str) -> String,
+        write: impl FnOnce(Permit) -> Result<()>,
+    ) -> Result<Outcome> {
+        let name = shown(&document.path);
+        if count == 0 && document.exists {
+            return Ok(Outcome::unchanged(format!(
+                "File {name} is in correct state"
+            )));
         }
-        String::from_utf8(source.read(demanded.as_ref())?)
-            .with_context(|| format!("{} is not UTF-8", source.shown))
-    };
-    given(params, "source", "sources")?
-        .into_iter()
-        .map(read)
-        .collect()
+        let diff = || map! { "diff" => self.show_changes.show(document.secrecy, || diff(&document.text, edited)) };
+        let Some(permit) = machine.permit() else {
+            document.plan(&machine.planned_files(), edited)?;
+            if document.exists {
+                return Ok(Outcome::would_change(
+                    format!("File {name} is set to be updated"),
+                    diff(),
+                ));
+            }
+            return Ok(Outcome {
+                previews: vec![preview::of_edit(document, edited, self.show_changes)],
+                ..Outcome::would_change(
+                    format!("File {name} is set to be created"),
+                    map! { "new" => name },
+                )
+            });
+        };
+        Permissions::default().create_directories(permit, paths::parent(&document.path))?;
+        write(permit)?;
+        let changes = if count == 0 {
+            map! { "new" => name }
+        } else {
+            diff()
+        };
+        Ok(Outcome::changed(format!("{verb} {count} lines"), changes))
+    }
 }
 
 fn joined(lines: &[&str], document: &Document) -> String {
     let ending = text::ending_of(&document.text);
     lines.iter().flat_map(|line| [line, ending]).collect()
-}
-
-fn conclude(
-    document: &Document,
-    call: &StateCall,
-    verb: &str,
-    count: usize,
-    diff: impl FnOnce() -> String,
-    write: impl FnOnce() -> Result<()>,
-) -> Result<Outcome> {
-    let name = shown(&document.path);
-    if count == 0 && document.exists {
-        return Ok(Outcome::unchanged(format!(
-            "File {name} is in correct state"
-        )));
-    }
-    if call.test {
-        return Ok(match document.exists {
-            true => Outcome::would_change(
-                format!("File {name} is set to be updated"),
-                map! { "diff" => diff() },
-            ),
-            false => Outcome::would_change(
-                format!("File {name} is set to be created"),
-                map! { "new" => name },
-            ),
-        });
-    }
-    Permissions::default().create_directories(paths::parent(&document.path))?;
-    write()?;
-    let changes = if count == 0 {
-        map! { "new" => name }
-    } else {
-        map! { "diff" => diff() }
-    };
-    Ok(Outcome::changed(format!("{verb} {count} lines"), changes))
 }
 
 /// Salt compares lines without their endings here, and joins the diff with newlines.
@@ -170,43 +227,88 @@ fn append_diff(old: &str, new: &str) -> String {
         return text::diff(old, new);
     }
     let (old, new): (Vec<_>, Vec<_>) = (python::lines(old).collect(), python::lines(new).collect());
-    text::displayable(&diff::unified_with(&old, &new, ("", ""), "\n"))
+    displayable(&diff::unified_with(&old, &new, ("", ""), "\n"))
 }
 
-/// Whether whole lines of `text` consist of the words of `chunk`, with any white space or none
-/// between them.
-fn holds_words(text: &str, chunk: &str) -> bool {
-    let is_space = |letter: char| letter.is_ascii_whitespace();
-    let words: Vec<&str> = chunk.split_ascii_whitespace().collect();
-    if words.is_empty() {
-        return text
-            .split('\n')
-            .any(|line| line.trim_matches(is_space).is_empty());
+/// Finds a piece of text without reading the whole file again.
+struct LineIndex<'a> {
+    text: &'a str,
+    /// Where each line starts, by its text without white space.
+    starts: HashMap<String, Vec<usize>>,
+    /// Of the keys of `starts`.
+    lengths: HashSet<usize>,
+}
+
+impl<'a> LineIndex<'a> {
+    fn of(text: &'a str) -> Self {
+        let (mut starts, mut start) = (HashMap::<String, Vec<usize>>::new(), 0);
+        for line in text.split('\n') {
+            starts
+                .entry(line.split_ascii_whitespace().collect())
+                .or_default()
+                .push(start);
+            start += line.len() + 1;
+        }
+        let lengths = starts.keys().map(String::len).collect();
+        Self {
+            text,
+            starts,
+            lengths,
+        }
     }
-    let follows = |start: usize| {
-        let rest = words.iter().try_fold(&text[start..], |rest, word| {
-            rest.trim_start_matches(is_space).strip_prefix(word)
-        });
-        rest.is_some_and(|rest| {
-            rest.chars()
-                .take_while(|&letter| letter != '\n')
-                .all(is_space)
+
+    fn holds_exactly(&self, chunk: &str) -> bool {
+        let first_line = chunk.lines().next().unwrap_or_default();
+        let starts = self
+            .starts
+            .get(&String::from_iter(first_line.split_ascii_whitespace()));
+        starts
+            .into_iter()
+            .flatten()
+            .any(|&start| self.text[start..].starts_with(chunk))
+            || self.text.contains(chunk)
+    }
+
+    /// Whether whole lines consist of the words of `chunk`, with any white space or none between them.
+    fn holds_words(&self, chunk: &str) -> bool {
+        let is_space = |letter: char| letter.is_ascii_whitespace();
+        let words: Vec<&str> = chunk.split_ascii_whitespace().collect();
+        if words.is_empty() {
+            return self.starts.contains_key("");
+        }
+        let follows = |&start: &usize| {
+            let rest = words.iter().try_fold(&self.text[start..], |rest, word| {
+                rest.trim_start_matches(is_space).strip_prefix(word)
+            });
+            rest.is_some_and(|rest| {
+                rest.chars()
+                    .take_while(|&letter| letter != '\n')
+                    .all(is_space)
+            })
+        };
+        let mut first_line = String::new();
+        words.iter().any(|word| {
+            first_line.push_str(word);
+            self.lengths.contains(&first_line.len())
+                && self
+                    .starts
+                    .get(&first_line)
+                    .into_iter()
+                    .flatten()
+                    .any(follows)
         })
-    };
-    let mut start = 0;
-    text.split_inclusive('\n').any(|line| {
-        start += line.len();
-        !line.trim_matches(is_space).is_empty() && follows(start - line.len())
-    })
+    }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::holds_words;
+    use super::LineIndex;
 
     #[test]
     fn words_count_only_as_whole_lines() {
+        let holds_words = |text, chunk| LineIndex::of(text).holds_words(chunk);
         assert!(holds_words("x\n\t a=  b \r\n\nc\ny", "a = b\nc"));
+        assert!(holds_words("a\n= b\n", "a = b"));
         assert!(!holds_words("# a = b\n", "a = b"));
         assert!(!holds_words("a = bc\n", "a = b"));
     }

@@ -1,164 +1,265 @@
 //! What a managed file should hold, and whether it does.
 
-use std::fs::{File, Metadata};
-use std::io::{self, Read, Write};
+use std::fs::Metadata;
+use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::managed::ARGUMENTS;
-use super::shown;
+use crate::arguments;
 use crate::data::{Args, Map, Value, python};
-use crate::engine::{Machine, Params, StateCall, Template};
-use crate::modules::file::permissions::{mode_argument, show_mode};
-use crate::modules::file::source;
-use crate::modules::file::text::{DIFF_LIMIT, Encoding};
+use crate::engine::Machine;
 use crate::render::Environment;
 use crate::system::checksum::Checksum;
+use crate::system::files::disclosure::Secrecy;
+use crate::system::files::encoding::EncodingArguments;
+use crate::system::files::text::DIFF_LIMIT;
+use crate::system::source::{Fetching, FileSource, Signing, SourceHost, Templating};
+use crate::system::{disk, scratch};
 
-pub const INLINE_ARGUMENTS: [&str; 3] = ["contents", "contents_pillar", "contents_grains"];
+/// A dry run fetches a new file up to this size, to show it and to judge later edits of it.
+const FORESEEN_SIZE: u64 = 1 << 20;
 
-pub enum Content<'a> {
+arguments! {
+    pub struct Inline {
+        contents: Option<Value>,
+        contents_pillar: Option<Value>,
+        contents_grains: Option<Value>,
+        contents_newline: bool = true,
+        contents_delimiter: String = ":",
+        allow_empty: bool = true,
+    }
+}
+
+arguments! {
+    pub struct Rendering {
+        templating: Templating,
+        encoding: EncodingArguments,
+    }
+}
+
+pub struct Content<'a> {
+    bytes: ContentBytes<'a>,
+    pub secrecy: Secrecy,
+    /// What checks the `signature`, before any byte is passed on.
+    verifier: Option<(&'a dyn SourceHost, &'a Fetching, &'a Signing)>,
+}
+
+enum ContentBytes<'a> {
     InMemory(Vec<u8>),
     /// Streamed, and only when the file differs.
     Fetched {
-        source: crate::system::source::FileSource<'a>,
+        source: Box<FileSource<'a>>,
         size: Option<u64>,
         demanded: Option<Checksum>,
     },
 }
 
-impl<'a> Content<'a> {
-    /// From `contents`, `contents_pillar` or `contents_grains`.
-    pub fn inline(machine: &Machine, params: &Params) -> Result<Option<Self>> {
-        let Some(argument) = INLINE_ARGUMENTS
+impl Inline {
+    pub fn count(&self) -> usize {
+        [&self.contents, &self.contents_pillar, &self.contents_grains]
             .into_iter()
-            .find(|name| params.get(name).is_some())
-        else {
-            return Ok(None);
-        };
+            .flatten()
+            .count()
+    }
+
+    pub fn content<'a>(
+        &self,
+        machine: &Machine,
+        rendering: &Rendering,
+    ) -> Result<Option<Content<'a>>> {
         let looked_up;
-        let value = match argument.strip_prefix("contents_") {
-            Some(store) => {
-                looked_up = look_up(machine, params, argument, store)?;
-                &looked_up
+        let (value, origin) = match (&self.contents, &self.contents_pillar, &self.contents_grains) {
+            (Some(value), ..) => (value, "'contents'".to_owned()),
+            (_, Some(keys), _) => {
+                looked_up = look_up(keys, |key| {
+                    pillar_value(machine, key, &self.contents_delimiter)
+                })?;
+                (&looked_up, format!("contents_pillar {keys}"))
             }
-            None => params.required(argument)?,
+            (.., Some(keys)) => {
+                looked_up = look_up(keys, |key| {
+                    grain_value(machine, key, &self.contents_delimiter)
+                })?;
+                (&looked_up, format!("contents_grains {keys}"))
+            }
+            _ => return Ok(None),
         };
-        if !value.is_true() && !params.flag("allow_empty", true) {
-            let origin = if argument == "contents" {
-                "'contents'".to_owned()
-            } else {
-                format!("{argument} {}", params.required(argument)?)
-            };
+        if !value.is_true() && !self.allow_empty {
             bail!(
                 "{origin} value would result in empty contents. Set allow_empty to True to allow the managed file to be empty."
             );
         }
+        let secrecy = if self.contents_pillar.is_some() {
+            Secrecy::FromPillar
+        } else {
+            Secrecy::Open
+        };
+        let is_template = rendering.templating.is_asked_for();
         let mut text = match value {
             Value::Bytes(bytes) => match std::str::from_utf8(bytes) {
                 Ok(text) => as_lines(&text.into())?,
-                Err(_) if params.flag("template", false) => {
-                    bail!("Binary contents cannot be a template")
-                }
-                Err(_) => return Ok(Some(Self::InMemory(bytes.clone()))),
+                Err(_) if is_template => bail!("Binary contents cannot be a template"),
+                Err(_) => return Ok(Some(Content::in_memory(bytes.clone(), secrecy))),
             },
             value => as_lines(value)?,
         };
-        if !params.flag("contents_newline", true) {
+        if !self.contents_newline {
             text.truncate(text.trim_end_matches('\n').len());
         }
-        if params.flag("template", false) {
-            text = source::render(machine, params, &Template::Text(text), &Map::new())?;
+        if is_template {
+            text = machine.render_own_text(text, &Map::new())?;
         }
-        Ok(Some(Self::InMemory(
-            Encoding::from_params(params)?.encode(text)?,
+        Ok(Some(Content::in_memory(
+            rendering.encoding.chosen().encode(text)?,
+            secrecy,
         )))
+    }
+}
+
+impl<'a> Content<'a> {
+    pub fn in_memory(bytes: Vec<u8>, secrecy: Secrecy) -> Self {
+        Self {
+            bytes: ContentBytes::InMemory(bytes),
+            secrecy,
+            verifier: None,
+        }
     }
 
     /// `size` is the source's, where it is known.
     pub fn of_source(
-        source: crate::system::source::FileSource<'a>,
+        source: FileSource<'a>,
         size: Option<u64>,
-        call: &StateCall,
-        path: &Path,
+        destination: &Path,
+        rendering: &Rendering,
+        variables: impl FnOnce() -> Map,
     ) -> Result<Self> {
         // As in Salt, what comes from the roots is not checked against `source_hash`.
-        let demanded = if source.is_in_the_roots() {
-            None
-        } else {
-            source.demanded_checksum(Some(path))?
+        let demanded = match source.is_in_the_roots() && !source.has_signed_hash() {
+            true => None,
+            false => source.demanded_checksum(Some(destination))?,
         };
-        if !call.params.flag("template", false) {
-            return Ok(Self::Fetched {
-                source,
+        let secrecy = source.secrecy();
+        if !rendering.templating.is_asked_for() {
+            let bytes = ContentBytes::Fetched {
+                source: source.into(),
                 size,
                 demanded,
+            };
+            return Ok(Self {
+                bytes,
+                secrecy,
+                verifier: None,
             });
         }
-        let text = source.render(
-            &template_variables(call, path, &source.shown),
-            demanded.as_ref(),
-        )?;
-        Ok(Self::InMemory(
-            Encoding::from_params(&call.params)?.encode(text)?,
+        if source.is_the_file_at(destination)? {
+            bail!(
+                "Source file cannot be the same as destination: rendering it would destroy the template"
+            );
+        }
+        let mut variables = variables();
+        variables.insert("source", &source.shown);
+        let text = source.render(&variables, demanded.as_ref())?;
+        Ok(Self::in_memory(
+            rendering.encoding.chosen().encode(text)?,
+            secrecy,
         ))
+    }
+
+    #[must_use]
+    pub fn signed(
+        self,
+        host: &'a dyn SourceHost,
+        fetching: &'a Fetching,
+        signing: &'a Signing,
+    ) -> Self {
+        Self {
+            verifier: signing
+                .signature
+                .0
+                .as_ref()
+                .map(|_| (host, fetching, signing)),
+            ..self
+        }
     }
 
     /// False also when only a download could tell.
     pub fn is_in(&self, path: &Path, metadata: &Metadata) -> Result<bool> {
-        let is_same = match self {
-            Self::InMemory(bytes) if bytes.len() as u64 != metadata.len() => Ok(false),
-            Self::InMemory(bytes) => {
+        let is_same = match &self.bytes {
+            ContentBytes::InMemory(bytes) if bytes.len() as u64 != metadata.len() => Ok(false),
+            ContentBytes::InMemory(bytes) => {
                 let mut current = vec![0; bytes.len()];
-                File::open(path)
+                disk::open_to_read(path)
                     .and_then(|mut file| file.read_exact(&mut current))
                     .map(|()| current == *bytes)
             }
-            Self::Fetched {
+            ContentBytes::Fetched {
                 size: Some(size), ..
             } if *size != metadata.len() => Ok(false),
-            Self::Fetched {
+            ContentBytes::Fetched {
                 demanded: Some(demanded),
                 ..
             } => demanded.matches_file(path),
-            Self::Fetched { source, .. } => source
+            ContentBytes::Fetched { source, .. } => source
                 .checksum()?
                 .map_or(Ok(false), |actual| actual.matches_file(path)),
         };
         is_same.with_context(|| format!("cannot read {}", path.display()))
     }
 
-    /// Whether fetching it can fail for a reason that a dry run should report.
-    pub fn needs_trying(&self) -> bool {
-        matches!(self, Self::Fetched { source, demanded, .. } if source.is_on_the_web() || demanded.is_some())
+    /// Whether a dry run fetches it for a new file: it is small, or fetching it can fail.
+    pub fn is_worth_trying(&self) -> bool {
+        match &self.bytes {
+            ContentBytes::Fetched {
+                source,
+                size,
+                demanded: None,
+            } if self.verifier.is_none() => {
+                source.is_on_the_web() || size.is_some_and(|size| size <= FORESEEN_SIZE)
+            }
+            _ => true,
+        }
     }
 
     pub fn is_unknown_until_fetched(&self) -> bool {
-        matches!(self, Self::Fetched { source, demanded: None, .. } if source.is_on_the_web())
+        matches!(&self.bytes, ContentBytes::Fetched { source, demanded: None, .. } if source.is_on_the_web())
     }
 
-    /// Returns the start of what it wrote: enough for a diff.
+    /// Returns the start of what it wrote: all of it, unless that is longer than [`DIFF_LIMIT`].
     pub fn write_to(&self, sink: &mut dyn Write) -> Result<Vec<u8>> {
         let mut sampled = Sampled {
             sink,
             start: Vec::new(),
         };
-        match self {
-            Self::InMemory(bytes) => sampled.write_all(bytes)?,
-            Self::Fetched {
-                source, demanded, ..
-            } => source.copy_to(&mut sampled, demanded.as_ref())?,
+        if let Some((host, fetching, signing)) = self.verifier
+            && let Some(signature) = &signing.signature.0
+        {
+            let mut unverified = scratch::large_file()?;
+            self.write_unverified(&mut unverified)?;
+            signing.verify(host, fetching, &unverified, signature)?;
+            unverified.rewind()?;
+            io::copy(&mut unverified, &mut sampled)?;
+        } else {
+            self.write_unverified(&mut sampled)?;
         }
         Ok(sampled.start)
+    }
+
+    fn write_unverified(&self, sink: &mut dyn Write) -> Result<()> {
+        match &self.bytes {
+            ContentBytes::InMemory(bytes) => Ok(sink.write_all(bytes)?),
+            ContentBytes::Fetched {
+                source, demanded, ..
+            } => source.copy_to(sink, demanded.as_ref()),
+        }
     }
 }
 
 /// As much of a file as a diff needs.
 pub fn start_of(path: &Path) -> Result<Vec<u8>> {
     let mut start = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(DIFF_LIMIT as u64 + 1).read_to_end(&mut start));
+    let read = disk::open_to_read(path)
+        .and_then(|file| file.take(DIFF_LIMIT as u64 + 1).read_to_end(&mut start));
     read.with_context(|| format!("cannot read {}", path.display()))?;
     Ok(start)
 }
@@ -179,52 +280,34 @@ fn as_lines(value: &Value) -> Result<String> {
     Ok(text)
 }
 
-/// `store` is `pillar` or `grains`. The values of several keys are joined as lines.
-fn look_up(machine: &Machine, params: &Params, argument: &str, store: &str) -> Result<Value> {
-    let missing = Value::from("\0missing");
-    let delimiter = params
-        .text("contents_delimiter")?
-        .unwrap_or_else(|| ":".to_owned());
-    let mut values = Vec::new();
-    for key in params.texts(argument)? {
-        let args = Args::new()
-            .with(&key)
-            .with(&missing)
-            .with_keyword("delimiter", &delimiter);
-        let value = machine.call(&format!("{store}.get"), args)?;
-        if value == missing {
-            bail!(
-                "{} {key} does not exist",
-                if store == "pillar" { "Pillar" } else { "Grain" }
-            );
-        }
-        values.push(value);
-    }
-    Ok(match params.required(argument)? {
-        Value::List(_) => values
-            .iter()
-            .map(Value::to_string)
-            .collect::<Vec<_>>()
-            .join("\n")
-            .into(),
-        _ => values.pop().unwrap_or_default(),
-    })
+/// The values of several keys are joined as lines.
+fn look_up(keys: &Value, value_of: impl Fn(&str) -> Result<Value>) -> Result<Value> {
+    let Value::List(keys) = keys else {
+        return value_of(&keys.to_string());
+    };
+    let lines = keys
+        .iter()
+        .map(|key| Ok(value_of(&key.to_string())?.to_string()));
+    Ok(lines.collect::<Result<Vec<_>>>()?.join("\n").into())
 }
 
-/// What Salt shows a template of the state itself.
-fn template_variables(call: &StateCall, path: &Path, source: &str) -> Map {
-    let params = &call.params;
-    let mut variables = params.named.clone();
-    variables.retain(|name, _| !ARGUMENTS.split(' ').any(|own| name.as_str() == Some(own)));
-    variables.insert("name", shown(path));
-    variables.insert("source", source);
-    variables.insert("user", params.get("user"));
-    variables.insert("group", params.get("group"));
-    let mode = ["mode", "file_mode"]
-        .into_iter()
-        .find_map(|name| mode_argument(params, name).ok()?);
-    variables.insert("mode", mode.map(show_mode));
-    variables
+pub fn pillar_value(machine: &Machine, key: &str, delimiter: &str) -> Result<Value> {
+    stored(machine, "pillar.get", key, delimiter)?
+        .with_context(|| format!("Pillar {key} does not exist"))
+}
+
+fn grain_value(machine: &Machine, key: &str, delimiter: &str) -> Result<Value> {
+    stored(machine, "grains.get", key, delimiter)?
+        .with_context(|| format!("Grain {key} does not exist"))
+}
+
+fn stored(machine: &Machine, function: &str, key: &str, delimiter: &str) -> Result<Option<Value>> {
+    let missing = Value::from("\0missing");
+    let args = Args::new()
+        .with(key)
+        .with(&missing)
+        .with_keyword("delimiter", delimiter);
+    Ok(Some(machine.call(function, args)?).filter(|value| *value != missing))
 }
 
 struct Sampled<'a> {

@@ -1,51 +1,96 @@
 //! `file.copy` and `file.rename`: from one path of the host to another.
 
-use std::fs;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::{clean, shown, target_of};
+use super::content::start_of;
+use super::{clean, preview, shown, target_of};
 use crate::engine::{Machine, Outcome, StateCall};
-use crate::map;
-use crate::modules::file::permissions::{Permissions, mode_argument, mode_of, searchable};
-use crate::modules::file::{path_argument, transfer};
+use crate::system::atomic::Overrides;
 use crate::system::checksum::Algorithm;
-use crate::system::paths;
+use crate::system::disk::{self, LastLink, Workshop};
+use crate::system::files::disclosure::{Disclosure, Secrecy};
+use crate::system::files::mode::{OptionalMode, mode_of, searchable};
+use crate::system::files::permissions::{Ownership, Permissions, mode_to_keep};
+use crate::system::files::planned::{PathKind, Planned, PlannedFiles};
+use crate::system::files::text::DIFF_LIMIT;
+use crate::system::files::{HomePath, transfer};
+use crate::system::source::SourceHost;
+use crate::system::{Permit, paths};
+use crate::{arguments, map};
 
-pub const ARGUMENTS: &str = "source force makedirs preserve user owner group mode dir_mode subdir";
+arguments! {
+    pub struct Transfer {
+        source: HomePath,
+        force: bool = false,
+        makedirs: bool = false,
+    }
+}
 
-pub fn copy(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (params, mut path) = (&call.params, target_of(call)?);
-    let source = path_argument(params, "source")?;
-    let from = shown(&source);
-    let original = source
-        .metadata()
-        .ok()
-        .with_context(|| format!("Source file \"{from}\" is not present"))?;
-    let wanted = if params.flag("preserve", false) {
-        transfer::owner_of(&original).with_mode(Some(mode_of(&original)))
-    } else {
-        let mode = mode_argument(params, "mode")?.unwrap_or(mode_of(&original));
-        Permissions::owner_from(params)
-            .or_default_owner()
-            .with_mode(Some(mode))
-    };
+arguments! {
+    pub struct Copy {
+        transfer: Transfer,
+        preserve: bool = false,
+        ownership: Ownership,
+        mode: OptionalMode,
+        dir_mode: OptionalMode,
+        subdir: bool = false,
+        show_changes: Disclosure,
+    }
+}
+
+pub fn copy(machine: &Machine, call: &StateCall, asked: Copy) -> Result<Outcome> {
+    let (mut path, planned) = (target_of(call, LastLink::Keep)?, machine.planned_files());
+    let (source, from) = (&*asked.transfer.source, shown(&asked.transfer.source));
+    let missing = || format!("Source file \"{from}\" is not present");
+    if !planned.has(source, LastLink::Follow)? {
+        bail!(missing());
+    }
     let mut comment = format!("Copied \"{from}\" to \"{}\"", path.display());
-    if params.flag("subdir", false) && path.is_dir() {
+    if asked.subdir && planned.kind(&path, LastLink::Follow)? == Some(PathKind::Directory) {
         path.push(from.rsplit('/').next().unwrap_or_default());
     }
-    if let Some(outcome) = held_back(&source, &path, "copied", call)? {
+    if let Some(outcome) = asked.transfer.refusal(&planned, &path)? {
         return Ok(outcome);
     }
-    wanted.require_accounts()?;
-    let for_parents =
-        wanted.with_mode(mode_argument(params, "dir_mode")?.or(wanted.mode.map(searchable)));
-    prepare_parent(&path, &for_parents, call)?;
-
     let name = shown(&path);
+    let Some(permit) = machine.permit() else {
+        let mut outcome = Outcome::would_change(
+            format!("File \"{from}\" is set to be copied to \"{name}\""),
+            map! {},
+        );
+        let floor = asked.mode.0.map_or(Secrecy::Open, Secrecy::of_mode);
+        if let Planned::File { contents, secrecy } =
+            plan_copy(&planned, source, LastLink::Follow, &path, floor)?
+        {
+            outcome.previews.push(preview::of_new_file(
+                &path,
+                contents.as_deref(),
+                secrecy,
+                asked.show_changes,
+            ));
+        }
+        return Ok(outcome);
+    };
+    let original = disk::look(source, LastLink::Follow)?.with_context(missing)?;
+    let owner = asked.ownership.look_up().or_default_owner();
+    let wanted_for = |original: &Metadata| match asked.preserve {
+        true => transfer::owner_of(original).with_mode(Some(mode_of(original))),
+        false => {
+            let changes_owner = !owner.differences(original).is_empty();
+            owner.with_mode(asked.mode.0.or(Some(mode_to_keep(original, changes_owner))))
+        }
+    };
+    let wanted = wanted_for(&original);
+    wanted.require_accounts()?;
+    let for_parents = wanted.with_mode(asked.dir_mode.0.or(wanted.mode.map(searchable)));
+    asked.transfer.prepare_parent(permit, &path, &for_parents)?;
+
     let mut changes = map! { &name => &from };
-    if !params.flag("preserve", false) {
+    if !asked.preserve {
         // Salt reports what differs from a plain copy, which is ours and has the original's mode.
         let ours = Permissions::default().or_default_owner().overrides();
         changes.extend(
@@ -70,50 +115,101 @@ pub fn copy(_: &Machine, call: &StateCall) -> Result<Outcome> {
     }
     if original.is_file()
         && path.is_file()
-        && Algorithm::Sha256.of_file(&source)?.matches_file(&path)?
+        && Algorithm::Sha256
+            .of_file(source)?
+            .matches_file(&path)
+            .unwrap_or(false)
     {
         comment.push_str(" - files are identical but force flag is set");
     }
-    place_copy(&source, &path, &wanted)
-        .with_context(|| format!("Failed to copy \"{from}\" to \"{name}\""))?;
+    place_copy(permit, source, &path, &wanted, |file| {
+        wanted_for(file).overrides()
+    })
+    .with_context(|| format!("Failed to copy \"{from}\" to \"{name}\""))?;
     Ok(Outcome::changed(comment, changes))
 }
 
 /// What is there is removed only when the copy is complete.
-fn place_copy(source: &Path, path: &Path, wanted: &Permissions) -> Result<()> {
+fn place_copy(
+    permit: Permit,
+    source: &Path,
+    path: &Path,
+    wanted: &Permissions,
+    of_file: impl FnOnce(&Metadata) -> Overrides,
+) -> Result<()> {
     if source.is_file() && !path.is_dir() {
-        return Ok(transfer::copy_file(source, path, wanted.overrides())?);
+        return Ok(transfer::copy_file(permit, source, path, of_file)?);
     }
-    let staging = tempfile::Builder::new()
-        .prefix(".qubesctl-")
-        .tempdir_in(paths::parent(path))?;
-    let staged = staging.path().join("copy");
+    let workshop = Workshop::create_in(permit, paths::parent(path))?;
+    let staged = workshop.path().join("copy");
     if source.is_dir() {
-        transfer::copy_tree(source, &staged, Some(wanted))?;
-        wanted.apply(&staged, &staged.metadata()?)?;
+        transfer::copy_tree(permit, source, &staged, Some(wanted))?;
+        wanted.apply_to_new(permit, &staged)?;
     } else {
-        transfer::copy_file(source, &staged, wanted.overrides())?;
+        transfer::copy_file(permit, source, &staged, of_file)?;
     }
-    clean::remove(path)?;
-    Ok(fs::rename(staged, path)?)
+    clean::remove(permit, path)?;
+    Ok(disk::rename(permit, staged, path)?)
 }
 
-pub fn rename(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (path, source) = (target_of(call)?, path_argument(&call.params, "source")?);
-    let (name, from) = (shown(&path), shown(&source));
-    if !paths::is_present(&source) {
+/// Notes, and returns, what would be at `path`.
+fn plan_copy(
+    planned: &PlannedFiles,
+    source: &Path,
+    last: LastLink,
+    path: &Path,
+    floor: Secrecy,
+) -> Result<Planned> {
+    let (contents, secrecy) = match (planned.at(source, last), disk::look(source, last)?) {
+        (Some(Planned::File { contents, secrecy }), _) => (contents, secrecy),
+        (None, Some(found)) if found.is_file() => {
+            let is_small = found.len() <= DIFF_LIMIT as u64;
+            (
+                is_small
+                    .then(|| start_of(source))
+                    .transpose()?
+                    .map(Into::into),
+                Secrecy::of_mode(found.mode()),
+            )
+        }
+        _ => {
+            planned.note(path, Planned::Unknown);
+            return Ok(Planned::Unknown);
+        }
+    };
+    let secrecy = secrecy.max(floor);
+    planned.note(path, Planned::Absent);
+    planned.note_file(path, contents.as_deref(), secrecy);
+    Ok(Planned::File { contents, secrecy })
+}
+
+pub fn rename(machine: &Machine, call: &StateCall, asked: Transfer) -> Result<Outcome> {
+    let (path, planned) = (target_of(call, LastLink::Keep)?, machine.planned_files());
+    let (source, name, from) = (&*asked.source, shown(&path), shown(&asked.source));
+    if planned.kind(source, LastLink::Keep)?.is_none() {
+        if planned.kind(&path, LastLink::Keep)?.is_none() {
+            planned.doubt_absence(source)?;
+        }
         return Ok(Outcome::unchanged(format!(
             "Source file \"{from}\" has already been moved out of place"
         )));
     }
-    if let Some(outcome) = held_back(&source, &path, "moved", call)? {
+    if let Some(outcome) = asked.refusal(&planned, &path)? {
         return Ok(outcome);
     }
-    prepare_parent(&path, &Permissions::default(), call)?;
+    let Some(permit) = machine.permit() else {
+        plan_copy(&planned, source, LastLink::Keep, &path, Secrecy::Open)?;
+        planned.note(source, Planned::Absent);
+        return Ok(Outcome::would_change(
+            format!("File \"{from}\" is set to be moved to \"{name}\""),
+            map! {},
+        ));
+    };
+    asked.prepare_parent(permit, &path, &Permissions::default())?;
     if path.is_dir() || source.is_dir() {
-        clean::remove(&path)?;
+        clean::remove(permit, &path)?;
     }
-    transfer::relocate(&source, &path)
+    transfer::relocate(permit, source, &path)
         .with_context(|| format!("Failed to move \"{from}\" to \"{name}\""))?;
     Ok(Outcome::changed(
         format!("Moved \"{from}\" to \"{name}\""),
@@ -121,27 +217,24 @@ pub fn rename(_: &Machine, call: &StateCall) -> Result<Outcome> {
     ))
 }
 
-/// The outcome when the path is taken, or in a dry run.
-fn held_back(source: &Path, path: &Path, verb: &str, call: &StateCall) -> Result<Option<Outcome>> {
-    let (name, from) = (path.display(), source.display());
-    if paths::is_present(path) && !call.params.flag("force", false) {
-        return Ok(Some(Outcome::unchanged(format!(
-            "The target file \"{name}\" exists and will not be overwritten"
-        ))));
+impl Transfer {
+    /// The outcome when the path is taken.
+    fn refusal(&self, planned: &PlannedFiles, path: &Path) -> Result<Option<Outcome>> {
+        if planned.kind(path, LastLink::Keep)?.is_some() && !self.force {
+            let comment = format!(
+                "The target file \"{}\" exists and will not be overwritten",
+                path.display()
+            );
+            return Ok(Some(Outcome::unchanged(comment)));
+        }
+        transfer::refuse_overlap(&self.source, path).map(|()| None)
     }
-    transfer::refuse_overlap(source, path)?;
-    Ok(call.test.then(|| {
-        Outcome::would_change(
-            format!("File \"{from}\" is set to be {verb} to \"{name}\""),
-            map! {},
-        )
-    }))
-}
 
-fn prepare_parent(path: &Path, permissions: &Permissions, call: &StateCall) -> Result<()> {
-    let parent = paths::parent(path);
-    if !call.params.flag("makedirs", false) && !parent.is_dir() {
-        bail!("The target directory {} is not present", parent.display());
+    fn prepare_parent(&self, permit: Permit, path: &Path, permissions: &Permissions) -> Result<()> {
+        let parent = paths::parent(path);
+        if !self.makedirs && !parent.is_dir() {
+            bail!("The target directory {} is not present", parent.display());
+        }
+        permissions.create_directories(permit, parent)
     }
-    permissions.create_directories(parent)
 }

@@ -1,83 +1,92 @@
 //! `file.directory`: a directory, and the owner and mode of what it holds.
 
-use std::fs::{self, Metadata};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::{clean, shown, target_of};
+use super::clean::{self, Cleaning};
+use super::repairs::{RecurseWords, Recursion, Repair};
+use super::{shown, target_of};
 use crate::data::Map;
-use crate::engine::{Machine, Outcome, Params, StateCall};
-use crate::map;
-use crate::modules::file::permissions::{Permissions, mode_argument};
-use crate::modules::file::transfer::refuse_overlap;
+use crate::data::arguments::Truthy;
+use crate::engine::{Machine, Outcome, StateCall};
+use crate::system::disk::{self, LastLink};
+use crate::system::files::mode::OptionalMode;
+use crate::system::files::permissions::{Ownership, Permissions};
+use crate::system::files::planned::Planned;
+use crate::system::files::transfer::refuse_overlap;
 use crate::system::paths;
+use crate::system::source::SourceHost;
+use crate::{arguments, map};
 
-pub const ARGUMENTS: &str = "user owner group mode dir_mode file_mode makedirs recurse max_depth children_only \
-    follow_symlinks clean exclude_pat force backupname allow_symlink __required_files__";
-
-const RECURSE_WORDS: [&str; 6] = [
-    "user",
-    "group",
-    "mode",
-    "ignore_files",
-    "ignore_dirs",
-    "silent",
-];
-
-/// A path whose owner or mode is wrong.
-struct Repair {
-    path: PathBuf,
-    current: Metadata,
-    wanted: Permissions,
-    differences: Map,
+arguments! {
+    pub struct Directory {
+        ownership: Ownership,
+        mode: OptionalMode,
+        dir_mode: OptionalMode,
+        file_mode: OptionalMode,
+        makedirs: bool = false,
+        recurse: Truthy<RecurseWords>,
+        max_depth: Option<usize>,
+        children_only: bool = false,
+        follow_symlinks: bool = false,
+        cleaning: Cleaning,
+        force: bool = false,
+        backupname: Option<String>,
+        allow_symlink: bool = true,
+    }
+    ignored ["win_owner", "win_perms", "win_deny_perms", "win_inheritance", "win_perms_reset"] "it is for Windows";
 }
 
-pub fn directory(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    let path = target_of(call)?.components().as_path().to_owned();
-    if params.get("max_depth").is_some() && params.flag("clean", false) {
+pub fn directory(machine: &Machine, call: &StateCall, asked: Directory) -> Result<Outcome> {
+    let path = target_of(call, LastLink::Keep)?
+        .components()
+        .as_path()
+        .to_owned();
+    if asked.max_depth.is_some() && asked.cleaning.clean {
         bail!("Cannot specify both max_depth and clean");
     }
-    clean::refuse_root(&path, params)?;
-    let mode = mode_argument(params, "dir_mode")?.or(mode_argument(params, "mode")?);
-    let wanted = Permissions::owner_from(params).with_mode(mode);
-    if !call.test {
+    clean::refuse_root(&path, &asked.cleaning)?;
+    let wanted = asked
+        .ownership
+        .look_up()
+        .with_mode(asked.dir_mode.0.or(asked.mode.0));
+    if machine.permit().is_some() {
         wanted.require_accounts()?;
     }
-    let recursion = Recursion::new(params, &wanted)?;
-
-    let is_in_the_way = if path.is_symlink() {
-        path.is_file() || params.flag("force", false) || !params.flag("allow_symlink", true)
-    } else {
-        path.is_file()
-    };
-    let mut changes = if is_in_the_way {
-        make_way(&path, call)?
-    } else {
-        Map::new()
+    if is_made_anew(machine, &path) {
+        return create(machine, &path, &wanted);
+    }
+    let is_in_the_way =
+        path.is_file() || (path.is_symlink() && (asked.force || !asked.allow_symlink));
+    let mut changes = match is_in_the_way {
+        true => make_way(machine, &path, &asked)?,
+        false => disk::check(&path, LastLink::Follow).map(|()| Map::new())?,
     };
     if is_in_the_way || !path.is_dir() {
-        if !call.test && !params.flag("makedirs", false) && !paths::parent(&path).is_dir() {
+        if machine.permit().is_some() && !asked.makedirs && !paths::parent(&path).is_dir() {
             bail!("No directory to create {} in", path.display());
         }
-        let created = create(&path, &wanted, call.test)?;
+        let created = create(machine, &path, &wanted)?;
         changes.extend(created.changes.clone());
         return Ok(created.with_changes(changes));
     }
 
-    let follows_links = params.flag("follow_symlinks", false);
-    let mut repairs = recursion.repairs(&path, params)?;
-    if !params.flag("children_only", false) {
-        repairs.extend(Repair::needed(path.clone(), &wanted, follows_links));
+    let recursion = Recursion::new(&asked, &wanted);
+    let mut repairs = recursion.repairs(&path, &asked)?;
+    if !asked.children_only {
+        repairs.extend(Repair::needed(
+            path.clone(),
+            &wanted,
+            asked.follow_symlinks,
+        )?);
     }
-    let strays = if params.flag("clean", false) {
-        clean::strays(&path, &[], params)?
-    } else {
-        Vec::new()
-    };
-    let mut outcome = settle(&path, &repairs, &strays, call)?;
-    if recursion.is_silent && !call.test && !outcome.changes.is_empty() {
+    let strays = clean::strays(&path, &[], &asked.cleaning)?;
+    let mut outcome = settle(machine, &path, &repairs, &strays, asked.children_only)?;
+    if outcome.changes.is_empty() && asked.recurse.0.is_some() {
+        machine.planned_files().require_nothing_within(&path)?;
+    }
+    if recursion.is_silent && machine.permit().is_some() && !outcome.changes.is_empty() {
         let changes = &mut outcome.changes;
         changes.retain(|key, _| !key.to_string().starts_with('/'));
         changes.insert("recursion", "Changes silenced");
@@ -85,36 +94,52 @@ pub fn directory(_: &Machine, call: &StateCall) -> Result<Outcome> {
     Ok(outcome)
 }
 
-/// One directory with its parents, and nothing that it holds.
-pub fn ensure(path: &Path, wanted: &Permissions, call: &StateCall) -> Result<Outcome> {
-    if path.is_file() {
-        bail!("Specified location {} exists and is a file", path.display());
-    }
-    if !path.is_dir() {
-        return create(path, wanted, call.test);
-    }
-    settle(
-        path,
-        Repair::needed(path.to_owned(), wanted, false).as_slice(),
-        &[],
-        call,
+/// Whether an earlier state of a dry run would have removed what the disk has there.
+pub fn is_made_anew(machine: &Machine, path: &Path) -> bool {
+    matches!(
+        machine.planned_files().at(path, LastLink::Keep),
+        Some(Planned::Absent | Planned::Directory)
     )
 }
 
-fn create(path: &Path, wanted: &Permissions, is_dry_run: bool) -> Result<Outcome> {
-    let changes = map! { shown(path) => map! { "directory" => "new" } };
-    if is_dry_run {
-        return Ok(preview(changes));
+/// One directory with its parents, and nothing that it holds.
+pub fn ensure(machine: &Machine, path: &Path, wanted: &Permissions) -> Result<Outcome> {
+    let found = if is_made_anew(machine, path) {
+        None
+    } else {
+        disk::look(path, LastLink::Follow)?
+    };
+    match found {
+        Some(found) if found.is_file() => {
+            bail!("Specified location {} exists and is a file", path.display())
+        }
+        Some(found) if found.is_dir() => settle(
+            machine,
+            path,
+            Repair::needed(path.to_owned(), wanted, false)?.as_slice(),
+            &[],
+            false,
+        ),
+        _ => create(machine, path, wanted),
     }
-    wanted.create_directories(path)?;
+}
+
+fn create(machine: &Machine, path: &Path, wanted: &Permissions) -> Result<Outcome> {
+    let changes = map! { shown(path) => map! { "directory" => "new" } };
+    let Some(permit) = machine.permit() else {
+        machine.planned_files().note(path, Planned::Directory);
+        return Ok(preview(changes));
+    };
+    wanted.create_directories(permit, path)?;
     Ok(Outcome::changed("", changes))
 }
 
 fn settle(
+    machine: &Machine,
     path: &Path,
     repairs: &[Repair],
     strays: &[PathBuf],
-    call: &StateCall,
+    is_for_children: bool,
 ) -> Result<Outcome> {
     let described = |repairs: &[Repair]| -> Map {
         let describe = |repair: &Repair| (shown(&repair.path), repair.differences.clone());
@@ -132,11 +157,12 @@ fn settle(
             path.display()
         )));
     }
-    if call.test {
+    let Some(permit) = machine.permit() else {
+        clean::note_removals(machine, strays);
         return Ok(preview(changes));
-    }
+    };
     for (done, repair) in repairs.iter().enumerate() {
-        if let Err(error) = repair.wanted.apply(&repair.path, &repair.current) {
+        if let Err(error) = repair.wanted.apply(permit, &repair.path, &repair.current) {
             return Ok(Outcome::from(error).with_changes(described(&repairs[..done])));
         }
     }
@@ -148,18 +174,14 @@ fn settle(
             .flat_map(|repair| &repair.differences),
     );
     if strays.is_empty() {
-        let part = if call.params.flag("children_only", false) {
-            "/*"
-        } else {
-            ""
-        };
+        let part = if is_for_children { "/*" } else { "" };
         return Ok(Outcome::changed(
             format!("Directory {}{part} updated", path.display()),
             changes,
         ));
     }
     let mut removed = Map::new();
-    if let Err(error) = clean::remove_each(clean::outermost(strays), &mut removed) {
+    if let Err(error) = clean::remove_each(permit, clean::outermost(strays), &mut removed) {
         removed.extend(described(repairs));
         return Ok(Outcome::from(error).with_changes(removed));
     }
@@ -181,16 +203,21 @@ fn preview(changes: Map) -> Outcome {
 }
 
 /// Moves or removes the file or link that stands where the directory should be.
-fn make_way(path: &Path, call: &StateCall) -> Result<Map> {
-    let is_forced = call.params.flag("force", false);
+fn make_way(machine: &Machine, path: &Path, asked: &Directory) -> Result<Map> {
+    let is_forced = asked.force;
     let mut changes = Map::new();
-    if let Some(backup) = call.params.text("backupname")? {
+    if let Some(backup) = &asked.backupname {
         let is_taken = paths::is_present(Path::new(&backup));
         if is_taken && !is_forced {
             bail!("File exists where the backup target {backup} should go");
         }
         refuse_overlap(path, Path::new(&backup))?;
-        if call.test {
+        disk::check(backup, LastLink::Keep)?;
+        if let Some(permit) = machine.permit() {
+            clean::remove(permit, Path::new(backup))?;
+            disk::rename(permit, path, backup)
+                .with_context(|| format!("cannot rename {} to {backup}", path.display()))?;
+        } else {
             changes.extend(is_taken.then(|| {
                 (
                     "forced",
@@ -201,10 +228,6 @@ fn make_way(path: &Path, call: &StateCall) -> Result<Map> {
                 "backup",
                 format!("{} would be renamed to {backup}", path.display()),
             );
-        } else {
-            clean::remove(Path::new(&backup))?;
-            fs::rename(path, &backup)
-                .with_context(|| format!("cannot rename {} to {backup}", path.display()))?;
         }
         return Ok(changes);
     }
@@ -216,106 +239,10 @@ fn make_way(path: &Path, call: &StateCall) -> Result<Map> {
             kind.to_lowercase()
         );
     }
-    if !call.test {
-        clean::remove(path)?;
-    }
-    changes.insert(
-        "forced",
-        format!(
-            "{kind} {} forcibly replaced",
-            if call.test { "would be" } else { "was" }
-        ),
-    );
+    let tense = match machine.permit() {
+        Some(permit) => clean::remove(permit, path).map(|_| "was")?,
+        None => "would be",
+    };
+    changes.insert("forced", format!("{kind} {tense} forcibly replaced"));
     Ok(changes)
-}
-
-impl Repair {
-    fn needed(path: PathBuf, wanted: &Permissions, follows_links: bool) -> Option<Self> {
-        let followed = follows_links.then(|| path.metadata().ok()).flatten();
-        let current = followed.or_else(|| path.symlink_metadata().ok())?;
-        let differences = wanted.differences(&current);
-        (!differences.is_empty()).then(|| Self {
-            path,
-            current,
-            wanted: wanted.clone(),
-            differences,
-        })
-    }
-}
-
-/// What `recurse` asks of the files and of the directories below.
-#[derive(Default)]
-struct Recursion {
-    files: Option<Permissions>,
-    directories: Option<Permissions>,
-    is_silent: bool,
-}
-
-impl Recursion {
-    fn new(params: &Params, top: &Permissions) -> Result<Self> {
-        if !params.flag("recurse", false) {
-            return Ok(Self::default());
-        }
-        params
-            .required("recurse")?
-            .as_list()
-            .context("\"recurse\" must be formed as a list of strings")?;
-        let words = params.texts("recurse")?;
-        let has = |word: &str| words.iter().any(|given| given == word);
-        if !words
-            .iter()
-            .all(|word| RECURSE_WORDS.contains(&word.as_str()))
-        {
-            bail!(
-                "Types for \"recurse\" limited to \"{}\".",
-                RECURSE_WORDS.join("\", \"")
-            );
-        }
-        if has("ignore_files") && has("ignore_dirs") {
-            bail!(
-                "Must not specify \"recurse\" options \"ignore_files\" and \"ignore_dirs\" at the same time."
-            );
-        }
-        let below = |mode: Option<u32>| Permissions {
-            user: top.user.clone().filter(|_| has("user")),
-            group: top.group.clone().filter(|_| has("group")),
-            mode: mode.filter(|_| has("mode")),
-        };
-        let file_mode = mode_argument(params, "file_mode")?.or(top.mode);
-        Ok(Self {
-            files: (!has("ignore_files")).then(|| below(file_mode)),
-            directories: (!has("ignore_dirs")).then(|| below(top.mode)),
-            is_silent: has("silent"),
-        })
-    }
-
-    /// In the order of Python's `os.walk`: a directory's files, its directories, then theirs.
-    fn repairs(&self, top: &Path, params: &Params) -> Result<Vec<Repair>> {
-        if self.files.is_none() && self.directories.is_none() {
-            return Ok(Vec::new());
-        }
-        let max_depth = params
-            .int("max_depth")?
-            .map(|depth| usize::try_from(depth).unwrap_or(0));
-        let follows_links = params.flag("follow_symlinks", false);
-        let needed = |path: PathBuf| {
-            let wanted = if path.is_dir() {
-                &self.directories
-            } else {
-                &self.files
-            };
-            Repair::needed(path, wanted.as_ref()?, follows_links)
-        };
-        let mut repairs: Vec<Repair> = paths::below(top, max_depth)?
-            .into_iter()
-            .filter_map(needed)
-            .collect();
-        repairs.sort_by_cached_key(|repair| {
-            (
-                paths::parent(&repair.path).to_owned(),
-                repair.current.is_dir(),
-            )
-        });
-        Ok(repairs)
-    }
 }

@@ -1,109 +1,181 @@
 //! The states that edit a file which is already there.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::append::source_texts;
-use super::managed::Managed;
-use super::{shown, target_of};
-use crate::data::{Value, regex};
+use super::append::TextSources;
+use super::target_of;
+use super::writing::{ManagedFile, Writing};
+use crate::data::arguments::Arguments;
+use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, StateCall, Status};
-use crate::map;
-use crate::modules::file::document::{Document, backup_suffix};
-use crate::modules::file::{edit, line, text};
-
-pub const REPLACE: &str = "pattern repl count flags bufsize append_if_not_found prepend_if_not_found not_found_content \
-    backup show_changes ignore_if_missing backslash_literal encoding";
-pub const LINE: &str = "content match mode location before after indent show_changes backup quiet create user group file_mode";
-pub const BLOCK: &str = "marker_start marker_end content source source_hash sources source_hashes template context defaults \
-    append_if_not_found prepend_if_not_found insert_before_match insert_after_match append_newline backup show_changes";
-pub const COMMENT: &str = "regex char backup ignore_missing encoding encoding_errors";
+use crate::system::disk::LastLink;
+use crate::system::files::disclosure::{Disclosure, Secrecy};
+use crate::system::files::document::{BackupSuffix, Document};
+use crate::system::files::edit::{self, BlockAnchors, MarkedBlock, Substitution};
+use crate::system::files::encoding::TextEncoding;
+use crate::system::files::line::{self, LineEdit};
+use crate::system::files::mode::ModeOrKeep;
+use crate::system::files::permissions::Ownership;
+use crate::system::files::text;
+use crate::system::source::SourceHost;
+use crate::{arguments, map};
 
 const UNCHANGED: &str = "No changes needed to be made";
 
-fn existing(path: PathBuf, call: &StateCall) -> Result<Document> {
-    if !path.exists() {
+pub fn existing(machine: &Machine, path: &Path, encoding: TextEncoding) -> Result<Document> {
+    let planned = machine.planned_files();
+    if !planned.has(path, LastLink::Follow)? {
         bail!("{}: file not found", path.display());
     }
-    Document::open(&path, &call.params)
+    Document::foresee(path, encoding, &planned)
 }
 
 fn conclude(
+    machine: &Machine,
     document: &Document,
     edited: &str,
-    backup: Option<String>,
+    backup: &BackupSuffix,
+    disclosure: Disclosure,
     preview: &str,
-    call: &StateCall,
 ) -> Result<Outcome> {
     if edited == document.text {
         return Ok(Outcome::unchanged(UNCHANGED));
     }
-    let diff: Value = if call.params.flag("show_changes", true) {
-        text::diff(&document.text, edited).into()
-    } else {
-        true.into()
+    let diff: Value = match disclosure.is_switched_off() {
+        true => true.into(),
+        false => disclosure
+            .show(document.secrecy, || text::diff(&document.text, edited))
+            .into(),
     };
-    if call.test {
+    let Some(permit) = machine.permit() else {
+        document.plan(&machine.planned_files(), edited)?;
         return Ok(Outcome::would_change(preview, map! { "diff" => diff }));
-    }
-    document.save_with_backup(edited, backup)?;
+    };
+    document.save_with_backup(permit, edited, backup)?;
     Ok(Outcome::changed(
         "Changes were made",
         map! { "diff" => diff },
     ))
 }
 
-pub fn replace(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (params, path) = (&call.params, target_of(call)?);
-    if params.flag("ignore_if_missing", false) && !path.exists() {
+arguments! {
+    pub struct Replace {
+        substitution: Substitution,
+        backup: BackupSuffix = ".bak",
+        show_changes: Disclosure,
+        ignore_if_missing: bool = false,
+        backslash_literal: bool = false,
+        encoding: Option<TextEncoding>,
+    }
+}
+
+pub fn replace(machine: &Machine, call: &StateCall, wanted: Replace) -> Result<Outcome> {
+    let path = target_of(call, LastLink::Follow)?;
+    if wanted.ignore_if_missing && !machine.planned_files().has(&path, LastLink::Follow)? {
         return Ok(Outcome::unchanged(UNCHANGED));
     }
-    let document = existing(path, call)?;
-    let edited = edit::replace(&document.text, params)?;
+    let document = existing(machine, &path, wanted.encoding.unwrap_or_default())?;
+    let edited = edit::replace(
+        &document.text,
+        &wanted.substitution,
+        wanted.backslash_literal,
+        wanted.encoding.is_some(),
+    )?;
     conclude(
+        machine,
         &document,
         &edited,
-        backup_suffix(params),
+        &wanted.backup,
+        wanted.show_changes,
         "Changes would have been made",
-        call,
     )
 }
 
-pub fn blockreplace(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (params, document) = (&call.params, existing(target_of(call)?, call)?);
-    let content =
-        params.text("content")?.unwrap_or_default() + &source_texts(machine, call)?.concat();
-    let edited = edit::replace_block(&document.text, &content, params)
+arguments! {
+    pub struct Block {
+        marker_start: String = "#-- start managed zone --",
+        marker_end: String = "#-- end managed zone --",
+        content: String = "",
+        sources: TextSources,
+        append_if_not_found: bool = false,
+        prepend_if_not_found: bool = false,
+        anchors: BlockAnchors,
+        append_newline: Option<bool>,
+        backup: BackupSuffix = ".bak",
+        show_changes: Disclosure,
+    }
+}
+
+pub fn blockreplace(machine: &Machine, call: &StateCall, wanted: Block) -> Result<Outcome> {
+    let mut document = existing(
+        machine,
+        &target_of(call, LastLink::Follow)?,
+        TextEncoding::default(),
+    )?;
+    let (texts, secrecy) = wanted.sources.texts(machine)?;
+    document.secrecy = document.secrecy.max(secrecy);
+    let block = MarkedBlock {
+        markers: (&wanted.marker_start, &wanted.marker_end),
+        append_if_not_found: wanted.append_if_not_found,
+        prepend_if_not_found: wanted.prepend_if_not_found,
+        anchors: &wanted.anchors,
+        append_newline: wanted.append_newline,
+    };
+    let edited = edit::replace_block(&document.text, &(wanted.content + &texts.concat()), &block)
         .context("Encountered error managing block")?;
     conclude(
+        machine,
         &document,
         &edited,
-        backup_suffix(params),
+        &wanted.backup,
+        wanted.show_changes,
         "Changes would be made",
-        call,
     )
 }
 
-pub fn line(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (params, path) = (&call.params, target_of(call)?);
-    let file = Managed::new(machine, call, path.clone(), "file_mode")?;
-    let document = if params.flag("create", false) {
-        Document::open_or_empty(&path, params)?
-    } else {
-        existing(path, call)?
+arguments! {
+    pub struct Line {
+        edit: LineEdit,
+        indent: bool = true,
+        show_changes: Disclosure,
+        backup: bool = false,
+        create: bool = false,
+        ownership: Ownership,
+        file_mode: ModeOrKeep,
+    }
+    ignored ["quiet"] "a missing file fails the state in Salt too";
+}
+
+pub fn line(machine: &Machine, call: &StateCall, wanted: Line) -> Result<Outcome> {
+    let path = target_of(call, LastLink::Follow)?;
+    let writing = Writing {
+        ownership: wanted.ownership,
+        ..Writing::parse(&Map::new().into())?
     };
-    let edited = line::edit(&document.text, params)?;
+    let file = ManagedFile::new(machine, &writing, path.clone(), wanted.file_mode)?;
+    let mut document = match wanted.create {
+        true => Document::foresee(&path, TextEncoding::default(), &machine.planned_files())?,
+        false => existing(machine, &path, TextEncoding::default())?,
+    };
+    let secrecy = wanted.file_mode.bits.map(Secrecy::of_mode);
+    document.secrecy = document.secrecy.max(secrecy.unwrap_or_default());
+    let edited = line::edit(&document.text, &wanted.edit, wanted.indent)?;
     let prepared = match file.keep_contents()? {
+        // It is an earlier state that would create it.
+        Some(outcome) if outcome.changes.contains("newfile") => Outcome::unchanged(""),
         Some(outcome) => outcome,
         None => file.settle(None)?,
     };
+    let backup = line::backup_suffix(wanted.backup);
     let outcome = conclude(
+        machine,
         &document,
         &edited,
-        line::backup_suffix(params),
+        &backup,
+        wanted.show_changes,
         "Changes would be made",
-        call,
     )?;
     // Salt says nothing of a new owner or mode. That alone must not pass for no change.
     Ok(match prepared.status {
@@ -111,87 +183,4 @@ pub fn line(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         Status::Succeeded => Outcome::changed("Changes were made", prepared.changes),
         _ => prepared,
     })
-}
-
-/// The file, the pattern and the comment mark.
-fn comment_arguments(call: &StateCall) -> Result<(Document, String, String)> {
-    let mark = call.params.text("char")?.unwrap_or_else(|| "#".to_owned());
-    Ok((
-        existing(target_of(call)?, call)?,
-        call.params.required_text("regex")?,
-        mark,
-    ))
-}
-
-/// Without leading flags, `^` and `$`.
-fn unanchored(pattern: &str) -> &str {
-    let flagged = ["(?i)", "(?L)", "(?m)", "(?s)", "(?u)", "(?x)"]
-        .into_iter()
-        .find_map(|flag| pattern.strip_prefix(flag));
-    let pattern = flagged.unwrap_or(pattern);
-    let pattern = pattern.strip_prefix('^').unwrap_or(pattern);
-    pattern
-        .strip_suffix('$')
-        .filter(|rest| !rest.ends_with('\\'))
-        .unwrap_or(pattern)
-}
-
-pub fn comment(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (document, pattern, mark) = comment_arguments(call)?;
-    let (bare, escaped) = (unanchored(&pattern), regex::escape(&mark));
-    let commented = format!("{escaped}{bare}");
-    if edit::search(&document.text, &format!(r"^(?!\s*{escaped})\s*{bare}"))? {
-        let edited = edit::comment(&document.text, &pattern, &mark)?;
-        if edited != document.text {
-            return conclude_comments(&document, &edited, "Commented lines successfully", call);
-        }
-        if !edit::search(&document.text, &commented)? {
-            bail!("Expected commented lines not found");
-        }
-    }
-    if edit::search(&document.text, &commented)? {
-        Ok(Outcome::unchanged("Pattern already commented"))
-    } else if call.params.flag("ignore_missing", false) {
-        Ok(Outcome::unchanged(
-            "Pattern not found and ignore_missing set to True",
-        ))
-    } else {
-        bail!("{bare}: Pattern not found")
-    }
-}
-
-pub fn uncomment(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (document, pattern, mark) = comment_arguments(call)?;
-    let bare = pattern.trim_start_matches('^');
-    let edited = edit::uncomment(&document.text, &pattern, &mark)?;
-    if edited != document.text {
-        conclude_comments(&document, &edited, "Uncommented lines successfully", call)
-    } else if edit::search(
-        &document.text.replace("\r\n", "\n"),
-        &format!("^[ \t]*{bare}"),
-    )? {
-        Ok(Outcome::unchanged("Pattern already uncommented"))
-    } else {
-        bail!("{pattern}: Pattern not found")
-    }
-}
-
-fn conclude_comments(
-    document: &Document,
-    edited: &str,
-    done: &str,
-    call: &StateCall,
-) -> Result<Outcome> {
-    let name = shown(&document.path);
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("File {name} is set to be updated"),
-            map! { name => "updated" },
-        ));
-    }
-    document.save_with_backup(edited, backup_suffix(&call.params))?;
-    Ok(Outcome::changed(
-        done,
-        map! { "diff" => text::diff(&document.text, edited) },
-    ))
 }

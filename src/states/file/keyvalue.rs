@@ -1,54 +1,76 @@
 //! `file.keyvalue`: lines of `KEY=value` in a configuration file.
 
+use std::collections::HashMap;
+
 use anyhow::{Result, bail};
 
 use super::target_of;
 use crate::data::{Map, Value};
-use crate::engine::{Machine, Outcome, Params, StateCall};
-use crate::map;
-use crate::modules::file::document::Document;
-use crate::modules::file::{edit, text};
+use crate::engine::{Machine, Outcome, StateCall};
+use crate::system::disk::LastLink;
+use crate::system::files::disclosure::Disclosure;
+use crate::system::files::document::Document;
+use crate::system::files::encoding::displayable;
+use crate::system::files::{edit, text};
+use crate::system::source::SourceHost;
+use crate::{arguments, map};
 
-pub const ARGUMENTS: &str = "key value key_values separator append_if_not_found prepend_if_not_found \
-    show_changes ignore_if_missing create_if_missing count uncomment key_ignore_case value_ignore_case";
+arguments! {
+    pub struct KeyValue {
+        key: Option<Value>,
+        value: Option<Value>,
+        key_values: Option<Value>,
+        separator: String = "=",
+        append_if_not_found: bool = false,
+        prepend_if_not_found: bool = false,
+        show_changes: Disclosure,
+        ignore_if_missing: bool = false,
+        create_if_missing: bool = false,
+        count: i64 = 1,
+        // What is taken from the start of a line that is commented out.
+        uncomment: Option<String>,
+        key_ignore_case: bool = false,
+        value_ignore_case: bool = false,
+    }
+}
 
-struct Setting {
+struct WantedKey {
     key: String,
     value: Value,
     /// How many more lines may have the key. Below zero, any number.
     allowed: i64,
 }
 
-struct Editor<'a> {
-    params: &'a Params,
-    settings: Vec<Setting>,
-    separator: String,
-    /// What is taken from the start of a line that is commented out.
-    comment_marks: String,
+struct KeyEditor<'a> {
+    asked: &'a KeyValue,
+    settings: Vec<WantedKey>,
+    /// The place of each key's first setting.
+    places: HashMap<String, usize>,
     ending: &'static str,
     diff: Vec<String>,
     changed_lines: usize,
 }
 
-pub fn keyvalue(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (params, path) = (&call.params, target_of(call)?);
-    let (name, settings) = (path.display(), settings(params)?);
-    let document = Document::open_or_empty(&path, params)?;
-    if !document.exists && !params.flag("create_if_missing", false) {
+pub fn keyvalue(machine: &Machine, call: &StateCall, asked: KeyValue) -> Result<Outcome> {
+    let (path, planned) = (target_of(call, LastLink::Follow)?, machine.planned_files());
+    let (name, settings) = (path.display(), settings(&asked)?);
+    let document = Document::foresee(&path, Default::default(), &planned)?;
+    if !document.exists && !asked.create_if_missing {
+        planned.doubt_absence(&path)?;
         let comment = format!("unable to open {name}");
-        return Ok(if params.flag("ignore_if_missing", false) {
+        return Ok(if asked.ignore_if_missing {
             Outcome::unchanged(comment)
         } else {
             Outcome::failed(comment)
         });
     }
-    let mut editor = Editor {
-        params,
+    let places = settings.iter().enumerate().rev();
+    let mut editor = KeyEditor {
+        asked: &asked,
+        places: places
+            .map(|(place, setting)| (folded(&setting.key, asked.key_ignore_case), place))
+            .collect(),
         settings,
-        separator: params.text("separator")?.unwrap_or_else(|| "=".to_owned()),
-        comment_marks: params
-            .text("uncomment")?
-            .unwrap_or_else(|| " \t".to_owned()),
         ending: text::ending_of(&document.text),
         diff: Vec::new(),
         changed_lines: 0,
@@ -57,37 +79,44 @@ pub fn keyvalue(_: &Machine, call: &StateCall) -> Result<Outcome> {
         .into_iter()
         .map(|line| editor.edit_line(line))
         .collect();
-    if params.flag("append_if_not_found", false) || !document.exists {
+    if asked.append_if_not_found || !document.exists {
         edited = editor.append_missing(edited);
-    } else if params.flag("prepend_if_not_found", false) {
+    } else if asked.prepend_if_not_found {
         edited = editor.prepend_missing(edited);
     }
     if edited == document.text {
         return Ok(Outcome::unchanged(""));
     }
     let count = editor.changed_lines;
-    let diff = if params.flag("show_changes", true) {
-        text::displayable(&editor.diff.concat())
-    } else {
-        text::HIDDEN_DIFF.to_owned()
-    };
-    if call.test {
+    let diff = asked
+        .show_changes
+        .show(document.secrecy, || displayable(&editor.diff.concat()));
+    let Some(permit) = machine.permit() else {
+        document.plan(&planned, &edited)?;
         return Ok(Outcome::would_change(
             format!("File {name} is set to be changed ({count} lines)"),
             map! { "diff" => diff },
         ));
-    }
-    document.save(&edited)?;
+    };
+    document.save(permit, &edited)?;
     Ok(Outcome::changed(
         format!("Changed {count} lines"),
         map! { "diff" => diff },
     ))
 }
 
-fn settings(params: &Params) -> Result<Vec<Setting>> {
+fn folded(text: &str, ignores_case: bool) -> String {
+    if ignores_case {
+        text.to_lowercase()
+    } else {
+        text.to_owned()
+    }
+}
+
+fn settings(asked: &KeyValue) -> Result<Vec<WantedKey>> {
     let wanted: Map = match (
-        params.get("key").zip(params.get("value")),
-        params.get("key_values"),
+        asked.key.as_ref().zip(asked.value.as_ref()),
+        &asked.key_values,
     ) {
         (Some(_), Some(_)) => bail!("file.keyvalue can not combine key_values with key and value"),
         (Some((key, value)), None) => map! { key => value },
@@ -97,10 +126,10 @@ fn settings(params: &Params) -> Result<Vec<Setting>> {
         }
         (None, _) => bail!("file.keyvalue key and value not supplied and key_values is empty"),
     };
-    let allowed = params.int("count")?.unwrap_or(1);
+    let allowed = asked.count;
     Ok(wanted
         .into_iter()
-        .map(|(key, value)| Setting {
+        .map(|(key, value)| WantedKey {
             key: key.to_string(),
             value,
             allowed,
@@ -108,35 +137,26 @@ fn settings(params: &Params) -> Result<Vec<Setting>> {
         .collect())
 }
 
-impl Editor<'_> {
+impl KeyEditor<'_> {
     /// The line as it should be; empty when it should go.
     fn edit_line(&mut self, line: &str) -> String {
-        let active = line.trim_start_matches(|letter| self.comment_marks.contains(letter));
-        let is_same = |flag, one: &str, other: &str| {
-            one == other
-                || (self.params.flag(flag, false) && one.to_lowercase() == other.to_lowercase())
-        };
-        let Some((key, value)) = active.split_once(&self.separator) else {
+        let marks = self.asked.uncomment.as_deref().unwrap_or(" \t");
+        let active = line.trim_start_matches(|letter| marks.contains(letter));
+        let Some((key, value)) = active.split_once(&self.asked.separator) else {
             return line.to_owned();
         };
-        let Some(setting) = self
-            .settings
-            .iter_mut()
-            .find(|setting| is_same("key_ignore_case", key, &setting.key))
-        else {
+        let Some(&place) = self.places.get(&folded(key, self.asked.key_ignore_case)) else {
             return line.to_owned();
         };
+        let (setting, ignores_case) = (&mut self.settings[place], self.asked.value_ignore_case);
         let allowed = setting.allowed;
         setting.allowed -= i64::from(allowed > 0);
         let is_right = match active.len() < line.len() {
             true => allowed <= 0,
             false => {
                 allowed != 0
-                    && is_same(
-                        "value_ignore_case",
-                        value.trim(),
-                        setting.value.to_string().trim(),
-                    )
+                    && folded(value.trim(), ignores_case)
+                        == folded(setting.value.to_string().trim(), ignores_case)
             }
         };
         if is_right {
@@ -147,7 +167,7 @@ impl Editor<'_> {
         if allowed == 0 {
             return String::new();
         }
-        let new = format!("{key}{}{}", self.separator, setting.value);
+        let new = format!("{key}{}{}", self.asked.separator, setting.value);
         self.diff.push(match &setting.value {
             Value::Str(_) => format!("+ {new}\n"),
             other => format!("+ {} (from {} type)\n", new.trim_end(), other.type_name()),
@@ -161,7 +181,7 @@ impl Editor<'_> {
             .map(|setting| {
                 format!(
                     "{}{}{}{}",
-                    setting.key, self.separator, setting.value, self.ending
+                    setting.key, self.asked.separator, setting.value, self.ending
                 )
             })
             .collect();

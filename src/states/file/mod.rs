@@ -1,151 +1,70 @@
 //! `file.*`: files, directories and links, and edits to text files.
 
 mod append;
+mod cached;
 mod clean;
+mod comment;
 mod content;
 mod copy;
 mod directory;
 mod edit;
+mod hardlink;
 mod keyvalue;
 mod managed;
+mod patch;
 mod presence;
+pub mod preview;
 mod recurse;
+mod repairs;
 mod serialize;
 mod symlink;
 mod tidied;
+mod writing;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
 use crate::engine::{State, StateCall};
+use crate::state;
+use crate::system::disk::{self, LastLink};
+use crate::system::files::shown;
 use crate::system::paths;
 
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "file.managed",
-        "A file with these contents, owner and mode.",
-        managed::ARGUMENTS,
-        managed::managed,
-    )
-    .showing_others_to_template()
-    .unsupported(managed::UNSUPPORTED),
-    State::host(
-        "file.serialize",
-        "A file that holds this data as YAML or JSON.",
-        serialize::ARGUMENTS,
-        serialize::serialize,
-    )
-    .unsupported(serialize::UNSUPPORTED),
-    State::host(
-        "file.directory",
-        "A directory with this owner and mode.",
-        directory::ARGUMENTS,
-        directory::directory,
-    ),
-    State::host(
-        "file.recurse",
-        "A copy of a directory of the state roots.",
-        recurse::ARGUMENTS,
-        recurse::recurse,
-    )
-    .showing_others_to_template()
-    .unsupported(managed::UNSUPPORTED),
-    State::host(
-        "file.symlink",
-        "A symbolic link.",
-        symlink::ARGUMENTS,
-        symlink::symlink,
-    ),
-    State::host("file.absent", "Nothing at this path.", "", presence::absent),
-    State::host(
-        "file.exists",
-        "Fail unless the path exists.",
-        "",
-        presence::exists,
-    ),
-    State::host(
-        "file.missing",
-        "Fail if the path exists.",
-        "",
-        presence::missing,
-    ),
-    State::host(
-        "file.touch",
-        "Create a file or set its times.",
-        "atime mtime makedirs",
-        presence::touch,
-    ),
-    State::host(
-        "file.tidied",
-        "Remove old or large files from a directory.",
-        tidied::ARGUMENTS,
-        tidied::tidied,
-    ),
-    State::host(
-        "file.copy",
-        "A copy of a file or directory of the same machine.",
-        copy::ARGUMENTS,
-        copy::copy,
-    ),
-    State::host(
-        "file.rename",
-        "Move a file or directory here.",
-        "source force makedirs",
-        copy::rename,
-    ),
-    State::host(
-        "file.append",
-        "This text in a file, added at the end if need be.",
-        append::APPEND,
-        append::append,
-    ),
-    State::host(
-        "file.prepend",
-        "This text in a file, added at the start if need be.",
-        append::PREPEND,
-        append::prepend,
-    ),
-    State::host(
-        "file.replace",
-        "Replace what a regular expression matches.",
-        edit::REPLACE,
-        edit::replace,
-    ),
-    State::host(
-        "file.line",
-        "Insert, replace or delete a line.",
-        edit::LINE,
-        edit::line,
-    ),
-    State::host(
-        "file.blockreplace",
-        "This text between two markers.",
-        edit::BLOCK,
-        edit::blockreplace,
-    ),
-    State::host(
-        "file.comment",
-        "Comment out the lines that match.",
-        edit::COMMENT,
-        edit::comment,
-    ),
-    State::host(
-        "file.uncomment",
-        "Uncomment the lines that match.",
-        "regex char backup",
-        edit::uncomment,
-    ),
-    State::host(
-        "file.keyvalue",
-        "These keys with these values in a file.",
-        keyvalue::ARGUMENTS,
-        keyvalue::keyvalue,
-    ),
+    state!(Host, "file.managed", "A file with these contents, owner and mode.", managed::Managed, managed::managed)
+        .showing_others_to_template(),
+    state!(Host, "file.serialize", "A file that holds this data as YAML, JSON or the like.", serialize::Serialize, serialize::serialize),
+    state!(Host, "file.decode", "A file with these contents, given in base64.", managed::Decode, managed::decode),
+    state!(Host, "file.directory", "A directory with this owner and mode.", directory::Directory, directory::directory),
+    state!(Host, "file.recurse", "A copy of a directory of the state roots.", recurse::Recurse, recurse::recurse)
+        .showing_others_to_template(),
+    state!(Host, "file.symlink", "A symbolic link.", symlink::Symlink, symlink::symlink),
+    state!(Host, "file.hardlink", "Another name for a file.", hardlink::Hardlink, hardlink::hardlink),
+    state!(Host, "file.absent", "Nothing at this path.", (), presence::absent),
+    state!(Host, "file.exists", "Fail unless the path exists.", (), presence::exists),
+    state!(Host, "file.missing", "Fail if the path exists.", (), presence::missing),
+    state!(Host, "file.touch", "Create a file or set its times.", presence::Touch, presence::touch),
+    state!(Host, "file.tidied", "Remove old or large files from a directory.", tidied::Tidied, tidied::tidied),
+    state!(Host, "file.pruned", "Remove a directory, or those below it, if empty.", presence::Prune, presence::pruned),
+    state!(Host, "file.copy", "A copy of a file or directory of the same machine.", copy::Copy, copy::copy),
+    state!(Host, "file.rename", "Move a file or directory here.", copy::Transfer, copy::rename),
+    state!(Host, "file.append", "This text in a file, added at the end if need be.", append::Append, append::append),
+    state!(Host, "file.prepend", "This text in a file, added at the start if need be.", append::Prepend, append::prepend),
+    state!(Host, "file.replace", "Replace what a regular expression matches.", edit::Replace, edit::replace),
+    state!(Host, "file.line", "Insert, replace or delete a line.", edit::Line, edit::line),
+    state!(Host, "file.blockreplace", "This text between two markers.", edit::Block, edit::blockreplace),
+    state!(Host, "file.comment", "Comment out the lines that match.", comment::Comment, comment::comment),
+    state!(Host, "file.uncomment", "Uncomment the lines that match.", comment::Marking, comment::uncomment),
+    state!(Host, "file.keyvalue", "These keys with these values in a file.", keyvalue::KeyValue, keyvalue::keyvalue),
+    state!(Host, "file.patch", "A file or directory with this patch applied.", patch::Patch, patch::patch),
+    state!(Host, "file.cached", "This source in the machine's cache.", cached::Cached, cached::cached),
+    state!(Host, "file.not_cached", "Not this source in the machine's cache.", (), cached::not_cached),
 ];
 
 /// The state's name, which must be an absolute path.
-fn target_of(call: &StateCall) -> Result<PathBuf> {
+fn name_of(call: &StateCall) -> Result<PathBuf> {
     let name = paths::expand_user(&call.name);
     if name.is_empty() {
         bail!("Must provide name to {}", call.function);
@@ -156,7 +75,9 @@ fn target_of(call: &StateCall) -> Result<PathBuf> {
     Ok(name.into())
 }
 
-/// A path as `changes` shows it.
-fn shown(path: &std::path::Path) -> String {
-    path.to_string_lossy().into_owned()
+/// As [`name_of`]. A user's link that a write would refuse fails the state now, in a dry run too.
+fn target_of(call: &StateCall, last: LastLink) -> Result<PathBuf> {
+    let path = name_of(call)?;
+    disk::check(&path, last)?;
+    Ok(path)
 }

@@ -5,24 +5,47 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::content::Content;
-use super::managed::Managed;
-use super::symlink::Link;
-use super::{clean, directory, shown, target_of};
+use super::clean::{self, Cleaning, PathPattern};
+use super::content::{Content, Rendering};
+use super::symlink::{Displacing, WantedLink};
+use super::writing::{ManagedFile, Writing};
+use super::{directory, shown, target_of};
 use crate::data::Map;
-use crate::engine::{Machine, Outcome, Params, StateCall, Status};
-use crate::map;
-use crate::modules::file::permissions::{Permissions, mode_argument};
-use crate::modules::file::source::Source;
+use crate::data::arguments::{Given, Truthy};
+use crate::engine::{FilePreview, Machine, Outcome, StateCall, Status};
+use crate::system::disk::LastLink;
+use crate::system::files::mode::{ModeOrKeep, OptionalMode};
 use crate::system::paths;
-use crate::tree::{Entry, EntryKind};
+use crate::system::source::FileSource;
+use crate::tree::{EntryKind, RootEntry};
+use crate::{arguments, map};
 
-pub const ARGUMENTS: &str = "source user owner group dir_mode file_mode sym_mode mode makedirs template context defaults \
-    replace include_empty include_pat exclude_pat maxdepth keep_symlinks force_symlinks clean backup keep_source \
-    show_changes follow_symlinks check_cmd tmp_dir tmp_ext encoding encoding_errors __required_files__";
+/// Of the new files of one state, a plan shows the text of this many.
+const MOST_PREVIEWS: usize = 50;
+
+arguments! {
+    pub struct Recurse {
+        source: Vec<String> = [],
+        file_mode: ModeOrKeep,
+        sym_mode: OptionalMode,
+        // Salt refuses it, even as a null.
+        mode: Given,
+        rendering: Rendering,
+        replace: bool = true,
+        include_empty: bool = false,
+        include_pat: Truthy<Vec<PathPattern>>,
+        maxdepth: Option<usize>,
+        keep_symlinks: bool = false,
+        force_symlinks: bool = false,
+        cleaning: Cleaning,
+        writing: Writing,
+    }
+    ignored ["keep_source"] "no copy of a source is kept";
+    ignored ["win_owner", "win_perms", "win_deny_perms", "win_inheritance"] "it is for Windows";
+}
 
 /// A directory of the roots.
-struct Origin {
+struct SourceDirectory {
     url: String,
     /// `?saltenv=ENV`, or nothing.
     query: String,
@@ -30,128 +53,133 @@ struct Origin {
 
 /// What the directory should hold, by paths relative to it.
 #[derive(Default)]
-struct Plan {
+struct WantedTree {
     links: Vec<(String, String)>,
     directories: BTreeSet<PathBuf>,
-    files: Vec<Entry>,
+    files: Vec<RootEntry>,
 }
 
-pub fn recurse(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (params, root) = (&call.params, target_of(call)?);
-    if params.named.contains("mode") {
+pub fn recurse(machine: &Machine, call: &StateCall, asked: Recurse) -> Result<Outcome> {
+    let root = target_of(call, LastLink::Follow)?;
+    if asked.mode.0.is_some() {
         bail!("'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.");
     }
-    clean::refuse_root(&root, params)?;
-    let mut file = Managed::new(machine, call, root.clone(), "file_mode")?;
-    file.creates_parents = true;
-    let for_directories =
-        Permissions::owner_from(params).with_mode(mode_argument(params, "dir_mode")?);
+    clean::refuse_root(&root, &asked.cleaning)?;
+    let mut file = ManagedFile::new(machine, &asked.writing, root.clone(), asked.file_mode)?;
+    (file.creates_parents, file.is_copy) = (true, true);
+    let for_directories = asked
+        .writing
+        .ownership
+        .look_up()
+        .with_mode(asked.writing.dir_mode.0);
     let for_links = for_directories
-        .with_mode(mode_argument(params, "sym_mode")?)
+        .with_mode(asked.sym_mode.0)
         .or_default_owner();
-    let origin = Origin::choose(machine, params)?;
-    let plan = Plan::new(
+    let origin = SourceDirectory::choose(machine, &asked.source)?;
+    let plan = WantedTree::new(
         machine
             .supplier()
             .list(&format!("{}{}", origin.url, origin.query))?,
-        params,
+        &asked,
     )?;
-    if root.exists() && !root.is_dir() {
+    let is_new = directory::is_made_anew(machine, &root) || !root.exists();
+    if !is_new && !root.is_dir() {
         bail!("The path {} exists and is not a directory", root.display());
     }
-    let mut report = Report::default();
+    let mut report = CombinedOutcome::default();
     // As in Salt, the directory itself goes unmentioned when what it holds is new too.
-    if plan.links.is_empty() && plan.directories.is_empty() && !root.exists() {
-        report.add(&root, directory::ensure(&root, &for_directories, call));
-    } else if !call.test {
-        for_directories.create_directories(&root)?;
+    if plan.links.is_empty() && plan.directories.is_empty() && is_new {
+        report.add(&root, directory::ensure(machine, &root, &for_directories));
+    } else if let Some(permit) = machine.permit() {
+        for_directories.create_directories(permit, &root)?;
     }
 
     let inside = |relative: &Path| -> PathBuf { root.join(relative).components().collect() };
     let mut managed = Vec::new();
+    let displacing = &Displacing {
+        force: asked.force_symlinks,
+        ..Displacing::default()
+    };
     for (relative, target) in &plan.links {
         let path = inside(relative.as_ref());
-        let is_forced = params.flag("force_symlinks", false);
-        report.add(
-            &path,
-            Link {
-                path: &path,
-                target,
-                owner: &for_links,
-                is_forced,
-                creates_parents: true,
-            }
-            .settle(call),
-        );
+        let link = WantedLink {
+            path: &path,
+            target,
+            owner: &for_links,
+            displacing,
+            creates_parents: true,
+        };
+        report.add(&path, link.settle(machine));
         managed.push(path);
     }
     for path in plan.directories.iter().map(|relative| inside(relative)) {
-        let cleared = clear_other_kind(&path, true, call);
+        let cleared = clear_other_kind(machine, &path, true, &asked);
         report.add(
             &path,
-            cleared.unwrap_or_else(|| directory::ensure(&path, &for_directories, call)),
+            cleared.unwrap_or_else(|| directory::ensure(machine, &path, &for_directories)),
         );
         managed.push(path);
     }
     for entry in &plan.files {
         file.path = inside(entry.path.as_ref());
         file.follow_source_mode(Some(entry.mode & 0o7777));
-        let cleared = clear_other_kind(&file.path, false, call);
+        let cleared = clear_other_kind(machine, &file.path, false, &asked);
         report.add(
             &file.path,
-            cleared.unwrap_or_else(|| settle_file(machine, call, &file, &origin, entry)),
+            cleared.unwrap_or_else(|| settle_file(machine, &asked, &file, &origin, entry)),
         );
         managed.push(file.path.clone());
     }
-    if params.flag("clean", false) {
-        let cleaned = clean::strays(&root, &managed, params)
-            .and_then(|strays| report.clean(&strays, call.test));
-        if let Err(error) = cleaned {
-            report.add(&root, Err(error));
-        }
+    let cleaned = clean::strays(&root, &managed, &asked.cleaning)
+        .and_then(|strays| report.clean(machine, &strays));
+    if let Err(error) = cleaned {
+        report.add(&root, Err(error));
     }
     Ok(report.finish(&root))
 }
 
 fn settle_file(
     machine: &Machine,
-    call: &StateCall,
-    file: &Managed,
-    origin: &Origin,
-    entry: &Entry,
+    asked: &Recurse,
+    file: &ManagedFile,
+    origin: &SourceDirectory,
+    entry: &RootEntry,
 ) -> Result<Outcome> {
-    if !call.params.flag("replace", true)
+    if !asked.replace
         && let Some(outcome) = file.keep_contents()?
     {
         return Ok(outcome);
     }
-    let source = Source::new(
-        machine,
-        &call.params,
-        &format!("{}/{}{}", origin.url, entry.path, origin.query),
-    )?;
+    let source = FileSource::new(machine, &origin.url_of(entry))?;
+    let variables = || {
+        asked
+            .writing
+            .template_variables(&file.path, asked.file_mode)
+    };
     file.settle(Some(&Content::of_source(
         source,
         Some(entry.size),
-        call,
         &file.path,
+        &asked.rendering,
+        variables,
     )?))
 }
 
 /// Under `clean`, a file gives way to a directory and the reverse. `None` lets the work go on.
 fn clear_other_kind(
+    machine: &Machine,
     path: &Path,
     wants_directory: bool,
-    call: &StateCall,
+    asked: &Recurse,
 ) -> Option<Result<Outcome>> {
-    let may_clear =
-        call.params.flag("clean", false) && (wants_directory || call.params.flag("replace", true));
+    let may_clear = asked.cleaning.clean && (wants_directory || asked.replace);
     if !may_clear || path.metadata().ok()?.is_dir() == wants_directory {
         return None;
     }
-    if !call.test {
-        return clean::remove(path).err().map(Err);
+    if let Some(permit) = machine.permit() {
+        return clean::remove(permit, path).err().map(Err);
     }
+    clean::note_removals(machine, &[path.to_owned()]);
     let comment = match wants_directory {
         true => format!("Replacing {} with a directory", path.display()),
         false => format!("Replacing directory {} with a file", path.display()),
@@ -159,22 +187,26 @@ fn clear_other_kind(
     Some(Ok(Outcome::would_change(comment, Map::new())))
 }
 
-impl Origin {
+impl SourceDirectory {
+    fn url_of(&self, entry: &RootEntry) -> String {
+        format!("{}/{}{}", self.url, entry.path, self.query)
+    }
+
     /// Of a list, the first that exists.
-    fn choose(machine: &Machine, params: &Params) -> Result<Self> {
-        let sources = params.texts("source")?;
+    fn choose(machine: &Machine, sources: &[String]) -> Result<Self> {
         if let Some(other) = sources.iter().find(|source| !source.starts_with("salt://")) {
             bail!(
                 "Invalid source '{}' (must be a salt:// URI)",
                 other.trim_end_matches('/')
             );
         }
-        for source in &sources {
+        for source in sources {
             match machine.supplier().stat(source)? {
                 Some(entry) if entry.kind == EntryKind::Directory => {
                     let (url, query) =
                         source.split_at(source.find("?saltenv=").unwrap_or(source.len()));
-                    let path = url.trim_start_matches("salt://").trim_end_matches('/');
+                    let path = url.trim_start_matches("salt://").trim_matches('/');
+                    let path = crate::tree::normalise(path).unwrap_or_default();
                     return Ok(Self {
                         url: format!("salt://{path}"),
                         query: query.to_owned(),
@@ -188,19 +220,22 @@ impl Origin {
     }
 }
 
-impl Plan {
-    fn new(entries: Vec<Entry>, params: &Params) -> Result<Self> {
-        let max_depth = params
-            .int("maxdepth")?
-            .map(|depth| usize::try_from(depth).unwrap_or(0));
+impl WantedTree {
+    fn new(entries: Vec<RootEntry>, asked: &Recurse) -> Result<Self> {
         let mut plan = Self::default();
         let mut linked = BTreeSet::new();
         for entry in entries {
             let relative = Path::new(&entry.path);
-            let is_wanted = max_depth.is_none_or(|limit| entry.path.matches('/').count() <= limit)
-                && (!params.flag("include_pat", false)
-                    || clean::matches_any(params, "include_pat", &entry.path)?)
-                && !clean::matches_any(params, "exclude_pat", &entry.path)?;
+            let included = asked
+                .include_pat
+                .0
+                .as_ref()
+                .map(|patterns| clean::matches_any(patterns, &entry.path));
+            let is_wanted = asked
+                .maxdepth
+                .is_none_or(|limit| entry.path.matches('/').count() <= limit)
+                && included.unwrap_or(Ok(true))?
+                && !clean::matches_any(&asked.cleaning.exclude_pat, &entry.path)?;
             if !is_wanted
                 || relative
                     .ancestors()
@@ -209,7 +244,7 @@ impl Plan {
                 continue;
             }
             match (&entry.link_target, entry.kind) {
-                (Some(target), _) if params.flag("keep_symlinks", false) => {
+                (Some(target), _) if asked.keep_symlinks => {
                     linked.insert(relative.to_owned());
                     plan.links.push((entry.path.clone(), target.clone()));
                 }
@@ -217,7 +252,7 @@ impl Plan {
                     plan.directories.insert(paths::parent(relative).to_owned());
                     plan.files.push(entry);
                 }
-                (_, EntryKind::Directory) if params.flag("include_empty", false) => {
+                (_, EntryKind::Directory) if asked.include_empty => {
                     plan.directories
                         .extend([PathBuf::new(), relative.to_owned()]);
                 }
@@ -230,18 +265,24 @@ impl Plan {
 
 /// The outcomes of the parts, as one.
 #[derive(Default)]
-struct Report {
+struct CombinedOutcome {
     has_failed: bool,
     would_change: bool,
+    is_unknown: bool,
+    previews: Vec<FilePreview>,
     comments: Vec<String>,
     changes: Map,
 }
 
-impl Report {
+impl CombinedOutcome {
     fn add(&mut self, path: &Path, outcome: Result<Outcome>) {
         let outcome = outcome.unwrap_or_else(Outcome::from);
         self.has_failed |= outcome.status == Status::Failed;
         self.would_change |= outcome.status == Status::WouldChange;
+        self.is_unknown |= outcome.is_unknown;
+        let room = MOST_PREVIEWS - self.previews.len();
+        self.previews
+            .extend(outcome.previews.into_iter().take(room));
         if outcome.status != Status::Succeeded {
             self.comments
                 .push(format!("#### {} ####\n{}", path.display(), outcome.comment));
@@ -251,11 +292,12 @@ impl Report {
         }
     }
 
-    fn clean(&mut self, strays: &[PathBuf], is_dry_run: bool) -> Result<()> {
+    fn clean(&mut self, machine: &Machine, strays: &[PathBuf]) -> Result<()> {
         if strays.is_empty() {
             return Ok(());
         }
-        if is_dry_run {
+        let Some(permit) = machine.permit() else {
+            clean::note_removals(machine, strays);
             let listed = strays
                 .iter()
                 .map(|stray| shown(stray))
@@ -266,13 +308,14 @@ impl Report {
                 Ok(Outcome::would_change(listed, map! {})),
             );
             return Ok(());
-        }
-        clean::remove_each(clean::outermost(strays), &mut self.changes)
+        };
+        clean::remove_each(permit, clean::outermost(strays), &mut self.changes)
     }
 
     fn finish(self, root: &Path) -> Outcome {
         let comment = self.comments.join("\n\n").trim().to_owned();
-        if self.has_failed {
+        let is_unknown = self.is_unknown && !self.has_failed && self.changes.is_empty();
+        let outcome = if self.has_failed {
             Outcome::failed(comment).with_changes(self.changes)
         } else if self.would_change {
             Outcome::would_change(comment, self.changes)
@@ -286,6 +329,11 @@ impl Report {
                 format!("Recursively updated {}", root.display()),
                 self.changes,
             )
+        };
+        Outcome {
+            is_unknown,
+            previews: self.previews,
+            ..outcome
         }
     }
 }

@@ -1,37 +1,56 @@
-//! `file.serialize`: data written as YAML or JSON.
+//! `file.serialize`: data written as YAML, JSON or the like.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::content::Content;
-use super::managed::{Managed, not_created};
-use super::target_of;
-use crate::data::{Args, Map, Value, merge};
-use crate::engine::{Machine, Outcome, Params, StateCall, Status};
-use crate::map;
-use crate::modules::file::document::Document;
-use crate::modules::file::text::Encoding;
-use crate::render::Environment;
+use super::content::{Content, pillar_value};
+use super::managed::not_created;
+use super::name_of;
+use super::writing::{ManagedFile, Writing};
+use crate::data::{Map, Value, merge};
+use crate::engine::{Machine, Outcome, StateCall, Status};
+use crate::system::files::disclosure::Secrecy;
+use crate::system::files::document::Document;
+use crate::system::files::encoding::EncodingArguments;
+use crate::system::files::mode::ModeOrKeep;
 use crate::system::serializer::Serializer;
+use crate::system::source::SourceHost;
+use crate::{arguments, map};
 
-pub const ARGUMENTS: &str = "dataset dataset_pillar serializer formatter serializer_opts merge_if_exists user group mode \
-    makedirs create backup show_changes encoding encoding_errors check_cmd tmp_dir tmp_ext";
-
-pub const UNSUPPORTED: &str = "deserializer_opts";
-
-pub fn serialize(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (params, path) = (&call.params, target_of(call)?);
-    if !params.flag("create", true) && !path.is_file() {
-        return Ok(not_created(&path));
+arguments! {
+    pub struct Serialize {
+        dataset: Option<Value>,
+        dataset_pillar: Option<String>,
+        serializer: Option<String>,
+        formatter: Option<String>,
+        serializer_opts: Vec<Map> = [],
+        deserializer_opts: Vec<Map> = [],
+        merge_if_exists: bool = false,
+        mode: ModeOrKeep,
+        create: bool = true,
+        encoding: EncodingArguments,
+        writing: Writing,
     }
-    let format = serializer(params)?;
-    let mut data = dataset(machine, params)?;
-    let file = Managed::new(machine, call, path.clone(), "mode")?;
-    let mut merged_changes = None;
-    if params.flag("merge_if_exists", false)
-        && let Some(existing) = read(format, &path, params)?
+}
+
+pub fn serialize(machine: &Machine, call: &StateCall, wanted: Serialize) -> Result<Outcome> {
+    let path = name_of(call)?;
+    if !wanted.create
+        && let Some(outcome) = not_created(machine, &path)?
     {
+        return Ok(outcome);
+    }
+    let format = serializer(&wanted)?;
+    let (mut data, mut secrecy) = dataset(machine, &wanted)?;
+    let file = ManagedFile::new(machine, &wanted.writing, path.clone(), wanted.mode)?;
+    let mut merged_changes = None;
+    if wanted.merge_if_exists
+        && let Some((existing, of_file)) = read(machine, format, &path, &wanted)?
+    {
+        secrecy = secrecy
+            .max(of_file)
+            .max(wanted.mode.bits.map_or(Secrecy::Open, Secrecy::of_mode));
         let (Value::Map(existing), Value::Map(additions)) = (existing, data) else {
             bail!("merge_if_exists needs a mapping, both in the file and in the dataset");
         };
@@ -51,30 +70,33 @@ pub fn serialize(machine: &Machine, call: &StateCall) -> Result<Outcome> {
         merged_changes = Some(differences(&existing, &merged));
         data = merged.into();
     }
-    let bytes = Encoding::from_params(params)?.encode(write(format, &data, params)?)?;
-    let mut outcome = file.settle(Some(&Content::InMemory(bytes)))?;
+    let bytes = wanted
+        .encoding
+        .chosen()
+        .encode(write(format, &data, &wanted)?)?;
+    let mut outcome = file.settle(Some(&Content::in_memory(bytes, secrecy)))?;
     if outcome.status == Status::WouldChange {
         outcome.comment = format!(
             "Dataset will be serialized and stored into {}",
             path.display()
         );
     }
-    if let Some(changes) = merged_changes.filter(|_| params.flag("show_changes", true)) {
+    if let Some(changes) =
+        merged_changes.filter(|_| wanted.writing.show_changes.stand_in(secrecy).is_none())
+    {
         outcome.changes.insert("diff", changes);
     }
     Ok(outcome)
 }
 
-fn dataset(machine: &Machine, params: &Params) -> Result<Value> {
-    match (params.get("dataset"), params.get("dataset_pillar")) {
+fn dataset(machine: &Machine, wanted: &Serialize) -> Result<(Value, Secrecy)> {
+    match (&wanted.dataset, &wanted.dataset_pillar) {
         (Some(_), Some(_)) => bail!("Only one of 'dataset' and 'dataset_pillar' is permitted"),
-        (Some(data), None) => Ok(data.clone()),
-        (None, Some(key)) => {
-            let data = machine.call("pillar.get", Args::new().with(key).with(Value::Null))?;
-            Some(data)
-                .filter(|data| !data.is_null())
-                .with_context(|| format!("Pillar {key} does not exist"))
-        }
+        (Some(data), None) => Ok((data.clone(), Secrecy::Open)),
+        (None, Some(key)) => match pillar_value(machine, key, ":")? {
+            Value::Null => bail!("Pillar {key} does not exist"),
+            data => Ok((data, Secrecy::FromPillar)),
+        },
         (None, None) => bail!("Neither 'dataset' nor 'dataset_pillar' was defined"),
     }
 }
@@ -94,8 +116,8 @@ fn differences(old: &Map, new: &Map) -> Map {
     described.collect()
 }
 
-fn serializer(params: &Params) -> Result<Serializer> {
-    let name = match (params.text("serializer")?, params.text("formatter")?) {
+fn serializer(wanted: &Serialize) -> Result<Serializer> {
+    let name = match (wanted.serializer.as_ref(), wanted.formatter.as_ref()) {
         (Some(_), Some(_)) => bail!("Only one of serializer and formatter are allowed"),
         (serializer, formatter) => serializer.or(formatter).map(|name| name.to_lowercase()),
     };
@@ -103,34 +125,33 @@ fn serializer(params: &Params) -> Result<Serializer> {
 }
 
 /// `None` when the file is missing or holds nothing.
-fn read(format: Serializer, path: &Path, params: &Params) -> Result<Option<Value>> {
-    let text = Document::open_or_empty(path, params)?.text;
-    if text.trim().is_empty() {
+fn read(
+    machine: &Machine,
+    format: Serializer,
+    path: &Path,
+    wanted: &Serialize,
+) -> Result<Option<(Value, Secrecy)>> {
+    let document = Document::foresee(path, wanted.encoding.chosen(), &machine.planned_files())?;
+    if document.text.trim().is_empty() {
         return Ok(None);
     }
+    let options = wanted.deserializer_opts.iter().flatten().collect();
     let data = format
-        .parse(&text)
+        .parse_with(&document.text, &options)
         .with_context(|| format!("Failed to deserialize existing data in {}", path.display()))?;
-    Ok(Some(data).filter(|data| !data.is_null()))
+    Ok((!data.is_null()).then_some((data, document.secrecy)))
 }
 
-fn write(format: Serializer, data: &Value, params: &Params) -> Result<String> {
+fn write(format: Serializer, data: &Value, wanted: &Serialize) -> Result<String> {
     let mut options = match format {
         Serializer::Yaml => {
-            map! { "default_flow_style" => false, "allow_unicode" => params.flag("encoding", false) }
+            map! { "default_flow_style" => false, "allow_unicode" => wanted.encoding.encoding.is_some() }
         }
-        Serializer::Json => map! {
-            "indent" => 2,
-            "separators" => vec![",", ": "],
-            "sort_keys" => true,
-        },
+        Serializer::Json => {
+            map! { "indent" => 2, "separators" => vec![",", ": "], "sort_keys" => true }
+        }
+        _ => Map::new(),
     };
-    for entry in params.list("serializer_opts") {
-        options.extend(
-            entry
-                .as_map()
-                .context("'serializer_opts' must be a list of options with their values")?,
-        );
-    }
+    options.extend(wanted.serializer_opts.iter().flatten());
     Ok(format.write(data, &options)? + "\n")
 }

@@ -1,6 +1,6 @@
 //! `file.symlink`: a symbolic link with the right target and owner.
 
-use std::fs;
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -8,25 +8,44 @@ use anyhow::{Context, Result, bail};
 
 use super::{clean, shown, target_of};
 use crate::engine::{Machine, Outcome, StateCall};
-use crate::map;
-use crate::modules::file::permissions::{
-    Account, Permissions, group_name, mode_argument, user_name,
-};
-use crate::modules::file::transfer;
-use crate::system::paths;
+use crate::system::disk::{self, LastLink};
+use crate::system::files::mode::OptionalMode;
+use crate::system::files::permissions::{Account, Ownership, Permissions, group_name, user_name};
+use crate::system::files::planned::{PathKind, Planned};
+use crate::system::files::transfer;
+use crate::system::source::SourceHost;
+use crate::system::{Permit, paths};
+use crate::{arguments, map};
 
-pub const ARGUMENTS: &str = "target force backupname makedirs user owner group mode atomic disallow_copy_and_unlink \
-    inherit_user_and_group follow_symlinks";
+arguments! {
+    pub struct Symlink {
+        target: String,
+        displacing: Displacing,
+        makedirs: bool = false,
+        ownership: Ownership,
+        mode: OptionalMode,
+        inherit_user_and_group: bool = false,
+    }
+    ignored ["follow_symlinks"] "a link that leads nowhere always counts as there";
+    ignored ["win_owner", "win_perms", "win_deny_perms", "win_inheritance"] "it is for Windows";
+}
 
-pub fn symlink(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    let path = target_of(call)?;
-    let mut owner = Permissions::owner_from(params).with_mode(mode_argument(params, "mode")?);
-    if params.flag("inherit_user_and_group", false)
-        && let Some(link) = path
-            .symlink_metadata()
-            .ok()
-            .filter(fs::Metadata::is_symlink)
+arguments! {
+    /// What is done with a file that is in the way.
+    #[derive(Default)]
+    pub struct Displacing {
+        force: bool = false,
+        backupname: Option<String>,
+        atomic: bool = false,
+        disallow_copy_and_unlink: bool = false,
+    }
+}
+
+pub fn symlink(machine: &Machine, call: &StateCall, wanted: Symlink) -> Result<Outcome> {
+    let path = target_of(call, LastLink::Keep)?;
+    let mut owner = wanted.ownership.look_up().with_mode(wanted.mode.0);
+    if wanted.inherit_user_and_group
+        && let Some(link) = disk::look(&path, LastLink::Keep)?.filter(Metadata::is_symlink)
     {
         owner
             .user
@@ -35,29 +54,29 @@ pub fn symlink(_: &Machine, call: &StateCall) -> Result<Outcome> {
             .group
             .get_or_insert_with(|| Account::group(&group_name(link.gid())));
     }
-    let link = Link {
+    let link = WantedLink {
         path: &path,
-        target: &params.required_text("target")?,
+        target: &wanted.target,
         owner: &owner.or_default_owner(),
-        is_forced: params.flag("force", false),
-        creates_parents: params.flag("makedirs", false),
+        displacing: &wanted.displacing,
+        creates_parents: wanted.makedirs,
     };
-    link.settle(call)
+    link.settle(machine)
 }
 
-pub struct Link<'a> {
+pub struct WantedLink<'a> {
     pub path: &'a Path,
     pub target: &'a str,
     /// With both a user and a group. The mode is for the directories that are created above it.
     pub owner: &'a Permissions,
-    pub is_forced: bool,
+    pub displacing: &'a Displacing,
     pub creates_parents: bool,
 }
 
-impl Link<'_> {
-    pub fn settle(&self, call: &StateCall) -> Result<Outcome> {
+impl WantedLink<'_> {
+    pub fn settle(&self, machine: &Machine) -> Result<Outcome> {
         let unknown = self.owner.unknown_accounts();
-        if !unknown.is_empty() && !call.test {
+        if !unknown.is_empty() && machine.permit().is_some() {
             let ending = if unknown.len() > 1 { "." } else { "" };
             bail!(
                 "{} does not exist{ending}",
@@ -65,36 +84,41 @@ impl Link<'_> {
             );
         }
         let (name, target) = (self.path.display(), self.target);
-        let current = fs::read_link(self.path).ok();
+        let planned = machine.planned_files();
+        let kind = planned.kind(self.path, LastLink::Keep)?;
+        let foreseen = planned.at(self.path, LastLink::Keep);
+        let current = disk::read_link(self.path)
+            .ok()
+            .filter(|_| foreseen.is_none());
         if current
             .as_ref()
             .is_some_and(|current| paths::normalize(current) == paths::normalize(Path::new(target)))
         {
-            return self.settle_owner(call.test);
+            return self.settle_owner(machine.permit());
         }
-        let is_in_the_way = current.is_none() && paths::is_present(self.path);
+        let is_in_the_way = kind.is_some_and(|kind| kind != PathKind::Link);
         if is_in_the_way {
-            self.make_way(call)?;
+            self.make_way(machine.permit(), kind == Some(PathKind::Directory))?;
         }
-        if call.test {
+        let Some(permit) = machine.permit() else {
+            planned.note(self.path, Planned::Link(target.into()));
             return Ok(self.preview(current.is_some(), is_in_the_way));
-        }
+        };
         let parent = paths::parent(self.path);
         if !self.creates_parents && !parent.is_dir() {
             bail!("Directory {} for symlink is not present", parent.display());
         }
-        self.owner.create_directories(parent)?;
-        transfer::place_link(Path::new(target), self.path)
+        self.owner.create_directories(permit, parent)?;
+        disk::place_link(permit, target, self.path)
             .with_context(|| format!("Unable to create new symlink {name} -> {target}"))?;
-        self.owner
-            .apply(self.path, &self.path.symlink_metadata()?)?;
+        self.owner.apply_to_new(permit, self.path)?;
         Ok(Outcome::changed(
             format!("Created new symlink {name} -> {target}"),
             map! { "new" => shown(self.path) },
         ))
     }
 
-    fn settle_owner(&self, is_dry_run: bool) -> Result<Outcome> {
+    fn settle_owner(&self, permit: Option<Permit>) -> Result<Outcome> {
         let (name, current) = (self.path.display(), self.path.symlink_metadata()?);
         let given = |account: &Option<Account>| {
             account
@@ -104,20 +128,20 @@ impl Link<'_> {
         };
         let wanted = format!("{}:{}", given(&self.owner.user), given(&self.owner.group));
         Ok(
-            match (self.owner.differences(&current).is_empty(), is_dry_run) {
-                (true, true) => Outcome::unchanged(format!("The symlink {name} is present")),
-                (true, false) => {
+            match (self.owner.differences(&current).is_empty(), permit) {
+                (true, None) => Outcome::unchanged(format!("The symlink {name} is present")),
+                (true, Some(_)) => {
                     Outcome::unchanged(format!("Symlink {name} is present and owned by {wanted}"))
                 }
-                (false, true) => {
+                (false, None) => {
                     let old = format!("{}:{}", user_name(current.uid()), group_name(current.gid()));
                     let comment = format!(
                         "The symlink {name} is present, but the ownership of the symlink would be changed from {old} to {wanted}"
                     );
                     Outcome::would_change(comment, map! { "ownership" => old })
                 }
-                (false, false) => {
-                    self.owner.apply(self.path, &current)?;
+                (false, Some(permit)) => {
+                    self.owner.apply(permit, self.path, &current)?;
                     Outcome::changed(
                         format!("Set ownership of symlink {name} to {wanted}"),
                         map! { "ownership" => wanted },
@@ -158,36 +182,32 @@ impl Link<'_> {
     }
 
     /// Moves what is in the way to `backupname`, or checks that the link may replace it.
-    fn make_way(&self, call: &StateCall) -> Result<()> {
-        let (name, params) = (self.path.display(), &call.params);
-        let Some(given) = params.text("backupname")? else {
-            if self.is_forced || params.flag("atomic", false) {
-                if self.path.is_dir() {
+    fn make_way(&self, permit: Option<Permit>, is_directory: bool) -> Result<()> {
+        let (name, displacing) = (self.path.display(), self.displacing);
+        let Some(given) = &displacing.backupname else {
+            if displacing.force || displacing.atomic {
+                if is_directory {
                     bail!(
                         "Directory exists where the symlink {name} should be; set backupname to move it away"
                     );
                 }
                 return Ok(());
             }
-            if call.test {
+            if permit.is_none() {
                 bail!(
                     "File or directory exists where the symlink {name} should be. Did you mean to use force?"
                 );
             }
             bail!(
                 "{} exists where the symlink {name} should be",
-                if self.path.is_dir() {
-                    "Directory"
-                } else {
-                    "File"
-                }
+                if is_directory { "Directory" } else { "File" }
             );
         };
         if !given.starts_with('/') && given.contains('/') {
             bail!("Backupname must be an absolute path or a file name: {given}");
         }
         let backup = paths::parent(self.path).join(given);
-        if paths::is_present(&backup) && !self.is_forced {
+        if paths::is_present(&backup) && !displacing.force {
             bail!(
                 "Symlink & backup dest exists and Force not set. {name} -> {} - backup: {}",
                 self.target,
@@ -195,13 +215,14 @@ impl Link<'_> {
             );
         }
         transfer::refuse_overlap(self.path, &backup)?;
-        if call.test {
+        disk::check(&backup, LastLink::Keep)?;
+        let Some(permit) = permit else {
             return Ok(());
-        }
-        clean::remove(&backup)?;
-        let moved = match params.flag("disallow_copy_and_unlink", false) {
-            true => fs::rename(self.path, &backup).map_err(Into::into),
-            false => transfer::relocate(self.path, &backup),
+        };
+        clean::remove(permit, &backup)?;
+        let moved = match displacing.disallow_copy_and_unlink {
+            true => disk::rename(permit, self.path, &backup).map_err(Into::into),
+            false => transfer::relocate(permit, self.path, &backup),
         };
         moved.with_context(|| format!("Unable to rename {name} to backup {}", backup.display()))
     }

@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use jiff::tz::TimeZone;
@@ -11,45 +11,90 @@ use jiff::{Timestamp, ZonedDateTime};
 use super::{clean, shown, target_of};
 use crate::data::regex::Regex;
 use crate::data::{Map, Value};
-use crate::engine::{Machine, Outcome, Params, StateCall};
-use crate::map;
+use crate::engine::{Machine, Outcome, StateCall};
+use crate::system::disk::{self, LastLink};
+use crate::system::files::planned::{PathKind, Planned};
+use crate::system::source::SourceHost;
+use crate::{arguments, map};
 
-pub const ARGUMENTS: &str = "age size matches exclude full_path_match rmdirs rmlinks followlinks time_comparison \
-    age_size_logical_operator age_size_only";
+arguments! {
+    pub struct Tidied {
+        age: i64 = 0,
+        size: String = "0",
+        matches: Option<Vec<String>>,
+        exclude: Vec<String> = [],
+        full_path_match: bool = false,
+        rmdirs: bool = false,
+        rmlinks: bool = true,
+        followlinks: bool = false,
+        time_comparison: String = "atime",
+        age_size_logical_operator: String = "OR",
+        age_size_only: Option<String>,
+    }
+}
 
-pub fn tidied(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (params, root) = (&call.params, target_of(call)?);
-    let name = root.display();
-    if !root.is_dir() {
+/// By name, each directory after what it holds.
+fn inside_out(
+    directory: &Path,
+    follows_links: bool,
+    above: &mut Vec<(u64, u64)>,
+) -> Result<Vec<PathBuf>> {
+    let last = if follows_links || above.is_empty() {
+        LastLink::Follow
+    } else {
+        LastLink::Keep
+    };
+    let Some(found) = disk::look(directory, last)?.filter(Metadata::is_dir) else {
+        return Ok(Vec::new());
+    };
+    let mut paths = Vec::new();
+    if above.contains(&(found.dev(), found.ino())) {
+        bail!("{} is a loop of symbolic links", directory.display());
+    }
+    above.push((found.dev(), found.ino()));
+    for path in disk::below(directory, Some(1))? {
+        paths.extend(inside_out(&path, follows_links, above)?);
+        paths.push(path);
+    }
+    above.pop();
+    Ok(paths)
+}
+
+pub fn tidied(machine: &Machine, call: &StateCall, asked: Tidied) -> Result<Outcome> {
+    let (root, planned) = (target_of(call, LastLink::Follow)?, machine.planned_files());
+    let (name, rule) = (root.display(), TidyingRule::new(&asked)?);
+    if !planned.has(&root, LastLink::Follow)?
+        || planned.kind(&root, LastLink::Follow)? != Some(PathKind::Directory)
+    {
         bail!("{name} does not exist or is not a directory.");
     }
-    let rule = Rule::new(params)?;
-    let walk = walkdir::WalkDir::new(root.join(""))
-        .min_depth(1)
-        .follow_links(params.flag("followlinks", false))
-        .contents_first(true)
-        .sort_by(|one, other| one.file_name().cmp(other.file_name()));
     let mut doomed = Vec::new();
-    for entry in walk {
-        let path = entry?.path().to_owned();
-        if rule.condemns(&path)? {
+    for path in inside_out(&root, asked.followlinks, &mut Vec::new())? {
+        if !matches!(planned.at(&path, LastLink::Keep), Some(Planned::Absent))
+            && rule.condemns(&path)?
+        {
             doomed.push(path);
         }
     }
     if doomed.is_empty() {
+        planned.require_nothing_within(&root)?;
         return Ok(Outcome::unchanged(format!(
             "Nothing to remove from directory {name}"
         )));
     }
-    if call.test {
+    let Some(permit) = machine.permit() else {
+        clean::note_removals(machine, &doomed);
         return Ok(Outcome::would_change(
             format!("{name} is set for tidy"),
             map! { "removed" => doomed.iter().map(|path| shown(path)).collect::<Value>() },
         ));
-    }
+    };
     let mut changes = Map::new();
-    if let Err(error) = clean::remove_each(doomed.iter().map(AsRef::as_ref).collect(), &mut changes)
-    {
+    if let Err(error) = clean::remove_each(
+        permit,
+        doomed.iter().map(AsRef::as_ref).collect(),
+        &mut changes,
+    ) {
         return Ok(Outcome::from(error).with_changes(changes));
     }
     Ok(Outcome::changed(
@@ -61,8 +106,8 @@ pub fn tidied(_: &Machine, call: &StateCall) -> Result<Outcome> {
     ))
 }
 
-struct Rule<'a> {
-    params: &'a Params,
+struct TidyingRule<'a> {
+    asked: &'a Tidied,
     matches: Vec<Regex>,
     exclude: Vec<Regex>,
     days: i64,
@@ -73,44 +118,45 @@ struct Rule<'a> {
     now: ZonedDateTime,
 }
 
-impl<'a> Rule<'a> {
+impl<'a> TidyingRule<'a> {
     /// Where Salt would fall back on a default, a misspelt word fails: it decides what is deleted.
-    fn new(params: &'a Params) -> Result<Self> {
-        let word =
-            |name| Ok::<_, anyhow::Error>(params.text(name)?.map(|word| word.to_lowercase()));
-        let compiled = |name| {
-            params
-                .texts(name)?
+    fn new(asked: &'a Tidied) -> Result<Self> {
+        let compiled = |patterns: &[String]| {
+            patterns
                 .iter()
                 .map(|pattern| Regex::new(pattern))
                 .collect::<Result<Vec<_>>>()
         };
-        let size = word("size")?.unwrap_or_else(|| "0".to_owned());
+        let size = asked.size.to_lowercase();
         Ok(Self {
-            params,
-            matches: compiled("matches")?,
-            exclude: compiled("exclude")?,
-            days: params.int("age")?.unwrap_or(0),
+            asked,
+            matches: compiled(asked.matches.as_deref().unwrap_or_default())?,
+            exclude: compiled(&asked.exclude)?,
+            days: asked.age,
             bytes: parse_size(&size)
                 .with_context(|| format!("'size' must be like 500, 10M or 1GB, not '{size}'"))?,
-            time_of: match word("time_comparison")?.as_deref() {
-                None | Some("atime") => Metadata::atime,
-                Some("mtime") => Metadata::mtime,
-                Some("ctime") => Metadata::ctime,
-                Some(other) => {
+            time_of: match &*asked.time_comparison.to_lowercase() {
+                "atime" => Metadata::atime,
+                "mtime" => Metadata::mtime,
+                "ctime" => Metadata::ctime,
+                other => {
                     bail!("'time_comparison' must be atime, mtime or ctime, not '{other}'")
                 }
             },
             combine: match (
-                word("age_size_only")?.as_deref(),
-                word("age_size_logical_operator")?.as_deref(),
+                asked
+                    .age_size_only
+                    .as_deref()
+                    .map(str::to_lowercase)
+                    .as_deref(),
+                &*asked.age_size_logical_operator.to_lowercase(),
             ) {
                 (Some("age"), _) => |is_old, _| is_old,
                 (Some("size"), _) => |_, is_large| is_large,
                 (Some(other), _) => bail!("'age_size_only' must be age or size, not '{other}'"),
-                (None, None | Some("or")) => |is_old, is_large| is_old || is_large,
-                (None, Some("and")) => |is_old, is_large| is_old && is_large,
-                (None, Some(other)) => {
+                (None, "or") => |is_old, is_large| is_old || is_large,
+                (None, "and") => |is_old, is_large| is_old && is_large,
+                (None, other) => {
                     bail!("'age_size_logical_operator' must be AND or OR, not '{other}'")
                 }
             },
@@ -122,8 +168,8 @@ impl<'a> Rule<'a> {
         let Ok(found) = path.symlink_metadata() else {
             return Ok(false);
         };
-        let is_spared = (found.is_dir() && !self.params.flag("rmdirs", false))
-            || (found.is_symlink() && !self.params.flag("rmlinks", true));
+        let is_spared =
+            (found.is_dir() && !self.asked.rmdirs) || (found.is_symlink() && !self.asked.rmlinks);
         let size = if found.is_dir() || found.is_symlink() {
             0
         } else {
@@ -137,7 +183,7 @@ impl<'a> Rule<'a> {
         {
             return Ok(false);
         }
-        let name = if self.params.flag("full_path_match", false) {
+        let name = if self.asked.full_path_match {
             path.as_os_str()
         } else {
             path.file_name().unwrap_or_default()
@@ -147,7 +193,7 @@ impl<'a> Rule<'a> {
                 Ok::<_, anyhow::Error>(found || pattern.matches_start(&name.to_string_lossy())?)
             })
         };
-        Ok((self.params.get("matches").is_none() || any(&self.matches)?) && !any(&self.exclude)?)
+        Ok((self.asked.matches.is_none() || any(&self.matches)?) && !any(&self.exclude)?)
     }
 
     /// By the calendar, as Salt counts.

@@ -1,6 +1,8 @@
 //! Reading tar and zip archives, and unpacking them without leaving the destination.
 
 mod decompress;
+mod listing;
+mod options;
 mod read;
 mod unpack;
 
@@ -11,18 +13,20 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+pub use listing::ArchiveListing;
+pub use options::{NameLimit, selection_from};
 pub use read::Archive;
-pub use unpack::{Staged, refuse_escapes};
+pub use unpack::{StagedArchive, refuse_escapes};
 
 use super::glob;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Format {
+pub enum ArchiveFormat {
     Tar,
     Zip,
 }
 
-impl Format {
+impl ArchiveFormat {
     /// By Salt's `archive_format`, or else by the file's ending.
     pub fn choose(given: Option<&str>, file_name: &str) -> Result<Self> {
         const TAR_ENDINGS: &str =
@@ -42,7 +46,7 @@ impl Format {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Kind {
+pub enum MemberKind {
     File,
     Directory,
     /// With its target, which may be anywhere: nothing is written through it.
@@ -55,9 +59,9 @@ pub enum Kind {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Member {
-    /// As the archive has it. [`Selection::path_of`] makes a path of it.
+    /// As the archive has it. [`MemberSelection::path_of`] makes a path of it.
     pub untrusted_name: Vec<u8>,
-    pub kind: Kind,
+    pub kind: MemberKind,
 }
 
 impl Member {
@@ -66,21 +70,24 @@ impl Member {
     }
 
     pub fn is_directory(&self) -> bool {
-        self.kind == Kind::Directory
+        self.kind == MemberKind::Directory
     }
 }
 
 /// Which members are unpacked, under which names and with which attributes.
 #[derive(Clone, Debug, Default)]
-pub struct Selection {
+pub struct MemberSelection {
     pub stripped_components: usize,
     /// Patterns, as for tar's `--exclude`.
     pub excluded: Vec<String>,
     pub ignores_owners: bool,
+    pub has_numeric_owners: bool,
     pub ignores_modes: bool,
+    pub obeys_umask: bool,
+    pub ignores_times: bool,
 }
 
-impl Selection {
+impl MemberSelection {
     /// The member's name less the stripped components; `None` when it is left out.
     pub fn name_of<'a>(&self, member: &'a Member) -> Option<&'a [u8]> {
         let mut name = member.untrusted_name.as_slice();
@@ -146,8 +153,8 @@ mod tests {
 
         #[test]
         fn no_name_becomes_a_path_that_leaves(name in r"(a|\.|\.\.|/|//){0,8}", stripped_components in 0..3usize) {
-            let member = Member { untrusted_name: name.into(), kind: Kind::File };
-            let selection = Selection { stripped_components, ..Selection::default() };
+            let member = Member { untrusted_name: name.into(), kind: MemberKind::File };
+            let selection = MemberSelection { stripped_components, ..MemberSelection::default() };
             if let Ok(Some(path)) = selection.path_of(&member) {
                 let landed = crate::system::paths::normalize(&Path::new("/top/to").join(path));
                 prop_assert!(landed.parent().is_some_and(|parent| parent.starts_with("/top/to")));

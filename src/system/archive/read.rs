@@ -8,7 +8,7 @@ use tar::EntryType;
 use zip::ZipArchive;
 use zip::read::ZipReadOptions;
 
-use super::{Format, Kind, Member, decompress};
+use super::{ArchiveFormat, Member, MemberKind, decompress};
 
 const MEMBER_LIMIT: usize = 1_000_000;
 
@@ -17,13 +17,13 @@ const NAME_LIMIT: usize = 4096;
 
 pub struct Archive {
     pub file: File,
-    pub format: Format,
+    pub format: ArchiveFormat,
     pub password: Option<String>,
 }
 
 /// What an archive says of a member besides its name and kind. Zip has only the mode.
 #[derive(Default)]
-pub(super) struct Attributes {
+pub(super) struct MemberAttributes {
     pub mode: Option<u32>,
     /// A name, and the number that stands in where this machine lacks it.
     pub user: Option<(String, u32)>,
@@ -31,7 +31,7 @@ pub(super) struct Attributes {
     pub modified: Option<i64>,
 }
 
-type Visitor<'a> = dyn FnMut(Member, Attributes, &mut dyn Read) -> Result<()> + 'a;
+type Visitor<'a> = dyn FnMut(Member, MemberAttributes, &mut dyn Read) -> Result<()> + 'a;
 
 impl Archive {
     pub fn members(&self) -> Result<Vec<Member>> {
@@ -55,8 +55,8 @@ impl Archive {
         (&self.file).rewind()?;
         let input = BufReader::with_capacity(64 << 10, &self.file);
         match self.format {
-            Format::Tar => visit_tar(decompress::reader(input)?, visitor),
-            Format::Zip => visit_zip(input, self.password.as_deref(), visitor),
+            ArchiveFormat::Tar => visit_tar(decompress::reader(input)?, visitor),
+            ArchiveFormat::Zip => visit_zip(input, self.password.as_deref(), visitor),
         }
     }
 }
@@ -71,18 +71,18 @@ fn visit_tar(input: impl Read, visitor: &mut Visitor) -> Result<()> {
         let header = entry.header();
         let kind = match header.entry_type() {
             EntryType::XGlobalHeader => continue,
-            EntryType::Directory => Kind::Directory,
-            EntryType::Symlink => Kind::Link(target()),
-            EntryType::Link => Kind::HardLink(target()),
-            EntryType::Char | EntryType::Block | EntryType::Fifo => Kind::Special,
-            _ if untrusted_name.ends_with(b"/") => Kind::Directory,
-            _ => Kind::File,
+            EntryType::Directory => MemberKind::Directory,
+            EntryType::Symlink => MemberKind::Link(target()),
+            EntryType::Link => MemberKind::HardLink(target()),
+            EntryType::Char | EntryType::Block | EntryType::Fifo => MemberKind::Special,
+            _ if untrusted_name.ends_with(b"/") => MemberKind::Directory,
+            _ => MemberKind::File,
         };
         let account = |name: Option<&[u8]>, id: io::Result<u64>| {
             let name = String::from_utf8_lossy(name.unwrap_or_default());
             Some((name.into_owned(), id.ok()?.try_into().ok()?))
         };
-        let attributes = Attributes {
+        let attributes = MemberAttributes {
             mode: header.mode().ok(),
             user: account(header.username_bytes(), header.uid()),
             group: account(header.groupname_bytes(), header.gid()),
@@ -122,20 +122,20 @@ fn visit_zip(input: impl Read + Seek, password: Option<&str>, visitor: &mut Visi
         let options = ZipReadOptions::new().password(password.map(str::as_bytes));
         let mut entry = archive.by_index_with_options(index, options)?;
         let kind = if entry.is_dir() {
-            Kind::Directory
+            MemberKind::Directory
         } else if entry.is_symlink() {
             let mut target = Vec::new();
             entry
                 .by_ref()
                 .take(NAME_LIMIT as u64)
                 .read_to_end(&mut target)?;
-            Kind::Link(target)
+            MemberKind::Link(target)
         } else {
-            Kind::File
+            MemberKind::File
         };
-        let attributes = Attributes {
+        let attributes = MemberAttributes {
             mode: entry.unix_mode().filter(|&mode| mode != 0),
-            ..Attributes::default()
+            ..MemberAttributes::default()
         };
         let untrusted_name = entry.name()?.as_bytes().to_vec();
         visitor(

@@ -4,22 +4,19 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{PermissionsExt, lchown, symlink};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use nix::fcntl::AT_FDCWD;
-use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 use nix::unistd::{Group, Uid, User};
-use tempfile::TempDir;
 
-use super::read::Attributes;
-use super::{Archive, Kind, Member, Selection};
-use crate::system::paths;
+use super::read::MemberAttributes;
+use super::{Archive, Member, MemberKind, MemberSelection};
+use crate::system::disk::{self, LastLink, Pinned, Workshop};
+use crate::system::{Permit, paths};
 
 /// Refuses members that a link would lead out of `destination`: one of the archive's own, or one
 /// that is there and is not among the paths that will be `removed` first.
@@ -30,12 +27,13 @@ pub fn refuse_escapes(
 ) -> Result<()> {
     let links = members
         .iter()
-        .filter(|(_, member)| matches!(member.kind, Kind::Link(_)));
+        .filter(|(_, member)| matches!(member.kind, MemberKind::Link(_)));
     let links: HashSet<&Path> = links.map(|(path, _)| path.as_path()).collect();
+    disk::check(destination, LastLink::Follow)?;
     let root = destination.canonicalize().ok();
     let mut checked = HashSet::new();
     for (path, member) in members {
-        if member.kind == Kind::Special {
+        if member.kind == MemberKind::Special {
             bail!(
                 "The archive's member '{}' is a device or a pipe",
                 member.shown()
@@ -44,7 +42,8 @@ pub fn refuse_escapes(
         let directories = path.ancestors().skip(usize::from(!member.is_directory()));
         for directory in directories.take_while(|directory| checked.insert(*directory)) {
             let on_disk = destination.join(directory);
-            let leads_out = !removed.iter().any(|gone| on_disk.starts_with(gone))
+            let stays = !removed.iter().any(|gone| on_disk.starts_with(gone));
+            let leads_out = stays
                 && root
                     .as_ref()
                     .zip(on_disk.canonicalize().ok())
@@ -56,32 +55,42 @@ pub fn refuse_escapes(
                     on_disk.display()
                 );
             }
+            if stays {
+                disk::check(&on_disk, LastLink::Follow)?;
+            }
         }
     }
     Ok(())
 }
 
 /// An unpacked archive that is not in its place yet. Dropping it leaves nothing.
-pub struct Staged {
-    directory: TempDir,
-    items: Vec<Item>,
+pub struct StagedArchive {
+    permit: Permit,
+    directory: Workshop,
+    items: Vec<UnpackedMember>,
 }
 
-struct Item {
+struct UnpackedMember {
     path: PathBuf,
-    kind: Kind,
+    kind: MemberKind,
     mode: u32,
     owner: (Option<u32>, Option<u32>),
     modified: Option<i64>,
 }
 
-impl Staged {
+impl StagedArchive {
     /// Works in `near`, or in the closest directory above it that exists.
-    pub fn unpack(archive: &Archive, selection: &Selection, near: &Path) -> Result<Self> {
+    pub fn unpack(
+        permit: Permit,
+        archive: &Archive,
+        selection: &MemberSelection,
+        near: &Path,
+    ) -> Result<Self> {
         let near = paths::nearest_directory(near);
-        let directory = private_directory(near)
+        let directory = Workshop::create_in(permit, near)
             .with_context(|| format!("cannot write in {}", near.display()))?;
         let mut staged = Self {
+            permit,
             directory,
             items: Vec::new(),
         };
@@ -89,11 +98,16 @@ impl Staged {
         let mut owners = HashMap::new();
         let keeps_owners = !selection.ignores_owners && Uid::effective().is_root();
         let allowed_bits = paths::masked(0o777);
+        let kept_bits = if selection.obeys_umask {
+            allowed_bits
+        } else {
+            0o7777
+        };
         archive.visit(&mut |member, attributes, contents| {
             let Some(path) = selection.path_of(&member)? else {
                 return Ok(());
             };
-            let Attributes {
+            let MemberAttributes {
                 mode,
                 user,
                 group,
@@ -101,21 +115,23 @@ impl Staged {
             } = attributes;
             let default_mode = if member.is_directory() { 0o777 } else { 0o666 };
             let mode = mode.filter(|_| !selection.ignores_modes);
-            let item = Item {
+            let item = UnpackedMember {
                 path,
                 kind: member.kind.clone(),
-                mode: mode.map_or(default_mode & allowed_bits, |mode| mode & 0o7777),
-                owner: if keeps_owners {
+                mode: mode.map_or(default_mode & allowed_bits, |mode| mode & kept_bits),
+                owner: if keeps_owners && selection.has_numeric_owners {
+                    (user.map(|(_, id)| id), group.map(|(_, id)| id))
+                } else if keeps_owners {
                     *owners.entry((user, group)).or_insert_with_key(local_owner)
                 } else {
                     (None, None)
                 },
-                modified,
+                modified: modified.filter(|_| !selection.ignores_times),
             };
             let slot = staged.slot(staged.items.len());
-            item.write(&slot, contents, &files)
+            item.write(permit, &slot, contents, &files)
                 .with_context(|| format!("cannot unpack '{}'", member.shown()))?;
-            if matches!(member.kind, Kind::File | Kind::HardLink(_)) {
+            if matches!(member.kind, MemberKind::File | MemberKind::HardLink(_)) {
                 files.insert(member.untrusted_name, slot);
             }
             staged.items.push(item);
@@ -129,26 +145,27 @@ impl Staged {
     }
 
     pub fn place(self, destination: &Path) -> Result<()> {
-        let root = destination.canonicalize()?;
+        let (permit, root) = (self.permit, disk::real_path(destination, LastLink::Follow)?);
         let mut directories = Vec::new();
         // Links come last, so that no member can meet one that the archive brought.
         let (links, others): (Vec<_>, Vec<_>) = self
             .items
             .iter()
             .enumerate()
-            .partition(|(_, item)| matches!(item.kind, Kind::Link(_)));
+            .partition(|(_, item)| matches!(item.kind, MemberKind::Link(_)));
         for (index, item) in others.into_iter().chain(links) {
             let mut place = || -> Result<()> {
                 match item
                     .path
                     .file_name()
-                    .filter(|_| item.kind != Kind::Directory)
+                    .filter(|_| item.kind != MemberKind::Directory)
                 {
                     Some(name) => item.move_to(
+                        permit,
                         &self.slot(index),
-                        &enter(&root, paths::parent(&item.path))?.join(name),
+                        &enter(permit, &root, paths::parent(&item.path))?.join(name),
                     )?,
-                    None => directories.push((enter(&root, &item.path)?, item)),
+                    None => directories.push((enter(permit, &root, &item.path)?, item)),
                 }
                 Ok(())
             };
@@ -156,96 +173,91 @@ impl Staged {
                 format!("cannot write {}", destination.join(&item.path).display())
             })?;
         }
-        self.directory.close()?;
+        drop(self.directory);
         // Inside out, since a directory's mode may shut us out.
         directories.sort_by(|(one, _), (other, _)| other.cmp(one));
         for (path, item) in directories {
-            item.set_attributes(&path)
+            item.set_attributes(permit, &path)
                 .with_context(|| format!("cannot change {}", path.display()))?;
         }
         Ok(())
     }
 }
 
-impl Item {
+impl UnpackedMember {
     /// `files` has the slots of the earlier members, by name: all that a hard link can reach.
     fn write(
         &self,
+        permit: Permit,
         slot: &Path,
         contents: &mut dyn Read,
         files: &HashMap<Vec<u8>, PathBuf>,
     ) -> Result<()> {
         match &self.kind {
-            Kind::Directory => return Ok(()),
-            Kind::Special => bail!("it is a device or a pipe"),
-            Kind::HardLink(target) => {
+            MemberKind::Directory => return Ok(()),
+            MemberKind::Special => bail!("it is a device or a pipe"),
+            MemberKind::HardLink(target) => {
                 let original = files.get(target).with_context(|| {
                     format!(
                         "it is a hard link to '{}', which is no file of the archive",
                         String::from_utf8_lossy(target)
                     )
                 })?;
-                return Ok(fs::hard_link(original, slot)?);
+                return Ok(disk::hard_link(permit, original, slot)?);
             }
-            Kind::Link(target) => symlink(OsStr::from_bytes(target), slot)?,
-            Kind::File => drop(io::copy(contents, &mut File::create_new(slot)?)?),
+            MemberKind::Link(target) => disk::symlink(permit, OsStr::from_bytes(target), slot)?,
+            MemberKind::File => drop(io::copy(contents, &mut create(permit, slot)?)?),
         }
-        Ok(self.set_attributes(slot)?)
+        Ok(self.set_attributes(permit, slot)?)
     }
 
     /// Takes the place of a file or link that is there, and never follows one.
-    fn move_to(&self, slot: &Path, path: &Path) -> io::Result<()> {
-        match fs::rename(slot, path) {
+    fn move_to(&self, permit: Permit, slot: &Path, path: &Path) -> io::Result<()> {
+        match disk::rename(permit, slot, path) {
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
             renamed => return renamed,
         }
-        let directory = private_directory(paths::parent(path))?;
-        let copy = directory.path().join("copy");
-        match fs::read_link(slot) {
-            Ok(target) => symlink(target, &copy)?,
-            Err(_) => drop(fs::copy(slot, &copy)?),
+        let workshop = Workshop::create_in(permit, paths::parent(path))?;
+        let copy = workshop.path().join("copy");
+        match disk::read_link(slot) {
+            Ok(target) => disk::symlink(permit, target, &copy)?,
+            Err(_) => drop(io::copy(
+                &mut disk::open_to_read(slot)?,
+                &mut create(permit, &copy)?,
+            )?),
         }
-        self.set_attributes(&copy)?;
-        fs::rename(copy, path)
+        self.set_attributes(permit, &copy)?;
+        disk::rename(permit, copy, path)
     }
 
-    fn set_attributes(&self, path: &Path) -> io::Result<()> {
+    fn set_attributes(&self, permit: Permit, path: &Path) -> io::Result<()> {
+        let pinned = Pinned::open(path, LastLink::Keep)?;
+        if pinned.metadata.is_dir() != (self.kind == MemberKind::Directory) {
+            return Err(io::Error::other("it was replaced while the state ran"));
+        }
         if self.owner != (None, None) {
-            lchown(path, self.owner.0, self.owner.1)?;
+            pinned.set_owner(permit, self.owner.0, self.owner.1)?;
         }
-        if !matches!(self.kind, Kind::Link(_)) {
-            fs::set_permissions(path, Permissions::from_mode(self.mode))?;
-        }
-        if let Some(time) = self.modified.map(|seconds| TimeSpec::new(seconds, 0)) {
-            utimensat(
-                AT_FDCWD,
-                path,
-                &time,
-                &time,
-                UtimensatFlags::NoFollowSymlink,
-            )?;
-        }
-        Ok(())
+        pinned.set_mode(permit, self.mode)?;
+        let time = self.modified.map(|seconds| TimeSpec::new(seconds, 0));
+        time.map_or(Ok(()), |time| pinned.set_times(permit, time, time))
     }
 }
 
-fn private_directory(parent: &Path) -> io::Result<TempDir> {
-    tempfile::Builder::new()
-        .prefix(".qubesctl-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(parent)
+fn create(permit: Permit, path: &Path) -> io::Result<File> {
+    disk::open(permit, path, File::options().write(true).create_new(true))
 }
 
 /// The real path of a directory below `root`, created if need be. A link may not lead out.
-fn enter(root: &Path, relative: &Path) -> Result<PathBuf> {
+fn enter(permit: Permit, root: &Path, relative: &Path) -> Result<PathBuf> {
     let mut real = root.to_owned();
     for part in relative {
         real.push(part);
-        match real.symlink_metadata() {
-            Err(_) => fs::create_dir(&real)?,
-            Ok(found) if found.is_dir() => {}
-            Ok(_) => match real.canonicalize() {
-                Ok(target) if target.starts_with(root) && target.is_dir() => real = target,
+        match disk::look(&real, LastLink::Keep)? {
+            None => disk::create_dir(permit, &real, 0o777)?,
+            Some(found) if found.is_dir() => {}
+            Some(_) => match disk::real_path(&real, LastLink::Follow)? {
+                target if target.starts_with(root) && target.is_dir() => real = target,
                 _ => bail!(
                     "{} is not a directory within {}",
                     real.display(),
@@ -257,9 +269,9 @@ fn enter(root: &Path, relative: &Path) -> Result<PathBuf> {
     Ok(real)
 }
 
-type Account = Option<(String, u32)>;
+type NamedId = Option<(String, u32)>;
 
-fn local_owner((user, group): &(Account, Account)) -> (Option<u32>, Option<u32>) {
+fn local_owner((user, group): &(NamedId, NamedId)) -> (Option<u32>, Option<u32>) {
     let uid = |(name, id): &(String, u32)| {
         User::from_name(name)
             .ok()

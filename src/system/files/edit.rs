@@ -3,33 +3,75 @@
 use anyhow::{Context, Result, bail};
 
 use super::text::{ending_of, lines, without_ending};
+use crate::arguments;
 use crate::data::Value;
-use crate::data::arguments::Params;
-use crate::data::regex::{self, Flags, Regex};
+use crate::data::arguments::{FromValue, Given, Truthy};
+use crate::data::regex::{self, Regex, RegexFlags};
 
-/// A number, a name or a list of names; `MULTILINE` by default.
-pub fn flags(params: &Params) -> Result<Flags> {
-    match params.get("flags") {
-        None => Ok(Flags::MULTILINE),
-        Some(Value::Int(bits)) => Ok(Flags(u32::try_from(*bits).context("Invalid re flags")?)),
-        Some(_) => params
-            .texts("flags")?
-            .iter()
-            .try_fold(Flags::NONE, |flags, name| {
-                Ok(flags
-                    | Flags::from_name(name)
-                        .with_context(|| format!("Invalid re flag given: {name}"))?)
-            }),
+/// The argument `flags`: a number, a name or a list of names.
+#[derive(Clone, Copy)]
+pub struct PatternFlags(RegexFlags);
+
+impl FromValue for PatternFlags {
+    const TYPE_NAME: &'static str = "list";
+
+    fn from_value(name: &str, value: &Value) -> Result<Self> {
+        if let Value::Int(bits) = value {
+            return Ok(Self(RegexFlags(
+                u32::try_from(*bits).context("Invalid re flags")?,
+            )));
+        }
+        let mut flags = RegexFlags::NONE;
+        for name in Vec::<String>::from_value(name, value)? {
+            flags = flags
+                | RegexFlags::from_name(&name)
+                    .with_context(|| format!("Invalid re flag given: {name}"))?;
+        }
+        Ok(Self(flags))
+    }
+}
+
+pub fn flags_or_multiline(given: Option<PatternFlags>) -> RegexFlags {
+    given.map_or(RegexFlags::MULTILINE, |flags| flags.0)
+}
+
+arguments! {
+    pub struct Substitution {
+        pattern: String,
+        repl: Given,
+        count: usize = 0usize,
+        flags: Option<PatternFlags>,
+        _bufsize: crate::data::arguments::Ignored,
+        append_if_not_found: bool = false,
+        prepend_if_not_found: bool = false,
+        not_found_content: Option<String>,
+    }
+}
+
+/// The arguments of `file.blockreplace`.
+pub struct MarkedBlock<'a> {
+    pub markers: (&'a str, &'a str),
+    pub append_if_not_found: bool,
+    pub prepend_if_not_found: bool,
+    pub anchors: &'a BlockAnchors,
+    /// Without it, one is added where the content has none.
+    pub append_newline: Option<bool>,
+}
+
+arguments! {
+    pub struct BlockAnchors {
+        insert_before_match: Truthy<String>,
+        insert_after_match: Truthy<String>,
     }
 }
 
 /// Salt searches a file's bytes, so `\w`, `\s` and case know only ASCII.
-pub fn file_regex(pattern: &str, flags: Flags) -> Result<Regex> {
-    Regex::with_flags(pattern, flags | Flags::ASCII)
+pub fn file_regex(pattern: &str, flags: RegexFlags) -> Result<Regex> {
+    Regex::with_flags(pattern, flags | RegexFlags::ASCII)
 }
 
 pub fn search(text: &str, pattern: &str) -> Result<bool> {
-    file_regex(pattern, Flags::MULTILINE)?.is_found_in(text)
+    file_regex(pattern, RegexFlags::MULTILINE)?.is_found_in(text)
 }
 
 /// `text` with `addition` after it, starting on a line of its own.
@@ -42,39 +84,44 @@ pub fn appended(text: &str, addition: &str) -> String {
     format!("{text}{gap}{addition}")
 }
 
-pub fn replace(text: &str, params: &Params) -> Result<String> {
-    let (appends, prepends) = (
-        params.flag("append_if_not_found", false),
-        params.flag("prepend_if_not_found", false),
-    );
+/// Where the file has a named encoding, the pattern is matched against its characters.
+pub fn replace(
+    text: &str,
+    wanted: &Substitution,
+    is_literal: bool,
+    has_encoding: bool,
+) -> Result<String> {
+    let (appends, prepends) = (wanted.append_if_not_found, wanted.prepend_if_not_found);
     if appends && prepends {
         bail!("Only one of append and prepend_if_not_found is permitted");
     }
-    let (pattern, flags) = (params.required_text("pattern")?, flags(params)?);
-    let compile = if params.get("encoding").is_some() {
+    let (pattern, flags, count) = (
+        &wanted.pattern,
+        flags_or_multiline(wanted.flags),
+        wanted.count,
+    );
+    let compile = if has_encoding {
         Regex::with_flags
     } else {
         file_regex
     };
-    let replacement = params
-        .named
-        .get("repl")
+    let replacement = wanted
+        .repl
+        .0
+        .as_ref()
         .context("'repl' is required")?
         .to_string();
-    let is_literal = params.flag("backslash_literal", false);
     let template = if is_literal {
         replacement.replace('\\', "\\\\")
     } else {
         replacement.clone()
     };
-    let count = usize::try_from(params.int("count")?.unwrap_or(0))
-        .context("'count' must not be negative")?;
 
-    let (replaced, replacements) = compile(&pattern, flags)?.replace(text, &template, count)?;
+    let (replaced, replacements) = compile(pattern, flags)?.replace(text, &template, count)?;
     if replacements > 0 || !(appends || prepends) {
         return Ok(replaced);
     }
-    let addition = params.text("not_found_content")?.unwrap_or(replacement);
+    let addition = wanted.not_found_content.clone().unwrap_or(replacement);
     if compile(&format!("^{}(?:$|\r\n)", regex::escape(&addition)), flags)?.is_found_in(text)? {
         return Ok(replaced);
     }
@@ -118,55 +165,39 @@ fn rewrite_lines(text: &str, chosen: &Regex, rewrite: impl Fn(&str) -> String) -
 }
 
 /// Puts `content` between every pair of markers, or adds a pair where the call says.
-pub fn replace_block(text: &str, content: &str, params: &Params) -> Result<String> {
+pub fn replace_block(text: &str, content: &str, wanted: &MarkedBlock) -> Result<String> {
+    let (before, after) = (
+        &wanted.anchors.insert_before_match.0,
+        &wanted.anchors.insert_after_match.0,
+    );
     let places = [
-        "append_if_not_found",
-        "prepend_if_not_found",
-        "insert_before_match",
-        "insert_after_match",
+        wanted.append_if_not_found,
+        wanted.prepend_if_not_found,
+        before.is_some(),
+        after.is_some(),
     ];
-    let places: Vec<&str> = places
-        .into_iter()
-        .filter(|name| params.flag(name, false))
-        .collect();
-    if places.len() > 1 {
+    if places.into_iter().filter(|&is_given| is_given).count() > 1 {
         bail!(
             "Only one of append_if_not_found, prepend_if_not_found, insert_before_match, and insert_after_match is permitted"
         );
     }
-    let start = params
-        .text("marker_start")?
-        .unwrap_or_else(|| "#-- start managed zone --".to_owned());
-    let end = params
-        .text("marker_end")?
-        .unwrap_or_else(|| "#-- end managed zone --".to_owned());
-    let ending = ending_of(text);
+    let ((start, end), ending) = (wanted.markers, ending_of(text));
     let mut body = content.replace("\r\n", "\n").replace('\n', ending);
-    if params
-        .get("append_newline")
-        .map_or(!content.ends_with('\n'), Value::is_true)
-    {
+    if wanted.append_newline.unwrap_or(!content.ends_with('\n')) {
         body.push_str(ending);
     }
-    if let Some(refilled) = refill_blocks(text, (&start, &end), &body)? {
+    if let Some(refilled) = refill_blocks(text, (start, end), &body)? {
         return Ok(refilled);
     }
 
-    let block = format!("{start}{ending}{body}{}{ending}", without_ending(&end));
-    let offset = match places.first().copied() {
-        Some("append_if_not_found") => Some(text.len()),
-        Some("prepend_if_not_found") => Some(0),
-        Some(place) => {
-            let line = first_matching_line(text, &Regex::new(&params.required_text(place)?)?)?;
-            line.map(|line| {
-                if place == "insert_after_match" {
-                    line.end
-                } else {
-                    line.start
-                }
-            })
+    let block = format!("{start}{ending}{body}{}{ending}", without_ending(end));
+    let offset = match (before, after) {
+        (Some(before), _) => {
+            first_matching_line(text, &Regex::new(before)?)?.map(|line| line.start)
         }
-        None => None,
+        (_, Some(after)) => first_matching_line(text, &Regex::new(after)?)?.map(|line| line.end),
+        _ if wanted.append_if_not_found => Some(text.len()),
+        _ => wanted.prepend_if_not_found.then_some(0),
     };
     let (before, after) =
         text.split_at(offset.context("Cannot edit marked block. Markers were not found in file.")?);

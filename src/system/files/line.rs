@@ -2,24 +2,38 @@
 
 use anyhow::{Context, Result, bail};
 
+use super::document::BackupSuffix;
 use super::text::{ending_of, lines, without_ending};
-use crate::data::arguments::Params;
-use crate::data::regex::{Flags, Regex};
+use crate::arguments;
+use crate::data::regex::{Regex, RegexFlags};
 
-struct Editor<'a> {
+arguments! {
+    pub struct LineEdit {
+        content: Option<String>,
+        r#match: Option<String>,
+        mode: Option<String>,
+        location: Option<String>,
+        before: Option<String>,
+        after: Option<String>,
+    }
+}
+
+struct LineEditor<'a> {
     /// After a final line ending comes one empty entry, as in Salt.
     lines: Vec<String>,
     content: String,
     ending: &'static str,
-    params: &'a Params,
+    wanted: &'a LineEdit,
+    indents: bool,
 }
 
-pub fn edit(text: &str, params: &Params) -> Result<String> {
-    let mode = params
-        .text("mode")?
+pub fn edit(text: &str, wanted: &LineEdit, indents: bool) -> Result<String> {
+    let mode = wanted
+        .mode
+        .as_ref()
         .context("Mode was not defined. How to process the file?")?
         .to_lowercase();
-    let content = params.text("content")?;
+    let content = wanted.content.clone();
     if content.is_none() && mode != "delete" {
         bail!("Content can only be empty if mode is ['delete']");
     }
@@ -27,11 +41,12 @@ pub fn edit(text: &str, params: &Params) -> Result<String> {
     if text.ends_with('\n') {
         lines.push(String::new());
     }
-    let mut editor = Editor {
+    let mut editor = LineEditor {
         lines,
         content: content.unwrap_or_default(),
         ending: ending_of(text),
-        params,
+        wanted,
+        indents,
     };
     match mode.as_str() {
         "delete" => editor.delete()?,
@@ -44,18 +59,18 @@ pub fn edit(text: &str, params: &Params) -> Result<String> {
 }
 
 /// The time, when the call asks for a backup.
-pub fn backup_suffix(params: &Params) -> Option<String> {
-    params.flag("backup", false).then(|| {
+pub fn backup_suffix(is_wanted: bool) -> BackupSuffix {
+    BackupSuffix(is_wanted.then(|| {
         jiff::ZonedDateTime::now()
             .strftime(".%Y-%m-%d-%H-%M-%S")
             .to_string()
-    })
+    }))
 }
 
-impl Editor<'_> {
+impl LineEditor<'_> {
     /// The lines that the pattern is found in, as an expression or as plain text.
     fn find(&self, pattern: &str) -> Result<Vec<usize>> {
-        let regex = Regex::with_flags(pattern, Flags::DOTALL)?;
+        let regex = Regex::with_flags(pattern, RegexFlags::DOTALL)?;
         let mut found = Vec::new();
         for (place, line) in self.lines.iter().enumerate() {
             let unix_line = line.replace("\r\n", "\n");
@@ -66,15 +81,16 @@ impl Editor<'_> {
         Ok(found)
     }
 
+    fn has_neighbour(&self) -> bool {
+        self.wanted.before.is_some() || self.wanted.after.is_some()
+    }
+
     fn first_match(&self) -> Result<Option<usize>> {
-        let has_neighbour = self
-            .params
-            .get("before")
-            .or(self.params.get("after"))
-            .is_some();
+        let has_neighbour = self.has_neighbour();
         let pattern = self
-            .params
-            .text("match")?
+            .wanted
+            .r#match
+            .clone()
             .filter(|pattern| !pattern.is_empty());
         let pattern = pattern.unwrap_or_else(|| {
             if has_neighbour {
@@ -87,8 +103,8 @@ impl Editor<'_> {
     }
 
     /// The one line that `before` or `after` matches.
-    fn neighbour(&self, argument: &str) -> Result<Option<usize>> {
-        match self.find(&self.params.text(argument)?.unwrap_or_default())?[..] {
+    fn neighbour(&self, argument: &str, pattern: &Option<String>) -> Result<Option<usize>> {
+        match self.find(pattern.as_deref().unwrap_or_default())?[..] {
             [] => Ok(None),
             [place] => Ok(Some(place)),
             _ => bail!("Found more than expected occurrences in \"{argument}\" expression"),
@@ -97,7 +113,7 @@ impl Editor<'_> {
 
     /// The content, with the indentation of the line at `model`.
     fn indented_like(&self, model: Option<usize>) -> String {
-        if !self.params.flag("indent", true) {
+        if !self.indents {
             return self.content.clone();
         }
         let model = model
@@ -140,7 +156,7 @@ impl Editor<'_> {
     }
 
     fn insert(&mut self) -> Result<()> {
-        match self.params.text("location")?.as_deref() {
+        match self.wanted.location.as_deref() {
             Some("start") => {
                 self.lines
                     .insert(0, format!("{}{}", self.content.trim_end(), self.ending));
@@ -155,17 +171,14 @@ impl Editor<'_> {
             Some(other) => bail!("'location' must be start or end, not '{other}'"),
             None => {}
         }
-        match (self.neighbour("after")?, self.neighbour("before")?) {
+        match (
+            self.neighbour("after", &self.wanted.after)?,
+            self.neighbour("before", &self.wanted.before)?,
+        ) {
             (Some(_), Some(before)) => self.add(before, None, Some(before)),
             (Some(after), None) => self.add(after + 1, Some(after + 1), Some(after)),
             (None, Some(before)) => self.add(before, before.checked_sub(1), Some(before)),
-            (None, None)
-                if self
-                    .params
-                    .get("before")
-                    .or(self.params.get("after"))
-                    .is_some() =>
-            {
+            (None, None) if self.has_neighbour() => {
                 bail!("Neither before or after was found in file")
             }
             (None, None) => {
@@ -176,7 +189,10 @@ impl Editor<'_> {
     }
 
     fn ensure(&mut self) -> Result<()> {
-        match (self.neighbour("after")?, self.neighbour("before")?) {
+        match (
+            self.neighbour("after", &self.wanted.after)?,
+            self.neighbour("before", &self.wanted.before)?,
+        ) {
             (Some(_), Some(_))
                 if self
                     .lines

@@ -1,17 +1,36 @@
 //! The owner, group and mode that a file should have.
 
-use std::fs::{self, DirBuilder, File, Metadata};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use nix::fcntl::AtFlags;
-use nix::unistd::{Gid, Group, Uid, User, fchownat};
+use nix::unistd::{Gid, Group, Uid, User};
 
-use crate::data::arguments::{FromValue, Params};
+pub use super::mode::FileMode;
+use super::mode::{mode_of, show_mode};
+use crate::arguments;
 use crate::data::{Map, Value};
+use crate::system::Permit;
 use crate::system::atomic::{self, Overrides};
+use crate::system::disk::{self, LastLink, Pinned};
+
+arguments! {
+    #[derive(Clone, Debug, Default)]
+    pub struct Ownership {
+        user: Option<Value>,
+        // The old spelling of `user`.
+        owner: Option<Value>,
+        group: Option<Value>,
+    }
+}
+
+impl Ownership {
+    pub fn look_up(&self) -> Permissions {
+        let user = self.user.as_ref().filter(|user| user.as_str() != Some(""));
+        Permissions::owned_by(user.or(self.owner.as_ref()), self.group.as_ref())
+    }
+}
 
 /// A user or group, by name or number.
 #[derive(Clone, Debug)]
@@ -58,49 +77,6 @@ pub fn group_name(gid: u32) -> Value {
     group.map_or(gid.into(), |group| group.name.into())
 }
 
-/// The digits are octal also in a number: YAML's `644` and `0644` both arrive as 644.
-pub fn parse_mode(name: &str, value: &Value) -> Result<u32> {
-    let text = value.to_string();
-    let digits = text.trim_matches(['"', '\'']).trim_start_matches("0o");
-    let mode = u32::from_str_radix(digits, 8)
-        .ok()
-        .filter(|mode| *mode <= 0o7777);
-    mode.with_context(|| format!("'{name}' must be octal digits such as '0644', not '{value}'"))
-}
-
-/// A `mode` or `umask` argument.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct FileMode(pub u32);
-
-impl FromValue for FileMode {
-    const TYPE_NAME: &'static str = "mode";
-
-    fn from_value(name: &str, value: &Value) -> Result<Self> {
-        parse_mode(name, value).map(Self)
-    }
-}
-
-pub fn mode_argument(params: &Params, name: &str) -> Result<Option<u32>> {
-    let given = params.get(name).filter(|value| value.as_str() != Some(""));
-    given.map(|value| parse_mode(name, value)).transpose()
-}
-
-pub fn mode_of(metadata: &Metadata) -> u32 {
-    metadata.mode() & 0o7777
-}
-
-pub fn show_mode(mode: u32) -> String {
-    format!("{mode:04o}")
-}
-
-/// For the directories above a file: whoever may use the file may enter them.
-pub fn searchable(file_mode: u32) -> u32 {
-    let classes = [0o700, 0o070, 0o007]
-        .into_iter()
-        .filter(|class| file_mode & class != 0);
-    classes.fold(file_mode & 0o777, |mode, class| mode | (class & 0o111))
-}
-
 /// What is `None` is left as it is.
 #[derive(Clone, Debug, Default)]
 pub struct Permissions {
@@ -110,12 +86,11 @@ pub struct Permissions {
 }
 
 impl Permissions {
-    /// From `user` (or its old spelling `owner`) and `group`.
-    pub fn owner_from(params: &Params) -> Self {
-        let given = |name| params.get(name).filter(|value| value.as_str() != Some(""));
+    pub fn owned_by(user: Option<&Value>, group: Option<&Value>) -> Self {
+        let is_given = |account: &&Value| !account.is_null() && account.as_str() != Some("");
         Self {
-            user: given("user").or(given("owner")).map(Account::user),
-            group: given("group").map(Account::group),
+            user: user.filter(is_given).map(Account::user),
+            group: group.filter(is_given).map(Account::group),
             mode: None,
         }
     }
@@ -213,77 +188,65 @@ impl Permissions {
     }
 
     /// Changes what `current` describes: the link itself, or what it leads to.
-    pub fn apply(&self, path: &Path, current: &Metadata) -> Result<()> {
+    pub fn apply(&self, permit: Permit, path: &Path, current: &Metadata) -> Result<()> {
         let Overrides { uid, gid, mode } = self.overrides();
         let (uid, gid) = (
             uid.filter(|&uid| uid != current.uid()),
             gid.filter(|&gid| gid != current.gid()),
         );
         let changes_owner = uid.is_some() || gid.is_some();
-        let mode = mode.unwrap_or(mode_of(current));
+        let mode = mode.unwrap_or_else(|| mode_to_keep(current, changes_owner));
         // A change of owner drops the set-ID bits, so the mode is set again.
         let changes_mode = !current.is_symlink() && (changes_owner || mode != mode_of(current));
         if !changes_owner && !changes_mode {
             return Ok(());
         }
-        let file = pin(path, current)?;
+        let file = Pinned::again(path, current)
+            .with_context(|| format!("cannot change {}", path.display()))?;
         if changes_owner {
-            let (uid, gid) = (uid.map(Uid::from_raw), gid.map(Gid::from_raw));
-            fchownat(&file, "", uid, gid, AtFlags::AT_EMPTY_PATH)
-                .map_err(std::io::Error::from)
+            file.set_owner(permit, uid, gid)
                 .with_context(|| format!("cannot change the owner of {}", path.display()))?;
         }
         if changes_mode {
-            // `fchmod` refuses such a descriptor; glibc takes the same way round.
-            let pinned = format!("/proc/self/fd/{}", file.as_raw_fd());
-            fs::set_permissions(pinned, fs::Permissions::from_mode(mode))
+            file.set_mode(permit, mode)
                 .with_context(|| format!("cannot change the mode of {}", path.display()))?;
         }
         Ok(())
     }
 
+    /// As [`Self::apply`], to whatever is at `path` now. A link is not followed.
+    pub fn apply_to_new(&self, permit: Permit, path: &Path) -> Result<()> {
+        let found = disk::look(path, LastLink::Keep)?;
+        let found =
+            found.with_context(|| format!("{} was removed while the state ran", path.display()))?;
+        self.apply(permit, path, &found)
+    }
+
     /// Creates a directory and those missing above it, each with these permissions.
-    pub fn create_directories(&self, directory: &Path) -> Result<()> {
-        let is_missing = |path: &&Path| !path.as_os_str().is_empty() && !path.is_dir();
-        let missing: Vec<&Path> = directory.ancestors().take_while(is_missing).collect();
-        // `a/..` comes to exist with `a`.
-        for path in missing
-            .into_iter()
-            .rev()
-            .filter(|path| path.file_name().is_some())
-        {
-            let created = DirBuilder::new()
-                .mode(self.mode.unwrap_or(0o777))
-                .create(path);
-            created.with_context(|| format!("cannot create the directory {}", path.display()))?;
-            self.apply(path, &path.symlink_metadata()?)?;
-            atomic::label_by_policy(crate::system::Permit::unconverted(), path);
+    pub fn create_directories(&self, permit: Permit, directory: &Path) -> Result<()> {
+        for path in disk::missing_directories(directory)? {
+            disk::create_dir(permit, path, self.mode.unwrap_or(0o777))
+                .with_context(|| format!("cannot create the directory {}", path.display()))?;
+            self.apply_to_new(permit, path)?;
+            atomic::label_by_policy(permit, path);
         }
         Ok(())
     }
 }
 
-/// The very file that was `observed`. A user may since have put a link in its place, or above it.
-fn pin(path: &Path, observed: &Metadata) -> Result<File> {
-    let no_follow = if observed.is_symlink() {
-        libc::O_NOFOLLOW
-    } else {
-        0
-    };
-    let file = File::options()
-        .read(true)
-        .custom_flags(libc::O_PATH | no_follow)
-        .open(path)
-        .with_context(|| format!("cannot change {}", path.display()))?;
-    let found = file.metadata()?;
-    if (found.dev(), found.ino()) != (observed.dev(), observed.ino()) {
-        bail!("{} was replaced while the state ran", path.display());
+/// A program that a user has made set-ID must not become so for somebody else.
+pub fn mode_to_keep(original: &Metadata, changes_owner: bool) -> u32 {
+    match changes_owner && original.is_file() && disk::is_another_user(original.uid()) {
+        true => mode_of(original) & !0o6000,
+        false => mode_of(original),
     }
-    Ok(file)
 }
 
 #[cfg(test)]
+#[expect(clippy::disallowed_methods, reason = "a test")]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
@@ -297,28 +260,7 @@ mod tests {
         std::os::unix::fs::symlink(&other, &own).unwrap();
 
         let open = Permissions::default().with_mode(Some(0o777));
-        assert!(open.apply(&own, &observed).is_err());
+        assert!(open.apply(Permit::grant(), &own, &observed).is_err());
         assert_eq!(other.metadata().unwrap().mode(), before.mode());
-    }
-
-    #[test]
-    fn modes_are_octal_in_every_spelling() {
-        for given in [
-            Value::Int(644),
-            "644".into(),
-            "0644".into(),
-            "0o644".into(),
-            "'0644'".into(),
-        ] {
-            assert_eq!(parse_mode("mode", &given).unwrap(), 0o644);
-        }
-        for given in [
-            Value::Int(689),
-            Value::Int(-1),
-            "u+x".into(),
-            "17777".into(),
-        ] {
-            assert!(parse_mode("mode", &given).is_err());
-        }
     }
 }

@@ -1,22 +1,29 @@
 //! Copying, moving and linking.
 
-use std::fs::{self, File};
+use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, symlink};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use nix::fcntl::AT_FDCWD;
-use nix::sys::stat::{UtimensatFlags, utimensat};
 use nix::sys::time::TimeSpec;
 
-use super::permissions::{Account, Permissions, mode_of};
+use super::mode::mode_of;
+use super::permissions::{Account, Permissions, mode_to_keep};
 use crate::system::atomic::{Overrides, Replacement};
-use crate::system::paths;
+use crate::system::disk::{self, LastLink, Pinned};
+use crate::system::{Permit, paths};
 
-/// With the original's mode, unless `overrides` has one.
-pub fn copy_file(from: &Path, to: &Path, overrides: Overrides) -> io::Result<()> {
-    let metadata = from.metadata()?;
+/// `choose` is given the very file that is copied, which its owner may have replaced since a look.
+/// The copy has that file's mode unless it says otherwise.
+pub fn copy_file(
+    permit: Permit,
+    from: &Path,
+    to: &Path,
+    choose: impl FnOnce(&Metadata) -> Overrides,
+) -> io::Result<()> {
+    let mut original = disk::open_to_read(from)?;
+    let metadata = original.metadata()?;
     if !metadata.is_file() {
         return Err(io::Error::other(format!(
             "{} is not a regular file",
@@ -24,10 +31,15 @@ pub fn copy_file(from: &Path, to: &Path, overrides: Overrides) -> io::Result<()>
         )));
     }
     let mut copy = Replacement::begin(to)?;
-    io::copy(&mut File::open(from)?, &mut copy)?;
-    let mode = overrides.mode.unwrap_or(mode_of(&metadata));
+    io::copy(&mut original, &mut copy)?;
+    let overrides = choose(&metadata);
+    let changes_owner =
+        (overrides.uid, overrides.gid) != (Some(metadata.uid()), Some(metadata.gid()));
+    let mode = overrides
+        .mode
+        .unwrap_or_else(|| mode_to_keep(&metadata, changes_owner));
     copy.commit(
-        crate::system::Permit::unconverted(),
+        permit,
         Overrides {
             mode: Some(mode),
             ..overrides
@@ -36,8 +48,13 @@ pub fn copy_file(from: &Path, to: &Path, overrides: Overrides) -> io::Result<()>
     )
 }
 
+pub fn copy_with_owner(permit: Permit, from: &Path, to: &Path) -> Result<()> {
+    copy_file(permit, from, to, |original| owner_of(original).overrides())
+        .with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
 /// The owner and group that a file has.
-pub fn owner_of(metadata: &fs::Metadata) -> Permissions {
+pub fn owner_of(metadata: &Metadata) -> Permissions {
     Permissions {
         user: Some(Account::user(&metadata.uid().into())),
         group: Some(Account::group(&metadata.gid().into())),
@@ -47,97 +64,100 @@ pub fn owner_of(metadata: &fs::Metadata) -> Permissions {
 
 /// Copies what a directory holds into another, with links as links, and modes and times kept.
 /// With no `owner`, each entry keeps its own.
-pub fn copy_tree(from: &Path, to: &Path, owner: Option<&Permissions>) -> Result<()> {
-    let mut entries = vec![(from.to_owned(), to.to_owned(), from.metadata()?)];
-    for original in paths::below(from, None)? {
-        let (copy, metadata) = (
-            to.join(original.strip_prefix(from)?),
-            original.symlink_metadata()?,
-        );
+pub fn copy_tree(
+    permit: Permit,
+    from: &Path,
+    to: &Path,
+    owner: Option<&Permissions>,
+) -> Result<()> {
+    let owner_for = |original: &Metadata| {
+        owner.map_or_else(|| owner_of(original), |owner| owner.with_mode(None))
+    };
+    let mut entries = vec![(
+        from.to_owned(),
+        to.to_owned(),
+        Pinned::open(from, LastLink::Follow)?.metadata,
+    )];
+    for original in disk::below(from, None)? {
+        let metadata = Pinned::open(&original, LastLink::Keep)?.metadata;
+        let copy = to.join(original.strip_prefix(from)?);
         entries.push((original, copy, metadata));
     }
     for (original, copy, metadata) in &entries {
-        let copied = if metadata.is_symlink() {
-            fs::read_link(original).and_then(|target| place_link(&target, copy))
-        } else if metadata.is_dir() {
-            Permissions::default()
-                .with_mode(Some(0o700))
-                .create_directories(copy)?;
-            Ok(())
-        } else {
-            copy_file(
-                original,
-                copy,
-                Overrides {
-                    mode: Some(0o600),
-                    ..Overrides::default()
-                },
-            )
+        let copy_one = || -> Result<()> {
+            if metadata.is_dir() {
+                return Permissions::default()
+                    .with_mode(Some(0o700))
+                    .create_directories(permit, copy);
+            }
+            if !metadata.is_symlink() {
+                return Ok(copy_file(permit, original, copy, |file| {
+                    owner_for(file).overrides()
+                })?);
+            }
+            disk::place_link(permit, disk::read_link(original)?, copy)?;
+            // Given to root, a user's link would be followed anywhere.
+            let owner = owner_for(metadata);
+            match owner.overrides().uid.is_some_and(disk::is_another_user) {
+                false if disk::is_another_user(metadata.uid()) => owner_of(metadata),
+                _ => owner,
+            }
+            .apply_to_new(permit, copy)
         };
-        copied.with_context(|| format!("cannot copy {}", original.display()))?;
+        copy_one().with_context(|| format!("cannot copy {}", original.display()))?;
     }
     // Inside out, so that nobody else can enter a directory while we work in it.
     for (_, copy, metadata) in entries.iter().rev() {
-        let wanted = owner
-            .cloned()
-            .unwrap_or_else(|| owner_of(metadata))
-            .with_mode(Some(mode_of(metadata)));
-        wanted.apply(copy, &copy.symlink_metadata()?)?;
+        let placed = Pinned::open(copy, LastLink::Keep)?;
+        if metadata.is_dir() {
+            let wanted = owner_for(metadata).with_mode(Some(mode_of(metadata)));
+            wanted.apply(permit, copy, &placed.metadata)?;
+        }
         let accessed = TimeSpec::new(metadata.atime(), metadata.atime_nsec());
         let modified = TimeSpec::new(metadata.mtime(), metadata.mtime_nsec());
-        utimensat(
-            AT_FDCWD,
-            copy,
-            &accessed,
-            &modified,
-            UtimensatFlags::NoFollowSymlink,
-        )?;
+        placed.set_times(permit, accessed, modified)?;
     }
     Ok(())
 }
 
-/// Makes a link, atomically in place of any file or link that is there.
-pub fn place_link(target: &Path, link: &Path) -> io::Result<()> {
-    let staged = tempfile::Builder::new()
-        .prefix(".qubesctl-")
-        .make_in(paths::parent(link), |name| symlink(target, name))?;
-    staged.persist(link).map_err(|refused| refused.error)
-}
-
 /// Renames, or copies and removes when `to` is on another file system.
-pub fn relocate(from: &Path, to: &Path) -> Result<()> {
-    match fs::rename(from, to) {
+pub fn relocate(permit: Permit, from: &Path, to: &Path) -> Result<()> {
+    match disk::rename(permit, from, to) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
         renamed => return Ok(renamed?),
     }
-    let metadata = from.symlink_metadata()?;
-    if metadata.is_symlink() {
-        place_link(&fs::read_link(from)?, to)?;
-    } else if metadata.is_dir() {
-        copy_tree(from, to, None)?;
+    let metadata = Pinned::open(from, LastLink::Keep)?.metadata;
+    if metadata.is_dir() {
+        copy_tree(permit, from, to, None)?;
+    } else if metadata.is_symlink() {
+        // It stays its owner's link, with no more trust than it had.
+        let workshop = disk::Workshop::create_in(permit, paths::parent(to))?;
+        let link = workshop.path().join("link");
+        disk::symlink(permit, disk::read_link(from)?, &link)?;
+        owner_of(&metadata).apply_to_new(permit, &link)?;
+        disk::rename(permit, link, to)?;
     } else {
-        copy_file(from, to, owner_of(&metadata).overrides())?;
+        copy_with_owner(permit, from, to)?;
     }
-    paths::remove(from)?;
+    disk::remove(permit, from)?;
     Ok(())
 }
 
 /// Creates the file if need be. A time that is not given is now.
-pub fn touch(path: &Path, accessed: Option<i64>, modified: Option<i64>) -> Result<()> {
+pub fn touch(
+    permit: Permit,
+    path: &Path,
+    accessed: Option<i64>,
+    modified: Option<i64>,
+) -> Result<()> {
     let time = |seconds: Option<i64>| {
         seconds.map_or(TimeSpec::UTIME_NOW, |seconds| TimeSpec::new(seconds, 0))
     };
     let touch = || -> io::Result<()> {
-        if !path.exists() {
-            File::options().append(true).create(true).open(path)?;
+        if disk::look(path, LastLink::Follow)?.is_none() {
+            disk::open(permit, path, File::options().append(true).create(true))?;
         }
-        Ok(utimensat(
-            AT_FDCWD,
-            path,
-            &time(accessed),
-            &time(modified),
-            UtimensatFlags::FollowSymlink,
-        )?)
+        Pinned::open(path, LastLink::Follow)?.set_times(permit, time(accessed), time(modified))
     };
     touch().with_context(|| format!("cannot touch {}", path.display()))
 }

@@ -1,25 +1,36 @@
 //! Where a file's contents come from: the state roots, this machine or the web.
 
+mod cache;
+mod hashes;
 mod options;
+mod signature;
+mod sinks;
 
-use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 
-pub use options::{Fetching, TemplateLanguage, Templating};
-
+pub use self::cache::{cache_directory, place_in_cache};
+pub use self::options::{Fetching, TemplateLanguage, Templating};
+pub use self::signature::Signing;
+use self::sinks::{Bounded, Hashing};
 use crate::data::{Map, Value};
 use crate::system::checksum::{Algorithm, Checksum, Hasher};
+use crate::system::disk::{self, LastLink};
 use crate::system::download::{self, Client};
-use crate::system::files::permissions::mode_of;
+use crate::system::files::disclosure::Secrecy;
+use crate::system::files::mode::mode_of;
+use crate::system::files::planned::{Planned, PlannedFiles, not_known_yet};
 use crate::system::paths;
 
 /// The machine that fetches. A `url` is a `salt://` URL that its running call names.
 pub trait SourceHost {
     /// Salt's `__opts__`.
     fn options(&self) -> &Map;
+    /// Empty in a real run.
+    fn planned_files(&self) -> Rc<PlannedFiles>;
     /// A directory counts too.
     fn has_in_roots(&self, url: &str) -> Result<bool>;
     fn file_in_roots(&self, url: &str) -> Result<Option<SourceFacts>>;
@@ -29,12 +40,6 @@ pub trait SourceHost {
     fn render_from_roots(&self, url: &str, variables: &Map) -> Result<String>;
     /// Renders text that this machine has: `contents`, a file of its own or a download.
     fn render_own_text(&self, text: String, variables: &Map) -> Result<String>;
-}
-
-/// Salt's `cachedir`.
-pub fn cache_directory(host: &dyn SourceHost) -> PathBuf {
-    let configured = host.options().get("cachedir").and_then(Value::as_str);
-    configured.unwrap_or("/var/cache/salt/minion").into()
 }
 
 /// For what has to be in memory as a whole: templates, scripts, lists of hashes or keys.
@@ -49,6 +54,7 @@ enum Location {
 pub struct FileSource<'a> {
     host: &'a dyn SourceHost,
     fetching: Fetching,
+    signing: Signing,
     location: Location,
     /// As written, less any password.
     pub shown: String,
@@ -79,6 +85,7 @@ impl<'a> FileSource<'a> {
         Ok(Self {
             host,
             fetching: Fetching::default(),
+            signing: Signing::default(),
             location,
             shown,
             source_hash: None,
@@ -89,6 +96,14 @@ impl<'a> FileSource<'a> {
     pub fn fetching(self, fetching: &Fetching) -> Self {
         Self {
             fetching: fetching.clone(),
+            ..self
+        }
+    }
+
+    #[must_use]
+    pub fn signing(self, signing: &Signing) -> Self {
+        Self {
+            signing: signing.clone(),
             ..self
         }
     }
@@ -132,7 +147,9 @@ impl<'a> FileSource<'a> {
             let source = candidate(entry)?;
             let exists = match &source.location {
                 Location::Roots(url) => host.has_in_roots(url)?,
-                Location::Local(path) => path.exists(),
+                Location::Local(path) => {
+                    host.planned_files().kind(path, LastLink::Follow)?.is_some()
+                }
                 Location::Web(url) => {
                     let probed = source.client().probe(url);
                     probed
@@ -144,20 +161,29 @@ impl<'a> FileSource<'a> {
                 return Ok(source);
             }
         }
-        bail!("none of the specified sources were found{refusals}")
+        let error = anyhow::anyhow!("none of the specified sources were found{refusals}");
+        Err(host.planned_files().excuse(error, &["environ"]))
     }
 
     /// `None` when it is no file. A server is not asked.
     pub fn find(&self) -> Result<Option<SourceFacts>> {
         Ok(match &self.location {
             Location::Roots(url) => self.host.file_in_roots(url)?,
-            Location::Local(path) => {
-                let metadata = path.metadata().ok().filter(|metadata| metadata.is_file());
-                metadata.map(|metadata| SourceFacts {
-                    size: Some(metadata.len()),
-                    mode: Some(mode_of(&metadata)),
-                })
-            }
+            Location::Local(path) => match self.planned() {
+                Some(Planned::File { contents, .. }) => Some(SourceFacts {
+                    size: contents.map(|bytes| bytes.len() as u64),
+                    mode: None,
+                }),
+                Some(Planned::Unknown) => return Err(not_known_yet(path)),
+                Some(_) => None,
+                None => {
+                    let file = disk::look(path, LastLink::Follow)?.filter(|found| found.is_file());
+                    file.map(|file| SourceFacts {
+                        size: Some(file.len()),
+                        mode: Some(mode_of(&file)),
+                    })
+                }
+            },
             Location::Web(_) => Some(SourceFacts {
                 size: None,
                 mode: None,
@@ -167,7 +193,11 @@ impl<'a> FileSource<'a> {
 
     /// Like [`Self::find`], with Salt's words for one that is missing.
     pub fn require(&self, saltenv: &str) -> Result<SourceFacts> {
-        self.find()?.with_context(|| match &self.location {
+        let found = self.find()?;
+        if let (None, Location::Local(path)) = (&found, &self.location) {
+            self.host.planned_files().doubt_absence(path)?;
+        }
+        found.with_context(|| match &self.location {
             Location::Local(path) => format!("Local file source {} does not exist", path.display()),
             _ => format!(
                 "Source file {} not found in saltenv '{saltenv}'",
@@ -196,40 +226,6 @@ impl<'a> FileSource<'a> {
         path.rsplit('/').next().unwrap_or_default()
     }
 
-    /// What `source_hash` demands of it. A download needs one, unless `skip_verify` is set.
-    /// `destination` helps to pick the line in a file of hashes.
-    pub fn demanded_checksum(&self, destination: Option<&Path>) -> Result<Option<Checksum>> {
-        if self.fetching.skip_verify {
-            return Ok(None);
-        }
-        let Some(given) = &self.source_hash else {
-            if self.is_on_the_web() {
-                bail!(
-                    "Unable to verify upstream hash of source file {}, please set source_hash or set skip_verify to True",
-                    self.shown
-                );
-            }
-            return Ok(None);
-        };
-        if !given.starts_with('/') && !given.contains("://") {
-            return Checksum::parse(given).map(Some);
-        }
-        let listing = Self::new(self.host, given)?.fetching(&self.fetching);
-        if listing.find()?.is_none() {
-            bail!("Source hash file {} not found", listing.shown);
-        }
-        let chosen = &self.fetching.source_hash_name;
-        let destination = destination.and_then(|path| path.file_name()?.to_str());
-        let names: Vec<&str> = [chosen.as_deref(), destination, Some(self.file_name())]
-            .into_iter()
-            .flatten()
-            .collect();
-        let found = Checksum::find_in(&String::from_utf8_lossy(&listing.read(None)?), &names);
-        found
-            .map(Some)
-            .with_context(|| format!("Source hash file {} holds no hash", listing.shown))
-    }
-
     pub fn is_in_the_roots(&self) -> bool {
         matches!(self.location, Location::Roots(_))
     }
@@ -242,11 +238,11 @@ impl<'a> FileSource<'a> {
                 algorithm,
                 digest: self.host.digest_in_roots(url)?.into(),
             }),
-            Location::Local(path) => Some(
-                algorithm
-                    .of_file(path)
-                    .with_context(|| self.cannot_read())?,
-            ),
+            Location::Local(_) => {
+                let mut hasher = algorithm.hasher();
+                self.copy_to(&mut hasher, None)?;
+                Some(hasher.finish())
+            }
             Location::Web(_) => None,
         })
     }
@@ -259,13 +255,23 @@ impl<'a> FileSource<'a> {
         };
         match &self.location {
             Location::Roots(url) => self.host.fetch_from_roots(url, &mut sink)?,
-            Location::Local(path) => {
-                io::copy(
-                    &mut File::open(path).with_context(|| self.cannot_read())?,
-                    &mut sink,
-                )?;
+            Location::Local(path) => match self.planned() {
+                Some(Planned::File {
+                    contents: Some(bytes),
+                    ..
+                }) => sink.write_all(&bytes)?,
+                Some(_) => return Err(not_known_yet(path)),
+                None => {
+                    let mut file = disk::open_to_read(path)
+                        .with_context(|| format!("cannot read {}", self.shown))?;
+                    io::copy(&mut file, &mut sink)?;
+                }
+            },
+            Location::Web(url) => {
+                // The proxy may be named by an earlier state.
+                let excuse = |error| self.host.planned_files().excuse(error, &["environ"]);
+                self.client().fetch(url, &mut sink).map_err(excuse)?;
             }
-            Location::Web(url) => self.client().fetch(url, &mut sink)?,
         }
         match demanded.zip(sink.hasher.map(Hasher::finish)) {
             Some((demanded, actual)) if *demanded != actual => bail!(
@@ -288,6 +294,9 @@ impl<'a> FileSource<'a> {
     /// Renders it as Jinja.
     pub fn render(&self, variables: &Map, demanded: Option<&Checksum>) -> Result<String> {
         if let Location::Roots(url) = &self.location {
+            if demanded.is_some() {
+                self.copy_to(&mut io::sink(), demanded)?;
+            }
             return self.host.render_from_roots(url, variables);
         }
         let text = String::from_utf8(self.read(demanded)?)
@@ -295,8 +304,54 @@ impl<'a> FileSource<'a> {
         self.host.render_own_text(text, variables)
     }
 
-    fn cannot_read(&self) -> String {
-        format!("cannot read {}", self.shown)
+    /// What an earlier state of a dry run would have made of a file of this machine.
+    pub fn planned(&self) -> Option<Planned> {
+        self.host
+            .planned_files()
+            .at(self.local_path()?, LastLink::Follow)
+    }
+
+    pub fn secrecy(&self) -> Secrecy {
+        match (self.planned(), self.local_path().map(Path::metadata)) {
+            (Some(Planned::File { secrecy, .. }), _) => secrecy,
+            (None, Some(Ok(found))) => Secrecy::of_mode(mode_of(&found)),
+            _ => Secrecy::Open,
+        }
+    }
+
+    /// In dom0, a file of the roots is a file of the machine too.
+    pub fn is_the_file_at(&self, path: &Path) -> Result<bool> {
+        let is_same = |own: &Path| {
+            Ok::<_, io::Error>(
+                disk::real_path(own, LastLink::Follow)? == disk::real_path(path, LastLink::Follow)?,
+            )
+        };
+        let url = match &self.location {
+            Location::Local(own) => return Ok(is_same(own)?),
+            Location::Roots(url) => url
+                .trim_start_matches("salt://")
+                .split("?saltenv=")
+                .next()
+                .unwrap_or_default(),
+            Location::Web(_) => return Ok(false),
+        };
+        let environments = self
+            .host
+            .options()
+            .get("file_roots")
+            .and_then(Value::as_map);
+        let roots = environments
+            .into_iter()
+            .flat_map(Map::values)
+            .flat_map(Value::one_or_many);
+        let mut candidates = roots
+            .filter_map(Value::as_str)
+            .map(|root| Path::new(root).join(url))
+            .filter(|own| own.exists());
+        Ok(candidates.any(|own| is_same(&own).unwrap_or(false))
+            && self
+                .checksum()?
+                .is_some_and(|own| own.matches_file(path).unwrap_or(false)))
     }
 
     fn client(&self) -> Client {
@@ -313,41 +368,5 @@ impl<'a> FileSource<'a> {
             verifies_certificates: self.fetching.verify_ssl != Some(false),
             proxy: proxy.map(|(host, port)| format!("http://{login}{host}:{port}")),
         }
-    }
-}
-
-struct Hashing<'a> {
-    sink: &'a mut dyn Write,
-    hasher: Option<Hasher>,
-}
-
-impl Write for Hashing<'_> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.sink.write_all(bytes)?;
-        self.hasher
-            .as_mut()
-            .map_or(Ok(bytes.len()), |hasher| hasher.write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.sink.flush()
-    }
-}
-
-struct Bounded(Vec<u8>);
-
-impl Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.0.len() + bytes.len() > READ_LIMIT {
-            return Err(io::Error::other(format!(
-                "it is larger than {} MiB",
-                READ_LIMIT >> 20
-            )));
-        }
-        self.0.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
     }
 }

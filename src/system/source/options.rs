@@ -12,6 +12,8 @@ arguments! {
     pub struct Fetching {
         source_hash_name: Option<String>,
         skip_verify: bool = false,
+        // No copy is kept, so this only waives the hash: each run fetches and compares.
+        use_etag: bool = false,
         // As in Salt, a null is no waiver.
         verify_ssl: Option<bool>,
     }

@@ -79,6 +79,9 @@ line:
     no-mode: {file.line: [name: "@WORK@/delete", content: b]}
 
 line-creating-and-failing:
+  differs: Salt shows the diff of a file that only its owner may read.
+  ours:
+    /0/states/0/changes/diff: "<hidden: only its owner may read the file>"
   comments: false
   files: {work/file: "a\na\n"}
   run: [state.sls case]

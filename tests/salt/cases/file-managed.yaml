@@ -58,6 +58,10 @@ templates:
     @WORK@/inline: {file.managed: [contents: "{% raw %}{{ word }}{% endraw %}", template: jinja, context: {word: hi}]}
 
 replacing-keeps-owner-and-mode:
+  differs: Salt shows the diff of a file that only its owner may read.
+  ours:
+    /0/states/1/changes/diff: "<hidden: only its owner may read the file>"
+    /1/states/1/changes/diff: "<hidden: only its owner may read the file>"
   files: {salt/new: "1\n2\n3\n4\nfive\n6\n7\n8\n9\n10\n11\n12\n13\nlast"}
   setup: |
     for f in source contents hidden kept only-mode behind-link; do seq 13 > $f; done

@@ -177,6 +177,10 @@ tidied:
     @WORK@/fails: file.tidied
 
 recurse:
+  differs: Salt shows the diff of a file that only its owner may read.
+  ours:
+    /0/states/1/changes/@WORK@~1old~1top/diff: "<hidden: only its owner may read the file>"
+    /1/states/1/changes/@WORK@~1old~1top/diff: "<hidden: only its owner may read the file>"
   comments: false
   files:
     salt/tree/top: "{{ 1 + 1 }}\n"

@@ -64,7 +64,7 @@ a-value-adds-no-section:
     /0/states/0/changes/main: (absent)
     /0/states/0/result: false
   run: [state.sls case]
-  says: [further lines indented]
+  says: [reads as a heading]
   sls: |
     @WORK@/one: {ini.options_present: [sections: {main: {a: "1\n[other]\nc = 4"}}]}
 

@@ -7,17 +7,16 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::document::read_whole;
-use super::inspect::kind_of;
 use super::permissions::{Account, group_name, user_name};
-use crate::data::Value;
-use crate::data::regex::{Flags, Regex};
-use crate::engine::{Machine, Params};
+use crate::data::regex::{Regex, RegexFlags};
+use crate::data::{Map, Value};
 use crate::system::checksum::Algorithm;
-use crate::system::{glob, paths};
+use crate::system::disk::{self, LastLink};
+use crate::system::{Permit, glob, paths};
 
 const TYPE_LETTERS: &str = "bcdflps";
 
-enum Test {
+enum Criterion {
     Name(Regex),
     Type(String),
     Owner(Vec<u32>),
@@ -29,80 +28,89 @@ enum Test {
 }
 
 #[derive(Default)]
-struct Search {
-    tests: Vec<Test>,
+pub struct FileSearch {
+    tests: Vec<Criterion>,
     columns: Option<Vec<String>>,
-    deletes: bool,
+    pub deletes: bool,
 }
 
-pub fn find(_: &Machine, params: &Params) -> Result<Value> {
-    let search = Search::new(params)?;
-    let depth = |name| {
-        Ok::<_, anyhow::Error>(
-            params
-                .int(name)?
-                .map(|depth| usize::try_from(depth).unwrap_or(0)),
-        )
-    };
-    let (min_depth, max_depth) = (depth("mindepth")?.unwrap_or(0), depth("maxdepth")?);
-    let pattern = paths::expand_user(&params.required_text("path")?);
-    let mut found = Vec::new();
-    for mut top in glob::expand(Path::new(&pattern)) {
-        if pattern.ends_with('/') {
-            top.push("");
-        }
-        let below = if top.is_dir() {
-            paths::below(&top, max_depth)?
-        } else {
-            Vec::new()
-        };
-        let top_depth = top.components().count();
-        for path in std::iter::once(top).chain(below) {
-            // An entry may have gone with its directory.
-            let Ok(metadata) = path.metadata().or_else(|_| path.symlink_metadata()) else {
-                continue;
-            };
-            if path.components().count() - top_depth >= min_depth
-                && search.passes(&path, &metadata)?
-            {
-                search.act(&path, &metadata, params.flag("test", false), &mut found)?;
-            }
-        }
+/// The letter that `find` has for its type, and the word that `file.stats` has.
+pub fn type_of(metadata: &Metadata) -> (&'static str, &'static str) {
+    match metadata.mode() & libc::S_IFMT {
+        libc::S_IFDIR => ("d", "dir"),
+        libc::S_IFLNK => ("l", "link"),
+        libc::S_IFBLK => ("b", "block"),
+        libc::S_IFCHR => ("c", "char"),
+        libc::S_IFIFO => ("p", "pipe"),
+        libc::S_IFSOCK => ("s", "socket"),
+        _ => ("f", "file"),
     }
-    found.sort_by_cached_key(|row: &Value| {
-        let cells = row.as_list().unwrap_or(std::slice::from_ref(row));
-        cells
-            .iter()
-            .map(|cell| (cell.as_int(), cell.to_string()))
-            .collect::<Vec<_>>()
-    });
-    Ok(found.into())
 }
 
-impl Search {
-    fn new(params: &Params) -> Result<Self> {
+impl FileSearch {
+    pub fn new(words: &[Value], options: &Map) -> Result<Self> {
         let mut search = Self::default();
-        for (option, value) in &params.named {
+        for (option, value) in options {
             search.add(&option.to_string(), &value.to_string())?;
         }
-        if params.rest.contains(&"delete".into()) {
+        if words.contains(&"delete".into()) {
             search.add("delete", "f")?;
         }
         // Reading a file comes last.
         search
             .tests
-            .sort_by_key(|test| matches!(test, Test::Contents(_)));
+            .sort_by_key(|test| matches!(test, Criterion::Contents(_)));
         Ok(search)
+    }
+
+    /// Without a permit, it lists what it would delete.
+    pub fn run(
+        &self,
+        permit: Option<Permit>,
+        pattern: &str,
+        min_depth: usize,
+        max_depth: Option<usize>,
+    ) -> Result<Value> {
+        let pattern = paths::expand_user(pattern);
+        let mut found = Vec::new();
+        for mut top in glob::expand(Path::new(&pattern)) {
+            if pattern.ends_with('/') {
+                top.push("");
+            }
+            disk::check(&top, LastLink::Keep)?;
+            let below = if top.is_dir() {
+                disk::below(&top, max_depth)?
+            } else {
+                Vec::new()
+            };
+            let top_depth = top.components().count();
+            for path in std::iter::once(top).chain(below) {
+                // A link that we may not follow counts as itself. An entry may have gone with its directory.
+                let look = |last| disk::look(&path, last).ok().flatten();
+                let Some(metadata) = look(LastLink::Follow).or_else(|| look(LastLink::Keep)) else {
+                    continue;
+                };
+                if path.components().count() - top_depth >= min_depth
+                    && self.passes(&path, &metadata)?
+                {
+                    self.act(&path, &metadata, permit, &mut found)?;
+                }
+            }
+        }
+        found.sort_by_cached_key(|row: &Value| {
+            let cells = row.as_list().unwrap_or(std::slice::from_ref(row));
+            Vec::from_iter(cells.iter().map(|cell| (cell.as_int(), cell.to_string())))
+        });
+        Ok(found.into())
     }
 
     fn add(&mut self, option: &str, value: &str) -> Result<()> {
         let case = if option.starts_with('i') {
-            Flags::IGNORECASE
+            RegexFlags::IGNORECASE
         } else {
-            Flags::NONE
+            RegexFlags::NONE
         };
         let test = match option {
-            "path" | "mindepth" | "maxdepth" | "test" => return Ok(()),
             _ if value.is_empty() => bail!("missing value for \"{option}\" option"),
             "print" => {
                 self.columns = Some(words(value).map(str::to_owned).collect());
@@ -114,9 +122,9 @@ impl Search {
                     .replace('?', ".?")
                     .replace('*', ".*")
                     + "$";
-                Test::Name(Regex::with_flags(&pattern, case)?)
+                Criterion::Name(Regex::with_flags(&pattern, case)?)
             }
-            "regex" | "iregex" => Test::Name(Regex::with_flags(value, case)?),
+            "regex" | "iregex" => Criterion::Name(Regex::with_flags(value, case)?),
             "type" => type_test(value)?,
             "delete" => {
                 self.deletes = true;
@@ -126,13 +134,13 @@ impl Search {
                     value
                 })?
             }
-            "owner" => Test::Owner(ids(value, "user", Account::user)?),
-            "group" => Test::Group(ids(value, "group", Account::group)?),
+            "owner" => Criterion::Owner(ids(value, "user", Account::user)?),
+            "group" => Criterion::Group(ids(value, "group", Account::group)?),
             "size" => size_test(value).with_context(|| format!("invalid size: \"{value}\""))?,
             "mtime" => {
                 age_test(value).with_context(|| format!("invalid time interval: '{value}'"))?
             }
-            "grep" => Test::Contents(Regex::new(value)?),
+            "grep" => Criterion::Contents(Regex::new(value)?),
             _ => bail!("file.find has no option \"{option}\""),
         };
         self.tests.push(test);
@@ -142,14 +150,14 @@ impl Search {
     fn passes(&self, path: &Path, metadata: &Metadata) -> Result<bool> {
         for test in &self.tests {
             let passes = match test {
-                Test::Name(regex) => regex.matches_start(&base_name(path))?,
-                Test::Type(letters) => letters.contains(kind_of(metadata).letter),
-                Test::Owner(uids) => uids.contains(&metadata.uid()),
-                Test::Group(gids) => gids.contains(&metadata.gid()),
-                Test::Size(least, most) => (*least..=*most).contains(&metadata.len()),
-                Test::ModifiedSince(time) => metadata.mtime() >= *time,
-                Test::ModifiedUntil(time) => metadata.mtime() <= *time,
-                Test::Contents(regex) => {
+                Criterion::Name(regex) => regex.matches_start(&base_name(path))?,
+                Criterion::Type(letters) => letters.contains(type_of(metadata).0),
+                Criterion::Owner(uids) => uids.contains(&metadata.uid()),
+                Criterion::Group(gids) => gids.contains(&metadata.gid()),
+                Criterion::Size(least, most) => (*least..=*most).contains(&metadata.len()),
+                Criterion::ModifiedSince(time) => metadata.mtime() >= *time,
+                Criterion::ModifiedUntil(time) => metadata.mtime() <= *time,
+                Criterion::Contents(regex) => {
                     metadata.is_file()
                         && regex.is_found_in(&String::from_utf8_lossy(&read_whole(path)?))?
                 }
@@ -165,7 +173,7 @@ impl Search {
         &self,
         path: &Path,
         metadata: &Metadata,
-        is_dry_run: bool,
+        permit: Option<Permit>,
         found: &mut Vec<Value>,
     ) -> Result<()> {
         if let Some(columns) = &self.columns {
@@ -179,8 +187,9 @@ impl Search {
                 cells.into()
             });
         }
-        if self.deletes && !is_dry_run {
-            paths::remove(path).with_context(|| format!("cannot remove {}", path.display()))?;
+        if let Some(permit) = permit.filter(|_| self.deletes) {
+            disk::remove(permit, path)
+                .with_context(|| format!("cannot remove {}", path.display()))?;
         }
         if self.deletes || self.columns.is_none() {
             found.push(cell("path", path, metadata)?);
@@ -203,7 +212,7 @@ fn cell(column: &str, path: &Path, metadata: &Metadata) -> Result<Value> {
         "path" => path.to_string_lossy().as_ref().into(),
         "name" => base_name(path).into(),
         "size" => metadata.len().into(),
-        "type" => kind_of(metadata).letter.into(),
+        "type" => type_of(metadata).0.into(),
         "mode" => (metadata.mode() & 0o777).into(),
         "mtime" => metadata.mtime().into(),
         "user" => user_name(metadata.uid()),
@@ -218,7 +227,7 @@ fn words(list: &str) -> impl Iterator<Item = &str> {
     list.split([',', ' ']).filter(|word| !word.is_empty())
 }
 
-fn type_test(letters: &str) -> Result<Test> {
+fn type_test(letters: &str) -> Result<Criterion> {
     let letters: String = words(letters).collect();
     if let Some(unknown) = letters
         .chars()
@@ -226,7 +235,7 @@ fn type_test(letters: &str) -> Result<Test> {
     {
         bail!("invalid file type \"{unknown}\"");
     }
-    Ok(Test::Type(letters))
+    Ok(Criterion::Type(letters))
 }
 
 fn ids(names: &str, kind: &str, look_up: fn(&Value) -> Account) -> Result<Vec<u32>> {
@@ -237,7 +246,7 @@ fn ids(names: &str, kind: &str, look_up: fn(&Value) -> Account) -> Result<Vec<u3
 }
 
 /// `+1m` is at least a mebibyte, `-1k` at most a kibibyte, `2k` from two to under three.
-fn size_test(text: &str) -> Option<Test> {
+fn size_test(text: &str) -> Option<Criterion> {
     let text = text.trim().to_lowercase();
     let digits = text.trim_start_matches(['+', '-']);
     let power = digits.chars().last().and_then(|unit| "bkmgt".find(unit));
@@ -248,14 +257,14 @@ fn size_test(text: &str) -> Option<Test> {
     let unit = 1u64 << (10 * power.unwrap_or(0));
     let bytes = (number * unit as f64) as u64;
     Some(match text.chars().next()? {
-        '-' => Test::Size(0, bytes),
-        '+' => Test::Size(bytes, u64::MAX),
-        _ => Test::Size(bytes, bytes.saturating_add(unit - 1)),
+        '-' => Criterion::Size(0, bytes),
+        '+' => Criterion::Size(bytes, u64::MAX),
+        _ => Criterion::Size(bytes, bytes.saturating_add(unit - 1)),
     })
 }
 
 /// `1w2d` is at least that old, `-3h` at most.
-fn age_test(text: &str) -> Option<Test> {
+fn age_test(text: &str) -> Option<Criterion> {
     let text = text.trim().to_lowercase();
     let mut seconds = 0.0;
     for part in text
@@ -278,8 +287,8 @@ fn age_test(text: &str) -> Option<Test> {
         .as_second()
         .saturating_sub(seconds as i64);
     Some(if text.starts_with('-') {
-        Test::ModifiedSince(time)
+        Criterion::ModifiedSince(time)
     } else {
-        Test::ModifiedUntil(time)
+        Criterion::ModifiedUntil(time)
     })
 }

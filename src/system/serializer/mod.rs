@@ -1,7 +1,10 @@
-//! Salt's `yaml` and `json` serializers, with their options.
+//! Salt's serializers, with their options.
+
+mod flat;
 
 use anyhow::{Result, bail};
 
+use self::flat::KeyValueOptions;
 use crate::arguments;
 use crate::data::arguments::{Arguments, Params};
 use crate::data::{Map, ParseError, Value, json, yaml};
@@ -10,6 +13,9 @@ use crate::data::{Map, ParseError, Value, json, yaml};
 pub enum Serializer {
     Yaml,
     Json,
+    Python,
+    ConfigParser,
+    KeyValue,
 }
 
 impl Serializer {
@@ -17,7 +23,12 @@ impl Serializer {
         match name {
             "yaml" => Ok(Self::Yaml),
             "json" => Ok(Self::Json),
-            other => bail!("The {other} serializer is not supported; yaml and json are"),
+            "python" => Ok(Self::Python),
+            "configparser" => Ok(Self::ConfigParser),
+            "keyvalue" => Ok(Self::KeyValue),
+            other => bail!(
+                "The {other} serializer is not supported; yaml, json, python, configparser and keyvalue are"
+            ),
         }
     }
 
@@ -25,6 +36,28 @@ impl Serializer {
         match self {
             Self::Yaml => yaml::parse(text),
             Self::Json => json::parse(text),
+            Self::Python => Err(ParseError {
+                line: None,
+                cause: "the python serializer cannot read".to_owned(),
+            }),
+            Self::ConfigParser => flat::parse_sections(text),
+            Self::KeyValue => KeyValueOptions {
+                separator: "=".to_owned(),
+                line_ending: String::new(),
+                quoting: None,
+            }
+            .parse(text),
+        }
+    }
+
+    pub fn parse_with(self, text: &str, options: &Map) -> Result<Value> {
+        match (self, options.keys().next()) {
+            (Self::KeyValue, _) => {
+                Ok(<KeyValueOptions as Arguments>::parse(&options.clone().into())?.parse(text)?)
+            }
+            (_, None) => Ok(self.parse(text)?),
+            // Salt's others take only Python objects, such as `parse_int`.
+            (_, Some(other)) => bail!("The deserializer option '{other}' is not supported"),
         }
     }
 
@@ -35,6 +68,8 @@ impl Serializer {
                 "default_flow_style, indent, width, allow_unicode, sort_keys, explicit_start"
             }
             Self::Json => "indent, sort_keys, ensure_ascii, separators",
+            Self::KeyValue => "separator, line_ending, quoting",
+            Self::Python | Self::ConfigParser => "none",
         };
         let is_known = |name: &Value| known.split(", ").any(|known| name.as_str() == Some(known));
         if let Some(other) = options.keys().find(|name| !is_known(name)) {
@@ -44,6 +79,9 @@ impl Serializer {
         match self {
             Self::Yaml => write_yaml(data, YamlOptions::parse(&options)?),
             Self::Json => write_json(data, JsonOptions::parse(&options)?),
+            Self::Python => crate::data::wrap::pretty(&sortable(data)),
+            Self::ConfigParser => flat::write_sections(data),
+            Self::KeyValue => <KeyValueOptions as Arguments>::parse(&options)?.write(data),
         }
     }
 }
@@ -82,9 +120,9 @@ arguments! {
 }
 
 fn write_yaml(data: &Value, options: YamlOptions) -> Result<String> {
-    let defaults = yaml::Layout::default();
+    let defaults = yaml::YamlLayout::default();
     let number = |given: Option<i64>, default| given.map_or(Ok(default), i32::try_from);
-    let layout = yaml::Layout {
+    let layout = yaml::YamlLayout {
         flow: yaml::Flow::from_option(&options.default_flow_style.unwrap_or_default()),
         sort_keys: options.sort_keys,
         allow_unicode: options.allow_unicode,
@@ -103,7 +141,7 @@ fn write_yaml(data: &Value, options: YamlOptions) -> Result<String> {
 fn write_json(data: &Value, options: JsonOptions) -> Result<String> {
     let indent = options.indent;
     let separators = options.separators;
-    let layout = json::Layout {
+    let layout = json::JsonLayout {
         indent: indent.map(|indent| usize::try_from(indent).unwrap_or(0)),
         sort_keys: options.sort_keys,
         ensure_ascii: options.ensure_ascii,
