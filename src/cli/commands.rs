@@ -48,6 +48,7 @@ pub const ALL: &[Subcommand] = &[
         flags: no_flags,
         run: |tree, flags, _| explain::run(tree, flags.arguments()),
     },
+    super::status::COMMAND,
     super::history::COMMAND,
     doctor::COMMAND,
 ];

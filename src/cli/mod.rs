@@ -23,6 +23,7 @@ mod run_log;
 mod salt_call;
 mod saved_plan;
 mod short_plan;
+mod status;
 mod summary;
 mod updater;
 mod verdict_lines;

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::flags::Flags;
 use super::presenter::Presenter;
-use super::{completion, console, document};
+use super::{completion, console, document, status};
 use crate::data::{Value, spelling::nearest};
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
@@ -56,6 +56,7 @@ pub fn run(
             };
         }
     };
+    status::made::remember(flags, task, &performed);
     if performed.has_nothing_to_do && !flags.selection().is_empty() {
         record(Ending::NOTHING_TO_DO, 0, Vec::new());
         if !presenter.is_short() {

@@ -6,8 +6,8 @@ use crate::data::arguments::Rest;
 use crate::data::{Map, Value};
 use crate::engine::{Function, Machine};
 use crate::system::packages::{
-    Installing, Intent, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget,
-    Packages, RemovalOptions, UpgradeOptions, Versioning, check_name, hold_report, joined, names,
+    Installing, Intent, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget, Packages,
+    RemovalOptions, UpgradeOptions, Versioning, check_name, hold_report, joined, names,
 };
 use crate::system::source::FileSource;
 use crate::system::{Permit, glob};
@@ -339,10 +339,12 @@ pub mod transitional {
 
     impl Family {
         pub fn of(machine: &crate::engine::Machine) -> anyhow::Result<Self> {
-            Ok(match crate::system::packages::Family::of(&*machine.grains()?)? {
-                crate::system::packages::Family::Debian => Self::Debian,
-                _ => Self::Other,
-            })
+            Ok(
+                match crate::system::packages::Family::of(&*machine.grains()?)? {
+                    crate::system::packages::Family::Debian => Self::Debian,
+                    _ => Self::Other,
+                },
+            )
         }
     }
 }

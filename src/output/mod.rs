@@ -15,6 +15,7 @@ use crate::data::{Map, Value, json, python, yaml};
 use crate::engine::Answer;
 use crate::map;
 pub use change::{Change, ChangeKind};
+pub use changes::made::{MadeThing, Making, makings_of};
 pub use changes::{changes_of, unseen_change};
 pub use line::{Line, Style};
 use page::Page;

@@ -14,6 +14,7 @@ mod plan;
 mod policy;
 mod reporting;
 mod retry;
+mod status;
 mod story;
 
 use sandbox::Sandbox;

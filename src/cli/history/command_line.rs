@@ -114,10 +114,16 @@ impl RecordedCommand {
             || name.ends_with("_exists");
         match function {
             _ if is_look => Breadth::Look,
+            _ if self.has_saved_plan() => Breadth::SomeStates,
             "apply" | "state.apply" | "state.highstate" if !names_sls => Breadth::Highstate,
             _ if matches!(module, "apply" | "state") => Breadth::SomeStates,
             _ => Breadth::Function,
         }
+    }
+
+    /// Its SLS and its machines are then in that file.
+    pub fn has_saved_plan(&self) -> bool {
+        self.options.iter().any(|word| name_of(word) == "--plan")
     }
 
     /// Whether `--retry-failed` could run it.

@@ -18,7 +18,7 @@ const FILE: &str = "/var/lib/qubesctl/last-run.json";
 const ID: &str = "00000000";
 
 #[derive(Deserialize)]
-struct LastRun {
+struct LastRunFile {
     version: u32,
     words: Vec<String>,
     /// Failed or cancelled.
@@ -80,12 +80,12 @@ pub fn take_over() -> Result<()> {
     }
 }
 
-fn load() -> Result<Option<(LastRun, Flags)>> {
+fn load() -> Result<Option<(LastRunFile, Flags)>> {
     let bytes = match fs::read(FILE) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         bytes => bytes?,
     };
-    let last: LastRun = serde_json::from_slice(&bytes)?;
+    let last: LastRunFile = serde_json::from_slice(&bytes)?;
     ensure!(
         last.version == 1,
         "it is of version {}, which this release does not know",

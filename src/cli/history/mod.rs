@@ -1,5 +1,6 @@
 //! The history of runs: what `history` and `status` show, and `--retry-failed` goes by.
 
+mod by_machine;
 mod command_line;
 mod last_run;
 mod listing;
@@ -12,7 +13,8 @@ mod tree_stamp;
 
 use std::sync::LazyLock;
 
-pub use listing::COMMAND;
+pub use by_machine::{History, LastRun};
+pub use listing::{COMMAND, exact_time};
 pub use recorder::Recorder;
 
 /// Short enough to type. It is made without a look at the history, since dry runs have one too.

@@ -53,7 +53,9 @@ impl Recorder {
             // A look at qubes is kept for `--retry-failed` alone.
             None => command.is_task() && (has_qubes || command.breadth() != Breadth::Look),
         };
-        let is_dom0 = has_qubes || (config.is_qubes() && geteuid().is_root());
+        // With a configuration of its own, this is plain Salt on any machine.
+        let is_usual = flags.salt.config_dir.is_none() && config.is_qubes();
+        let is_dom0 = has_qubes || (is_usual && geteuid().is_root());
         if !is_wanted || !is_dom0 || flags.task(config).ok()?.is_dry_run() {
             return None;
         }

@@ -55,8 +55,8 @@ pub fn resolve(given: Flags) -> Result<Flags, Usage> {
             other.machines.join(", ")
         ));
     }
-    if is_preview && command.breadth() < Breadth::SomeStates {
-        console::complain("only states can be previewed, so nothing was run");
+    if is_preview && (command.breadth() < Breadth::SomeStates || command.has_saved_plan()) {
+        console::complain("that command has no preview, so nothing was run");
         return Err(Usage::Shown(0));
     }
     command.words = match last_run::whole_command_of(failure.run) {
@@ -124,7 +124,6 @@ fn make_dry(command: &mut RecordedCommand, is_plan: bool) {
     command.words.retain(|word| !word.starts_with("test="));
     if command.function() == "apply" || (is_plan && can_be_plan) {
         command.words[0] = "plan".to_owned();
-        command.options.retain(|word| name_of(word) != "--plan");
         // A plan that names no qube is one of all qubes.
         let flags = Flags::parse_quietly(&[command.options.clone(), vec!["x".into()]].concat());
         let is_for_dom0 = |flags: Flags| !flags.dom0_only && flags.selection().is_empty();

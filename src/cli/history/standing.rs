@@ -80,7 +80,9 @@ fn unfinished(run: &RunRecord, admin: &Admin, all: Option<&[Qube]>) -> Vec<Strin
 fn is_same_task(later: &RunRecord, earlier: &RunRecord) -> bool {
     let command = &later.header.command;
     later.first_id() == earlier.first_id()
-        || (command.words == earlier.header.command.words && command.hidden().next().is_none())
+        || (command.words == earlier.header.command.words
+            && command.hidden().next().is_none()
+            && !command.has_saved_plan())
 }
 
 /// Whether `later` has mended what `failed` left on `machine`, or is to be retried there instead.

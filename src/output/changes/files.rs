@@ -30,7 +30,11 @@ pub fn is_sensitive(path: &str) -> bool {
 
 pub(super) fn drafts(state: &Reported) -> Vec<Draft> {
     let name = &*state.name;
-    let line = |kind, text: String| Draft::new(kind, text).sensitive_if(is_sensitive(name));
+    let line = |kind, text: String| {
+        Draft::new(kind, text)
+            .sensitive_if(is_sensitive(name))
+            .about_file(name)
+    };
     match state.function {
         "absent" => vec![line(ChangeKind::Remove, name.to_owned())],
         "directory" | "recurse" | "tidied" => folded(name, entries(state)),
@@ -58,6 +62,8 @@ pub(super) fn drafts(state: &Reported) -> Vec<Draft> {
         "copy" | "rename" => {
             let mut draft = line(ChangeKind::Add, format!("{name}: {}", state.comment));
             draft.is_sensitive |= state.function == "rename";
+            // It may have replaced a file, or be the only copy of one.
+            draft.things.clear();
             vec![with_text(draft, preview_of(state, name), None)]
         }
         _ if state.changes.is_empty() && state.previews.is_empty() => Vec::new(),
@@ -71,7 +77,11 @@ pub(super) fn drafts(state: &Reported) -> Vec<Draft> {
 
 /// For states of other modules that edit a file, such as `ini` and `host`.
 pub(super) fn previewed(state: &Reported) -> Vec<Draft> {
-    let draft = |preview: &FilePreview| one_file(&preview.path, &Map::new(), Some(preview));
+    let draft = |preview: &FilePreview| Draft {
+        // These states own a part of the file, which their names do not give.
+        things: Vec::new(),
+        ..one_file(&preview.path, &Map::new(), Some(preview))
+    };
     let removes = state.function.ends_with("absent");
     Vec::from_iter(
         state
@@ -127,7 +137,10 @@ fn folded(directory: &str, drafts: Vec<Draft>) -> Vec<Draft> {
     };
     let line = |draft: &Draft| format!("{} {}", draft.kind.sign(), draft.summary);
     let all = Draft::new(kind, format!("{directory}: {} entries", ordinary.len()));
-    drafts.push(all.with_details(ordinary.iter().map(line)));
+    let mut all = all.with_details(ordinary.iter().map(line));
+    all.things
+        .extend(ordinary.into_iter().flat_map(|draft| draft.things));
+    drafts.push(all);
     drafts
 }
 
@@ -160,7 +173,7 @@ fn one_file(path: &str, changes: &Map, preview: Option<&FilePreview>) -> Draft {
         ChangeKind::Modify
     };
     let draft = Draft::new(kind, summary).sensitive_if(is_sensitive(path));
-    with_text(draft, preview, changes.get("diff"))
+    with_text(draft.about_file(path), preview, changes.get("diff"))
 }
 
 fn with_text(draft: Draft, preview: Option<&FilePreview>, diff: Option<&Value>) -> Draft {

@@ -1,6 +1,7 @@
 //! The short form of a run: one line for each thing that a state changed, or would change.
 
 mod files;
+pub(super) mod made;
 mod others;
 mod qubes;
 
@@ -9,6 +10,7 @@ use std::borrow::Cow;
 use super::{Change, ChangeKind};
 use crate::data::{Map, SafeText, Value};
 use crate::engine::{Answer, FilePreview, RunReport, StateReport, Status};
+use made::MadeThing;
 
 const MAX_DETAILS: usize = 40;
 /// A policy file must be read to its end.
@@ -31,6 +33,10 @@ struct Draft {
     is_sensitive: bool,
     summary: String,
     details: Vec<String>,
+    /// What it makes, or removes.
+    things: Vec<MadeThing>,
+    /// The SLS of its state, if that ran inside another.
+    inner_sls: Option<String>,
 }
 
 /// In the order of the run, and within [`Change::BUDGET`].
@@ -141,6 +147,8 @@ impl Draft {
         Self {
             kind,
             is_sensitive: kind == ChangeKind::Remove,
+            things: Vec::new(),
+            inner_sls: None,
             summary: lines.next().unwrap_or_default().to_owned(),
             details: (lines
                 .filter(|line| !line.trim().is_empty())
@@ -152,6 +160,18 @@ impl Draft {
     fn sensitive_if(mut self, is_sensitive: bool) -> Self {
         self.is_sensitive |= is_sensitive;
         self
+    }
+
+    fn about(mut self, thing: Option<MadeThing>) -> Self {
+        self.things.extend(thing);
+        self
+    }
+
+    /// Notes a file that is new or removed.
+    fn about_file(self, path: &str) -> Self {
+        let is_whole = matches!(self.kind, ChangeKind::Add | ChangeKind::Remove);
+        let path = path.trim_end_matches('/').to_owned();
+        self.about((is_whole && path.starts_with('/')).then_some(MadeThing::File { path }))
     }
 
     fn with_details(mut self, details: impl IntoIterator<Item = String>) -> Self {

@@ -96,7 +96,8 @@ pub(super) fn step(state: &Reported) -> Vec<Draft> {
         };
         let changes = result.get("changes")?.as_map()?;
         let has_work = !changes.is_empty() || result.get("result")?.is_null();
-        has_work.then_some(Reported {
+        let sls = result.get("__sls__").map(word);
+        let inner = Reported {
             id,
             name: result.get("name")?.to_text(),
             module,
@@ -104,16 +105,21 @@ pub(super) fn step(state: &Reported) -> Vec<Draft> {
             comment: result.get("comment")?.to_text(),
             changes,
             previews: state.previews,
-        })
+        };
+        has_work.then_some((inner, sls))
     });
-    let mut drafts = Vec::from_iter(inner.flat_map(|mut inner| {
+    let mut drafts = Vec::from_iter(inner.flat_map(|(mut inner, sls)| {
         // Of the previews of the whole step, a state gets only its own.
         let own = inner
             .previews
             .iter()
             .position(|preview| preview.path == inner.name);
         inner.previews = own.map_or(&[], |own| &inner.previews[own..=own]);
-        inner.drafts()
+        let of_inner = move |draft: Draft| Draft {
+            inner_sls: draft.inner_sls.or_else(|| sls.clone()),
+            ..draft
+        };
+        inner.drafts().into_iter().map(of_inner)
     }));
     if drafts.is_empty() {
         let names = Vec::from_iter(machines.into_iter().flat_map(Map::keys).map(word));

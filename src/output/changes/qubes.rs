@@ -1,6 +1,6 @@
 //! The short form of what `qvm` states do.
 
-use super::{Draft, Reported, files, old_and_new, word};
+use super::{Draft, MadeThing, Reported, files, old_and_new, word};
 use crate::data::{Map, Value};
 use crate::output::ChangeKind;
 use crate::system::diff;
@@ -27,7 +27,10 @@ pub(super) fn drafts(state: &Reported) -> Vec<Draft> {
     let is_plain = |draft: &mut Draft| {
         !draft.is_sensitive && draft.kind != ChangeKind::Run && draft.summary.starts_with(&own)
     };
-    for draft in after.extract_if(.., is_plain) {
+    for mut draft in after.extract_if(.., is_plain) {
+        if draft.kind != ChangeKind::Remove {
+            drafts[place].things.append(&mut draft.things);
+        }
         let setting = &draft.summary[own.len()..];
         let without_old = || Some((setting.split_once(": ")?.0, setting.split_once(" -> ")?.1));
         drafts[place].details.push(match without_old() {
@@ -68,7 +71,11 @@ fn add(drafts: &mut Vec<Draft>, qube: &str, action: &str, changes: &Map) {
                 [(ChangeKind::Remove, old, new), (ChangeKind::Add, new, old)]
             {
                 let only_here = these.iter().filter(|tag| !those.contains(tag));
-                drafts.extend(only_here.map(|tag| Draft::new(kind, format!("{qube} tag {tag}"))));
+                drafts.extend(only_here.map(|tag| {
+                    let (qube, name) = (qube.to_owned(), tag.to_string());
+                    Draft::new(kind, format!("{qube} tag {name}"))
+                        .about(Some(MadeThing::Tag { qube, name }))
+                }));
             }
         }
         "run" => {
@@ -77,9 +84,11 @@ fn add(drafts: &mut Vec<Draft>, qube: &str, action: &str, changes: &Map) {
                 .map_or("a command".into(), Value::to_text);
             drafts.push(Draft::new(ChangeKind::Run, format!("in {qube}: {command}")));
         }
-        "template_installed" => {
-            drafts.push(Draft::new(ChangeKind::Add, format!("template {qube}")))
-        }
+        "template_installed" => drafts.push(
+            Draft::new(ChangeKind::Add, format!("template {qube}")).about(Some(MadeThing::Qube {
+                qube: qube.to_owned(),
+            })),
+        ),
         _ => drafts.extend(
             changes
                 .iter()
@@ -125,7 +134,19 @@ fn one(qube: &str, action: &str, key: &str, value: &Value) -> Draft {
     };
     let is_of_network =
         OF_NETWORK.contains(&key) || (action == "service" && key.contains("firewall"));
-    Draft::new(kind, text).sensitive_if(is_of_network)
+    let (qube, name) = (qube.to_owned(), key.to_owned());
+    let thing = match action {
+        _ if is_whole_qube => Some(MadeThing::Qube { qube }),
+        "features" => Some(MadeThing::Feature { qube, name }),
+        "service" => Some(MadeThing::Feature {
+            qube,
+            name: format!("service.{name}"),
+        }),
+        _ => None,
+    };
+    Draft::new(kind, text)
+        .sensitive_if(is_of_network)
+        .about(thing)
 }
 
 fn firewall(qube: &str, old: &str, new: &str) -> Draft {
