@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result};
+use qubesctl::system::glob;
 use serde::{Deserialize, Serialize};
-use wildmatch::WildMatch;
 
 use crate::paths::inside;
 
@@ -113,7 +113,7 @@ impl Faults {
         let matching = self
             .qubes
             .iter()
-            .filter(|(pattern, _)| WildMatch::new(pattern).matches(name));
+            .filter(|(pattern, _)| glob::matches(pattern, name));
         let merged: serde_yaml::Mapping = matching
             .flat_map(|(_, settings)| settings.clone())
             .collect();
@@ -145,10 +145,9 @@ impl CallCounter {
         }
         let mut first_hit = None;
         for (rule, count) in self.rules.iter().zip(&mut self.counts) {
-            let pattern = WildMatch::new(&rule.method);
-            let method_matches =
-                pattern.matches(method) || pattern.matches(&format!("{method}+{argument}"));
-            if !method_matches || !WildMatch::new(&rule.qube).matches(qube) {
+            let method_matches = glob::matches(&rule.method, method)
+                || glob::matches(&rule.method, &format!("{method}+{argument}"));
+            if !method_matches || !glob::matches(&rule.qube, qube) {
                 continue;
             }
             *count += 1;

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
+use qubesctl::system::glob;
 use serde_json::json;
-use wildmatch::WildMatch;
 
 use super::admin::{self, call, unless};
 use super::inventory::create_qube;
@@ -86,7 +86,7 @@ fn describe(options: &Options) -> Result<()> {
             || options
                 .templates
                 .iter()
-                .any(|spec| WildMatch::new(name_in(spec)).matches(name))
+                .any(|spec| glob::matches(name_in(spec), name))
     };
     let version = format!("{}.0", Release::of_dom0());
     let mut installed = Vec::new();
