@@ -62,10 +62,12 @@ pub enum FrameKind {
     Change = 14,
     /// Text: the latest output of a running program.
     Activity = 15,
+    /// Repeatable `u8`, then any number of `u64`: what the run asked of the state roots.
+    Inquiries = 16,
 }
 
 impl FrameKind {
-    pub const ALL: [Self; 15] = [
+    pub const ALL: [Self; 16] = [
         Self::Ready,
         Self::Line,
         Self::StateStarted,
@@ -81,6 +83,7 @@ impl FrameKind {
         Self::Warning,
         Self::Change,
         Self::Activity,
+        Self::Inquiries,
     ];
 }
 

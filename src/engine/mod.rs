@@ -17,6 +17,7 @@ mod outcome;
 mod own_modules;
 mod package_host;
 mod reach;
+mod repeatability;
 mod report;
 mod run;
 mod run_arguments;

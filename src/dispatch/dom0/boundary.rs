@@ -14,6 +14,7 @@ use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
 use super::relay::widened;
 use crate::data::SafeText;
 use crate::dispatch::frames::{self, CONTROLLER_MARKER, FrameKind, MAX_NOISE, MAX_PAYLOAD, Phase};
+use crate::dispatch::inquiries::Inquiries;
 use crate::dispatch::orders::Order;
 use crate::engine::Status;
 use crate::output::{Change, ChangeKind, Style};
@@ -64,6 +65,7 @@ pub enum Frame {
     },
     Change(Change),
     Activity(SafeText),
+    Inquiries(Inquiries),
     Percent {
         tenths: u16,
     },
@@ -228,6 +230,10 @@ fn parse(kind: FrameKind, untrusted_payload: Vec<u8>) -> Option<Frame> {
             (fields.rest(MAX_PAYLOAD).split(|byte| *byte == b'\n')).map(SafeText::clean),
         )?),
         FrameKind::Activity => Frame::Activity(SafeText::clean(fields.rest(MAX_LABEL))),
+        FrameKind::Inquiries => Frame::Inquiries(Inquiries {
+            is_repeatable: one_of([false, true], u8::from, fields.byte()?)?,
+            numbers: std::iter::from_fn(|| fields.take().map(u64::from_le_bytes)).collect(),
+        }),
         FrameKind::Percent => Frame::Percent {
             tenths: Some(u16::from_le_bytes(fields.take()?)).filter(|tenths| *tenths <= 1000)?,
         },

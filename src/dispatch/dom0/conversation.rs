@@ -319,6 +319,7 @@ impl Conversation<'_> {
                 Frame::Ready => bail!("it said twice that it was ready"),
                 Frame::Line(style, text) => self.journal.output(style, &text)?,
                 Frame::Change(change) => self.journal.change(change)?,
+                Frame::Inquiries(inquiries) => self.journal.set_inquiries(inquiries)?,
                 Frame::Activity(text) => {
                     self.journal.charge(text.as_str().len())?;
                     self.journal.tell(&Event::Activity(&text));

@@ -10,6 +10,7 @@ use super::warnings::Warnings;
 use super::{Ending, Event, Failure, QubeReport, QubeWarning, Reporter, SafeText};
 use crate::dispatch::Phase;
 use crate::dispatch::frames::{LINE_OVERHEAD, OUTPUT_BUDGET};
+use crate::dispatch::inquiries::Inquiries;
 use crate::output::{Change, Style};
 use crate::system::Mode;
 
@@ -146,6 +147,23 @@ impl<'a> Journal<'a> {
     /// On this machine, whose pillar may have asked for one.
     pub fn is_dry_run(&self) -> bool {
         self.report.borrow().is_dry_run
+    }
+
+    pub fn set_inquiries(&self, inquiries: Inquiries) -> Result<()> {
+        if self
+            .report
+            .borrow_mut()
+            .inquiries
+            .replace(inquiries)
+            .is_some()
+        {
+            bail!("it said twice what it had asked for");
+        }
+        Ok(())
+    }
+
+    pub fn set_pillar_fingerprint(&self, fingerprint: String) {
+        self.report.borrow_mut().pillar_fingerprint = Some(fingerprint);
     }
 
     pub fn set_changed(&self, changed: u32) {

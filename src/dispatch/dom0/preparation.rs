@@ -5,7 +5,8 @@ use anyhow::{Result, bail, ensure};
 use super::QubeWarning;
 use super::journal::Journal;
 use super::local::Tree;
-use crate::data::Value;
+use super::settled::fingerprint::Fingerprint;
+use crate::data::{Map, Value};
 use crate::dispatch::orders::Dossier;
 use crate::dispatch::{CATALOG, Task};
 use crate::engine::{AbsentHost, CallError, Fault, Loader, Observer, Session, Unobserved};
@@ -55,6 +56,7 @@ pub fn prepare(
         check_sls(session, task, matches.as_deref().unwrap_or_default())?;
         let pillar = session.pillar_for_qube()?;
         journal.set_mode(task.mode_with(&pillar));
+        journal.set_pillar_fingerprint(Fingerprint::of(&pillar)?);
         Ok(Prepared::NeedsQube(Dossier {
             pillar,
             is_named_by_top: matches.is_some(),
@@ -72,6 +74,18 @@ pub fn has_work(tree: &Tree, task: &Task, qube: &str) -> bool {
     };
     !task.is_highstate()
         || !tree.with_qube_session(qube, &absent, task.mode(), &Unobserved, is_unmatched)
+}
+
+/// Whether its name alone shows that no top entry matches the qube. This asks qubesd nothing.
+pub fn is_idle_by_name(tree: &Tree, task: &Task, qube: &str) -> bool {
+    let (absent, no_pillar) = (AbsentHost::default(), Map::new());
+    let is_unmatched = |session: &Session| {
+        let session = session.as_in_disposable(&no_pillar);
+        let matches = top_matches(&session, session.files(), task, &absent);
+        matches!(matches, Ok(Some(found)) if found.is_empty()) && !session.take_pillar_use()
+    };
+    task.is_highstate()
+        && tree.with_qube_session(qube, &absent, task.mode(), &Unobserved, is_unmatched)
 }
 
 /// A qube has no tops of its own, so these can only be meant for dom0.

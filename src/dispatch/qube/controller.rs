@@ -15,11 +15,13 @@ use super::target_host::TargetHost;
 use super::update;
 use super::uplink::Uplink;
 use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
+use crate::dispatch::inquiries::{MAX_INQUIRIES, TracedFiles};
 use crate::dispatch::orders::{Briefing, Offer, Order};
 use crate::dispatch::{CATALOG, Phase};
 use crate::engine::{Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting};
 use crate::extensions::Sources;
 use crate::output::Style;
+use crate::render::chance;
 
 enum Conclusion {
     Succeeded {
@@ -95,7 +97,8 @@ pub fn run(input: File, output: File) -> Result<()> {
 impl Controller<'_> {
     fn reach_verdict(&self) -> Result<Conclusion> {
         let config = &self.briefing.config;
-        let files = RemoteFiles::new(self.uplink, &self.offer);
+        let remote_files = RemoteFiles::new(self.uplink, &self.offer);
+        let files = TracedFiles::new(&remote_files);
         let own_modules = Sources::read(&files, config);
         if self.briefing.is_direct {
             let busy = Busy::begin();
@@ -121,7 +124,7 @@ impl Controller<'_> {
     fn perform_on(
         &self,
         host: &dyn Host,
-        files: &RemoteFiles,
+        files: &TracedFiles,
         own_modules: &Sources,
     ) -> Result<Conclusion> {
         let Briefing {
@@ -160,7 +163,8 @@ impl Controller<'_> {
             let updated = update::perform(&host.grains()?, options, &channels)?;
             return Ok(Conclusion::of(updated.changed, updated.failure));
         }
-        let performed = task.perform(&Session::new(setting, task.mode_with(&dossier.pillar)))?;
+        let session = Session::new(setting, task.mode_with(&dossier.pillar));
+        let performed = task.perform(&session)?;
         if dossier.is_named_by_top && performed.has_matched_no_top() {
             bail!(
                 "dom0 sees a top entry for this qube that is not in the files served to qubes; \
@@ -169,6 +173,9 @@ impl Controller<'_> {
         }
         if performed.has_nothing_to_do {
             return Ok(Conclusion::NothingToDo);
+        }
+        if task.applies_states() {
+            self.tell_inquiries(&session, files);
         }
         for change in performed.changes() {
             let flags = [change.kind as u8, u8::from(change.is_sensitive)];
@@ -183,6 +190,16 @@ impl Controller<'_> {
             self.show(line.style, &line.text);
         }
         Ok(Conclusion::of(performed.changed, performed.failure))
+    }
+
+    /// With more than one frame holds, dom0 is told none, and never leaves this qube out.
+    fn tell_inquiries(&self, session: &Session, files: &TracedFiles) {
+        let is_repeatable = session.repeatability().is_certain() && !chance::was_used();
+        let asked = files.asked();
+        if asked.len() <= MAX_INQUIRIES {
+            let numbers = Vec::from_iter(asked.into_iter().flat_map(u64::to_le_bytes));
+            self.tell(FrameKind::Inquiries, &[&[is_repeatable.into()], &numbers]);
+        }
     }
 
     fn show(&self, style: Style, line: &str) {

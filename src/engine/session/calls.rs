@@ -34,6 +34,7 @@ impl Session<'_> {
         let built_in = self.catalog().function(name);
         let own = self.inventory(Kind::Modules, name, built_in.is_some())?;
         if own.find(name)?.is_some() {
+            self.repeatability().doubt();
             return inner.call_own(name, args);
         }
         let Some(function) = built_in else {
@@ -42,6 +43,7 @@ impl Session<'_> {
             }
             bail!(CallError::Unavailable(name.to_owned()));
         };
+        self.repeatability().note_function(name, function.body);
         match function.body {
             FunctionBody::Anywhere(body) => body(&inner, &function.bind(args)?).map(Into::into),
             FunctionBody::Controller(body) => body(&inner, &function.bind(args)?).map(Into::into),
@@ -61,6 +63,7 @@ impl Session<'_> {
             bail!("{fault}");
         }
         if self.own_modules().has(Kind::Grains) {
+            self.repeatability().doubt();
             self.grains()?;
         }
         Ok(())

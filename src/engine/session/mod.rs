@@ -13,6 +13,7 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::context::permit_of;
+use super::repeatability::Repeatability;
 use super::run::Accumulators;
 use super::supplier::NoFiles;
 use super::{Catalog, Host, Observer, Reach, RunContext, StateCall};
@@ -53,6 +54,7 @@ struct SessionNotes {
     grains: RefCell<Option<Rc<Map>>>,
     was_pillar_read: Cell<bool>,
     accumulators: Accumulators,
+    repeatability: Repeatability,
 }
 
 /// Deriving.
@@ -187,6 +189,10 @@ impl<'a> Session<'a> {
 
     pub fn reach(&self) -> Option<&'a dyn Reach> {
         self.setting.reach
+    }
+
+    pub fn repeatability(&self) -> &Repeatability {
+        &self.notes.repeatability
     }
 
     pub fn accumulators(&self) -> &Accumulators {

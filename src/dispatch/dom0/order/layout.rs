@@ -28,9 +28,12 @@ impl Layout {
         in_question: impl Iterator<Item = String>,
         moves: HashMap<String, String>,
     ) -> Result<Self> {
-        let running = all.iter().filter(|qube| qube.state != Power::Halted);
-        let mut unread: Vec<_> = running.map(|qube| qube.name.clone()).collect();
-        unread.extend(in_question.chain(moves.keys().chain(moves.values()).cloned()));
+        let mut unread =
+            Vec::from_iter(in_question.chain(moves.keys().chain(moves.values()).cloned()));
+        if !unread.is_empty() {
+            let running = all.iter().filter(|qube| qube.state != Power::Halted);
+            unread.extend(running.map(|qube| qube.name.clone()));
+        }
         let mut links = HashMap::new();
         while let Some(name) = unread.pop() {
             let qube = all.iter().find(|qube| qube.name == name);

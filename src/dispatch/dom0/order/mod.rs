@@ -23,7 +23,7 @@ use super::local::Tree;
 use super::settled::Settledness;
 use super::{
     Concurrency, Ending, Event, JobOptions, Jobs, QubeReport, Reporter, RootNews, Selection,
-    interrupt, power_permit,
+    interrupt, power_permit, preparation,
 };
 use crate::dispatch::Task;
 use crate::dispatch::schedule::{Scheduler, locked};
@@ -259,8 +259,18 @@ impl<'a> Conductor<'a> {
         task: &'p Task,
         turns: IndexMap<String, Option<Assignment<'p>>>,
     ) -> Result<Pass<'p>> {
+        let is_idle = |name: &String| {
+            let is_idle =
+                |it: &Assignment| preparation::is_idle_by_name(survey.jobs.tree(), it.task, name);
+            !self.options.jobs.skip_top_check && turns[name].as_ref().is_some_and(is_idle)
+        };
+        let idle: HashSet<_> = turns.keys().filter(|name| is_idle(name)).cloned().collect();
+        let in_question = turns
+            .keys()
+            .filter(|name| self.options.restarts || !idle.contains(*name));
         Ok(Pass {
-            layout: self.layout(survey, task, turns.keys().cloned())?,
+            layout: self.layout(survey, task, in_question.cloned())?,
+            idle,
             jobs: &survey.jobs,
             settledness: Settledness::of_jobs(&survey.jobs),
             options: self.options,

@@ -1,6 +1,6 @@
 //! One pass over some qubes: those of a step, or those that the command line chose.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::RwLock;
 
 use anyhow::Result;
@@ -38,6 +38,8 @@ pub(super) struct Pass<'a> {
     pub task: &'a Task,
     /// `None` for a qube that only moves.
     pub turns: IndexMap<String, Option<Assignment<'a>>>,
+    /// No top entry can match them.
+    pub idle: HashSet<String>,
     /// Every job shares it, and whatever would disturb a job has it alone.
     pub quiet: RwLock<()>,
 }
@@ -178,7 +180,8 @@ impl Pass<'_> {
             .applies_states()
             .then(|| self.stale_root(name))
             .flatten();
-        let disks = self.builds().then(|| self.settledness.disks_before(qube));
+        let disks = (self.builds() && !self.idle.contains(name))
+            .then(|| self.settledness.disks_before(qube));
         let mut report = {
             let _among_others = self.quiet.read();
             self.jobs.run(&QubeTarget::new(qube), task)
