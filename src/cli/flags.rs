@@ -128,9 +128,12 @@ pub struct RunFlags {
     /// Give up on a qube after this long, even in the middle of a state
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     pub timeout: Option<Duration>,
-    /// When a run fails in a template that was halted, put its root volume back as it was
+    /// Put a halted template's root back after any failure, and not only when a state was cut off
     #[arg(long)]
     pub rollback: bool,
+    /// Leave a qube running for a look, if it was started for this run and failed
+    #[arg(long)]
+    pub keep_running: bool,
     /// Keep this run out of what --retry-failed remembers
     #[arg(long)]
     pub no_record: bool,
@@ -421,7 +424,7 @@ impl Flags {
             skip_top_check: run.skip_top_check,
             timeout: run.timeout,
             rollback: run.rollback,
-            keep_running: false,
+            keep_running: run.keep_running,
             command_line: shlex::try_join(self.command.iter().map(String::as_str))
                 .unwrap_or_default(),
         };
@@ -458,6 +461,7 @@ impl Flags {
             id: salt.id.clone(),
             file_root: salt.file_root.clone(),
             pillar_root: salt.pillar_root.clone(),
+            is_master: false,
             options,
         }
     }

@@ -24,6 +24,8 @@ pub struct ConfigOverrides {
     pub id: Option<String>,
     pub file_root: Option<PathBuf>,
     pub pillar_root: Option<PathBuf>,
+    /// Read `master` and `master.d`, as salt-ssh does, and not `minion`.
+    pub is_master: bool,
     /// Plain options such as `state_output`, which win over the files.
     pub options: Map,
 }
@@ -51,9 +53,14 @@ impl Config {
     }
 
     fn load_from(directory: &Path, is_system: bool, overrides: &ConfigOverrides) -> Result<Self> {
-        let main_file = directory.join("minion");
+        let main_file = directory.join(if overrides.is_master {
+            "master"
+        } else {
+            "minion"
+        });
         let main = read_mapping(&main_file)?.unwrap_or_default();
         let lacks_stock_files = is_system
+            && !overrides.is_master
             && !main.contains("file_roots")
             && !directory.join("minion.d/f_defaults.conf").exists();
         let mut first_drop_in = Map::new();

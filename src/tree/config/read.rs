@@ -70,7 +70,10 @@ pub fn with_includes(
     first_drop_in: Map,
 ) -> Result<(Map, Vec<PathBuf>)> {
     let mut files = vec![main_file.to_owned()];
-    let usual = Value::from("minion.d/*.conf");
+    let usual = Value::from(format!(
+        "{}.d/*.conf",
+        main_file.file_name().unwrap_or_default().display()
+    ));
     let drop_ins = main.get("default_include").unwrap_or(&usual);
     let drop_ins = include(drop_ins, main_file, first_drop_in, 0, &mut files)?;
     let named = main.get("include").unwrap_or(&Value::Null);
