@@ -62,7 +62,7 @@ impl Declared {
 
     fn add_state(&mut self, low: &Low) {
         let name = low.name.to_string();
-        let arguments = Value::from(low.arguments.clone());
+        let arguments = Value::from(crate::data::Map::clone(&low.arguments));
         match low.module.as_str() {
             "qvm" => {
                 add_words(&arguments, &mut self.mentions);

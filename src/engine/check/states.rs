@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use crate::data::{Value, python};
+use crate::data::{Map, Value, python};
 use crate::engine::run::slot_function;
-use crate::engine::{CallError, DeclaredFiles, Fault, Low, Session, Supplier};
+use crate::engine::{CallError, DeclaredFiles, Fault, Low, Session, Supplier, keywords};
 use crate::render::Environment;
 use crate::system::download;
 use crate::tree::EntryKind;
@@ -13,7 +13,8 @@ use crate::tree::EntryKind;
 const PERSISTENT: [&str; 3] = ["/home", "/rw", "/usr/local"];
 
 pub fn faults(session: &Session, low: &Low) -> Vec<Fault> {
-    let mut arguments = low.arguments.clone();
+    let is_own = |(key, _): &(&Value, &Value)| !key.as_str().is_some_and(keywords::is_requisite);
+    let mut arguments: Map = low.arguments.iter().filter(is_own).collect();
     arguments.insert("name", &low.name);
     let files = DeclaredFiles::of_function(session, &low.sls.saltenv, &arguments);
     let mut faults = missing_functions(session, low);

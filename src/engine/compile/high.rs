@@ -1,6 +1,6 @@
 //! States as they are declared: by ID, then by module.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -38,6 +38,8 @@ pub(super) struct Declaration {
 pub(super) struct Clause {
     pub module: String,
     pub items: Vec<Value>,
+    /// Requisites that other states gave to one entry of its `names`.
+    pub by_entry: HashMap<String, Vec<Value>>,
     pub place: Place,
 }
 

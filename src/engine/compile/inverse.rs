@@ -3,12 +3,15 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
+
 use super::extend::{self, Exclusions, Finder};
 use super::first_entry;
 use super::high::{Clause, High};
 use crate::data::Value;
 use crate::engine::fault::{Fault, Place};
 use crate::map;
+use crate::system::glob;
 
 const REWRITTEN: [&str; 8] = [
     "require_in",
@@ -37,10 +40,14 @@ const MOST_ADDITIONS: usize = 500_000;
 /// A state, by its module and its ID or name.
 type Reference<'a> = (&'a str, &'a str);
 
+/// A state, and the one entry of its `names` if that is what was named.
+type Referent<'a> = (Reference<'a>, Option<&'a str>);
+
 /// An argument to be merged into a state.
 struct Addition {
     module: String,
     name: String,
+    entry: Option<String>,
     item: Value,
     asked_at: Place,
 }
@@ -51,6 +58,7 @@ pub(super) fn apply(high: &mut High) {
         finder: Finder::default(),
         by_sls: OnceCell::new(),
         by_name: OnceCell::new(),
+        by_any_name: OnceCell::new(),
         additions: Vec::new(),
         faults: Vec::new(),
         warnings: Vec::new(),
@@ -70,7 +78,14 @@ pub(super) fn apply(high: &mut High) {
             finder.find_one(high, &addition.module, &addition.name, &addition.asked_at)
             && let Some(clause) = high.declarations[target].clause_mut(&addition.module)
         {
-            extend::merge(clause, addition.item);
+            match addition.entry {
+                Some(entry) => clause
+                    .by_entry
+                    .entry(entry)
+                    .or_default()
+                    .push(addition.item),
+                None => extend::merge(clause, addition.item),
+            }
         }
     }
 }
@@ -79,8 +94,9 @@ pub(super) fn apply(high: &mut High) {
 struct Planner<'a> {
     high: &'a High,
     finder: Finder,
-    by_sls: OnceCell<HashMap<&'a str, Vec<Reference<'a>>>>,
+    by_sls: OnceCell<IndexMap<&'a str, Vec<Reference<'a>>>>,
     by_name: OnceCell<HashMap<&'a str, Reference<'a>>>,
+    by_any_name: OnceCell<IndexMap<&'a str, Vec<Referent<'a>>>>,
     additions: Vec<Addition>,
     faults: Vec<Fault>,
     warnings: Vec<Fault>,
@@ -93,6 +109,16 @@ fn clauses(high: &High) -> impl Iterator<Item = (&str, &Clause)> {
             .iter()
             .map(move |clause| (id.as_str(), clause))
     })
+}
+
+fn called<T: Clone>(index: &IndexMap<&str, Vec<T>>, pattern: &str) -> Vec<T> {
+    if !glob::has_wildcard(pattern) {
+        return index.get(pattern).cloned().unwrap_or_default();
+    }
+    let matching = index
+        .iter()
+        .filter(|(name, _)| glob::matches(pattern, name));
+    matching.flat_map(|(_, states)| states.clone()).collect()
 }
 
 impl<'a> Planner<'a> {
@@ -119,7 +145,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn references(&mut self, key: &str, value: &'a Value, place: &Place) -> Vec<Reference<'a>> {
+    fn references(&mut self, key: &str, value: &'a Value, place: &Place) -> Vec<Referent<'a>> {
         let entries: Vec<(Option<&str>, &Value)> = match value {
             Value::Map(entries) => entries
                 .iter()
@@ -147,21 +173,34 @@ impl<'a> Planner<'a> {
                 (_, None) => self.faults.push(refusal(format!(
                     "Illegal requisite \"{name}\", please check your syntax."
                 ))),
-                (Some("sls"), Some(sls)) => references.extend_from_slice(self.states_of_sls(sls)),
-                (Some(module), Some(name)) => match module.split_once('.') {
-                    Some((meant, _)) => self.faults.push(refusal(format!(
-                        "Invalid requisite in {key}: {module} for {name}, in SLS '{}'. \
-                         Requisites must not contain dots, did you mean '{meant}'?",
-                        place.sls.name
-                    ))),
-                    None => references.push((module, name)),
-                },
-                (None, Some(name)) => match self.state_called(name) {
-                    Some(reference) => references.push(reference),
+                (Some("sls"), Some(sls)) => {
+                    references.extend(
+                        self.states_of_sls(sls)
+                            .into_iter()
+                            .map(|state| (state, None)),
+                    );
+                }
+                (Some(module), Some(name)) => {
+                    let module = module.split('.').next().unwrap_or(module);
+                    let is_plain = self.finder.find(self.high, module, name).len() == 1;
+                    let found = if is_plain {
+                        Vec::new()
+                    } else {
+                        self.matching(module, name)
+                    };
+                    // One that names nothing is refused when it is to be extended.
+                    references.extend(found.is_empty().then_some(((module, name), None)));
+                    references.extend(found);
+                }
+                (None, Some(name)) => {
+                    let plain = self.state_called(name).map(|state| vec![(state, None)]);
+                    let found = plain.unwrap_or_else(|| self.matching("id", name));
                     // A `prereq` that names nothing fails its state when it runs.
-                    None if key == "prereq" => {}
-                    None => self.warn_of_no_match(key, name, place),
-                },
+                    if found.is_empty() && key != "prereq" {
+                        self.warn_of_no_match(key, name, place);
+                    }
+                    references.extend(found);
+                }
             }
         }
         references
@@ -175,9 +214,9 @@ impl<'a> Planner<'a> {
         self.warnings.push(warning.suggesting(name, candidates));
     }
 
-    fn states_of_sls(&self, sls: &str) -> &[Reference<'a>] {
+    fn states_of_sls(&self, sls: &str) -> Vec<Reference<'a>> {
         let by_sls = self.by_sls.get_or_init(|| {
-            let mut by_sls: HashMap<_, Vec<_>> = HashMap::new();
+            let mut by_sls: IndexMap<_, Vec<_>> = IndexMap::new();
             for (id, clause) in clauses(self.high) {
                 by_sls
                     .entry(clause.place.sls.name.as_str())
@@ -186,7 +225,35 @@ impl<'a> Planner<'a> {
             }
             by_sls
         });
-        by_sls.get(sls).map_or(&[], Vec::as_slice)
+        called(by_sls, sls)
+    }
+
+    /// The forms that `require` takes and Salt's `_in` requisites do not: `id:`, a glob, an entry of
+    /// `names`, and a name that several states have.
+    fn matching(&self, module: &str, pattern: &str) -> Vec<Referent<'a>> {
+        let by_any_name = self.by_any_name.get_or_init(|| {
+            let mut index: IndexMap<_, Vec<_>> = IndexMap::new();
+            for (id, clause) in clauses(self.high) {
+                let state = (clause.module.as_str(), id);
+                index.entry(id).or_default().push((state, None));
+                for (key, value) in clause
+                    .arguments()
+                    .filter(|(key, _)| matches!(*key, "name" | "names"))
+                {
+                    let name_of =
+                        |entry| first_entry(entry).map(|(name, _)| name).or(entry.as_str());
+                    for name in value.one_or_many().iter().filter_map(name_of) {
+                        let entry = (key == "names").then_some(name);
+                        index.entry(name).or_default().push((state, entry));
+                    }
+                }
+            }
+            index
+        });
+        let mut found = called(by_any_name, pattern);
+        found.retain(|((other, _), _)| module == "id" || *other == module);
+        found.dedup();
+        found
     }
 
     /// The first state under an ID, else the first with that `name`.
@@ -210,12 +277,13 @@ impl<'a> Planner<'a> {
         by_name.get(name).copied()
     }
 
-    fn link(&mut self, key: &str, id: &str, clause: &Clause, other: Reference) {
+    fn link(&mut self, key: &str, id: &str, clause: &Clause, (other, entry): Referent) {
         let (own, place) = ((clause.module.as_str(), id), &clause.place);
         if let Some(requisite) = key.strip_suffix("_in").filter(|_| key != "use_in") {
-            self.add_requisite(other, requisite, own, place);
+            self.add_requisite((other, entry), requisite, own, place);
             if key == "prereq_in" {
-                self.add_requisite(own, "prerequired", other, place);
+                let other = (other.0, entry.unwrap_or(other.1));
+                self.add_requisite((own, None), "prerequired", other, place);
             }
             return;
         }
@@ -232,17 +300,20 @@ impl<'a> Planner<'a> {
                 continue;
             };
             match key {
-                "prereq" => self.add_requisite((module, other_id), "prerequired", own, place),
+                "prereq" => {
+                    self.add_requisite(((module, other_id), entry), "prerequired", own, place)
+                }
                 "use" => self.inherit(id, clause, other_clause),
                 _ => self.inherit(other_id, other_clause, clause),
             }
         }
     }
 
-    fn add(&mut self, (module, name): Reference, item: Value, place: &Place) {
+    fn add(&mut self, ((module, name), entry): Referent, item: Value, place: &Place) {
         self.additions.push(Addition {
             module: module.to_owned(),
             name: name.to_owned(),
+            entry: entry.map(str::to_owned),
             item,
             asked_at: place.clone(),
         });
@@ -250,7 +321,7 @@ impl<'a> Planner<'a> {
 
     fn add_requisite(
         &mut self,
-        state: Reference,
+        state: Referent,
         requisite: &str,
         (module, name): Reference,
         place: &Place,
@@ -274,7 +345,7 @@ impl<'a> Planner<'a> {
                     && !heir.arguments().any(|(own, _)| own == key)
             });
             if is_inherited {
-                self.add((&heir.module, heir_id), item.clone(), &heir.place);
+                self.add(((&heir.module, heir_id), None), item.clone(), &heir.place);
             }
         }
     }

@@ -20,7 +20,7 @@ use crate::tree::{Files, sls};
 
 /// Far beyond any real tree, and well within the stack.
 const DEEPEST_INCLUDE: usize = 200;
-const FIRST_AUTOMATIC_ORDER: i64 = 10_000;
+pub const FIRST_AUTOMATIC_ORDER: i64 = 10_000;
 
 /// Who asks for an SLS.
 #[derive(Clone, Copy)]

@@ -1,6 +1,6 @@
 //! States one by one, in the order in which they are tried.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 use super::high::{Clause, High, provenance};
@@ -16,8 +16,10 @@ pub struct Low {
     pub id: String,
     /// Text, unless `names` held something else; such a state fails when it runs.
     pub name: Value,
-    /// With requisites and global arguments, without `name`.
-    pub arguments: Map,
+    /// With requisites and global arguments, without `name` and `order`. The entries of one `names`
+    /// share them.
+    pub arguments: Rc<Map>,
+    pub order: Value,
     /// The SLS that declares the ID.
     pub sls: Rc<SlsFile>,
     /// Where the state is written: in another SLS, if `extend` added it.
@@ -46,7 +48,8 @@ impl Low {
         let mut low = map! { "state" => &self.module, "name" => &self.name };
         low.extend(provenance(&self.sls));
         low.insert("__id__", &self.id);
-        low.extend(&self.arguments);
+        low.extend(&*self.arguments);
+        low.insert("order", &self.order);
         low.insert("fun", &self.function);
         low.into()
     }
@@ -76,11 +79,12 @@ fn expand(id: &str, sls: &Rc<SlsFile>, clause: Clause, states: &mut Vec<Unordere
         function,
         id: id.to_owned(),
         name: id.into(),
-        arguments: Map::new(),
+        arguments: Rc::default(),
+        order: Value::Null,
         sls: sls.clone(),
         place: clause.place,
     };
-    let mut names = Vec::new();
+    let (mut names, mut arguments) = (Vec::new(), Map::new());
     for item in clause.items {
         let Value::Map(entries) = item else { continue };
         for (key, value) in entries {
@@ -89,10 +93,12 @@ fn expand(id: &str, sls: &Rc<SlsFile>, clause: Clause, states: &mut Vec<Unordere
                 (Some("name"), name @ Value::Str(_)) => low.name = name,
                 (Some("name"), _) => low.name = id.into(),
                 (Some("state" | "fun" | "names"), _) => {}
-                (_, value) => drop(low.arguments.insert(key, value)),
+                (Some("order"), order) => low.order = order,
+                (_, value) => drop(arguments.insert(key, value)),
             }
         }
     }
+    low.arguments = Rc::new(arguments);
     if names.is_empty() {
         return states.push((low, None));
     }
@@ -102,31 +108,44 @@ fn expand(id: &str, sls: &Rc<SlsFile>, clause: Clause, states: &mut Vec<Unordere
     states.extend(
         (1..)
             .zip(&names)
-            .map(|(position, entry)| (named(&low, entry), Some(position))),
+            .map(|(position, entry)| (named(&low, entry, &clause.by_entry), Some(position))),
     );
 }
 
 /// An entry of `names` is a name, or a name with a list of arguments of its own.
-fn named(template: &Low, entry: &Value) -> Low {
+fn named(template: &Low, entry: &Value, by_entry: &HashMap<String, Vec<Value>>) -> Low {
     let mut low = template.clone();
     let (name, own) = entry
         .as_map()
         .and_then(|entry| entry.iter().next())
         .unwrap_or((entry, &Value::Null));
-    let own = own.one_or_many();
-    low.arguments
-        .extend(own.iter().filter_map(Value::as_map).flatten());
-    low.name = low.arguments.remove("name").unwrap_or_else(|| name.clone());
+    low.name = name.clone();
+    for (key, value) in own.one_or_many().iter().filter_map(Value::as_map).flatten() {
+        match key.as_str() {
+            Some("name") => low.name = value.clone(),
+            Some("order") => low.order = value.clone(),
+            _ => drop(Rc::make_mut(&mut low.arguments).insert(key, value)),
+        }
+    }
+    let added = name.as_str().and_then(|name| by_entry.get(name));
+    for (key, more) in added
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_map)
+        .flatten()
+    {
+        let requisite = Rc::make_mut(&mut low.arguments).entry(key);
+        if let Value::List(entries) = requisite.or_insert(Value::List(Vec::new())) {
+            entries.extend_from_slice(more.one_or_many());
+        }
+    }
     low
 }
 
 /// Turns every `order` into a number, by Salt's arithmetic, and sorts by it and then by name.
 fn sort(states: Vec<Unordered>) -> Vec<Low> {
     let mut unordered = 1_i64;
-    for order in states
-        .iter()
-        .filter_map(|(low, _)| low.arguments.get("order")?.as_int())
-    {
+    for order in states.iter().filter_map(|(low, _)| low.order.as_int()) {
         if order >= unordered {
             unordered = order.saturating_add(100);
         }
@@ -134,7 +153,7 @@ fn sort(states: Vec<Unordered>) -> Vec<Low> {
     let last = unordered.saturating_add(1_000_000);
     let mut keyed = Vec::with_capacity(states.len());
     for (mut low, position) in states {
-        let written = low.arguments.get("order");
+        let written = Some(&low.order).filter(|order| !order.is_null());
         let (mut order, mut is_whole) = match written {
             Some(Value::Int(number)) => (*number as f64, true),
             Some(Value::Float(number)) => (*number, false),
@@ -149,14 +168,11 @@ fn sort(states: Vec<Unordered>) -> Vec<Low> {
         if order < 0.0 {
             order += last as f64;
         }
-        low.arguments.insert(
-            "order",
-            if is_whole {
-                Value::Int(order as i64)
-            } else {
-                Value::Float(order)
-            },
-        );
+        low.order = if is_whole {
+            Value::Int(order as i64)
+        } else {
+            Value::Float(order)
+        };
         keyed.push((order, low));
     }
     let name = |low: &Low| format!("{}{}{}", low.module, low.name, low.function);

@@ -9,7 +9,7 @@ mod parse;
 mod verify;
 
 pub use high::High;
-pub use load::Loader;
+pub use load::{FIRST_AUTOMATIC_ORDER, Loader};
 pub use low::Low;
 
 use crate::data::Value;

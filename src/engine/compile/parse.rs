@@ -138,6 +138,7 @@ impl Parser<'_> {
             let clause = Clause {
                 module,
                 items,
+                by_entry: Default::default(),
                 place: self.place(&keys),
             };
             if function.is_some() {

@@ -127,7 +127,7 @@ impl Signature {
         };
         let mut slips = Vec::new();
         let mut variables = self.has_template_source(low).then(Map::new);
-        for (key, value) in &low.arguments {
+        for (key, value) in &*low.arguments {
             let name = key.as_str().unwrap_or_default();
             if self.takes(name) {
                 sorted.own.insert(key, value);

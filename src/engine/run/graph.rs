@@ -1,6 +1,7 @@
 //! Which states each requisite names.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use super::index::Index;
 use crate::data::Value;
@@ -70,7 +71,7 @@ pub struct Requisites {
 /// thousand states that require an SLS of a thousand make a thousand edges, not a million.
 pub struct Graph {
     /// By state.
-    pub requisites: Vec<Requisites>,
+    pub requisites: Vec<Rc<Requisites>>,
     pub groups: Vec<Vec<usize>>,
 }
 
@@ -86,10 +87,19 @@ impl Graph {
             known: HashMap::new(),
             groups: Vec::new(),
         };
-        let requisites = states
-            .iter()
-            .map(|low| resolver.requisites_of(low, &reacts_to_watch))
-            .collect();
+        let mut shared = HashMap::new();
+        let of_state = |low| {
+            let low: &Low = low;
+            if Rc::strong_count(&low.arguments) == 1 {
+                return Rc::new(resolver.requisites_of(low, &reacts_to_watch));
+            }
+            let of_names = shared.entry(Rc::as_ptr(&low.arguments)).or_insert_with(|| {
+                let requisites = resolver.requisites_of(low, &reacts_to_watch);
+                Rc::new(resolver.joined(requisites))
+            });
+            Rc::clone(of_names)
+        };
+        let requisites = states.iter().map(of_state).collect();
         Self {
             requisites,
             groups: resolver.groups,
@@ -152,6 +162,25 @@ impl<'a> Resolver<'a> {
             }
         }
         requisites
+    }
+
+    /// One edge of each kind, so that each of many `names` need not walk a long list.
+    fn joined(&mut self, requisites: Requisites) -> Requisites {
+        let join = |edges: &[Edge]| {
+            let members = edges.iter().flat_map(|edge| &self.groups[edge.group]);
+            self.groups.push(members.copied().collect());
+            Edge {
+                kind: edges[0].kind,
+                group: self.groups.len() - 1,
+            }
+        };
+        let of_one_kind = requisites
+            .edges
+            .chunk_by(|left, right| left.kind == right.kind);
+        Requisites {
+            edges: of_one_kind.map(join).collect(),
+            dangling: requisites.dangling,
+        }
     }
 
     fn group(&mut self, module: &'a str, name: &'a str) -> Option<usize> {

@@ -97,6 +97,8 @@ struct Sorted<'a> {
     positions: Positions<'a>,
     by_start: Vec<&'a str>,
     by_end: Vec<&'a str>,
+    /// For a glob that starts and ends with a wildcard: the names that have each three bytes.
+    by_trigram: OnceCell<HashMap<&'a [u8], Vec<&'a str>>>,
 }
 
 impl<'a> Sorted<'a> {
@@ -109,7 +111,28 @@ impl<'a> Sorted<'a> {
             positions,
             by_start,
             by_end,
+            by_trigram: OnceCell::new(),
         }
+    }
+
+    /// The fewest names among which are all that have the glob's literal text, if it has enough.
+    fn containing(&self, pattern: &str) -> Option<&[&'a str]> {
+        let literal = pattern.split('[').next()?;
+        let by_trigram = self.by_trigram.get_or_init(|| {
+            let mut index: HashMap<_, Vec<&str>> = HashMap::new();
+            for name in &self.by_start {
+                for trigram in name.as_bytes().windows(3) {
+                    index.entry(trigram).or_default().push(name);
+                }
+            }
+            index
+        });
+        let trigrams = literal
+            .split(['*', '?'])
+            .flat_map(|part| part.as_bytes().windows(3));
+        trigrams
+            .map(|trigram| by_trigram.get(trigram).map_or(&[][..], Vec::as_slice))
+            .min_by_key(|names| names.len())
     }
 
     fn matching(&self, pattern: &str) -> Vec<usize> {
@@ -122,7 +145,14 @@ impl<'a> Sorted<'a> {
         let ending = &self.by_end[self.by_end.partition_point(is_before)..];
         let ending = &ending[..ending.partition_point(|name| name.ends_with(end))];
 
-        let mut found: Vec<_> = min_by_key(starting, ending, |names| names.len())
+        const FEW: usize = 16;
+        let mut candidates = min_by_key(starting, ending, |names| names.len());
+        if candidates.len() > FEW
+            && let Some(containing) = self.containing(pattern)
+        {
+            candidates = min_by_key(candidates, containing, |names| names.len());
+        }
+        let mut found: Vec<_> = candidates
             .iter()
             .filter(|name| glob::matches(pattern, name))
             .flat_map(|name| &self.positions[name])
@@ -158,8 +188,8 @@ mod tests {
 
         #[test]
         fn a_glob_finds_what_a_scan_finds(
-            names in prop::collection::btree_set(r"[abé\[\]]{0,3}", 0..60),
-            pattern in r"[abé*?!\[\]]{1,5}",
+            names in prop::collection::btree_set(r"[abé\[\]]{0,5}", 0..200),
+            pattern in r"[abé*?!\[\]]{1,6}",
         ) {
             let numbered = || names.iter().map(String::as_str).zip(0..);
             let sorted = Sorted::of(numbered().map(|(name, at)| (name, vec![at])).collect());

@@ -1,13 +1,14 @@
 //! `listen` and `listen_in`: reactions that wait until all other states have run.
 
 use std::collections::HashSet;
+use std::rc::Rc;
 
 use super::call::REACTION;
 use super::graph::{self, Dangling};
 use super::hints::Hints;
 use super::index::Index;
 use super::record::Record;
-use crate::data::{Map, Value};
+use crate::data::Value;
 use crate::engine::compile::Low;
 use crate::engine::{Outcome, keywords};
 
@@ -28,7 +29,7 @@ pub fn links(states: &[Low]) -> (Vec<Link>, Vec<(usize, Dangling)>) {
         for key in ["listen", "listen_in"] {
             for (module, name) in graph::entries(low, key) {
                 let name = name.to_string();
-                let others = index.called(module, &name);
+                let others = index.matching(module, &name);
                 if others.is_empty() {
                     dangling.push((
                         state,
@@ -94,9 +95,9 @@ fn reaction(listener: &Low) -> Low {
         function: REACTION.to_owned(),
         ..listener.clone()
     };
-    low.arguments
-        .retain(|key, _| !key.as_str().is_some_and(keywords::is_requisite));
-    low.arguments.insert(ORIGINAL_FUNCTION, &listener.function);
+    let arguments = Rc::make_mut(&mut low.arguments);
+    arguments.retain(|key, _| !key.as_str().is_some_and(keywords::is_requisite));
+    arguments.insert(ORIGINAL_FUNCTION, &listener.function);
     low
 }
 
@@ -110,7 +111,7 @@ pub fn original(low: &Low) -> Option<Low> {
         function: function.to_string(),
         ..low.clone()
     };
-    original.arguments.remove(ORIGINAL_FUNCTION);
+    Rc::make_mut(&mut original.arguments).remove(ORIGINAL_FUNCTION);
     Some(original)
 }
 
@@ -127,7 +128,8 @@ fn error(low: &Low, dangling: &Dangling, hints: &Hints) -> (Low, Record) {
         function: "Listen_Error".to_owned(),
         id: format!("listen_{name}"),
         name: format!("listen_{module}").into(),
-        arguments: Map::new(),
+        arguments: Rc::default(),
+        order: Value::Null,
         sls: low.sls.clone(),
         place: low.place.clone(),
     };

@@ -14,6 +14,8 @@ use crate::engine::compile::Low;
 use crate::engine::{Outcome, Status};
 use crate::system::Mode;
 
+const RECURSIVE: &str = "Recursive requisite found";
+
 /// The target of a `prereq` is visited twice: a dry run decides whether the state that names it
 /// is needed, and the real run follows that state.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,6 +52,8 @@ struct Frame {
     pass: Pass,
     next_edge: usize,
     has_waited: bool,
+    /// The edges of a preview that lead to states which must wait for the state that asked for it.
+    previewed_edges: HashSet<usize>,
 }
 
 pub struct Schedule<'a> {
@@ -115,12 +119,41 @@ impl<'a> Schedule<'a> {
 
     fn enter(&mut self, state: usize, pass: Pass, depth: usize) -> Frame {
         *self.progress(state, pass) = Progress::Waiting(depth);
+        let edges = self.graph.requisites[state].edges.iter().enumerate();
+        let previewed_edges = edges
+            .filter(|(_, edge)| pass == Pass::Preview && self.cannot_run_yet(edge.group))
+            .map(|(number, _)| number)
+            .collect();
         Frame {
             state,
             pass,
             next_edge: 0,
             has_waited: false,
+            previewed_edges,
         }
+    }
+
+    /// Whether a state of the group needs, at any remove, one that is waiting for a preview.
+    fn cannot_run_yet(&self, group: usize) -> bool {
+        let (mut unseen, mut seen) = (vec![group], HashSet::from([group]));
+        while let Some(group) = unseen.pop() {
+            for &state in &self.graph.groups[group] {
+                match self.ledgers[Pass::Real as usize].states[state] {
+                    Progress::Waiting(_) => return true,
+                    Progress::Done(_) => {}
+                    Progress::Pending => {
+                        let edges = self.graph.requisites[state].edges.iter();
+                        let needed = edges.filter(|edge| edge.kind != Kind::Prereq);
+                        unseen.extend(
+                            needed
+                                .map(|edge| edge.group)
+                                .filter(|&next| seen.insert(next)),
+                        );
+                    }
+                }
+            }
+        }
+        false
     }
 
     fn visit(&mut self, state: usize) {
@@ -138,7 +171,14 @@ impl<'a> Schedule<'a> {
                 self.decide(&frame);
                 continue;
             };
-            if let Progress::Waiting(depth) = *self.progress(state, pass) {
+            let is_asker = frame.previewed_edges.contains(&frame.next_edge)
+                && matches!(self.progress(state, Pass::Real), Progress::Waiting(_));
+            if is_asker && matches!(self.progress(state, pass), Progress::Pending) {
+                // It runs first whatever the preview says, so the preview may count on it.
+                let record = Record::new(Outcome::unchanged(""));
+                *self.progress(state, pass) = Progress::Done(Box::new(record));
+                stack.push(frame);
+            } else if let Progress::Waiting(depth) = *self.progress(state, pass) {
                 let comment = self.describe_cycle(&stack[depth..], frame.state, state);
                 self.settle(&frame, Record::new(Outcome::failed(comment)));
             } else {
@@ -154,7 +194,7 @@ impl<'a> Schedule<'a> {
             .edges
             .get(frame.next_edge)
         {
-            if let Some(pass) = pass_needed(frame.pass, edge) {
+            if let Some(pass) = frame.pass_needed(frame.next_edge, edge) {
                 let ledger = &mut self.ledgers[pass as usize];
                 let group = &mut ledger.groups[edge.group];
                 while let Some(&member) = self.graph.groups[edge.group].get(group.done) {
@@ -171,15 +211,16 @@ impl<'a> Schedule<'a> {
     }
 
     fn tallies(&self, frame: &Frame) -> Vec<(Kind, &Tally)> {
-        let tally = |&edge: &Edge| {
+        let tally = |(number, &edge): (usize, &Edge)| {
             Some((
                 edge.kind,
-                &self.ledgers[pass_needed(frame.pass, edge)? as usize].groups[edge.group].tally,
+                &self.ledgers[frame.pass_needed(number, edge)? as usize].groups[edge.group].tally,
             ))
         };
         self.graph.requisites[frame.state]
             .edges
             .iter()
+            .enumerate()
             .filter_map(tally)
             .collect()
     }
@@ -292,10 +333,21 @@ impl<'a> Schedule<'a> {
             .map(|low| format!("{}.{}", low.sls.name, low.id));
         let mut names: IndexSet<_> = failed.by_ref().take(MOST_NAMED).collect();
         names.extend(failed.next().map(|_| "...".to_owned()));
-        format!(
+        let mut comment = format!(
             "One or more requisite failed: {}",
             Vec::from_iter(names).join(", ")
-        )
+        );
+        // A preview has no result of its own, in which the cycle would be named.
+        let previews = &self.ledgers[Pass::Preview as usize].states;
+        let mut failed = tallies.iter().flat_map(|(_, tally)| &tally.failed);
+        comment.extend(failed.find_map(|&state| match &previews[state] {
+            Progress::Done(record) => {
+                let cycle = &record.outcome.comment;
+                Some(format!("\n{}", &cycle[cycle.find(RECURSIVE)?..]))
+            }
+            _ => None,
+        }));
+        comment
     }
 
     fn describe_dangling(&self, state: usize) -> String {
@@ -316,16 +368,19 @@ impl<'a> Schedule<'a> {
         let cycle = super::graph::describe_cycle(self.states, waiting.chain([state, needed]));
         self.states[state]
             .place
-            .fault(format!("Recursive requisite found: {cycle}"))
+            .fault(format!("{RECURSIVE}: {cycle}"))
             .to_string()
     }
 }
 
-/// Which pass of a requisite's states a state waits for, if any.
-fn pass_needed(pass: Pass, edge: Edge) -> Option<Pass> {
-    match edge.kind {
-        Kind::Prereq => Some(Pass::Preview),
-        Kind::Prerequired if pass == Pass::Preview => None,
-        _ => Some(Pass::Real),
+impl Frame {
+    /// Which pass of a requisite's states this one waits for, if any.
+    fn pass_needed(&self, number: usize, edge: Edge) -> Option<Pass> {
+        match edge.kind {
+            Kind::Prereq => Some(Pass::Preview),
+            Kind::Prerequired if self.pass == Pass::Preview => None,
+            _ if self.previewed_edges.contains(&number) => Some(Pass::Preview),
+            _ => Some(Pass::Real),
+        }
     }
 }

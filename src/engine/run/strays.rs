@@ -1,9 +1,9 @@
 //! Arguments that a state does not declare. One that is a slip for a real one fails the state:
 //! to go on without `mode`, `unless` or `replace` would do what the author ruled out.
 
-use crate::data::Value;
 use crate::data::spelling::{mentions, nearest};
-use crate::engine::compile::Low;
+use crate::data::{Map, Value};
+use crate::engine::compile::{FIRST_AUTOMATIC_ORDER, Low};
 use crate::engine::fault::Fault;
 use crate::engine::{DeclaredFiles, Function, Session, Supplier, keywords};
 use crate::tree::EntryKind;
@@ -67,6 +67,11 @@ impl Stray<'_> {
     fn is_given(&self, argument: &str) -> bool {
         match argument {
             "name" | "names" => self.low.name.as_str() != Some(&self.low.id),
+            "order" => self
+                .low
+                .order
+                .as_float()
+                .is_some_and(|order| order < FIRST_AUTOMATIC_ORDER as f64),
             _ => self.low.arguments.contains(argument),
         }
     }
@@ -82,7 +87,7 @@ impl Stray<'_> {
     }
 
     fn is_in_template(&self) -> bool {
-        let mut arguments = self.low.arguments.clone();
+        let mut arguments = Map::clone(&self.low.arguments);
         arguments.insert("name", &self.low.name);
         let files = DeclaredFiles::of_function(self.session, &self.low.sls.saltenv, &arguments);
         let has_the_word = |url: &str| {

@@ -8,12 +8,13 @@ use super::load::{self, Choice};
 use super::{Rejection, STATE_FAILURE};
 use crate::arguments;
 use crate::data::arguments::Arguments;
-use crate::data::{Map, Value};
+use crate::data::{Args, Map, Value};
 use crate::engine::{
     Answer, Execution, Fault, High, Loader, Low, Place, RunArguments, RunReport, Session, SlsFile,
     StateRun, Vacancy,
 };
 use crate::map;
+use crate::render::Environment;
 
 arguments! {
     /// Few, since any other argument of `state.single` is its state's.
@@ -78,6 +79,40 @@ pub fn one_id(
     Ok(execute(session, run, states))
 }
 
+/// A target could have written the file, so it gets nothing from the roots.
+pub fn file_of_host(session: &Session, run: &RunArguments, path: &str) -> Result<Execution> {
+    let path = format!("{}.sls", path.strip_suffix(".sls").unwrap_or(path));
+    let text = session
+        .call("file.read", Args::new().with(path))?
+        .to_string();
+    match session.distrusts_host() {
+        true => chosen(&session.without_roots(), run, Choice::Text(&text)),
+        false => chosen(session, run, Choice::Text(&text)),
+    }
+}
+
+/// As in Salt, the answer is the one state's result, not a mapping of results.
+pub fn low(session: &Session, run: &RunArguments, mut data: Map) -> Result<Execution> {
+    let mut take = |key| match data.remove(key) {
+        Some(value) => Ok(value.to_string()),
+        None => Err(Rejection::from(
+            &[Fault::new(format!("Missing \"{key}\" data"))][..],
+        )),
+    };
+    let (function, name) = (
+        format!("{}.{}", take("state")?, take("fun")?),
+        take("name")?,
+    );
+    data.retain(|key, _| !key.to_text().starts_with("__"));
+    let execution = single(session, run, &function, name, data)?;
+    let results = execution.answer.into_value();
+    let result = results.as_map().and_then(|results| results.values().next());
+    Ok(Execution {
+        answer: Answer::Value(result.into()),
+        ..execution
+    })
+}
+
 pub fn single(
     session: &Session,
     run: &RunArguments,
@@ -103,7 +138,8 @@ pub fn single(
         function: function.to_owned(),
         id: name.clone(),
         name: name.into(),
-        arguments,
+        arguments: Rc::new(arguments),
+        order: Value::Null,
         sls,
         place,
     };

@@ -561,3 +561,10 @@ a-reaction-hides-no-failure:
   sls: |
     a: test.succeed_with_changes
     b: {test.fail_without_changes: [watch: [a]]}
+
+prereq-on-a-directory-and-a-file-that-requires-it:
+  run: [state.sls case, state.sls case]
+  sls: |
+    stop: {test.succeed_with_changes: [prereq: [file: directory, file: text]]}
+    directory: {file.directory: [name: "@WORK@/d"]}
+    text: {file.managed: [name: "@WORK@/d/f", contents: x, require: [file: directory]]}

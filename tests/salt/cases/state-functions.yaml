@@ -134,3 +134,11 @@ showing-under-test-is-a-dry-run:
   sls: |
     {% do salt['state.single']('file.touch', '@WORK@/mark') %}
     dry-{{ opts.test }}: test.nop
+
+high: {run: 'state.high ''{"a": {"test": ["succeed_with_changes", {"name": "b"}]}}'''}
+low:
+  ignore: [start_time, duration, __sls__, __id__]
+  run: 'state.low ''{"state": "test", "fun": "succeed_with_changes", "name": "a"}'''
+template:
+  files: {work/own.sls: "{{ 'a' }}: test.succeed_with_changes"}
+  run: [state.template @WORK@/own.sls, state.template @WORK@/own]
