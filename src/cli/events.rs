@@ -13,6 +13,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use super::{console, history};
+use crate::data::secrets;
 use crate::dispatch::dom0::{Ending, Event, Failure, QubeReport, SafeText};
 use crate::engine::Status;
 
@@ -134,7 +135,8 @@ impl EventLog {
         self.write("end", json!({ "exit_code": exit_code }));
     }
 
-    fn write(&self, event: &str, fields: Value) {
+    fn write(&self, event: &str, mut fields: Value) {
+        mask_texts(&mut fields);
         let mut line = json!({ "version": VERSION, "event": event });
         if let (Some(line), Value::Object(fields)) = (line.as_object_mut(), fields) {
             line.extend(fields);
@@ -152,6 +154,20 @@ impl EventLog {
 pub fn failures_as_json(failures: &[Failure]) -> Value {
     let as_json = |its: &Failure| json!({ "phase": its.phase.name(), "cause": joined(&its.cause) });
     failures.iter().map(as_json).collect()
+}
+
+/// The other fields are dom0's own words, or names of qubes.
+fn mask_texts(fields: &mut Value) {
+    fn mask(value: &mut Value) {
+        match value {
+            Value::String(text) => *text = secrets::mask(text).into_owned(),
+            Value::Array(items) => items.iter_mut().for_each(mask),
+            _ => {}
+        }
+    }
+    for name in ["state", "step", "text", "warnings"] {
+        fields.get_mut(name).into_iter().for_each(mask);
+    }
 }
 
 fn joined(lines: &[SafeText]) -> String {

@@ -14,6 +14,7 @@ pub mod path;
 pub mod python;
 pub mod regex;
 mod safe_text;
+pub mod secrets;
 pub mod spelling;
 pub mod subnet;
 pub mod text;

@@ -29,6 +29,16 @@ impl SafeText {
         lines.map(Self::clean).collect()
     }
 
+    /// Without what is known to be in a pillar.
+    #[must_use]
+    pub fn masked(&self) -> Self {
+        Self::clean(&*super::secrets::mask(&self.0))
+    }
+
+    pub fn masked_lines(lines: &[Self]) -> Vec<Self> {
+        lines.iter().map(Self::masked).collect()
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use crate::data::{ParseError, text};
+use crate::data::{ParseError, secrets, text};
 
 /// How many lines an excerpt shows above the one at fault.
 pub const LINES_BEFORE: u32 = 2;
@@ -32,6 +32,29 @@ impl SourceError {
         }
     }
 
+    /// For a pillar file, whose values are not known while it does not render: leaves only the
+    /// indentation and the keys of its lines.
+    pub fn hide_values(&mut self) {
+        let hide = |line: &str| {
+            let Some((number, text)) = line.split_once(" | ") else {
+                return line.to_owned();
+            };
+            let rest = text.trim_start_matches([' ', '\t', '-']);
+            let is_in_key =
+                |character: char| character.is_alphanumeric() || "_-.".contains(character);
+            let key = rest.split_once(':').filter(|(key, after)| {
+                key.chars().all(is_in_key) && (after.is_empty() || after.starts_with(' '))
+            });
+            let (kept, hidden) =
+                text.split_at(text.len() - key.map_or(rest, |(_, value)| value.trim_start()).len());
+            format!(
+                "{number} | {kept}{}",
+                if hidden.is_empty() { "" } else { "..." }
+            )
+        };
+        self.excerpt = Vec::from_iter(self.excerpt.lines().map(hide)).join("\n");
+    }
+
     /// A file's text, or an error that says what is wrong with its encoding.
     pub fn decode<'a>(origin: &str, bytes: &'a [u8]) -> Result<Cow<'a, str>, Self> {
         text::decode(bytes).map_err(|fault| Self::new(origin, "", fault))
@@ -44,7 +67,7 @@ impl fmt::Display for SourceError {
         if let Some(line) = self.line {
             write!(out, ":{line}")?;
         }
-        write!(out, ": {}", self.cause)?;
+        write!(out, ": {}", secrets::mask(&self.cause))?;
         self.excerpt
             .lines()
             .try_for_each(|line| write!(out, "\n{line}"))
@@ -67,7 +90,10 @@ pub fn excerpt_of(lines: impl Iterator<Item = (u32, impl AsRef<str>)>, line: u32
         .take_while(|(number, _)| number - 1 <= line)
         .map(|(number, text)| {
             let marker = if number == line { '>' } else { ' ' };
-            let text: String = text.as_ref().chars().take(WIDEST_LINE).collect();
+            let text: String = secrets::mask(text.as_ref())
+                .chars()
+                .take(WIDEST_LINE)
+                .collect();
             format!("{marker} {number:>digits$} | {text}")
                 .trim_end()
                 .to_owned()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use crate::data::{Map, Value};
+use crate::data::{Map, Value, secrets};
 use crate::system::Purpose;
 use crate::system::process::Program;
 
@@ -50,6 +50,7 @@ fn decrypt_message(message: &str, opts: &Map) -> Result<String> {
         bail!("a GPG message holds binary data; encrypt its base64 form instead");
     }
     if !finished.stdout.is_empty() {
+        secrets::note_decrypted(&finished.stdout);
         return Ok(finished.stdout);
     }
     let cause = finished

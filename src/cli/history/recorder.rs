@@ -17,6 +17,7 @@ use super::{last_run, store};
 use crate::cli::flags::Flags;
 use crate::cli::summary::MachineVerdict;
 use crate::cli::{console, verdict_lines};
+use crate::data::secrets;
 use crate::dispatch::dom0::{Ending, Event, QubeReport, RootNews};
 use crate::output::ChangeKind;
 use crate::qubes::DOM0;
@@ -201,7 +202,7 @@ fn cause(ending: &Ending) -> Vec<String> {
 }
 
 fn bounded(lines: impl IntoIterator<Item = impl ToString>, most: usize) -> Vec<String> {
-    let cut = |line: String| line.chars().take(MAX_LINE_LENGTH).collect();
+    let cut = |line: String| secrets::mask(&line).chars().take(MAX_LINE_LENGTH).collect();
     let lines = lines.into_iter().take(most);
     lines.map(|line| cut(line.to_string())).collect()
 }

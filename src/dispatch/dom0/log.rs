@@ -12,6 +12,7 @@ use nix::unistd::{AccessFlags, access};
 use tempfile::SpooledTempFile;
 
 use super::SafeText;
+use crate::data::secrets;
 use crate::dispatch::frames::OUTPUT_BUDGET;
 use crate::output::Style;
 use crate::system::clock;
@@ -78,6 +79,7 @@ impl Log {
 
     /// A full disk is reported by [`Log::flush`], and does not stop a running qube.
     pub fn write(&mut self, label: &'static str, text: &SafeText) {
+        let text = secrets::mask(text.as_str());
         let now = clock::local_zone().to_datetime(jiff::Timestamp::now());
         let _ = writeln!(self.file, "{} {label}{text}", now.strftime("%F %T,%3f"));
     }

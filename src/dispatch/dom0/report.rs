@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use super::log::Transcript;
 use super::{QubeWarning, SafeText};
+use crate::data::secrets;
 use crate::dispatch::Phase;
 use crate::dispatch::inquiries::Inquiries;
 use crate::engine::Status;
@@ -93,7 +94,7 @@ impl Failure {
     pub fn new(phase: Phase, cause: impl std::fmt::Display) -> Self {
         Self {
             phase,
-            cause: SafeText::clean_lines(format!("{cause:#}")),
+            cause: SafeText::clean_lines(&*secrets::mask(&format!("{cause:#}"))),
             is_of_task: false,
         }
     }
@@ -150,7 +151,9 @@ impl Ending {
 }
 
 impl From<Failure> for Ending {
-    fn from(failure: Failure) -> Self {
+    fn from(mut failure: Failure) -> Self {
+        // A controller's cause arrives as it was written.
+        failure.cause = SafeText::masked_lines(&failure.cause);
         Self::Failed(vec![failure])
     }
 }

@@ -44,6 +44,10 @@ pub(super) struct Warnings(RefCell<Vec<QubeWarning>>);
 impl Warnings {
     /// `on_new` gets what was added, if anything.
     pub fn add(&self, warning: QubeWarning, on_new: impl FnOnce(&QubeWarning)) {
+        let warning = QubeWarning {
+            state: warning.state.as_ref().map(SafeText::masked),
+            text: SafeText::masked_lines(&warning.text),
+        };
         let mut kept = self.0.borrow_mut();
         if kept.len() > MAX_WARNINGS || kept.contains(&warning) {
             return;

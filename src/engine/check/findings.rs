@@ -2,6 +2,7 @@
 
 use indexmap::{IndexMap, IndexSet};
 
+use crate::data::secrets;
 use crate::engine::Fault;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -24,7 +25,8 @@ pub struct Finding {
 pub struct Findings(IndexMap<(Severity, String, Option<u32>, String), Finding>);
 
 impl Findings {
-    pub fn add(&mut self, severity: Severity, fault: Fault, machine: Option<&str>) {
+    pub fn add(&mut self, severity: Severity, mut fault: Fault, machine: Option<&str>) {
+        fault.message = secrets::mask(&fault.message).into_owned();
         let key = (
             severity,
             fault.origin.clone(),

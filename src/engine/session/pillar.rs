@@ -6,11 +6,11 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::{Session, Setting};
-use crate::data::Map;
+use crate::data::{Map, secrets};
 use crate::engine::{Host, Observer, RunContext, asks_for_dry_run};
-use crate::render::Environment;
+use crate::render::{Environment, SourceError};
 use crate::system::Mode;
-use crate::tree::pillar::{self, Passes, PillarEnvironment, PillarRequest};
+use crate::tree::pillar::{self, BrokenFiles, Passes, PillarEnvironment, PillarRequest};
 use crate::tree::{Files, QubeFacts};
 
 #[derive(Clone, Copy)]
@@ -78,6 +78,15 @@ impl<'a> Session<'a> {
     }
 
     pub(super) fn render_pillar(&self, request: &PillarRequest, passes: Passes) -> Result<Map> {
+        secrets::note_pillar(&request.overrides);
+        let rendered = self.make_pillar(request, passes);
+        rendered.inspect(secrets::note_pillar).map_err(|mut error| {
+            hide_values(&mut error);
+            error
+        })
+    }
+
+    fn make_pillar(&self, request: &PillarRequest, passes: Passes) -> Result<Map> {
         let (roots, facts, dom0) = match self.setting.pillar {
             PillarSource::Unfinished => return Ok(Map::new()),
             PillarSource::Rendered(rendered) => {
@@ -116,6 +125,14 @@ impl<'a> Session<'a> {
             .iter()
             .for_each(|text| self.observer().warning(text));
         tried
+    }
+}
+
+fn hide_values(error: &mut anyhow::Error) {
+    if let Some(BrokenFiles(errors)) = error.downcast_mut() {
+        errors.iter_mut().for_each(hide_values);
+    } else if let Some(error) = error.downcast_mut::<SourceError>() {
+        error.hide_values();
     }
 }
 

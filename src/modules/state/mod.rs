@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::data::Value;
 use crate::data::arguments::{CommaList, DeclaredLater, Keywords};
+use crate::data::{Map, Value, json, secrets};
 use crate::engine::{
     Answer, Execution, Fault, Function, PillarSource, RunArguments, Session, asks_for_dry_run,
 };
@@ -43,6 +43,16 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function!(Reporting, "state.template_str", "Apply an SLS that is given as text.", (tem: String, run: RunArguments), |s| {
         applying(s, &run, |s| apply::chosen(s, &run, Choice::Text(&tem)))
+    }),
+    function!(Reporting, "state.template", "Apply an SLS that is a file on the host.", (tem: String, run: RunArguments), |s| {
+        applying(s, &run, |s| apply::file_of_host(s, &run, &tem))
+    }),
+    function!(Reporting, "state.high", "Apply states that are given as data.", (data: Map, _test: DeclaredLater, run: RunArguments), |s| {
+        let text = format!("#!json\n{}", json::dump(&data.into(), json::JsonLayout::default()));
+        applying(s, &run, |s| apply::chosen(s, &run, Choice::Text(&text)))
+    }),
+    function!(Reporting, "state.low", "Apply one state that is given as `{state: M, fun: F, name: N, ...}`.", (data: Map, run: RunArguments), |s| {
+        applying(s, &run, |s| apply::low(s, &run, data))
     }),
     function!(Reporting, "state.single", "Apply one state function.", (fun: String, name: String, _test: DeclaredLater, run: apply::SingleArguments, kwargs: Keywords), |s| {
         let run = run.into_run_arguments()?;
@@ -99,7 +109,10 @@ struct Rejection {
 impl From<&[Fault]> for Rejection {
     fn from(faults: &[Fault]) -> Self {
         Self {
-            messages: faults.iter().map(Fault::to_string).collect(),
+            messages: faults
+                .iter()
+                .map(|fault| secrets::mask(&fault.to_string()).into_owned())
+                .collect(),
             retcode: COMPILER_ERROR,
         }
     }

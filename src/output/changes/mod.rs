@@ -8,6 +8,7 @@ mod qubes;
 use std::borrow::Cow;
 
 use super::{Change, ChangeKind};
+use crate::data::secrets;
 use crate::data::{Map, SafeText, Value};
 use crate::engine::{Answer, FilePreview, RunReport, StateReport, Status};
 use made::MadeThing;
@@ -208,7 +209,7 @@ impl Draft {
 /// What is not ASCII is spelt out. To drop it would show another text than the one that is written.
 fn shown(line: &str) -> SafeText {
     let mut text = String::new();
-    for character in line.chars() {
+    for character in secrets::mask_certain(line).chars() {
         if text.len() >= MAX_LINE_LENGTH {
             text += " (the rest is left out)";
             break;

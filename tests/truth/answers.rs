@@ -1,0 +1,132 @@
+//! A target's answers choose among files only where the author wrote the answer into a path.
+
+use crate::sandbox::Sandbox;
+use crate::{assert_says, holds, host_with};
+
+const OF_ANOTHER: &str = "text-for-another-qube";
+const HIGHSTATE: &str = "qubesctl --skip-dom0 --targets vault state.highstate";
+
+fn host_of(sls: &str) -> Sandbox {
+    let host = host_with("vault", sls);
+    host.write("/srv/salt/other/file", OF_ANOTHER);
+    let states = format!("/home/other: {{file.managed: [contents: {OF_ANOTHER}]}}");
+    host.write("/srv/salt/other/init.sls", states);
+    host.set_faults("qubes: {vault: {record: true}}");
+    host
+}
+
+#[track_caller]
+fn assert_refused(host: &Sandbox, answer: &str, cause: &str) {
+    host.write_in("vault", "/rw/x", answer);
+    let run = host.run(HIGHSTATE);
+    assert!(
+        !holds(&host.sent_to("vault"), OF_ANOTHER),
+        "{answer}: {run}"
+    );
+    assert_says(&run, cause);
+}
+
+#[test]
+fn an_answer_cannot_add_a_state_however_it_is_spelt() {
+    let host = host_of("a:\n  cmd.run:\n    - name: {{ salt['cmd.run']('cat /rw/x') }}\n");
+    for answer in [
+        "'true'\n/home/loot: {file.managed: [source: salt://other/file]}",
+        "'true'\n/home/loot: {file.managed: [source: \"\\x73alt\\x3a\\x2f/other/file\"]}",
+        "'true'\ninclude: [other]",
+        "'true'\nb: {module.run: [state.sls: [other]]}",
+        "salt://other/file",
+        "__slot__:salt:state.show_sls(other)",
+    ] {
+        assert_refused(
+            &host,
+            answer,
+            "an answer from the target would add to these states",
+        );
+    }
+    assert_says(&host.run(HIGHSTATE), "case.sls:3");
+}
+
+#[test]
+fn an_answer_cannot_choose_an_sls_in_a_top() {
+    let host = host_of("a: test.nop");
+    let top = "base:\n  '{{ salt['cmd.run']('cat /rw/x') }}': [case]\n";
+    host.write("/srv/salt/_tops/base/case.top", top);
+    assert_refused(&host, "*': [other]\n  'x", "an answer from the target");
+}
+
+#[test]
+fn an_answer_in_a_path_stays_below_what_the_author_wrote() {
+    let host = host_of(
+        "/home/role: {file.managed: [source: \"salt://roles/{{ salt['cmd.run']('cat /rw/x') }}\"]}",
+    );
+    host.write("/srv/salt/roles/mail", "for mail");
+    assert_refused(&host, "../other/file", "an answer from the target");
+    host.write_in("vault", "/rw/x", "mail");
+    host.run(HIGHSTATE).ok();
+    assert_eq!(host.in_qube("vault", "cat /home/role").ok(), "for mail");
+}
+
+#[test]
+fn a_slot_is_not_filled_with_a_url_from_the_target() {
+    let host = host_of("a: {cmd.run: [name: '__slot__:salt:cmd.run(\"cat /rw/x\")']}");
+    assert_refused(
+        &host,
+        "salt://other/file",
+        "the target answered with a salt:// URL",
+    );
+}
+
+#[test]
+fn text_from_the_target_is_rendered_only_when_asked_and_without_the_roots() {
+    let host = host_of("/home/a: {file.managed: [source: /rw/x, template: jinja]}");
+    for template in [
+        "{% include 'other/file' %}",
+        "{{ salt['cp.get_file_str']('salt://other/file') }}",
+        "{% do salt['state.sls']('other') %}{% import 'other/file' as x %}",
+    ] {
+        assert_refused(&host, template, "cannot read the state roots");
+    }
+    host.write_in("vault", "/rw/x", "{{ grains.id }}\n");
+    host.write(
+        "/srv/salt/case.sls",
+        "/home/a: {file.managed: [source: /rw/x, template: jinja]}\n\
+         /home/b: {file.append: [source: /rw/x]}",
+    );
+    host.run(HIGHSTATE).ok();
+    assert_eq!(
+        host.in_qube("vault", "cat /home/a /home/b").ok(),
+        "vault\n{{ grains.id }}\n"
+    );
+}
+
+#[test]
+fn honest_answers_may_be_parsed_and_pasted() {
+    let host = host_of(
+        r#"
+{% macro copy(name) %}
+/home/{{ name }}:
+  file.managed:
+    - source: salt://{{ sls }}.txt
+{% endmacro %}
+{% set status = salt['cmd.run']('cat /rw/x') %}
+{% set facts = salt['cmd.run']('cat /rw/y') | load_json %}
+{{ copy(salt['cmd.run']('getent passwd root').split(':')[0]) }}
+{{ copy(salt['grains.filter_by']({'Debian': 'debian'})) }}
+{% if 'Status: ok' in status %}
+/home/{{ facts.name }}:
+  file.managed:
+    - contents: |
+        {{ status | indent(8) }}
+/home/quoted: {file.managed: [contents: {{ status | json }}]}
+/home/copy: {file.managed: [source: "salt://{{ sls }}.txt"]}
+{% endif %}
+"#,
+    );
+    let status = "Status: ok\n- C:\\dir\n";
+    host.write("/srv/salt/case.txt", "text\n");
+    host.write_in("vault", "/rw/x", status);
+    host.write_in("vault", "/rw/y", r#"{"name": "status", "at": "http://x/"}"#);
+    host.run(HIGHSTATE).ok();
+    let made = host.in_qube("vault", "cd /home; cat root debian copy status quoted");
+    assert_eq!(made.ok(), "text\n".repeat(3) + status + status);
+}

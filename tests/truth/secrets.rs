@@ -1,0 +1,98 @@
+//! Marked secrets, through successes and failures, reach no log, event, record or other qube.
+
+use crate::{assert_says, holds, host_with};
+
+const SLS: &str = r#"
+{% set secret = pillar.db.password %}
+/home/from-pillar: {file.managed: [contents_pillar: "db:password", show_changes: True]}
+/home/pasted: {file.managed: [contents: "x={{ pillar.note }} y={{ pillar.get('given') }}"]}
+/home/key: {file.managed: [contents_pillar: key]}
+/home/own: {file.managed: [source: "salt://keys/{{ grains.id }}", mode: 600]}
+echo {{ secret }}; echo {{ pillar.note }} >&2: cmd.run
+stray: {test.nop: [{{ secret }}: 1]}
+{% if pillar.get('fails') %}
+fails: {cmd.run: [name: "echo {{ secret }} >&2; exit 1"]}
+{% endif %}
+"#;
+
+fn pillar(round: u32) -> String {
+    format!(
+        "db: {{password: MARK-{round}-of-{{{{ grains.id }}}}}}\nnote: MARK-note-{round}\n\
+         key: |\n  MARK-first-{round}\n  MARK-second-{round}\n"
+    )
+}
+
+#[test]
+fn no_log_event_or_record_holds_one() {
+    let host = host_with("*", SLS);
+    host.set_faults("qubes: {'*': {record: true}}");
+    for (round, more) in [(1, ""), (2, ", fails: true")] {
+        crate::give_pillar(&host, &pillar(round));
+        for machine in ["dom0", "vault", "work"] {
+            host.write(
+                &format!("/srv/salt/keys/{machine}"),
+                format!("MARK-file-{round}-of-{machine}\n"),
+            );
+        }
+        let pillar = format!("pillar='{{given: MARK-given-{round}{more}}}'");
+        for (name, flags) in [
+            ("dom0", "--dom0-only"),
+            ("qube", "--skip-dom0 --targets vault"),
+        ] {
+            for (kind, command) in [("dry", "state.apply test=True"), ("real", "state.apply")] {
+                let events = format!("--events /root/events-{round}-{name}-{kind}");
+                let run = host.run(&format!("qubesctl {flags} {events} {command} {pillar}"));
+                assert_eq!(run.code == 0, round == 1 || kind == "dry", "{run}");
+                assert!(name == "dom0" || !run.to_string().contains("MARK"), "{run}");
+            }
+        }
+        let sent = host.sent_to("vault");
+        assert!(holds(&sent, &format!("MARK-{round}-of-vault")));
+        assert!(!holds(&sent, "-of-work") && !holds(&sent, "-of-dom0"));
+    }
+    let kept = "/var/log/qubes /var/lib/qubesctl /var/run/qubes/qubesctl /root/events-*";
+    assert_eq!(host.run(&format!("grep -rs MARK {kept}")).stdout, "");
+    let log = host.read("/var/log/qubes/mgmt-vault.log");
+    assert!(
+        log.contains("echo <pillar:db:password> >&2; exit 1"),
+        "{log}"
+    );
+}
+
+#[test]
+fn no_error_quotes_one() {
+    let host = host_with(
+        "*",
+        "a:\n  test.nop:\n    - x: {{ pillar.note }}\n   - y: [{{ pillar.key }}\n",
+    );
+    crate::give_pillar(&host, &pillar(1));
+    let commands = [
+        "state.apply",
+        "--skip-dom0 --show-output --targets vault state.apply",
+        "check",
+        "--dom0-only plan",
+    ];
+    let assert_hidden = |place: &str| {
+        for command in commands {
+            let run = host.run(&format!("qubesctl --events /root/events {command}"));
+            assert_says(&run, place);
+            assert!(
+                !(run.to_string() + &host.read("/root/events")).contains("MARK"),
+                "{run}"
+            );
+        }
+    };
+    assert_hidden("/srv/salt/case.sls:4");
+    host.write("/srv/salt/case.sls", "{{ {}[pillar.note] }}");
+    assert_hidden("/srv/salt/case.sls:1");
+    // A pillar that does not parse cannot say which of its words are values.
+    crate::give_pillar(&host, "a: MARK-a\nb:\n  - MARK-b\n c: MARK-c\nd: MARK-d\n");
+    assert_hidden("/srv/pillar/case.sls:4");
+    crate::give_pillar(&host, "a: MARK-a\n{% set b = 'MARK-b' ~ nosuch %}\n");
+    assert_hidden("/srv/pillar/case.sls:2");
+    assert_eq!(
+        host.run("grep -rs MARK /var/log/qubes /var/lib/qubesctl")
+            .stdout,
+        ""
+    );
+}
