@@ -6,9 +6,11 @@
 mod sandbox;
 
 mod faults;
+mod future;
 mod requisites;
 mod restraint;
 mod scope;
+mod steps;
 mod warnings;
 
 use sandbox::{Run, Sandbox};

@@ -8,7 +8,14 @@ const MARKS: &str = "/var/lib/marks";
 
 #[track_caller]
 fn assert_only_reads(run: &Run) {
-    let reads = ["List", "Get", "GetAll", "CheckWithTemplate"];
+    let reads = [
+        "List",
+        "Get",
+        "GetAll",
+        "CheckWithTemplate",
+        "Info",
+        "Assigned",
+    ];
     let writes = run.calls.iter().filter(|call| {
         let method = call.split(['+', ' ']).next().unwrap();
         !reads.contains(&method.rsplit('.').next().unwrap())

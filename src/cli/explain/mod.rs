@@ -6,7 +6,7 @@ use std::cell::RefCell;
 
 use anyhow::{Result, bail};
 
-use super::{console, doctor};
+use super::{check, console, doctor};
 use crate::dispatch::dom0::local::Tree;
 use crate::engine::{AbsentHost, Session, Unobserved};
 use crate::output::Style;
@@ -40,14 +40,20 @@ pub fn run(tree: &Tree, arguments: &[String]) -> Result<u8> {
     let lines = if *qube == tree.config.id {
         tree.with_local_session(Mode::Dry, &Unobserved, |session| explain(session, None))?
     } else {
-        if tree.config.is_qubes() && matches!(tree.admin.qube(qube), Ok(None)) {
-            bail!("there is no qube '{qube}'");
+        let is_missing = tree.config.is_qubes() && matches!(tree.admin.qube(qube), Ok(None));
+        let foreseeing = is_missing.then(|| check::foreseeing(tree)).transpose()?;
+        let tree = foreseeing.as_ref().unwrap_or(tree);
+        if is_missing && !tree.is_only_foreseen(qube) {
+            bail!("there is no qube '{qube}', and no qvm state of dom0's highstate creates it");
         }
+        let preface =
+            is_missing.then(|| format!("{qube} does not exist yet; dom0's highstate creates it."));
         let absent = AbsentHost::default();
         tree.with_qube_session(qube, &absent, Mode::Dry, &Unobserved, |session| {
             // A qube's templates must not reach `top.enable` and the like, which change dom0.
             let pillar = session.pillar_for_qube()?;
-            explain(&session.as_in_disposable(&pillar), Some(&absent))
+            let lines = explain(&session.as_in_disposable(&pillar), Some(&absent))?;
+            anyhow::Ok(preface.into_iter().chain(lines).collect())
         })?
     };
     console::print(false, |page| {

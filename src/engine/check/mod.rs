@@ -1,8 +1,11 @@
 //! `qubesctl check`: every fault of a tree that shows without running a state or starting a qube.
 
+mod assignment;
 mod findings;
 mod requisites;
 mod states;
+mod steering;
+mod steps;
 mod subject;
 mod tops;
 
@@ -12,24 +15,18 @@ use std::collections::HashSet;
 use anyhow::Result;
 use indexmap::IndexMap;
 
+pub use assignment::{AssignedSls, Assignment, DeclaredStep, Named};
 pub use findings::{Finding, Findings, Severity};
 use requisites::{CompiledFiles, Unread};
 pub use subject::{Class, Subject};
 
 use super::fault::Fault;
-use super::{Loader, Observer, StateRun};
+use super::{Loader, Low, Observer, StateRun};
 use crate::data::Map;
 use crate::render::Environment;
 use crate::tree::pillar::BrokenFiles;
+use crate::tree::tops::TopRequest;
 use crate::tree::{Files, sls};
-
-/// An SLS that the command line asks for.
-pub struct Named {
-    pub saltenv: String,
-    pub name: String,
-    /// A glob also finds the parts of a formula that nobody applies on their own.
-    pub is_from_glob: bool,
-}
 
 #[derive(Default)]
 pub struct Checker {
@@ -38,6 +35,13 @@ pub struct Checker {
     targets: IndexMap<(String, String), tops::TopTarget>,
     /// The paths of the SLS files.
     rendered: HashSet<String>,
+    /// dom0's `qvm` states, from which follows what qubes there will be.
+    pub qvm_states: Vec<Low>,
+    /// The steps of dom0 that are yet to be followed into their qubes.
+    pub steps_for_qubes: Vec<DeclaredStep>,
+    followed: HashSet<String>,
+    /// The files that were searched for paths that a qube can steer.
+    searched: HashSet<String>,
 }
 
 /// The functions that templates called and that would have changed something.
@@ -51,23 +55,27 @@ impl Observer for HeldWrites {
 }
 
 impl Checker {
-    /// Checks each named SLS on its own, as `state.sls` would apply it; with none, the highstate.
-    pub fn check(&mut self, subject: Subject, names: &[Named]) {
+    pub fn check(&mut self, subject: Subject) {
         let held = HeldWrites::default();
-        let session = subject.session.dry();
+        let mut session = subject.session.dry();
+        if let Some(request) = &subject.assignment.pillar {
+            session = session.with_pillar(request.clone());
+        }
         let session = &session.observed_by(&held);
         let subject = Subject { session, ..subject };
-        self.check_subject(subject, names);
+        self.check_subject(subject);
         for text in held.0.take() {
             self.add(&subject, Severity::Warning, Fault::new(text));
         }
     }
 
-    fn check_subject(&mut self, subject: Subject, names: &[Named]) {
+    fn check_subject(&mut self, subject: Subject) {
+        if subject.class != Class::Dom0 {
+            self.check_pillar_tops(&subject);
+        }
         let pillar = self.check_pillar(&subject);
         let mut subject = Subject {
-            has_broken_pillar: pillar.is_none(),
-            is_chosen_by_tops: names.is_empty(),
+            has_broken_pillar: subject.has_broken_pillar || pillar.is_none(),
             ..subject
         };
         let pillar = pillar.unwrap_or_default();
@@ -83,10 +91,15 @@ impl Checker {
                 self.add(&subject, Severity::Fault, fault);
             }
         }
-        if names.is_empty() {
-            self.check_highstate(&subject);
+        match &subject.assignment.sls {
+            AssignedSls::ByTops(top_file) => self.check_highstate(&subject, top_file.clone()),
+            AssignedSls::Together(names) => self.check_together(&subject, names),
+            AssignedSls::EachAlone(names) => self.check_named(&subject, names),
         }
-        self.check_named(&subject, names);
+    }
+
+    pub fn files_rendered(&self) -> usize {
+        self.rendered.len()
     }
 
     /// How many SLS files were rendered, and how many of the roots were not.
@@ -98,7 +111,10 @@ impl Checker {
         Ok((self.rendered.len(), all.difference(&self.rendered).count()))
     }
 
-    fn add(&mut self, subject: &Subject, severity: Severity, fault: Fault) {
+    fn add(&mut self, subject: &Subject, severity: Severity, mut fault: Fault) {
+        if let (Some(step), "") = (&subject.assignment.asked_at, fault.origin.as_str()) {
+            fault = step.fault(fault.message);
+        }
         self.findings
             .add(severity, fault, Some(subject.session.id()));
     }
@@ -121,8 +137,9 @@ impl Checker {
         None
     }
 
-    fn check_highstate(&mut self, subject: &Subject) {
-        let given = self.check_tops(subject);
+    fn check_highstate(&mut self, subject: &Subject, top_file: Option<String>) {
+        let saltenv = subject.assignment.saltenv.clone();
+        let given = self.check_tops(subject, &TopRequest { saltenv, top_file });
         let is_all_that_runs = given.possible.is_empty() && !given.is_partial;
         let compiled = self.check_states(subject, is_all_that_runs, |loader| {
             given
@@ -136,6 +153,25 @@ impl Checker {
         // Entries that the qube's grains choose between need not agree with each other.
         for sls in &given.possible {
             self.check_states(subject, false, |loader| loader.add_from_top(sls));
+        }
+    }
+
+    fn check_together(&mut self, subject: &Subject, names: &[String]) {
+        let configured = subject.session.config().text("saltenv");
+        let saltenv = subject.assignment.saltenv.clone().or(configured);
+        let mut errors = Vec::new();
+        let compiled = self.check_states(subject, true, |loader| {
+            errors.extend(
+                names
+                    .iter()
+                    .filter_map(|name| loader.add_named(saltenv.as_deref(), name).err()),
+            );
+        });
+        let errors = errors
+            .iter()
+            .map(|error| Fault::from_text(&format!("{error:#}")));
+        for fault in errors.chain(compiled.unmet) {
+            self.add(subject, Severity::Fault, fault);
         }
     }
 
@@ -169,6 +205,7 @@ impl Checker {
         let mut loader = Loader::new(session).excusing(&excuse);
         load(&mut loader);
         let mut high = loader.finish();
+        high.exclude(subject.assignment.exclude.iter().cloned());
         high.resolve();
         let mut compiled = CompiledFiles::of(&high);
         self.rendered.extend(compiled.files.iter().cloned());
@@ -176,6 +213,13 @@ impl Checker {
         let mut faults = std::mem::take(&mut high.faults);
         let mut warnings = std::mem::take(&mut high.warnings);
         let mut unjudged = std::mem::take(&mut high.unjudged);
+        for file in high.files.iter().filter(|_| subject.class != Class::Dom0) {
+            if self.searched.insert(file.origin.clone()) {
+                for warning in steering::steered_paths(file, session.catalog()) {
+                    self.findings.add(Severity::Warning, warning, None);
+                }
+            }
+        }
         let is_complete = is_all_that_runs && unjudged.is_empty();
         // A malformed state is also an unknown one, which says nothing new.
         let place = |fault: &Fault| (fault.origin.clone(), fault.line);
@@ -193,7 +237,7 @@ impl Checker {
             if subject.class == Class::AppQube {
                 warnings.extend(states::volatile_write(low));
             }
-            if subject.class != Class::Dom0 && subject.is_chosen_by_tops {
+            if subject.class != Class::Dom0 && subject.assignment.is_certainly_meant() {
                 warnings.extend(states::needs_dom0(low));
             }
         }
@@ -217,6 +261,12 @@ impl Checker {
             found
                 .into_iter()
                 .for_each(|fault| self.add(subject, severity, fault));
+        }
+        for low in run.states {
+            self.follow(subject, &low);
+            if subject.class == Class::Dom0 && low.module == "qvm" {
+                self.qvm_states.push(low);
+            }
         }
         compiled
     }

@@ -1,5 +1,6 @@
 //! A machine as the check sees it.
 
+use super::Assignment;
 use crate::engine::{AbsentHost, Session};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -18,29 +19,37 @@ pub struct Subject<'a> {
     pub(super) absent_host: Option<&'a AbsentHost>,
     /// The session then has an empty pillar in its place.
     pub(super) has_broken_pillar: bool,
-    /// An SLS that the command line names may be meant for another machine.
-    pub(super) is_chosen_by_tops: bool,
+    pub(super) assignment: &'a Assignment,
 }
 
 impl<'a> Subject<'a> {
     /// dom0 itself, in which templates run their commands.
-    pub fn present(session: &'a Session<'a>) -> Self {
+    pub fn present(session: &'a Session<'a>, assignment: &'a Assignment) -> Self {
         Self {
             session,
             class: Class::Dom0,
             absent_host: None,
             has_broken_pillar: false,
-            is_chosen_by_tops: false,
+            assignment,
         }
     }
 
     /// `host` is the session's.
-    pub fn absent(session: &'a Session<'a>, host: &'a AbsentHost, class: Class) -> Self {
+    pub fn absent(
+        session: &'a Session<'a>,
+        host: &'a AbsentHost,
+        class: Class,
+        assignment: &'a Assignment,
+    ) -> Self {
         Self {
             class,
             absent_host: Some(host),
-            ..Self::present(session)
+            ..Self::present(session, assignment)
         }
+    }
+
+    pub(super) fn with(self, assignment: &'a Assignment) -> Self {
+        Self { assignment, ..self }
     }
 
     /// Why all that was worked out since the last call cannot be trusted, if it cannot.

@@ -3,13 +3,15 @@
 use std::cell::RefCell;
 
 use super::{Checker, Severity, Subject};
-use crate::engine::{Fault, Place};
+use crate::engine::{Fault, PillarSource, Place};
+use crate::tree::grains::NAMING;
 use crate::tree::tops::{Top, TopEntry, TopKind, TopMatch, TopRequest};
 
 /// A top entry, and whether any machine so far has matched it or might.
 pub(super) struct TopTarget {
     place: Fault,
-    text: String,
+    /// The qubes that it asks for by name.
+    names: Vec<String>,
     is_matched: bool,
 }
 
@@ -23,8 +25,8 @@ pub(super) struct GivenByTops {
 }
 
 impl Checker {
-    pub(super) fn check_tops(&mut self, subject: &Subject) -> GivenByTops {
-        let (top, is_partial) = self.read_tops(subject);
+    pub(super) fn check_tops(&mut self, subject: &Subject, request: &TopRequest) -> GivenByTops {
+        let (top, is_partial) = self.read_tops(subject, request);
         let mut given = GivenByTops {
             is_partial,
             ..GivenByTops::default()
@@ -49,8 +51,39 @@ impl Checker {
         given
     }
 
+    /// Pillar is rendered in dom0, so such an entry gives the same answer for every qube.
+    pub(super) fn check_pillar_tops(&mut self, subject: &Subject) {
+        let (session, request) = (subject.session, TopRequest::default());
+        let PillarSource::Roots { roots, .. } = session.pillar_source() else {
+            return;
+        };
+        // Rendering the pillar reports the faults of these files.
+        let top = Top::read_excusing(
+            TopKind::Pillar,
+            session,
+            roots,
+            session.config(),
+            &request,
+            &|_, _| Ok(()),
+        );
+        for entry in top.iter().flat_map(Top::entries) {
+            let mut grains = entry.rule.grains_compared().into_iter();
+            if let Some(grain) = grains.find(|grain| !NAMING.contains(grain))
+                && matches!(entry.rule.matches_without_grains(session), Ok(None))
+            {
+                let message = format!(
+                    "'{}' compares dom0's grain '{grain}', also for a qube's pillar; match on the name, or on I@qubes:...",
+                    entry.target
+                );
+                self.findings
+                    .add(Severity::Warning, at(entry, message), None);
+            }
+        }
+        subject.take_excuse();
+    }
+
     /// Also says whether a file was left out.
-    fn read_tops(&mut self, subject: &Subject) -> (Option<Top>, bool) {
+    fn read_tops(&mut self, subject: &Subject, request: &TopRequest) -> (Option<Top>, bool) {
         let (session, left_out) = (subject.session, RefCell::new(Vec::new()));
         let leave_out = |origin: &str, error: anyhow::Error| {
             let fault = Fault::from_error("The top file cannot be read", &error).or_in(origin);
@@ -63,15 +96,8 @@ impl Checker {
             });
             Ok(())
         };
-        let (files, config, request) = (session.files(), session.config(), TopRequest::default());
-        let top = Top::read_excusing(
-            TopKind::States,
-            session,
-            files,
-            config,
-            &request,
-            &leave_out,
-        );
+        let (files, config) = (session.files(), session.config());
+        let top = Top::read_excusing(TopKind::States, session, files, config, request, &leave_out);
         let mut left_out = left_out.into_inner();
         if let Some(excuse) = subject.take_excuse() {
             left_out.push((
@@ -112,7 +138,7 @@ impl Checker {
         let target = self.targets.entry((entry.place(), text.clone()));
         let target = target.or_insert_with(|| TopTarget {
             place: at(entry, format!("'{text}' matches no qube")),
-            text: text.clone(),
+            names: entry.rule.names().into_iter().map(str::to_owned).collect(),
             // One warning is enough.
             is_matched: flaw.is_some(),
         });
@@ -120,10 +146,9 @@ impl Checker {
         verdict
     }
 
-    /// The targets of the entries that no machine has matched.
-    pub fn unmatched_targets(&self) -> impl Iterator<Item = &str> {
-        let unmatched = self.targets.values().filter(|target| !target.is_matched);
-        unmatched.map(|target| target.text.as_str())
+    /// The machines that the entries ask for by name.
+    pub fn named_targets(&self) -> impl Iterator<Item = &String> {
+        self.targets.values().flat_map(|target| &target.names)
     }
 
     /// To be called once every qube has been checked.

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use minijinja::Value;
 
 use crate::data::subnet::{Subnet, is_of_kind};
+use crate::render::chance;
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::python::{
     Dict, List, ListKind, NONE, View, items, to_text, type_name, view,
@@ -49,8 +50,9 @@ pub const FILTERS: &[Builtin] = &[
     }),
     Builtin("filter_by_networks", "values networks", filter_by_networks),
     Builtin("gen_mac", "prefix", |call| {
-        let [a, b, c] = [(); 3].map(|()| fastrand::u8(..));
-        Ok(format!("{}:{a:02X}:{b:02X}:{c:02X}", call.printed()?).into())
+        let random = hex::encode_upper(chance::bytes(3)?);
+        let (a, b, c) = (&random[..2], &random[2..4], &random[4..]);
+        Ok(format!("{}:{a}:{b}:{c}", call.printed()?).into())
     }),
     Builtin("mac_str_to_bytes", "mac_str", |call| {
         let text = call.text()?;
