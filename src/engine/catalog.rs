@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{CallError, Execution, Machine, Outcome, Params, Session, StateCall};
+use super::{CallError, Execution, Machine, Outcome, Params, Session, StateCall, Supplier};
 use crate::data::arguments::{self, Declared, Shape};
 use crate::data::{Args, Value};
 use crate::render::{Environment, Returns};
@@ -198,6 +198,8 @@ pub struct State {
     /// The arguments in neither list are variables of its `source`, if that is a template.
     pub shows_others_to_template: bool,
     pub rendering: SourceRendering,
+    /// Asks at the controller what the body will ask of it, so that the answers travel with the state.
+    pub asks_ahead: fn(&StateCall, &dyn Supplier) -> Result<()>,
     pub body: StateBody,
     /// Salt's `mod_watch`.
     pub on_watch: Option<StateBody>,
@@ -237,6 +239,7 @@ impl State {
             unsupported: "",
             shows_others_to_template: false,
             rendering: SourceRendering::WhenAsked,
+            asks_ahead: |_, _| Ok(()),
             body,
             on_watch: None,
         }
@@ -320,6 +323,11 @@ impl State {
 
     pub const fn rendering(mut self, rendering: SourceRendering) -> Self {
         self.rendering = rendering;
+        self
+    }
+
+    pub const fn asking_ahead(mut self, ask: fn(&StateCall, &dyn Supplier) -> Result<()>) -> Self {
+        self.asks_ahead = ask;
         self
     }
 

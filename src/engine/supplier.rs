@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{Session, SourceRendering, StateCall};
+use crate::data::path::traverse;
 use crate::data::{Map, Value, harmless, python};
 use crate::render::{self, Environment, Source};
 use crate::tree::{Entry, Files, Sha256};
@@ -40,6 +41,14 @@ pub trait Supplier {
     /// The host's own pillar.
     fn pillar(&self) -> Result<Map>;
 
+    /// One value of it, as `pillar.get` finds it.
+    fn pillar_value(&self, key: &str, delimiter: &str) -> Result<Option<Value>> {
+        Ok(traverse(&self.pillar()?, key, delimiter).cloned())
+    }
+
+    /// Puts to `listener` the questions that the running state is sure to ask.
+    fn ask_ahead(&self, _listener: &dyn Supplier) {}
+
     /// How far a long call has come, from 0 to 100.
     fn report_progress(&self, percent: f32);
 }
@@ -49,6 +58,7 @@ pub trait Supplier {
 pub struct DeclaredFiles<'a> {
     session: &'a Session<'a>,
     saltenv: &'a str,
+    call: Option<&'a StateCall>,
     name: Option<&'a str>,
     sls: Option<&'a str>,
     arguments: &'a Map,
@@ -102,6 +112,7 @@ impl<'a> DeclaredFiles<'a> {
         rendering: SourceRendering,
     ) -> Self {
         Self {
+            call: Some(call),
             name: Some(&call.name),
             sls: Some(&call.sls),
             rendering,
@@ -117,6 +128,7 @@ impl<'a> DeclaredFiles<'a> {
         Self {
             session,
             saltenv,
+            call: None,
             name: None,
             sls: None,
             arguments,
@@ -233,9 +245,19 @@ impl<'a> DeclaredFiles<'a> {
         for value in self.arguments.values().chain(&self.name.map(Value::from)) {
             collect_lines(value, &mut lines);
         }
-        if self.has("contents_pillar") {
-            for value in self.session.pillar()?.values() {
-                collect_lines(value, &mut lines);
+        let delimiter = self
+            .arguments
+            .get("contents_delimiter")
+            .and_then(Value::as_str);
+        for key in self
+            .arguments
+            .get("contents_pillar")
+            .into_iter()
+            .flat_map(Value::one_or_many)
+        {
+            if let Some(value) = self.pillar_value(&key.to_text(), delimiter.unwrap_or(":"))? {
+                collect_lines(&value, &mut lines);
+                collect_lines(&value.to_string().into(), &mut lines);
             }
         }
         Ok(text.lines().all(|line| lines.contains(line)))
@@ -309,8 +331,9 @@ impl Supplier for DeclaredFiles<'_> {
     fn list(&self, url: &str) -> Result<Vec<Entry>> {
         let (saltenv, directory) = self.permit(url)?;
         let mut entries = self.session.files().list(saltenv, directory)?;
+        let directory = crate::tree::normalise(directory).unwrap_or_default();
         for entry in &mut entries {
-            if let Some(relative) = entry.path.strip_prefix(directory) {
+            if let Some(relative) = entry.path.strip_prefix(&directory) {
                 entry.path = relative.trim_start_matches('/').to_owned();
             }
         }
@@ -371,6 +394,21 @@ impl Supplier for DeclaredFiles<'_> {
 
     fn pillar(&self) -> Result<Map> {
         Ok(Map::clone(&*self.session.pillar()?))
+    }
+
+    fn pillar_value(&self, key: &str, delimiter: &str) -> Result<Option<Value>> {
+        Ok(traverse(&*self.session.pillar()?, key, delimiter).cloned())
+    }
+
+    fn ask_ahead(&self, listener: &dyn Supplier) {
+        if let Some(call) = self
+            .call
+            .filter(|call| self.named_by_modules.is_none() && !call.is_watch_reaction)
+            && let Some(state) = self.session.catalog().state(&call.function)
+        {
+            // The state itself meets the same fault, and reports it.
+            let _ = (state.asks_ahead)(call, listener);
+        }
     }
 
     fn report_progress(&self, percent: f32) {

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use nix::unistd::User;
 
+use super::file::ahead;
 use crate::data::arguments::Truthy;
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, State, StateCall};
@@ -14,9 +15,9 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "ssh_auth.present", "This key among a user's authorized keys.", Authorization, present),
-    state!(Host, "ssh_auth.absent", "Not this key among a user's authorized keys.", Authorization, absent),
-    state!(Host, "ssh_auth.manage", "Just these authorized keys for a user.", Manage, manage),
+    state!(Host, "ssh_auth.present", "This key among a user's authorized keys.", Authorization, present).asking_ahead(ahead::whole_source),
+    state!(Host, "ssh_auth.absent", "Not this key among a user's authorized keys.", Authorization, absent).asking_ahead(ahead::whole_source),
+    state!(Host, "ssh_auth.manage", "Just these authorized keys for a user.", Manage, manage).asking_ahead(ahead::whole_source),
 ];
 
 arguments! {

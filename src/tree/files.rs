@@ -14,6 +14,8 @@ pub enum EntryKind {
     Directory,
     /// A link that leads nowhere, which `file.recurse` may still copy as a link.
     DanglingLink,
+    /// A link to a device, or to what is not served. Only a listing has it, for the same reason.
+    BareLink,
 }
 
 /// Links are followed: all but `link_target` describes what a link leads to.
@@ -24,8 +26,9 @@ pub struct RootEntry {
     pub kind: EntryKind,
     pub size: u64,
     pub mode: u32,
-    /// Set only for a link that stays inside its root: those are the ones that Salt keeps as links.
     pub link_target: Option<String>,
+    /// Salt's list of links lacks one that does.
+    pub leaves_root: bool,
 }
 
 pub type Sha256 = [u8; 32];

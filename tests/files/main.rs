@@ -7,8 +7,14 @@ mod sandbox;
 
 mod archives;
 mod downloads;
+mod foresight;
+mod full_disk;
 mod in_a_qube;
+mod links;
 mod replacing;
 mod restraint;
 mod scratch;
+mod secrecy;
 mod server;
+mod signatures;
+mod sources;

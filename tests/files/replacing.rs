@@ -116,3 +116,64 @@ fn an_edit_keeps_other_encodings_and_line_endings() {
         );
     }
 }
+
+#[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
+fn an_immutable_file_can_be_managed_and_a_label_set() {
+    let scratch = Scratch::new();
+    let path = scratch.write("file", OLD);
+    xattr::set(&path, "security.selinux", b"system_u:object_r:etc_t:s0\0").unwrap();
+    let sls = |more: &str| format!("@WORK@/file: {{file.managed: [{more}]}}");
+    let locked = sls("contents: new, attrs: i, selinux: {setype: bin_t}");
+    scratch.preview(&locked).would_change();
+    let first = scratch.apply(&locked);
+    let is_immutable = fs::write(&path, "").is_err();
+    let (second, rewritten) = (
+        scratch.apply(&locked),
+        scratch.apply(&sls("contents: newer, attrs: i")),
+    );
+    // Before any assertion, or the directory could not be removed.
+    scratch.apply(&sls("attrs: ''")).changed();
+
+    let first = first.changed();
+    assert_eq!(
+        (&first["attrs"]["new"], &first["selinux"]["New"]),
+        (&"i".into(), &"Type: bin_t".into())
+    );
+    second.unchanged();
+    assert!(rewritten.changed().get("attrs").is_none() && is_immutable);
+    assert_eq!(scratch.read("file"), "newer\n");
+    assert_eq!(
+        xattr::get(&path, "security.selinux").unwrap().unwrap(),
+        b"system_u:object_r:bin_t:s0\0"
+    );
+    scratch
+        .apply(&sls("attrs: z"))
+        .failed_with("no flag of chattr");
+}
+
+#[test]
+fn an_ini_value_may_be_a_yaml_block() {
+    let scratch = Scratch::new();
+    let sls = "
+@WORK@/file:
+  ini.options_present:
+    - sections:
+        main:
+          folded: >
+            one
+            two
+          lines: |
+            first
+            A=1
+
+            last
+          after: x
+";
+    scratch.apply(sls).changed();
+    assert_eq!(
+        scratch.read("file"),
+        "[main]\nfolded = one two\nlines = first\n\tA=1\n\n\tlast\nafter = x\n"
+    );
+    scratch.apply(sls).unchanged();
+}

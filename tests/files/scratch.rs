@@ -13,6 +13,8 @@ pub struct Scratch {
     /// All that qubesctl gets, besides `PATH`.
     pub environment: Vec<(&'static str, String)>,
     pub config: Value,
+    /// Whether what the states mount is gone with the run.
+    pub has_own_mounts: bool,
 }
 
 /// The result of one state.
@@ -37,6 +39,7 @@ impl Scratch {
             directory,
             environment: Vec::new(),
             config,
+            has_own_mounts: false,
         }
     }
 
@@ -70,14 +73,30 @@ impl Scratch {
 
     /// The outcome of the state that ran last.
     pub fn apply(&self, sls: &str) -> Outcome {
-        self.run(sls, "test=False")
+        self.apply_all(sls).pop().unwrap()
     }
 
     pub fn preview(&self, sls: &str) -> Outcome {
+        self.preview_all(sls).pop().unwrap()
+    }
+
+    /// In the order in which they ran.
+    pub fn apply_all(&self, sls: &str) -> Vec<Outcome> {
+        self.run(sls, "test=False")
+    }
+
+    pub fn preview_all(&self, sls: &str) -> Vec<Outcome> {
         self.run(sls, "test=True")
     }
 
-    fn run(&self, sls: &str, test: &str) -> Outcome {
+    pub fn set_pillar(&mut self, pillar: &str) {
+        self.write("../pillar/top.sls", "base: {'*': [all]}");
+        let file = self.write("../pillar/all.sls", pillar);
+        self.config["pillar_roots"]["base"] =
+            json!([file.parent().unwrap().canonicalize().unwrap()]);
+    }
+
+    fn run(&self, sls: &str, test: &str) -> Vec<Outcome> {
         let work = self.directory.path().join("work");
         self.write(
             "../salt/case.sls",
@@ -86,8 +105,14 @@ impl Scratch {
         self.write("../etc/minion", self.config.to_string());
         // The limit turns a hang into a failure.
         let output = Command::new("timeout")
+            .arg("60")
+            .args(
+                self.has_own_mounts
+                    .then_some(["unshare", "-m"])
+                    .into_iter()
+                    .flatten(),
+            )
             .args([
-                "60",
                 env!("CARGO_BIN_EXE_qubesctl"),
                 "--dom0-only",
                 "--out=json",
@@ -104,11 +129,18 @@ impl Scratch {
         let states = printed["local"]
             .as_object()
             .unwrap_or_else(|| panic!("{output:?}"));
-        let last = states
-            .values()
-            .max_by_key(|state| state["__run_num__"].as_u64());
-        Outcome(last.unwrap().clone())
+        let mut states = Vec::from_iter(states.values().cloned());
+        states.sort_by_key(|state| state["__run_num__"].as_u64());
+        states.into_iter().map(Outcome).collect()
     }
+}
+
+/// An SLS of these states, numbered.
+pub fn numbered(states: &[impl AsRef<str>]) -> String {
+    let lines = states.iter().enumerate();
+    lines
+        .map(|(number, state)| format!("s{number}: {{{}}}\n", state.as_ref()))
+        .collect()
 }
 
 impl Outcome {

@@ -1,6 +1,7 @@
 //! The state roots as a controller sees them: dom0's list, and files on demand.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
 use anyhow::{Context, Result};
@@ -8,13 +9,19 @@ use anyhow::{Context, Result};
 use super::uplink::Uplink;
 use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
 use crate::dispatch::orders::{Offer, OfferedFile};
-use crate::tree::{Files, RootEntry, Sha256, normalise};
+use crate::tree::{EntryKind, Files, RootEntry, Sha256, normalise};
+
+/// The digests of small files are asked for together, up to this many.
+const MOST_DIGESTS_AT_ONCE: usize = 128;
+const SMALL_FILE: u64 = 64 << 10;
 
 pub struct RemoteFiles<'a> {
     uplink: &'a Uplink,
     environments: &'a [String],
     /// By environment and path, with each file's number.
     files: BTreeMap<(&'a str, &'a str), (u32, &'a OfferedFile)>,
+    /// By number: those that came before they were needed, and each one that was needed.
+    digests: RefCell<HashMap<u32, Option<Sha256>>>,
 }
 
 impl<'a> RemoteFiles<'a> {
@@ -26,6 +33,7 @@ impl<'a> RemoteFiles<'a> {
             uplink,
             environments: &offer.environments,
             files: files.collect(),
+            digests: RefCell::default(),
         }
     }
 
@@ -91,9 +99,34 @@ impl Files for RemoteFiles<'_> {
     }
 
     fn digest(&self, saltenv: &str, path: &str) -> Result<Sha256> {
-        self.uplink
-            .send(FrameKind::WantDigest, &[&self.number(saltenv, path)?])?;
-        Ok(self.uplink.answer()?.as_slice().try_into()?)
+        let wanted = u32::from_le_bytes(self.number(saltenv, path)?);
+        let mut digests = self.digests.borrow_mut();
+        if let Some(Some(known)) = digests.insert(wanted, None) {
+            return Ok(known);
+        }
+        // A run that has needed many will need more, and most likely of the files that come next.
+        let path = normalise(path).unwrap_or_default();
+        let next = self
+            .files
+            .range((saltenv, path.as_str())..)
+            .map(|(_, file)| file)
+            .take(8 * MOST_DIGESTS_AT_ONCE);
+        let next = next.filter(|(number, OfferedFile { entry, .. })| {
+            entry.kind == EntryKind::File
+                && entry.size <= SMALL_FILE
+                && !digests.contains_key(number)
+        });
+        let ahead = Vec::from_iter(
+            next.map(|(number, _)| *number)
+                .take((digests.len() - 1).min(MOST_DIGESTS_AT_ONCE)),
+        );
+        for number in ahead.iter().chain([&wanted]) {
+            self.uplink
+                .send(FrameKind::WantDigest, &[&number.to_le_bytes()])?;
+        }
+        let answer = || Ok(self.uplink.answer()?.as_slice().try_into()?);
+        digests.extend(ahead.into_iter().map(|number| (number, answer().ok())));
+        answer()
     }
 
     fn origin(&self, saltenv: &str, path: &str) -> String {

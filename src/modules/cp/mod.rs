@@ -25,7 +25,8 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Controller, "cp.list_master", "An environment's files.", (part: RootsPart), |session| part.list(session, EntryKind::File)),
     function!(Controller, "cp.list_master_dirs", "Its directories.", (part: RootsPart), |session| part.list(session, EntryKind::Directory)),
     function!(Controller, "cp.list_master_symlinks", "Its links, with their targets.", (part: RootsPart), |session| {
-        let links = part.entries(session)?.into_iter().filter_map(|entry| Some((entry.path, entry.link_target?)));
+        let links = part.entries(session)?.into_iter().filter(|entry| !entry.leaves_root);
+        let links = links.filter_map(|entry| Some((entry.path, entry.link_target?)));
         Ok(Map::from_iter(links).into())
     }),
     function!(Controller, "cp.get_file_str", "A file's text; false if there is no such file.", (file: NamedFile), |session| get_file_str(session, file)),

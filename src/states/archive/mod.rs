@@ -26,7 +26,8 @@ pub const STATES: &[State] = &[state!(
     "A directory that holds what a tar or zip archive does.",
     Extracted,
     extracted,
-)];
+)
+.asking_ahead(super::file::ahead::source_digest)];
 
 arguments! {
     struct Extracted {

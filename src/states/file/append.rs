@@ -113,6 +113,10 @@ pub fn prepend(machine: &Machine, call: &StateCall, wanted: Prepend) -> Result<O
 impl TextSources {
     /// A file of the roots is a Jinja template by default, as in Salt. Any other was not written by
     /// the tree's author, so it is one only if the state says so.
+    pub fn renders(&self, is_in_the_roots: bool) -> bool {
+        self.templating.is_asked_for() || (self.named_template.0.is_none() && is_in_the_roots)
+    }
+
     pub fn texts(&self, machine: &Machine) -> Result<(Vec<String>, Secrecy)> {
         let either = |one: &Truthy<Vec<String>>, many: &Truthy<Vec<String>>, names| match (
             &one.0, &many.0,
@@ -140,9 +144,7 @@ impl TextSources {
                 None
             };
             secrecy = secrecy.max(source.secrecy());
-            let is_template = self.templating.is_asked_for()
-                || (self.named_template.0.is_none() && source.is_in_the_roots());
-            texts.push(match is_template {
+            texts.push(match self.renders(source.is_in_the_roots()) {
                 true => source.render(&Map::new(), demanded.as_ref())?,
                 false => String::from_utf8(source.read(demanded.as_ref())?)
                     .with_context(|| format!("{} is not UTF-8", source.shown))?,

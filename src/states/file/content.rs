@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 
 use crate::arguments;
 use crate::data::{Args, Map, Value, python};
-use crate::engine::Machine;
+use crate::engine::{Machine, Supplier, Template};
 use crate::render::Environment;
 use crate::system::checksum::Checksum;
 use crate::system::files::disclosure::Secrecy;
@@ -63,9 +63,11 @@ impl Inline {
             .count()
     }
 
+    /// `contents_grains` needs the `machine`.
     pub fn content<'a>(
         &self,
-        machine: &Machine,
+        supplier: &dyn Supplier,
+        machine: Option<&Machine>,
         rendering: &Rendering,
     ) -> Result<Option<Content<'a>>> {
         let looked_up;
@@ -73,11 +75,12 @@ impl Inline {
             (Some(value), ..) => (value, "'contents'".to_owned()),
             (_, Some(keys), _) => {
                 looked_up = look_up(keys, |key| {
-                    pillar_value(machine, key, &self.contents_delimiter)
+                    pillar_value(supplier, key, &self.contents_delimiter)
                 })?;
                 (&looked_up, format!("contents_pillar {keys}"))
             }
             (.., Some(keys)) => {
+                let machine = machine.context("only the target has its grains")?;
                 looked_up = look_up(keys, |key| {
                     grain_value(machine, key, &self.contents_delimiter)
                 })?;
@@ -108,7 +111,7 @@ impl Inline {
             text.truncate(text.trim_end_matches('\n').len());
         }
         if is_template {
-            text = machine.render_own_text(text, &Map::new())?;
+            text = supplier.render(&Template::Text(text), &Map::new())?;
         }
         Ok(Some(Content::in_memory(
             rendering.encoding.chosen().encode(text)?,
@@ -291,23 +294,20 @@ fn look_up(keys: &Value, value_of: impl Fn(&str) -> Result<Value>) -> Result<Val
     Ok(lines.collect::<Result<Vec<_>>>()?.join("\n").into())
 }
 
-pub fn pillar_value(machine: &Machine, key: &str, delimiter: &str) -> Result<Value> {
-    stored(machine, "pillar.get", key, delimiter)?
+pub fn pillar_value(supplier: &dyn Supplier, key: &str, delimiter: &str) -> Result<Value> {
+    supplier
+        .pillar_value(key, delimiter)?
         .with_context(|| format!("Pillar {key} does not exist"))
 }
 
 fn grain_value(machine: &Machine, key: &str, delimiter: &str) -> Result<Value> {
-    stored(machine, "grains.get", key, delimiter)?
-        .with_context(|| format!("Grain {key} does not exist"))
-}
-
-fn stored(machine: &Machine, function: &str, key: &str, delimiter: &str) -> Result<Option<Value>> {
     let missing = Value::from("\0missing");
     let args = Args::new()
         .with(key)
         .with(&missing)
         .with_keyword("delimiter", delimiter);
-    Ok(Some(machine.call(function, args)?).filter(|value| *value != missing))
+    let value = Some(machine.call("grains.get", args)?).filter(|value| *value != missing);
+    value.with_context(|| format!("Grain {key} does not exist"))
 }
 
 struct Sampled<'a> {

@@ -39,7 +39,9 @@ arguments! {
 pub fn managed(machine: &Machine, call: &StateCall, wanted: Managed) -> Result<Outcome> {
     let path = name_of(call)?;
     wanted.check_combination()?;
-    let inline = wanted.inline.content(machine, &wanted.rendering)?;
+    let inline = wanted
+        .inline
+        .content(machine.supplier(), Some(machine), &wanted.rendering)?;
     if !wanted.create
         && let Some(outcome) = not_created(machine, &path)?
     {
@@ -98,7 +100,7 @@ pub fn not_created(machine: &Machine, path: &Path) -> Result<Option<Outcome>> {
 }
 
 impl Managed {
-    fn check_combination(&self) -> Result<()> {
+    pub fn check_combination(&self) -> Result<()> {
         const INLINE: &str = "'contents', 'contents_pillar', or 'contents_grains'";
         match self.inline.count() {
             1.. if self.source.0.is_some() => {
@@ -138,7 +140,7 @@ pub fn decode(machine: &Machine, call: &StateCall, wanted: Decode) -> Result<Out
     let (encoded, secrecy) = match (wanted.encoded_data.0, wanted.contents_pillar.0) {
         (Some(data), None) => (data, Secrecy::Open),
         (None, Some(key)) => (
-            pillar_value(machine, &key, ":")?.to_string(),
+            pillar_value(machine.supplier(), &key, ":")?.to_string(),
             Secrecy::FromPillar,
         ),
         _ => bail!("Specify either the 'encoded_data' or 'contents_pillar' argument."),

@@ -1,5 +1,6 @@
 //! `file.*`: files, directories and links, and edits to text files.
 
+pub mod ahead;
 mod append;
 mod cached;
 mod clean;
@@ -25,7 +26,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use crate::engine::{State, StateCall};
+use crate::engine::{SourceRendering, State, StateCall};
 use crate::state;
 use crate::system::disk::{self, LastLink};
 use crate::system::files::shown;
@@ -34,12 +35,13 @@ use crate::system::paths;
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
     state!(Host, "file.managed", "A file with these contents, owner and mode.", managed::Managed, managed::managed)
-        .showing_others_to_template(),
-    state!(Host, "file.serialize", "A file that holds this data as YAML, JSON or the like.", serialize::Serialize, serialize::serialize),
-    state!(Host, "file.decode", "A file with these contents, given in base64.", managed::Decode, managed::decode),
+        .showing_others_to_template().asking_ahead(ahead::managed),
+    state!(Host, "file.serialize", "A file that holds this data as YAML, JSON or the like.", serialize::Serialize, serialize::serialize)
+        .asking_ahead(ahead::serialize),
+    state!(Host, "file.decode", "A file with these contents, given in base64.", managed::Decode, managed::decode).asking_ahead(ahead::decode),
     state!(Host, "file.directory", "A directory with this owner and mode.", directory::Directory, directory::directory),
     state!(Host, "file.recurse", "A copy of a directory of the state roots.", recurse::Recurse, recurse::recurse)
-        .showing_others_to_template(),
+        .showing_others_to_template().asking_ahead(recurse::ask_ahead),
     state!(Host, "file.symlink", "A symbolic link.", symlink::Symlink, symlink::symlink),
     state!(Host, "file.hardlink", "Another name for a file.", hardlink::Hardlink, hardlink::hardlink),
     state!(Host, "file.absent", "Nothing at this path.", (), presence::absent),
@@ -50,15 +52,18 @@ pub const STATES: &[State] = &[
     state!(Host, "file.pruned", "Remove a directory, or those below it, if empty.", presence::Prune, presence::pruned),
     state!(Host, "file.copy", "A copy of a file or directory of the same machine.", copy::Copy, copy::copy),
     state!(Host, "file.rename", "Move a file or directory here.", copy::Transfer, copy::rename),
-    state!(Host, "file.append", "This text in a file, added at the end if need be.", append::Append, append::append),
-    state!(Host, "file.prepend", "This text in a file, added at the start if need be.", append::Prepend, append::prepend),
+    state!(Host, "file.append", "This text in a file, added at the end if need be.", append::Append, append::append)
+        .rendering(SourceRendering::RootsByDefault).asking_ahead(ahead::texts),
+    state!(Host, "file.prepend", "This text in a file, added at the start if need be.", append::Prepend, append::prepend)
+        .rendering(SourceRendering::RootsByDefault).asking_ahead(ahead::texts),
     state!(Host, "file.replace", "Replace what a regular expression matches.", edit::Replace, edit::replace),
     state!(Host, "file.line", "Insert, replace or delete a line.", edit::Line, edit::line),
-    state!(Host, "file.blockreplace", "This text between two markers.", edit::Block, edit::blockreplace),
+    state!(Host, "file.blockreplace", "This text between two markers.", edit::Block, edit::blockreplace)
+        .rendering(SourceRendering::RootsByDefault).asking_ahead(ahead::texts),
     state!(Host, "file.comment", "Comment out the lines that match.", comment::Comment, comment::comment),
     state!(Host, "file.uncomment", "Uncomment the lines that match.", comment::Marking, comment::uncomment),
     state!(Host, "file.keyvalue", "These keys with these values in a file.", keyvalue::KeyValue, keyvalue::keyvalue),
-    state!(Host, "file.patch", "A file or directory with this patch applied.", patch::Patch, patch::patch),
+    state!(Host, "file.patch", "A file or directory with this patch applied.", patch::Patch, patch::patch).asking_ahead(ahead::whole_source),
     state!(Host, "file.cached", "This source in the machine's cache.", cached::Cached, cached::cached),
     state!(Host, "file.not_cached", "Not this source in the machine's cache.", (), cached::not_cached),
 ];

@@ -9,10 +9,10 @@ use super::clean::{self, Cleaning, PathPattern};
 use super::content::{Content, Rendering};
 use super::symlink::{Displacing, WantedLink};
 use super::writing::{ManagedFile, Writing};
-use super::{directory, shown, target_of};
+use super::{ahead, directory, shown, target_of};
 use crate::data::Map;
-use crate::data::arguments::{Given, Truthy};
-use crate::engine::{FilePreview, Machine, Outcome, StateCall, Status};
+use crate::data::arguments::{Arguments, Given, Truthy};
+use crate::engine::{FilePreview, Machine, Outcome, StateCall, Status, Supplier};
 use crate::system::disk::LastLink;
 use crate::system::files::mode::{ModeOrKeep, OptionalMode};
 use crate::system::paths;
@@ -57,6 +57,8 @@ struct WantedTree {
     links: Vec<(String, String)>,
     directories: BTreeSet<PathBuf>,
     files: Vec<RootEntry>,
+    /// Links that lead to no file or directory of the roots, and are not to be kept as links.
+    left_out: Vec<String>,
 }
 
 pub fn recurse(machine: &Machine, call: &StateCall, asked: Recurse) -> Result<Outcome> {
@@ -75,7 +77,7 @@ pub fn recurse(machine: &Machine, call: &StateCall, asked: Recurse) -> Result<Ou
     let for_links = for_directories
         .with_mode(asked.sym_mode.0)
         .or_default_owner();
-    let origin = SourceDirectory::choose(machine, &asked.source)?;
+    let origin = SourceDirectory::choose(machine.supplier(), &asked.source)?;
     let plan = WantedTree::new(
         machine
             .supplier()
@@ -85,6 +87,9 @@ pub fn recurse(machine: &Machine, call: &StateCall, asked: Recurse) -> Result<Ou
     let is_new = directory::is_made_anew(machine, &root) || !root.exists();
     if !is_new && !root.is_dir() {
         bail!("The path {} exists and is not a directory", root.display());
+    }
+    for link in &plan.left_out {
+        machine.warn(format!("{}/{link} is a link to no file, and is left out. 'keep_symlinks: True' copies it as a link.", origin.url));
     }
     let mut report = CombinedOutcome::default();
     // As in Salt, the directory itself goes unmentioned when what it holds is new too.
@@ -136,6 +141,29 @@ pub fn recurse(machine: &Machine, call: &StateCall, asked: Recurse) -> Result<Ou
         report.add(&root, Err(error));
     }
     Ok(report.finish(&root))
+}
+
+pub fn ask_ahead(call: &StateCall, supplier: &dyn Supplier) -> Result<()> {
+    let asked = Recurse::parse(&call.params)?;
+    let origin = SourceDirectory::choose(supplier, &asked.source)?;
+    let plan = WantedTree::new(
+        supplier.list(&format!("{}{}", origin.url, origin.query))?,
+        &asked,
+    )?;
+    for entry in plan
+        .files
+        .iter()
+        .filter(|_| asked.replace && call.name.starts_with('/'))
+    {
+        let path: PathBuf = Path::new(&call.name)
+            .join(&entry.path)
+            .components()
+            .collect();
+        let variables = || asked.writing.template_variables(&path, asked.file_mode);
+        let variables = asked.rendering.templating.is_asked_for().then(variables);
+        ahead::comparison(supplier, origin.url_of(entry), entry.size, variables)?;
+    }
+    Ok(())
 }
 
 fn settle_file(
@@ -193,7 +221,7 @@ impl SourceDirectory {
     }
 
     /// Of a list, the first that exists.
-    fn choose(machine: &Machine, sources: &[String]) -> Result<Self> {
+    fn choose(supplier: &dyn Supplier, sources: &[String]) -> Result<Self> {
         if let Some(other) = sources.iter().find(|source| !source.starts_with("salt://")) {
             bail!(
                 "Invalid source '{}' (must be a salt:// URI)",
@@ -201,12 +229,11 @@ impl SourceDirectory {
             );
         }
         for source in sources {
-            match machine.supplier().stat(source)? {
+            match supplier.stat(source)? {
                 Some(entry) if entry.kind == EntryKind::Directory => {
                     let (url, query) =
                         source.split_at(source.find("?saltenv=").unwrap_or(source.len()));
                     let path = url.trim_start_matches("salt://").trim_matches('/');
-                    let path = crate::tree::normalise(path).unwrap_or_default();
                     return Ok(Self {
                         url: format!("salt://{path}"),
                         query: query.to_owned(),
@@ -256,7 +283,8 @@ impl WantedTree {
                     plan.directories
                         .extend([PathBuf::new(), relative.to_owned()]);
                 }
-                _ => {}
+                (_, EntryKind::Directory) => {}
+                _ => plan.left_out.push(entry.path),
             }
         }
         Ok(plan)

@@ -93,7 +93,7 @@ fn dataset(machine: &Machine, wanted: &Serialize) -> Result<(Value, Secrecy)> {
     match (&wanted.dataset, &wanted.dataset_pillar) {
         (Some(_), Some(_)) => bail!("Only one of 'dataset' and 'dataset_pillar' is permitted"),
         (Some(data), None) => Ok((data.clone(), Secrecy::Open)),
-        (None, Some(key)) => match pillar_value(machine, key, ":")? {
+        (None, Some(key)) => match pillar_value(machine.supplier(), key, ":")? {
             Value::Null => bail!("Pillar {key} does not exist"),
             data => Ok((data, Secrecy::FromPillar)),
         },

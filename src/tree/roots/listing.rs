@@ -70,14 +70,19 @@ impl Walk<'_> {
             true => resolve(&child)?,
             false => child,
         };
-        if let Some(hidden) = &self.roots.hidden
-            && hidden.contains(&resolved)?
-        {
-            return Ok(());
-        }
-        let Some(entry) = self.roots.describe(root, &relative, &own)? else {
+        let is_hidden = self
+            .roots
+            .hidden
+            .as_ref()
+            .map_or(Ok(false), |hidden| hidden.contains(&resolved))?;
+        let Some(mut entry) = self.roots.describe(root, &relative, &own)? else {
             return Ok(());
         };
+        match (is_hidden, own.is_symlink()) {
+            (true, true) => (entry.kind, entry.size, entry.mode) = (EntryKind::BareLink, 0, 0),
+            (true, false) => return Ok(()),
+            (false, _) => {}
+        }
         let is_directory = entry.kind == EntryKind::Directory;
         self.add(Located {
             entry,
@@ -95,9 +100,11 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// An earlier root wins, unless all it has is a dangling link.
+    /// An earlier root wins, unless all it has is a link to no file.
     fn add(&mut self, found: Located) {
-        let is_supplied = |earlier: &Located| earlier.entry.kind != EntryKind::DanglingLink;
+        let is_supplied = |earlier: &Located| {
+            matches!(earlier.entry.kind, EntryKind::File | EntryKind::Directory)
+        };
         if !self.found.get(&found.entry.path).is_some_and(is_supplied) {
             self.found.insert(found.entry.path.clone(), found);
         }

@@ -155,8 +155,8 @@ impl Roots {
                 Some(found) if found.entry.kind == EntryKind::DanglingLink => {
                     dangling.get_or_insert(found);
                 }
-                Some(found) => return Ok(Some(found)),
-                None => {}
+                Some(found) if found.entry.kind != EntryKind::BareLink => return Ok(Some(found)),
+                _ => {}
             }
         }
         Ok(dangling)
@@ -207,7 +207,7 @@ impl Roots {
         let (mut followed, mut link_target) = (Some(own.clone()), None);
         if own.is_symlink() {
             let path = root.join(relative);
-            link_target = target_inside(root, &path);
+            link_target = fs::read_link(&path).ok();
             followed = match path.metadata() {
                 Err(error) if is_absence(&error) => None,
                 other => Some(other.with_context(|| format!("cannot read {}", path.display()))?),
@@ -217,6 +217,7 @@ impl Roots {
             None => EntryKind::DanglingLink,
             Some(metadata) if metadata.is_dir() => EntryKind::Directory,
             Some(metadata) if metadata.is_file() => EntryKind::File,
+            Some(_) if own.is_symlink() => EntryKind::BareLink,
             Some(_) => return Ok(None),
         };
         Ok(Some(RootEntry {
@@ -224,7 +225,10 @@ impl Roots {
             kind,
             size: followed.as_ref().map_or(0, Metadata::len),
             mode: followed.map_or(0, |metadata| metadata.mode() & 0o7777),
-            link_target,
+            leaves_root: link_target
+                .as_ref()
+                .is_some_and(|target| !stays_inside(root, &root.join(relative), target)),
+            link_target: link_target.map(|target| target.to_string_lossy().into_owned()),
         }))
     }
 }
@@ -255,24 +259,23 @@ fn is_absence(error: &io::Error) -> bool {
         || error.raw_os_error() == Some(libc::ELOOP)
 }
 
-/// A link's text, where Salt would offer it as a link: when it stays inside its root.
-fn target_inside(root: &Path, link: &Path) -> Option<String> {
-    let target = fs::read_link(link).ok()?;
+fn stays_inside(root: &Path, link: &Path, target: &Path) -> bool {
     // Salt takes a leading `..` from the link itself, so one step out of the root passes.
     let mut leads_to = link.to_owned();
     if !target.starts_with("..") {
         leads_to.pop();
     }
-    for part in &target {
+    for part in target {
         if part == ".." {
             leads_to.pop();
         } else {
             leads_to.push(part);
         }
     }
-    let resolved = leads_to.ancestors().find_map(|at| at.canonicalize().ok())?;
-    let is_inside = resolved.starts_with(root.canonicalize().ok()?);
-    is_inside.then(|| target.to_string_lossy().into_owned())
+    let resolved = leads_to.ancestors().find_map(|at| at.canonicalize().ok());
+    resolved
+        .zip(root.canonicalize().ok())
+        .is_some_and(|(resolved, root)| resolved.starts_with(root))
 }
 
 impl Files for Roots {
