@@ -43,6 +43,8 @@ pub struct StateCall {
     pub params: Params,
     /// `test=True`: observe and decide, but write nothing.
     pub test: bool,
+    /// An earlier state of this dry run would have changed something.
+    pub follows_changes: bool,
     /// Run [`super::State::on_watch`] instead of the state itself.
     pub is_watch_reaction: bool,
     /// The global argument `umask`, in force while the state runs.

@@ -11,11 +11,10 @@ pub fn refusal_of(key: &str) -> Option<&'static str> {
 }
 
 /// Arguments of a state that its `onlyif` and `unless` commands use too.
-pub const FOR_CONDITIONS: [&str; 8] = [
+pub const FOR_CONDITIONS: [&str; 7] = [
     "cwd",
     "env",
     "prepend_path",
-    "root",
     "runas",
     "shell",
     "success_retcodes",

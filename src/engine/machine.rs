@@ -10,6 +10,7 @@ use super::{CallError, FunctionBody, LocalHost, Outcome, StateBody, StateCall, S
 use crate::data::{Args, Map, Value};
 use crate::extensions::Kind;
 use crate::render::{Environment, Returns};
+use crate::system::process::NotThereYet;
 use crate::system::running_as::RunningAs;
 use crate::system::{Mode, Permit};
 use crate::tree::Config;
@@ -20,6 +21,7 @@ pub struct Machine<'a> {
     supplier: &'a dyn Supplier,
     retcode: Cell<i32>,
     mode: Mode,
+    follows_changes: Cell<bool>,
     warnings: Rc<RefCell<Vec<String>>>,
 }
 
@@ -34,6 +36,7 @@ impl<'a> Machine<'a> {
             supplier,
             retcode: Cell::new(0),
             mode,
+            follows_changes: Cell::new(false),
             warnings: Rc::default(),
         }
     }
@@ -70,6 +73,18 @@ impl<'a> Machine<'a> {
 
     pub(super) fn take_warnings(&self) -> Vec<String> {
         self.warnings.take()
+    }
+
+    /// A failure, unless this is a dry run and what is missing may be there in time. A qube may
+    /// also get it from its template or from dom0, whose states it does not see.
+    pub fn outcome_of(&self, error: anyhow::Error) -> Outcome {
+        let may_come = self.follows_changes.get() || self.id() != "dom0";
+        if self.mode == Mode::Dry && may_come && error.is::<NotThereYet>() {
+            return Outcome::unknown(format!(
+                "A dry run cannot tell, since an earlier state may provide what is missing: {error:#}"
+            ));
+        }
+        error.into()
     }
 
     pub fn config(&self) -> &Config {
@@ -146,7 +161,8 @@ impl<'a> Machine<'a> {
         match body {
             Some(StateBody::Host(body)) => {
                 let _defaults = RunningAs::enter(call.runas.as_deref(), call.umask);
-                body(self, call).unwrap_or_else(Outcome::from)
+                self.follows_changes.set(call.follows_changes);
+                body(self, call).unwrap_or_else(|error| self.outcome_of(error))
             }
             _ => Outcome::failed(CallError::Unavailable(call.function.clone()).to_string()),
         }

@@ -1,88 +1,32 @@
 //! `alternatives.*`: which of several programs a common name leads to.
 
-use std::path::Path;
-
-use anyhow::{Result, bail};
-
 use crate::data::Value;
-use crate::engine::{Function, Params};
-use crate::system::process::Program;
+use crate::engine::Function;
+use crate::function;
+use crate::system::alternatives::{Alternative, update};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("alternatives.display", "name", "What `update-alternatives` says about a name.", |_, params| Ok(named(params)?.description.trim_end().into())),
-    Function::host("alternatives.show_current", "name", "The path that a name leads to, or False.", |_, params| {
-        Ok(named(params)?.current.map_or(false.into(), Value::from))
+    function!(Host, "alternatives.display", "What `update-alternatives` says about a name.", (name: String), |_| {
+        Ok(Alternative::read(&name)?.description.trim_end().into())
     }),
-    Function::host("alternatives.check_exists", "name, path", "Whether a path is registered for a name.", |_, params| {
-        Ok(named(params)?.offers(&params.required_text("path")?).into())
+    function!(Host, "alternatives.show_current", "The path that a name leads to, or False.", (name: String), |_| {
+        Ok(Alternative::read(&name)?.current.map_or(false.into(), Value::from))
     }),
-    Function::host("alternatives.check_installed", "name, path", "Whether a name leads to a path.", |_, params| {
-        Ok((named(params)?.current == params.text("path")?).into())
+    function!(Host, "alternatives.check_exists", "Whether a path is registered for a name.", (name: String, path: String), |_| {
+        Ok(Alternative::read(&name)?.offers(&path).into())
     }),
-    Function::host("alternatives.install", "name, link, path, priority", "Registers a path for a name.", |_, params| {
-        pass_on("--install", params, &["link", "name", "path", "priority"])
+    function!(Host, "alternatives.check_installed", "Whether a name leads to a path.", (name: String, path: String), |_| {
+        Ok((Alternative::read(&name)?.current == Some(path)).into())
     }),
-    Function::host("alternatives.remove", "name, path", "Unregisters a path.", |_, params| pass_on("--remove", params, &["name", "path"])),
-    Function::host("alternatives.set", "name, path", "Chooses the path for a name.", |_, params| pass_on("--set", params, &["name", "path"])),
-    Function::host("alternatives.auto", "name", "Lets priority choose the path.", |_, params| pass_on("--auto", params, &["name"])),
+    function!(Changing, "alternatives.install", "Registers a path for a name.", (name: String, link: String, path: String, priority: i64), |_, permit| {
+        Ok(update(permit, &["--install", &link, &name, &path, &priority.to_string()])?.into())
+    }),
+    function!(Changing, "alternatives.remove", "Unregisters a path.", (name: String, path: String), |_, permit| {
+        Ok(update(permit, &["--remove", &name, &path])?.into())
+    }),
+    function!(Changing, "alternatives.set", "Chooses the path for a name.", (name: String, path: String), |_, permit| {
+        Ok(update(permit, &["--set", &name, &path])?.into())
+    }),
+    function!(Changing, "alternatives.auto", "Lets priority choose the path.", (name: String), |_, permit| Ok(update(permit, &["--auto", &name])?.into())),
 ];
-
-/// Debian's tool and Fedora's answer to this one name.
-pub fn update(arguments: &[&str]) -> Program {
-    Program::new("update-alternatives")
-        .env("LC_ALL", "C")
-        .args(arguments)
-}
-
-fn named(params: &Params) -> Result<Alternative> {
-    Alternative::read(&params.required_text("name")?)
-}
-
-fn pass_on(action: &str, params: &Params, arguments: &[&str]) -> Result<Value> {
-    let values = arguments
-        .iter()
-        .map(|argument| params.required_text(argument))
-        .collect::<Result<Vec<_>>>()?;
-    Ok(update(&[action])
-        .args(values)
-        .output(crate::system::Permit::unconverted())?
-        .trim_end()
-        .into())
-}
-
-pub struct Alternative {
-    /// Empty for a name that nothing is registered for.
-    description: String,
-    pub current: Option<String>,
-}
-
-impl Alternative {
-    pub fn read(name: &str) -> Result<Self> {
-        if name.is_empty() || name.starts_with('-') || name.contains('/') {
-            bail!("{name:?} is not the name of an alternative");
-        }
-        let current = Path::new("/etc/alternatives").join(name).read_link().ok();
-        let description = update(&["--display", name])
-            .run(crate::system::Permit::unconverted())?
-            .stdout;
-        Ok(Self {
-            description,
-            current: current.map(|path| path.to_string_lossy().into_owned()),
-        })
-    }
-
-    pub fn offers(&self, path: &str) -> bool {
-        self.description.lines().any(|line| {
-            line.strip_prefix(path)
-                .is_some_and(|rest| rest.starts_with(" - "))
-        })
-    }
-
-    pub fn is_automatic(&self) -> bool {
-        self.description
-            .lines()
-            .next()
-            .is_some_and(|line| line.ends_with(" auto mode") || line.ends_with(" is auto."))
-    }
-}

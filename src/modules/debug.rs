@@ -1,7 +1,7 @@
 //! The stock `debug` module.
 
 use crate::data::arguments::{Ignored, Keywords};
-use crate::engine::{Function, Machine};
+use crate::engine::Function;
 use crate::qubes::debug::{DebugSwitches, DebuggedStates};
 use crate::{function, map};
 
@@ -16,8 +16,3 @@ pub const FUNCTIONS: &[Function] = &[function!(
     }
 )
 .returning_status()];
-
-/// TRANSITIONAL: use [`DebuggedStates::includes`].
-pub fn is_on(machine: &Machine, state: &str) -> bool {
-    machine.memory::<DebuggedStates>().includes(state)
-}

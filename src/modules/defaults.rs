@@ -4,62 +4,59 @@
 
 use anyhow::{Result, bail};
 
-use super::lookup;
-use super::serializer::Serializer;
 use crate::data::{Map, Value, merge, path};
-use crate::engine::{Function, Params};
+use crate::engine::Function;
+use crate::function;
 use crate::render::{Environment, SourceError};
+use crate::system::serializer::Serializer;
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::anywhere("defaults.merge", "dest, src, merge_lists=, in_place=, convert_none=", "Merges `src` into `dest` at every depth.", merge),
-    Function::anywhere("defaults.update", "dest, defaults, merge_lists=, in_place=, convert_none=", "Lays each value of `dest` over `defaults`.", update),
-    Function::anywhere("defaults.deepcopy", "source", "A copy that shares nothing with the original.", |_, params| Ok(params.get("source").into())),
-    Function::controller("defaults.get", "key, default=", "For `NAME:PATH`, a value of `salt://NAME/defaults.yaml` or `.json`.", |session, params| get(session, params)),
+    function!(Anywhere, "defaults.merge", "Merges `src` into `dest` at every depth.",
+        (dest: Value, src: Value, merge_lists: bool = false, in_place: bool = true, convert_none: bool = true), |_| {
+        let mut merged = destination(dest, in_place, convert_none)?;
+        merge::update(&mut merged, mapping(src, convert_none)?, merge_lists);
+        Ok(merged.into())
+    }),
+    function!(Anywhere, "defaults.update", "Lays each value of `dest` over `defaults`.",
+        (dest: Value, defaults: Value, merge_lists: bool = true, in_place: bool = true, convert_none: bool = true), |_| {
+        let mut nodes = destination(dest, in_place, convert_none)?;
+        for node in nodes.values_mut() {
+            let mut merged = mapping(defaults.clone(), convert_none)?;
+            merge::update(&mut merged, mapping(node.clone(), convert_none)?, merge_lists);
+            *node = merged.into();
+        }
+        Ok(nodes.into())
+    }),
+    function!(Anywhere, "defaults.deepcopy", "A copy that shares nothing with the original.", (source: Value), |_| Ok(source)),
+    function!(Controller, "defaults.get", "For `NAME:PATH`, a value of `salt://NAME/defaults.yaml` or `.json`.", (key: String, default: Value = ""), |session| {
+        get(session, &key, default)
+    }),
 ];
 
-fn mapping(value: Option<&Value>, params: &Params) -> Result<Map> {
-    match value.unwrap_or(&Value::Null) {
-        Value::Map(map) => Ok(map.clone()),
-        Value::Null if params.flag("convert_none", true) => Ok(Map::new()),
+fn mapping(value: Value, convert_none: bool) -> Result<Map> {
+    match value {
+        Value::Map(map) => Ok(map),
+        Value::Null if convert_none => Ok(Map::new()),
         other => bail!("only mappings can be merged, not a {}", other.type_name()),
     }
 }
 
-fn destination(params: &Params) -> Result<Map> {
-    if params.get("dest").is_none() && params.flag("in_place", true) {
+fn destination(dest: Value, in_place: bool, convert_none: bool) -> Result<Map> {
+    if dest.is_null() && in_place {
         bail!("Can't perform in-place merge into NoneType");
     }
-    mapping(params.get("dest"), params)
+    mapping(dest, convert_none)
 }
 
-fn merge(_: &dyn Environment, params: &Params) -> Result<Value> {
-    let mut merged = destination(params)?;
-    let overlay = mapping(params.get("src"), params)?;
-    merge::update(&mut merged, overlay, params.flag("merge_lists", false));
-    Ok(merged.into())
-}
-
-fn update(_: &dyn Environment, params: &Params) -> Result<Value> {
-    let mut nodes = destination(params)?;
-    for node in nodes.values_mut() {
-        let mut merged = mapping(params.get("defaults"), params)?;
-        let own = mapping(Some(node), params)?;
-        merge::update(&mut merged, own, params.flag("merge_lists", true));
-        *node = merged.into();
-    }
-    Ok(nodes.into())
-}
-
-fn get(env: &dyn Environment, params: &Params) -> Result<Value> {
-    let key = params.required_text("key")?;
-    let (formula, key) = key.split_once(':').unwrap_or((&key, ""));
+fn get(env: &dyn Environment, key: &str, default: Value) -> Result<Value> {
+    let (formula, key) = key.split_once(':').unwrap_or((key, ""));
     let defaults = load(env, formula)?;
     if key.is_empty() {
         return Ok(defaults);
     }
     let found = key.split(':').try_fold(&defaults, path::step);
-    Ok(found.cloned().unwrap_or_else(|| lookup::default(params)))
+    Ok(found.cloned().unwrap_or(default))
 }
 
 /// As in Salt, only `base` is searched, and Jinja is not run.

@@ -1,72 +1,34 @@
 //! `group.*`: the local groups.
 
-use anyhow::Result;
-
-use super::user::list;
-use crate::data::{Map, Value};
-use crate::engine::{Function, Params};
-use crate::map;
-use crate::system::accounts::{self, Group};
+use crate::data::arguments::{CommaList, Ignored};
+use crate::engine::Function;
+use crate::function;
+use crate::system::accounts::{self, Group, GroupNumber};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("group.info", "name", "A group's entry and members; empty if there is none.", |_, params| {
-        Ok(accounts::group(&params.required_text("name")?)?.as_ref().map(describe).unwrap_or_default().into())
+    function!(Host, "group.info", "A group's entry and members; empty if there is none.", (name: String), |_| {
+        Ok(accounts::group(&name)?.as_ref().map(Group::describe).unwrap_or_default().into())
     }),
-    Function::host("group.getent", "refresh=", "Every group's entry.", |_, _| Ok(accounts::groups()?.iter().map(describe).collect())),
-    Function::host("group.add", "name, gid=, system=, non_unique=", "Creates a group.", |_, params| on(params, |name| add(name, params))),
-    Function::host("group.delete", "name", "Removes a group.", |_, params| on(params, delete)),
-    Function::host("group.chgid", "name, gid, non_unique=", "Changes a group's number.", |_, params| on(params, |name| renumber(name, params))),
-    Function::host("group.adduser", "name, username", "Adds a user to a group.", |_, params| {
-        on(params, |name| set_member(name, &params.required_text("username")?, true))
+    function!(Host, "group.getent", "Every group's entry.", (_refresh: Ignored), |_| {
+        Ok(accounts::groups()?.iter().map(Group::describe).collect())
     }),
-    Function::host("group.deluser", "name, username", "Takes a user out of a group.", |_, params| {
-        on(params, |name| set_member(name, &params.required_text("username")?, false))
+    function!(Changing, "group.add", "Creates a group.", (name: String, gid: Option<u32>, system: bool = false, non_unique: bool = false), |_, permit| {
+        accounts::add_group(permit, &name, &GroupNumber { gid, non_unique }, system).map(|()| true.into())
     }),
-    Function::host("group.members", "name, members_list", "Replaces a group's members.", |_, params| {
-        on(params, |name| set_members(name, &list(params, "members_list")?))
+    function!(Changing, "group.delete", "Removes a group.", (name: String), |_, permit| {
+        accounts::delete_group(permit, &name).map(|()| true.into())
+    }),
+    function!(Changing, "group.chgid", "Changes a group's number.", (name: String, gid: u32, non_unique: bool = false), |_, permit| {
+        accounts::renumber_group(permit, &name, &GroupNumber { gid: Some(gid), non_unique }).map(|()| true.into())
+    }),
+    function!(Changing, "group.adduser", "Adds a user to a group.", (name: String, username: String), |_, permit| {
+        accounts::set_member(permit, &name, &username, true).map(|()| true.into())
+    }),
+    function!(Changing, "group.deluser", "Takes a user out of a group.", (name: String, username: String), |_, permit| {
+        accounts::set_member(permit, &name, &username, false).map(|()| true.into())
+    }),
+    function!(Changing, "group.members", "Replaces a group's members.", (name: String, members_list: CommaList), |_, permit| {
+        accounts::set_members(permit, &name, &members_list.0).map(|()| true.into())
     }),
 ];
-
-fn on(params: &Params, change: impl FnOnce(&str) -> Result<()>) -> Result<Value> {
-    change(&params.required_text("name")?)?;
-    Ok(true.into())
-}
-
-pub fn describe(group: &Group) -> Map {
-    map! { "name" => &group.name, "passwd" => &group.password, "gid" => group.gid, "members" => group.members.clone() }
-}
-
-fn number_options(params: &Params) -> Result<Vec<String>> {
-    let mut options = Vec::from_iter(params.int("gid")?.map(|gid| format!("--gid={gid}")));
-    if !options.is_empty() && params.flag("non_unique", false) {
-        options.push("--non-unique".to_owned());
-    }
-    Ok(options)
-}
-
-pub fn add(name: &str, params: &Params) -> Result<()> {
-    let mut options = number_options(params)?;
-    options.extend(params.flag("system", false).then(|| "--system".to_owned()));
-    accounts::change("groupadd", &options, name)
-}
-
-pub fn renumber(name: &str, params: &Params) -> Result<()> {
-    accounts::change("groupmod", &number_options(params)?, name)
-}
-
-pub fn delete(name: &str) -> Result<()> {
-    accounts::change("groupdel", &[] as &[&str], name)
-}
-
-pub fn set_member(name: &str, user: &str, is_member: bool) -> Result<()> {
-    accounts::change(
-        "gpasswd",
-        &[if is_member { "--add" } else { "--delete" }, user],
-        name,
-    )
-}
-
-pub fn set_members(name: &str, members: &[String]) -> Result<()> {
-    accounts::change("gpasswd", &["--members", &members.join(",")], name)
-}

@@ -1,109 +1,14 @@
 //! `locale.*`: the locales that exist, and the system's own.
 
-use std::path::Path;
-
-use anyhow::{Context, Result, bail};
-
-use super::pkg::Family;
-use crate::engine::{Function, Machine};
-use crate::system::config_file;
-use crate::system::process::Program;
+use crate::engine::Function;
+use crate::function;
+use crate::system::locale;
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("locale.list_avail", "", "The locales that exist.", |_, _| Ok(available()?.lines().collect())),
-    Function::host("locale.avail", "locale", "Whether a locale exists.", |_, params| Ok(exists(&params.required_text("locale")?)?.into())),
-    Function::host("locale.gen_locale", "locale", "Generates a locale.", |_, params| generate(&params.required_text("locale")?).map(|()| true.into())),
-    Function::host("locale.get_locale", "", "The system's `LANG`.", |machine, _| Ok(system(machine)?.into())),
-    Function::host("locale.set_locale", "locale", "Sets the system's `LANG`.", |machine, params| {
-        set_system(machine, &params.required_text("locale")?).map(|()| true.into())
-    }),
+    function!(Host, "locale.list_avail", "The locales that exist.", (), |_| Ok(locale::available()?.lines().collect())),
+    function!(Host, "locale.avail", "Whether a locale exists.", (locale: String), |_| Ok(locale::exists(&locale)?.into())),
+    function!(Changing, "locale.gen_locale", "Generates a locale.", (locale: String), |_, permit| locale::generate(permit, &locale).map(|()| true.into())),
+    function!(Host, "locale.get_locale", "The system's `LANG`.", (), |_| Ok(locale::system()?.into())),
+    function!(Changing, "locale.set_locale", "Sets the system's `LANG`.", (locale: String), |_, permit| locale::set_system(permit, &locale).map(|()| true.into())),
 ];
-
-const TO_GENERATE: &str = "/etc/locale.gen";
-
-fn available() -> Result<String> {
-    Program::new("locale")
-        .arg("-a")
-        .output(crate::system::Permit::unconverted())
-}
-
-/// `en_US.UTF-8 UTF-8` and `en_US.utf8` are one locale.
-fn normalize(locale: &str) -> String {
-    let name = locale.split(' ').next().unwrap_or_default();
-    match name.split_once('.') {
-        Some((language, codeset)) => {
-            format!("{language}.{}", codeset.to_lowercase().replace('-', ""))
-        }
-        None => name.to_owned(),
-    }
-}
-
-pub fn exists(locale: &str) -> Result<bool> {
-    Ok(available()?
-        .lines()
-        .any(|name| normalize(name) == normalize(locale)))
-}
-
-pub fn generate(locale: &str) -> Result<()> {
-    let supported = config_file::read_lines("/usr/share/i18n/SUPPORTED")?;
-    let entry = supported
-        .iter()
-        .find(|entry| normalize(entry) == normalize(locale));
-    if Path::new(TO_GENERATE).exists() {
-        // Listed there, it survives the next upgrade of the C library.
-        let entry = entry.context("/usr/share/i18n/SUPPORTED does not list it")?;
-        let mut lines = config_file::read_lines(TO_GENERATE)?;
-        match lines
-            .iter_mut()
-            .find(|line| line.trim_start_matches('#').trim() == entry)
-        {
-            Some(line) => line.clone_from(entry),
-            None => lines.push(entry.clone()),
-        }
-        config_file::write_lines(crate::system::Permit::unconverted(), TO_GENERATE, &lines)?;
-        Program::new("locale-gen").output(crate::system::Permit::unconverted())?;
-    } else {
-        let name = locale.split(' ').next().unwrap_or_default();
-        let (language, codeset) = name
-            .split_once('.')
-            .context("its name has no character set, as en_US.UTF-8 has")?;
-        Program::new("localedef")
-            .args(["-i", language, "-f", codeset, "--", name])
-            .output(crate::system::Permit::unconverted())?;
-    }
-    if !exists(locale)? {
-        bail!("`locale -a` still does not list it");
-    }
-    Ok(())
-}
-
-fn settings_file(machine: &Machine) -> Result<&'static str> {
-    Ok(if Family::of(machine)? == Family::Debian {
-        "/etc/default/locale"
-    } else {
-        "/etc/locale.conf"
-    })
-}
-
-pub fn system(machine: &Machine) -> Result<String> {
-    let lines = config_file::read_lines(settings_file(machine)?)?;
-    let value = lines
-        .iter()
-        .rev()
-        .find_map(|line| line.strip_prefix("LANG="))
-        .unwrap_or_default();
-    Ok(value.trim().trim_matches(['"', '\'']).to_owned())
-}
-
-pub fn set_system(machine: &Machine, locale: &str) -> Result<()> {
-    // Shells read this file, so only the name of a real locale gets in.
-    if locale.contains(' ') || !exists(locale)? {
-        bail!("the locale {locale:?} does not exist; locale.present generates one");
-    }
-    let file = settings_file(machine)?;
-    let mut lines = config_file::read_lines(file)?;
-    lines.retain(|line| !line.starts_with("LANG="));
-    lines.push(format!("LANG={locale}"));
-    config_file::write_lines(crate::system::Permit::unconverted(), file, &lines)
-}

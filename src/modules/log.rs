@@ -3,23 +3,24 @@
 use anyhow::Result;
 
 use crate::data::Value;
-use crate::engine::{Function, Params};
+use crate::engine::Function;
+use crate::function;
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::anywhere("log.debug", "message", "Logs at the level `debug`.", |_, params| log(params, |text| tracing::debug!("{text}"))),
-    Function::anywhere("log.info", "message", "Logs at the level `info`.", |_, params| log(params, |text| tracing::info!("{text}"))),
-    Function::anywhere("log.warning", "message", "Logs at the level `warning`.", |_, params| log(params, |text| tracing::warn!("{text}"))),
-    Function::anywhere("log.error", "message", "Logs at the level `error`.", |_, params| log(params, error)),
-    Function::anywhere("log.critical", "message", "The same as `log.error`.", |_, params| log(params, error)),
-    Function::anywhere("log.exception", "message", "The same as `log.error`.", |_, params| log(params, error)),
+    function!(Anywhere, "log.debug", "Logs at the level `debug`.", (message: Value), |_| log(&message, |text| tracing::debug!("{text}"))),
+    function!(Anywhere, "log.info", "Logs at the level `info`.", (message: Value), |_| log(&message, |text| tracing::info!("{text}"))),
+    function!(Anywhere, "log.warning", "Logs at the level `warning`.", (message: Value), |_| log(&message, |text| tracing::warn!("{text}"))),
+    function!(Anywhere, "log.error", "Logs at the level `error`.", (message: Value), |_| log(&message, error)),
+    function!(Anywhere, "log.critical", "The same as `log.error`.", (message: Value), |_| log(&message, error)),
+    function!(Anywhere, "log.exception", "The same as `log.error`.", (message: Value), |_| log(&message, error)),
 ];
 
 fn error(text: &Value) {
     tracing::error!("{text}");
 }
 
-fn log(params: &Params, write: fn(&Value)) -> Result<Value> {
-    write(params.get("message").unwrap_or(&Value::Null));
+fn log(message: &Value, write: fn(&Value)) -> Result<Value> {
+    write(message);
     Ok(true.into())
 }

@@ -49,6 +49,24 @@ pub fn filter_by(data: &Map, key: &Value, params: &Params) -> Result<Value> {
     let Some(choices) = params.map("lookup_dict")? else {
         bail!("'lookup_dict' must be a mapping");
     };
+    let chosen = choose(
+        data,
+        key,
+        choices,
+        params.named.get("default"),
+        params.get("base"),
+    )?;
+    with_merge_argument(chosen, params)
+}
+
+/// The choice for the value that `data` has at `key`. `default` and `base` name other choices.
+pub fn choose(
+    data: &Map,
+    key: &Value,
+    choices: &Map,
+    default: Option<&Value>,
+    base: Option<&Value>,
+) -> Result<Value> {
     let choice_for = |value: &Value| {
         let value = value.to_string();
         let fits = |key: String| key == value || glob::matches(&key, &value);
@@ -59,11 +77,11 @@ pub fn filter_by(data: &Map, key: &Value, params: &Params) -> Result<Value> {
         found.as_list().unwrap_or(std::slice::from_ref(found))
     });
     let usual = Value::from("default");
-    let fallback = || choices.lookup(params.named.get("default").unwrap_or(&usual));
-    let mut chosen = Value::from(values.iter().find_map(choice_for).or_else(fallback));
+    let fallback = || choices.lookup(default.unwrap_or(&usual));
+    let chosen = Value::from(values.iter().find_map(choice_for).or_else(fallback));
 
-    let base = params.get("base").and_then(|name| choices.lookup(name));
-    chosen = match (base.cloned(), chosen) {
+    let base = base.and_then(|name| choices.lookup(name));
+    Ok(match (base.cloned(), chosen) {
         (Some(base), Value::Null) => base,
         (Some(Value::Map(mut base)), Value::Map(chosen)) => {
             merge::update(&mut base, chosen, false);
@@ -73,8 +91,7 @@ pub fn filter_by(data: &Map, key: &Value, params: &Params) -> Result<Value> {
             bail!("filter_by default and look-up values must both be dictionaries.")
         }
         (_, chosen) => chosen,
-    };
-    with_merge_argument(chosen, params)
+    })
 }
 
 /// Lays the `merge` argument of a `filter_by` over what it chose.

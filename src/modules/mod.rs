@@ -1,45 +1,48 @@
 //! The execution modules. To add one, write its file and list its `FUNCTIONS` here.
 
-pub mod alternatives;
+mod alternatives;
 pub mod archive;
-pub mod cmd;
+mod cmd;
 mod config;
 mod cp;
-pub mod cron;
-pub mod debug;
+mod cron;
+mod debug;
 mod defaults;
-pub mod environ;
+mod environ;
 pub mod file;
-pub mod git;
+mod git;
 mod grains;
-pub mod group;
+mod group;
 mod hashutil;
 pub mod hosts;
 pub mod ini;
-pub mod kmod;
-pub mod locale;
+mod kmod;
+mod locale;
 mod log;
 mod lookup;
 mod matching;
-pub mod mount;
+mod mine;
+mod mount;
 mod network;
 mod pillar;
 pub mod pip;
 pub mod pkg;
 pub mod qvm;
+mod random;
 mod saltutil;
 pub mod serializer;
-pub mod service;
+mod service;
 mod slsutil;
 pub mod ssh;
 pub mod state;
+mod status;
 mod sys;
-pub mod sysctl;
+mod sysctl;
 mod temp;
 mod test;
-pub mod timezone;
+mod timezone;
 mod top;
-pub mod user;
+mod user;
 
 use crate::engine::Function;
 
@@ -69,17 +72,20 @@ pub const ALL: &[&[Function]] = &[
     locale::FUNCTIONS,
     log::FUNCTIONS,
     matching::FUNCTIONS,
+    mine::FUNCTIONS,
     mount::FUNCTIONS,
     network::FUNCTIONS,
     pillar::FUNCTIONS,
     pip::FUNCTIONS,
     pkg::FUNCTIONS,
     qvm::FUNCTIONS,
+    random::FUNCTIONS,
     saltutil::FUNCTIONS,
     service::FUNCTIONS,
     slsutil::FUNCTIONS,
     ssh::FUNCTIONS,
     state::FUNCTIONS,
+    status::FUNCTIONS,
     sys::FUNCTIONS,
     sysctl::FUNCTIONS,
     temp::FUNCTIONS,

@@ -1,98 +1,79 @@
 //! `service.*`: systemd's units.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
+use crate::data::arguments::Ignored;
 use crate::data::{Map, Value};
-use crate::engine::{Function, Machine, Params};
-use crate::system::glob;
-use crate::system::systemd::{self, Unit};
-
-const CONTROL: &str = "name, no_block=, unmask=, unmask_runtime=";
+use crate::engine::Function;
+use crate::system::systemd::{self, MasksToLift, Unit, unit_files};
+use crate::system::{Permit, glob};
+use crate::{arguments, function};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("service.start", CONTROL, "Starts a unit.", |_, params| control(params, "start")),
-    Function::host("service.stop", "name, no_block=", "Stops a unit.", |_, params| control(params, "stop")),
-    Function::host("service.restart", CONTROL, "Restarts a unit.", |_, params| control(params, "restart")),
-    Function::host("service.reload", CONTROL, "Has a unit reread its configuration.", |_, params| control(params, "reload")),
-    Function::host("service.force_reload", CONTROL, "Reloads a running unit, or restarts it if it cannot.", |_, params| control(params, "force-reload")),
-    Function::host("service.status", "name, sig=", "Whether a unit is active; for a pattern, each unit that matches.", status),
-    Function::host("service.enable", CONTROL, "Has a unit start at boot.", |_, params| set_enabled(params, true)),
-    Function::host("service.disable", "name, no_block=", "Has a unit not start at boot.", |_, params| set_enabled(params, false)),
-    Function::host("service.enabled", "name", "Whether a unit starts at boot.", |_, params| Ok(unit(params)?.startup()?.counts_as_enabled().into())),
-    Function::host("service.disabled", "name", "Whether a unit does not start at boot.", |_, params| Ok((!unit(params)?.startup()?.counts_as_enabled()).into())),
-    Function::host("service.available", "name", "Whether a unit exists.", |_, params| Ok(unit(params)?.exists()?.into())),
-    Function::host("service.missing", "name", "Whether a unit does not exist.", |_, params| Ok((!unit(params)?.exists()?).into())),
-    Function::host("service.mask", "name, runtime=", "Keeps a unit from being started.", |_, params| set_masked(params, true)),
-    Function::host("service.unmask", "name, runtime=", "Lets a masked unit be started again.", |_, params| set_masked(params, false)),
-    Function::host("service.masked", "name, runtime=", "Whether a unit is masked.", |_, params| Ok(unit(params)?.is_masked(params.flag("runtime", false)).into())),
-    Function::host("service.get_all", "", "Every unit that has a file.", |_, _| Ok(unit_files(None)?.into_iter().collect())),
-    Function::host("service.get_enabled", "", "The units that start at boot.", |_, _| Ok(unit_files(Some("--state=enabled"))?.into_iter().collect())),
-    Function::host("service.get_disabled", "", "The units that could start at boot and do not.", |_, _| Ok(unit_files(Some("--state=disabled"))?.into_iter().collect())),
-    Function::host("service.systemctl_reload", "", "Has systemd reread its unit files.", |_, _| systemd::daemon_reload().map(|()| true.into())),
+    function!(Changing, "service.start", "Starts a unit.", (order: UnitOrder), |_, permit| order.give(permit, "start")),
+    function!(Changing, "service.stop", "Stops a unit.", (name: String, no_block: bool = false), |_, permit| {
+        Unit::new(&name)?.control(permit, "stop", !no_block).map(|()| true.into())
+    }),
+    function!(Changing, "service.restart", "Restarts a unit.", (order: UnitOrder), |_, permit| order.give(permit, "restart")),
+    function!(Changing, "service.reload", "Has a unit reread its configuration.", (order: UnitOrder), |_, permit| order.give(permit, "reload")),
+    function!(Changing, "service.force_reload", "Reloads a running unit, or restarts it if it cannot.", (order: UnitOrder), |_, permit| order.give(permit, "force-reload")),
+    function!(Host, "service.status", "Whether a unit is running or starting; for a pattern, each unit that matches.", (name: String, _sig: Ignored), |_| status(&name)),
+    function!(Changing, "service.enable", "Has a unit start at boot.", (order: UnitOrder), |_, permit| {
+        order.unmasked_unit(permit)?.set_enabled(permit, true).map(|()| true.into())
+    }),
+    function!(Changing, "service.disable", "Has a unit not start at boot.", (name: String, _no_block: Ignored), |_, permit| {
+        Unit::new(&name)?.set_enabled(permit, false).map(|()| true.into())
+    }),
+    function!(Host, "service.enabled", "Whether a unit starts at boot.", (name: String), |_| Ok(Unit::new(&name)?.startup()?.counts_as_enabled().into())),
+    function!(Host, "service.disabled", "Whether a unit does not start at boot.", (name: String), |_| Ok((!Unit::new(&name)?.startup()?.counts_as_enabled()).into())),
+    function!(Host, "service.available", "Whether a unit exists.", (name: String), |_| Ok(Unit::new(&name)?.exists()?.into())),
+    function!(Host, "service.missing", "Whether a unit does not exist.", (name: String), |_| Ok((!Unit::new(&name)?.exists()?).into())),
+    function!(Changing, "service.mask", "Keeps a unit from being started.", (name: String, runtime: bool = false), |_, permit| {
+        Unit::new(&name)?.set_masked(permit, true, runtime).map(|()| true.into())
+    }),
+    function!(Changing, "service.unmask", "Lets a masked unit be started again.", (name: String, runtime: bool = false), |_, permit| {
+        Unit::new(&name)?.set_masked(permit, false, runtime).map(|()| true.into())
+    }),
+    function!(Host, "service.masked", "Whether a unit is masked.", (name: String, runtime: bool = false), |_| Ok(Unit::new(&name)?.is_masked(runtime).into())),
+    function!(Host, "service.get_all", "Every unit that has a file.", (), |_| Ok(unit_files(None)?.into_iter().collect())),
+    function!(Host, "service.get_enabled", "The units that start at boot.", (), |_| Ok(unit_files(Some("enabled"))?.into_iter().collect())),
+    function!(Host, "service.get_disabled", "The units that could start at boot and do not.", (), |_| Ok(unit_files(Some("disabled"))?.into_iter().collect())),
+    function!(Changing, "service.systemctl_reload", "Has systemd reread its unit files.", (), |_, permit| systemd::daemon_reload(permit).map(|()| true.into())),
 ];
 
-fn unit(params: &Params) -> Result<Unit> {
-    Unit::new(&params.required_text("name")?)
-}
-
-/// The masks that `unmask` and `unmask_runtime` ask to lift, each as whether it is the runtime one.
-pub fn masks_to_lift(unit: &Unit, params: &Params) -> Vec<bool> {
-    let asked = |runtime| params.flag(if runtime { "unmask_runtime" } else { "unmask" }, false);
-    [false, true]
-        .into_iter()
-        .filter(|&runtime| asked(runtime) && unit.is_masked(runtime))
-        .collect()
-}
-
-fn unmasked_unit(params: &Params) -> Result<Unit> {
-    let unit = unit(params)?;
-    for runtime in masks_to_lift(&unit, params) {
-        unit.set_masked(false, runtime)?;
+arguments! {
+    struct UnitOrder {
+        name: String,
+        no_block: bool = false,
+        masks: MasksToLift,
     }
-    Ok(unit)
 }
 
-fn control(params: &Params, verb: &str) -> Result<Value> {
-    unmasked_unit(params)?.control(verb, !params.flag("no_block", false))?;
-    Ok(true.into())
+impl UnitOrder {
+    fn unmasked_unit(&self, permit: Permit) -> Result<Unit> {
+        let unit = Unit::new(&self.name)?;
+        unit.lift_masks(permit, &self.masks)?;
+        Ok(unit)
+    }
+
+    fn give(&self, permit: Permit, verb: &str) -> Result<Value> {
+        self.unmasked_unit(permit)?
+            .control(permit, verb, !self.no_block)?;
+        Ok(true.into())
+    }
 }
 
-fn set_enabled(params: &Params, enabled: bool) -> Result<Value> {
-    unmasked_unit(params)?.set_enabled(enabled)?;
-    Ok(true.into())
-}
-
-fn set_masked(params: &Params, masked: bool) -> Result<Value> {
-    unit(params)?.set_masked(masked, params.flag("runtime", false))?;
-    Ok(true.into())
-}
-
-fn status(_: &Machine, params: &Params) -> Result<Value> {
-    let name = params.required_text("name")?;
+fn status(name: &str) -> Result<Value> {
     if !name.contains(['*', '?', '[']) {
-        return Ok(Unit::new(&name)?.is_active()?.into());
+        return Ok(Unit::new(name)?.is_up()?.into());
     }
-    let matching = unit_files(None)?
-        .into_iter()
-        .filter(|unit| glob::matches(&name, unit));
-    matching
-        .map(|name| Ok((Value::from(&name), Unit::new(&name)?.is_active()?)))
-        .collect::<Result<Map>>()
-        .map(Value::from)
-}
-
-/// Services go by their bare names, other units with their type.
-fn unit_files(filter: Option<&str>) -> Result<BTreeSet<String>> {
-    let listing = systemd::systemctl(["list-unit-files", "--full", "--no-legend"])
-        .args(filter)
-        .output(crate::system::Permit::unconverted())?;
-    let names = listing
-        .lines()
-        .filter_map(|line| line.split_whitespace().next());
-    Ok(names
-        .map(|name| name.strip_suffix(".service").unwrap_or(name).to_owned())
-        .collect())
+    let mut answers = Map::new();
+    for unit in unit_files(None)?
+        .iter()
+        .filter(|unit| glob::matches(name, unit))
+    {
+        answers.insert(unit, Unit::new(unit)?.is_up()?);
+    }
+    Ok(answers.into())
 }

@@ -2,125 +2,63 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{bail, ensure};
 
-use crate::data::{Args, Value};
-use crate::engine::{Function, Params};
-use crate::map;
-use crate::render::Environment;
+use crate::data::arguments::{Keywords, Rest};
+use crate::data::{Args, Map, Value};
+use crate::engine::Function;
 use crate::tree::grains;
+use crate::{function, map};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::host("test.ping", "", "Answer True, which shows that the machine can be reached.", |_, _| Ok(true.into())),
-    Function::host("test.sleep", "length", "Wait this many seconds, and answer True.", |_, params| sleep(params)),
-    Function::anywhere("test.true", "", "Answer True.", |_, _| Ok(true.into())),
-    Function::anywhere("test.false", "", "Answer False.", |_, _| Ok(false.into())),
-    Function::anywhere("test.echo", "text", "Answer with the argument.", |_, params| Ok(params.get("text").into())),
-    Function::anywhere("test.outputter", "data", "Answer with the argument.", |_, params| Ok(params.get("data").into())),
-    Function::anywhere("test.arg", "*args, **kwargs", "Answer with the arguments as they were read.", arg),
-    Function::anywhere("test.arg_clean", "*args, **kwargs", "The same as test.arg.", arg),
-    Function::anywhere("test.arg_type", "*args, **kwargs", "Answer with the types of the arguments.", arg_type),
-    Function::anywhere("test.kwarg", "**kwargs", "Answer with the keyword arguments.", |_, params| Ok(params.named.clone().into())),
-    Function::anywhere("test.version", "", "The release of Salt whose behaviour is followed.", |_, _| Ok(grains::salt_version().into())),
-    Function::anywhere("test.versions_report", "", "The versions of this program and of the Salt that it follows.", versions_report),
-    Function::anywhere("test.versions", "", "The same as test.versions_report.", versions_report),
-    Function::anywhere("test.get_opts", "", "The configuration.", |env, _| Ok(env.opts().as_ref().clone().into())),
-    Function::anywhere("test.conf_test", "", "The option test.foo.", |env, _| env.call("config.option", Args::new().with("test.foo"))),
-    Function::anywhere("test.cross_test", "func, args=", "Call another function.", cross_test),
-    Function::anywhere("test.try", "module, return_try_exception=, **kwargs", "Call another function, and answer None if it fails.", attempt),
-    Function::anywhere("test.assertion", "assertion", "Fail unless the argument is true.", assertion),
-    Function::anywhere("test.exception", "message=", "Fail with this message.", exception),
-    Function::anywhere("test.raise_exception", "name, *args, **kwargs", "Fail with this name and these arguments.", raise_exception),
-    Function::host("test.retcode", "code=", "Answer True and exit with this code.", retcode),
+    function!(Host, "test.ping", "Answer True, which shows that the machine can be reached.", (), |_| Ok(true.into())),
+    function!(Host, "test.sleep", "Wait this many seconds, and answer True.", (length: Duration), |_| {
+        std::thread::sleep(length);
+        Ok(true.into())
+    }),
+    function!(Anywhere, "test.true", "Answer True.", (), |_| Ok(true.into())),
+    function!(Anywhere, "test.false", "Answer False.", (), |_| Ok(false.into())),
+    function!(Anywhere, "test.echo", "Answer with the argument.", (text: Value), |_| Ok(text)),
+    function!(Anywhere, "test.outputter", "Answer with the argument.", (data: Value), |_| Ok(data)),
+    function!(Anywhere, "test.arg", "Answer with the arguments as they were read.", (args: Rest, kwargs: Keywords), |_| Ok(echo(args, kwargs, Value::clone))),
+    function!(Anywhere, "test.arg_clean", "The same as test.arg.", (args: Rest, kwargs: Keywords), |_| Ok(echo(args, kwargs, Value::clone))),
+    function!(Anywhere, "test.arg_type", "Answer with the types of the arguments.", (args: Rest, kwargs: Keywords), |_| {
+        Ok(echo(args, kwargs, |value| format!("<class '{}'>", value.type_name()).into()))
+    }),
+    function!(Anywhere, "test.kwarg", "Answer with the keyword arguments.", (kwargs: Keywords), |_| Ok(kwargs.0.into())),
+    function!(Anywhere, "test.version", "The release of Salt whose behaviour is followed.", (), |_| Ok(grains::salt_version().into())),
+    function!(Anywhere, "test.versions_report", "The versions of this program and of the Salt that it follows.", (), |_| Ok(versions_report())),
+    function!(Anywhere, "test.versions", "The same as test.versions_report.", (), |_| Ok(versions_report())),
+    function!(Anywhere, "test.get_opts", "The configuration.", (), |env| Ok(env.opts().as_ref().clone().into())),
+    function!(Anywhere, "test.conf_test", "The option test.foo.", (), |env| env.call("config.option", Args::new().with("test.foo"))),
+    function!(Anywhere, "test.cross_test", "Call another function.", (func: String, args: Vec<Value> = []), |env| {
+        env.call(&func, Args { positional: args, ..Args::new() })
+    }),
+    function!(Anywhere, "test.try", "Call another function, and answer None if it fails.", (module: String, return_try_exception: bool = false, kwargs: Keywords), |env| {
+        let returned = env.call(&module, Args { keyword: kwargs.0, ..Args::new() });
+        Ok(returned.unwrap_or_else(|error| return_try_exception.then(|| format!("{error:#}")).into()))
+    }),
+    function!(Anywhere, "test.assertion", "Fail unless the argument is true.", (assertion: bool), |_| {
+        ensure!(assertion, "AssertionError");
+        Ok(Value::Null)
+    }),
+    function!(Anywhere, "test.exception", "Fail with this message.", (message: String = "Test Exception"), |_| bail!("{message}")),
+    function!(Anywhere, "test.raise_exception", "Fail with this name and these arguments.", (name: String, args: Rest, _kwargs: Keywords), |_| {
+        bail!("{name}: {}", Vec::from_iter(args.0.iter().map(Value::to_string)).join(", "))
+    }),
+    function!(Host, "test.retcode", "Answer True and exit with this code.", (code: i64 = 42), |machine| {
+        machine.set_retcode(code.try_into()?);
+        Ok(true.into())
+    }),
 ];
 
-fn sleep(params: &Params) -> Result<Value> {
-    let length = params.required_text("length")?;
-    let Some(length) = length
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
-    else {
-        bail!("'{length}' is not a number of seconds");
-    };
-    std::thread::sleep(length);
-    Ok(true.into())
-}
-
-fn versions_report(_: &dyn Environment, _: &Params) -> Result<Value> {
+fn versions_report() -> Value {
     let (ours, salt) = (env!("CARGO_PKG_VERSION"), grains::salt_version());
-    Ok(format!("qubesctl-rs: {ours}\nFollows Salt: {salt}").into())
+    format!("qubesctl-rs: {ours}\nFollows Salt: {salt}").into()
 }
 
-fn arg(_: &dyn Environment, params: &Params) -> Result<Value> {
-    Ok(map! { "args" => params.rest.clone(), "kwargs" => params.named.clone() }.into())
-}
-
-fn arg_type(_: &dyn Environment, params: &Params) -> Result<Value> {
-    let class = |value: &Value| format!("<class '{}'>", value.type_name());
-    let args: Value = params.rest.iter().map(class).collect();
-    let kwargs = Value::Map(
-        params
-            .named
-            .iter()
-            .map(|(key, value)| (key, class(value)))
-            .collect(),
-    );
-    Ok(map! { "args" => args, "kwargs" => kwargs }.into())
-}
-
-fn cross_test(env: &dyn Environment, params: &Params) -> Result<Value> {
-    env.call(
-        &params.required_text("func")?,
-        Args {
-            positional: params.list("args").to_vec(),
-            ..Args::new()
-        },
-    )
-}
-
-fn attempt(env: &dyn Environment, params: &Params) -> Result<Value> {
-    let mut keyword = params.named.clone();
-    keyword.retain(|key, _| !matches!(key.as_str(), Some("module" | "return_try_exception")));
-    let returned = env.call(
-        &params.required_text("module")?,
-        Args {
-            keyword,
-            ..Args::new()
-        },
-    );
-    Ok(returned.unwrap_or_else(|error| {
-        params
-            .flag("return_try_exception", false)
-            .then(|| format!("{error:#}"))
-            .into()
-    }))
-}
-
-fn assertion(_: &dyn Environment, params: &Params) -> Result<Value> {
-    if !params.flag("assertion", false) {
-        bail!("AssertionError");
-    }
-    Ok(Value::Null)
-}
-
-fn exception(_: &dyn Environment, params: &Params) -> Result<Value> {
-    bail!(
-        "{}",
-        params
-            .text("message")?
-            .as_deref()
-            .unwrap_or("Test Exception")
-    )
-}
-
-fn raise_exception(_: &dyn Environment, params: &Params) -> Result<Value> {
-    let words: Vec<_> = params.rest.iter().map(Value::to_string).collect();
-    bail!("{}: {}", params.required_text("name")?, words.join(", "))
-}
-
-fn retcode(machine: &crate::engine::Machine, params: &Params) -> Result<Value> {
-    machine.set_retcode(params.int("code")?.unwrap_or(42).try_into()?);
-    Ok(true.into())
+fn echo(args: Rest, kwargs: Keywords, show: fn(&Value) -> Value) -> Value {
+    let kwargs = Map::from_iter(kwargs.0.iter().map(|(key, value)| (key, show(value))));
+    map! { "args" => Value::from_iter(args.0.iter().map(show)), "kwargs" => kwargs }.into()
 }

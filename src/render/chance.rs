@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::Result;
 use jiff::Timestamp;
 
-use crate::system::random;
+use crate::system::random::{self, Dice};
 
 static WAS_USED: AtomicBool = AtomicBool::new(false);
 
@@ -27,4 +27,10 @@ pub(super) fn bytes(count: usize) -> Result<Vec<u8>> {
 pub(super) fn below(limit: u64) -> Result<u64> {
     WAS_USED.store(true, Ordering::Relaxed);
     Ok(random::below(limit)?)
+}
+
+/// Every use of dice in a template or function goes through here.
+pub fn noting(dice: Dice) -> Dice {
+    WAS_USED.fetch_or(!dice.is_seeded(), Ordering::Relaxed);
+    dice
 }

@@ -4,56 +4,57 @@ use anyhow::{Context, Result, bail};
 
 use crate::data::Map;
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::map;
-use crate::modules::alternatives::{Alternative, update};
+use crate::system::alternatives::{Alternative, update};
+use crate::system::process::NotThereYet;
+use crate::{arguments, map, state};
 
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "alternatives.install",
-        "Registers a path for a name.",
-        "link path priority",
-        install,
-    ),
-    State::host("alternatives.remove", "Unregisters a path.", "path", remove),
-    State::host(
-        "alternatives.set",
-        "Chooses the path for a name.",
-        "path",
-        set,
-    ),
-    State::host(
-        "alternatives.auto",
-        "Lets priority choose the path.",
-        "",
-        auto,
-    ),
+    state!(Host, "alternatives.install", "Registers a path for a name.", Install, install),
+    state!(Host, "alternatives.remove", "Unregisters a path.", Choice, remove),
+    state!(Host, "alternatives.set", "Chooses the path for a name.", Choice, set),
+    state!(Host, "alternatives.auto", "Lets priority choose the path.", (), auto),
 ];
 
-fn install(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (name, link, path) = (
-        &call.name,
-        call.params.required_text("link")?,
-        call.params.required_text("path")?,
-    );
-    let priority = call
-        .params
-        .int("priority")?
-        .context("'priority' is required")?;
-    if Alternative::read(name)?.offers(&path) {
+arguments! {
+    struct Install {
+        link: String,
+        path: String,
+        priority: i64,
+    }
+}
+
+arguments! {
+    struct Choice {
+        path: String,
+    }
+}
+
+fn install(machine: &Machine, call: &StateCall, arguments: Install) -> Result<Outcome> {
+    let (
+        name,
+        Install {
+            link,
+            path,
+            priority,
+        },
+    ) = (&call.name, arguments);
+    if Alternative::read(name)?.priority(&path) == Some(priority) {
         return Ok(Outcome::unchanged(format!(
             "Alternative {path} for {name} is already registered"
         )));
     }
-    if call.test {
+    let Some(permit) = machine.permit() else {
         return Ok(Outcome::would_change(
             format!("Alternative will be set for {name} to {path} with priority {priority}"),
             Map::new(),
         ));
-    }
-    let installing = update(&["--install", &link, name, &path, &priority.to_string()]);
-    installing
-        .output(crate::system::Permit::unconverted())
-        .with_context(|| format!("Alternative for {name} not installed"))?;
+    };
+    update(
+        permit,
+        &["--install", &link, name, &path, &priority.to_string()],
+    )
+    .with_context(|| format!("Alternative for {name} not installed"))?;
     let comment = match Alternative::read(name)?.current.as_ref() == Some(&path) {
         true => format!("Alternative for {name} set to path {path} with priority {priority}"),
         false => format!(
@@ -66,24 +67,26 @@ fn install(_: &Machine, call: &StateCall) -> Result<Outcome> {
     ))
 }
 
-fn remove(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (name, path) = (&call.name, call.params.required_text("path")?);
+fn remove(machine: &Machine, call: &StateCall, Choice { path }: Choice) -> Result<Outcome> {
+    let name = &call.name;
     let alternative = Alternative::read(name)?;
     if !alternative.offers(&path) {
         return Ok(Outcome::unchanged(match alternative.current {
             Some(current) => {
-                format!("Alternative for {name} is set to it's default path {current}")
+                format!(
+                    "Alternative {path} for {name} is not registered; the name leads to {current}"
+                )
             }
             None => format!("Alternative for {name} doesn't exist"),
         }));
     }
-    if call.test {
+    let Some(permit) = machine.permit() else {
         return Ok(Outcome::would_change(
             format!("Alternative for {name} will be removed"),
             Map::new(),
         ));
-    }
-    update(&["--remove", name, &path]).output(crate::system::Permit::unconverted())?;
+    };
+    update(permit, &["--remove", name, &path])?;
     let current = Alternative::read(name)?.current;
     let fallback = current
         .as_ref()
@@ -95,8 +98,8 @@ fn remove(_: &Machine, call: &StateCall) -> Result<Outcome> {
     ))
 }
 
-fn set(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (name, path) = (&call.name, call.params.required_text("path")?);
+fn set(machine: &Machine, call: &StateCall, Choice { path }: Choice) -> Result<Outcome> {
+    let name = &call.name;
     let alternative = Alternative::read(name)?;
     if alternative.current.as_ref() == Some(&path) {
         return Ok(Outcome::unchanged(format!(
@@ -104,32 +107,37 @@ fn set(_: &Machine, call: &StateCall) -> Result<Outcome> {
         )));
     }
     if !alternative.offers(&path) {
-        bail!("Alternative {path} for {name} doesn't exist");
+        bail!(NotThereYet(format!(
+            "Alternative {path} for {name} doesn't exist"
+        )));
     }
-    if call.test {
+    let Some(permit) = machine.permit() else {
         return Ok(Outcome::would_change(
             format!("Alternative for {name} will be set to path {path}"),
             Map::new(),
         ));
-    }
-    update(&["--set", name, &path]).output(crate::system::Permit::unconverted())?;
+    };
+    update(permit, &["--set", name, &path])?;
     Ok(Outcome::changed(
         format!("Alternative for {name} set to path {path}"),
         map! { "path" => path },
     ))
 }
 
-fn auto(_: &Machine, call: &StateCall) -> Result<Outcome> {
+fn auto(machine: &Machine, call: &StateCall, (): ()) -> Result<Outcome> {
     let name = &call.name;
     if Alternative::read(name)?.is_automatic() {
         return Ok(Outcome::unchanged(format!("{name} already in auto mode")));
     }
-    if call.test {
+    let Some(permit) = machine.permit() else {
         return Ok(Outcome::would_change(
             format!("{name} will be put in auto mode"),
             Map::new(),
         ));
-    }
-    let said = update(&["--auto", name]).output(crate::system::Permit::unconverted())?;
-    Ok(Outcome::changed("", map! { "result" => said.trim_end() }))
+    };
+    let said = update(permit, &["--auto", name])?;
+    Ok(Outcome::changed(
+        format!("{name} was put in auto mode"),
+        map! { "result" => said },
+    ))
 }

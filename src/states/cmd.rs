@@ -4,176 +4,184 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
+use crate::data::arguments::{FromValue, Truthy};
 use crate::data::{Map, Value};
-use crate::engine::{Machine, Outcome, State, StateBody, StateCall, Status};
-use crate::map;
-use crate::modules::cmd::invocation::{Ran, option, split_words};
-use crate::modules::cmd::{self, script};
+use crate::engine::{Machine, Outcome, SourceRendering, State, StateCall, Status};
+use crate::system::Purpose;
+use crate::system::command::{CommandLine, CommandOptions, Ran, script, split_words};
+use crate::system::process::NotThereYet;
+use crate::system::source::{FileSource, SourceHost, Templating};
+use crate::{arguments, map, state};
 
-macro_rules! with_shared_arguments {
-    ($own:literal) => {
-        concat!(
-            $own,
-            " cwd runas group shell env clean_env prepend_path umask stdin stdin_raw_newlines timeout bg template",
-            " stateful success_retcodes success_stdout success_stderr hide_output rstrip reset_system_locale",
-            // These steer Salt's log, or matter on Windows alone.
-            " output_loglevel use_vt ignore_retcode password"
-        )
-    };
-}
-
-const COMMAND: &str = with_shared_arguments!("ignore_timeout redirect_stderr");
-const SCRIPT: &str = with_shared_arguments!("source args context defaults saltenv");
-const UNSUPPORTED: &str = "root output_encoding";
-
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host("cmd.run", "Run a command in the shell.", COMMAND, run)
-        .unsupported(UNSUPPORTED)
-        .on_watch(StateBody::Host(run)),
-    State::host(
-        "cmd.wait",
-        "Run a command when a watched state has changed.",
-        COMMAND,
-        wait,
-    )
-    .unsupported(UNSUPPORTED)
-    .on_watch(StateBody::Host(run)),
-    State::host("cmd.watch", "Another name for cmd.wait.", COMMAND, wait)
-        .unsupported(UNSUPPORTED)
-        .on_watch(StateBody::Host(run)),
-    State::host(
-        "cmd.script",
-        "Fetch a script and run it.",
-        SCRIPT,
-        run_script,
-    )
-    .showing_others_to_template()
-    .unsupported(UNSUPPORTED)
-    .on_watch(StateBody::Host(run_script)),
-    State::host(
-        "cmd.wait_script",
-        "Run a script when a watched state has changed.",
-        SCRIPT,
-        wait,
-    )
-    .showing_others_to_template()
-    .unsupported(UNSUPPORTED)
-    .on_watch(StateBody::Host(run_script)),
+    state!(Host, "cmd.run", "Run a command in the shell.", Command, run, on_watch = run),
+    state!(Host, "cmd.wait", "Run a command when a watched state has changed.", Command, wait, on_watch = run),
+    state!(Host, "cmd.watch", "Another name for cmd.wait.", Command, wait, on_watch = run),
+    state!(Host, "cmd.script", "Fetch a script and run it.", Script, run_script, on_watch = run_script).showing_others_to_template().rendering(SourceRendering::Script),
+    state!(Host, "cmd.wait_script", "Run a script when a watched state has changed.", Script, wait, on_watch = run_script).showing_others_to_template().rendering(SourceRendering::Script),
 ];
 
-fn wait(_: &Machine, _: &StateCall) -> Result<Outcome> {
+arguments! {
+    struct Command {
+        options: CommandOptions,
+        templating: Templating,
+        stateful: Option<Stateful>,
+        ignore_timeout: bool = false,
+    }
+    ignored ["ignore_retcode"] "in a state it only quietens Salt's log; success_retcodes decides the result";
+}
+
+arguments! {
+    struct Script {
+        source: Option<String>,
+        args: Truthy<Value>,
+        command: Command,
+        // The controller, which hands out the script, reads it.
+        _saltenv: Option<String>,
+    }
+}
+
+enum Stateful {
+    No,
+    /// With the command that stands for it in a dry run, if it has one.
+    Yes(Option<String>),
+}
+
+impl FromValue for Stateful {
+    const TYPE_NAME: &'static str = "flag or list";
+
+    fn from_value(_: &str, value: &Value) -> Result<Self> {
+        let test_name = value
+            .one_or_many()
+            .first()
+            .and_then(|first| first.get("test_name"));
+        Ok(match value {
+            Value::Bool(true) | Value::List(_) | Value::Map(_) => {
+                Self::Yes(test_name.map(Value::to_string))
+            }
+            _ => Self::No,
+        })
+    }
+}
+
+fn wait<Arguments>(_: &Machine, _: &StateCall, _: Arguments) -> Result<Outcome> {
     Ok(Outcome::unchanged(""))
 }
 
-fn run(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    let Some(command) = command_to_run(call)? else {
+fn run(machine: &Machine, call: &StateCall, command: Command) -> Result<Outcome> {
+    let Some((purpose, text)) = command.to_run(machine, call)? else {
         let comment = format!("Command \"{}\" would have been executed", call.name);
-        return Ok(preview(call, comment, map! { "cmd" => &call.name }));
+        return Ok(command.preview(comment, map! { "cmd" => &call.name }));
     };
-    let mut ran = cmd::run(
-        machine,
-        params,
-        &command.as_str().into(),
-        true,
-        params.flag("redirect_stderr", false),
-    )?;
-    if ran.timed_out && params.flag("ignore_timeout", false) {
-        ran.retcode = Some(0);
-    }
-    Ok(report(
+    let line = match command.templating.is_asked_for() {
+        true => machine.render_own_text(text.to_owned(), &Map::new())?,
+        false => text.to_owned(),
+    };
+    let ran = CommandLine::Shell(line).run(purpose, &command.options)?;
+    Ok(command.report(
         call,
-        &command,
-        format!("Command \"{command}\" run"),
+        (purpose, text),
+        format!("Command \"{text}\" run"),
         ran,
     ))
 }
 
-fn run_script(machine: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    let Some(command) = command_to_run(call)? else {
-        return Ok(preview(
-            call,
+fn run_script(machine: &Machine, call: &StateCall, script: Script) -> Result<Outcome> {
+    let command = &script.command;
+    let Some((purpose, text)) = command.to_run(machine, call)? else {
+        return Ok(command.preview(
             format!("Command '{}' would have been executed", call.name),
             Map::new(),
         ));
     };
-    let source = params.text("source")?.unwrap_or_else(|| command.clone());
+    let source = FileSource::new(machine, script.source.as_deref().unwrap_or(text))?;
     // Without `args`, what follows the first word of the name is passed to the script.
-    let from_name = command.split_once(' ').map(|(_, rest)| Value::from(rest));
-    let arguments = params
-        .get("args")
-        .filter(|given| given.is_true())
-        .or(from_name.as_ref());
-    Ok(match script::run(machine, params, &source, arguments)? {
-        Some(ran) => report(call, &command, format!("Command '{command}' run"), ran),
-        None => Outcome::failed(format!(
-            "Unable to cache script {source} from saltenv '{}'",
-            call.saltenv
-        ))
-        .with_changes(script::not_found()),
-    })
-}
-
-/// In a dry run, only the `test_name` of a stateful command is run.
-fn command_to_run(call: &StateCall) -> Result<Option<String>> {
-    let params = &call.params;
-    if params
-        .get("env")
-        .is_some_and(|env| !matches!(env, Value::List(_) | Value::Map(_)))
-    {
-        bail!("Invalidly-formatted 'env' parameter. See documentation.");
-    }
-    let command = if call.test {
-        let test_name = params
-            .list("stateful")
-            .first()
-            .and_then(|first| first.get("test_name"));
-        test_name.map(Value::to_string)
-    } else {
-        Some(call.name.clone())
-    };
-    if let Some(directory) = option(params, "cwd")?
-        && command.is_some()
-        && !Path::new(&directory).is_dir()
-    {
-        bail!("Desired working directory \"{directory}\" is not available");
-    }
-    Ok(command)
-}
-
-fn is_stateful(call: &StateCall) -> bool {
-    matches!(
-        call.params.get("stateful"),
-        Some(Value::Bool(true) | Value::List(_))
+    let from_name = text.split_once(' ').map(|(_, rest)| Value::from(rest));
+    let arguments = script.args.0.as_ref().or(from_name.as_ref());
+    Ok(
+        match script::run(
+            purpose,
+            &source,
+            &command.templating,
+            arguments,
+            &command.options,
+        )? {
+            Some(ran) => {
+                command.report(call, (purpose, text), format!("Command '{text}' run"), ran)
+            }
+            None => Outcome::failed(format!(
+                "Unable to cache script {} from saltenv '{}'",
+                source.shown, call.saltenv
+            ))
+            .with_changes(script::not_found()),
+        },
     )
 }
 
-/// Only a stateful command itself can tell what it would change.
-fn preview(call: &StateCall, comment: String, changes: Map) -> Outcome {
-    if is_stateful(call) {
-        Outcome::would_change("", Map::new())
-    } else {
-        Outcome::would_change(comment, changes)
+impl Command {
+    /// In a dry run, only the `test_name` of a stateful command is run.
+    fn to_run<'a>(
+        &'a self,
+        machine: &Machine,
+        call: &'a StateCall,
+    ) -> Result<Option<(Purpose, &'a str)>> {
+        let chosen = match (machine.permit(), &self.stateful) {
+            (Some(permit), _) => (permit.into(), call.name.as_str()),
+            (None, Some(Stateful::Yes(Some(test_name)))) => {
+                (Purpose::AuthorsOwn, test_name.as_str())
+            }
+            (None, _) => return Ok(None),
+        };
+        if let Some(directory) = &self.options.cwd.0
+            && self.options.root.0.is_none()
+            && !Path::new(directory).is_dir()
+        {
+            bail!(NotThereYet(format!(
+                "Desired working directory \"{directory}\" is not available"
+            )));
+        }
+        Ok(Some(chosen))
     }
-}
 
-fn report(call: &StateCall, command: &str, comment: String, ran: Ran) -> Outcome {
-    let has_failed = ran.has_failed();
-    let mut outcome = if is_stateful(call) {
-        interpret(ran)
-    } else {
-        Outcome::changed(comment, ran.into_map())
-    };
-    if has_failed {
-        outcome.status = Status::Failed;
-    } else if call.test && outcome.status == Status::Succeeded && !outcome.changes.is_empty() {
-        outcome.status = Status::WouldChange;
+    fn is_stateful(&self) -> bool {
+        matches!(self.stateful, Some(Stateful::Yes(_)))
     }
-    if command != call.name {
-        outcome.name = Some(command.into());
+
+    /// Only a stateful command itself can tell what it would change.
+    fn preview(&self, comment: String, changes: Map) -> Outcome {
+        match self.is_stateful() {
+            true => Outcome::unknown(""),
+            false => Outcome::would_change(comment, changes),
+        }
     }
-    outcome
+
+    fn report(
+        &self,
+        call: &StateCall,
+        (purpose, text): (Purpose, &str),
+        comment: String,
+        mut ran: Ran,
+    ) -> Outcome {
+        if ran.timed_out && self.ignore_timeout {
+            ran.retcode = Some(0);
+        }
+        let has_failed = ran.has_failed();
+        let mut outcome = match self.is_stateful() {
+            true => interpret(ran),
+            false => Outcome::changed(comment, ran.into_map()),
+        };
+        let is_preview = !matches!(purpose, Purpose::Change(_));
+        if has_failed {
+            outcome.status = Status::Failed;
+        } else if is_preview && outcome.status == Status::Succeeded && !outcome.changes.is_empty() {
+            outcome.status = Status::WouldChange;
+        }
+        if text != call.name {
+            outcome.name = Some(text.into());
+        }
+        outcome
+    }
 }
 
 /// A stateful command says what it did: in a JSON object, or in a last line of `name=value` pairs.

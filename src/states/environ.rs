@@ -4,29 +4,35 @@ use anyhow::{Result, bail};
 
 use crate::data::Value;
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::map;
-use crate::modules::environ;
-use crate::system::environment;
+use crate::system::environment::{self, Clearing};
+use crate::{arguments, map, state};
 
-pub const STATES: &[State] = &[State::host(
+pub const STATES: &[State] = &[state!(
+    Host,
     "environ.setenv",
     "Set environment variables for the rest of the run.",
-    // The last two concern a minion daemon and Windows.
-    "value false_unsets clear_all update_minion permanent",
-    setenv,
+    Setenv,
+    setenv
 )];
 
-fn setenv(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let wanted = match call.params.required("value")? {
-        Value::Map(variables) => variables.clone(),
+arguments! {
+    struct Setenv {
+        value: Value,
+        clearing: Clearing,
+    }
+}
+
+fn setenv(machine: &Machine, call: &StateCall, arguments: Setenv) -> Result<Outcome> {
+    let wanted = match arguments.value {
+        Value::Map(variables) => variables,
         value @ (Value::Str(_) | Value::Bool(false)) => map! { &call.name => value },
         _ => bail!("Environ value must be string, dict or False"),
     };
-    let settings = environ::settings(&wanted, &call.params)?;
+    let settings = environment::settings(&wanted, &arguments.clearing)?;
     let mut differences = settings.clone();
     differences
         .retain(|name, value| environment::get(&name.to_string()).as_deref() != value.as_str());
-    Ok(match (differences.is_empty(), call.test) {
+    Ok(match (differences.is_empty(), machine.permit().is_none()) {
         (true, true) => {
             Outcome::unchanged("Environ values are already set with the correct values")
         }
@@ -35,7 +41,7 @@ fn setenv(_: &Machine, call: &StateCall) -> Result<Outcome> {
         }
         (false, true) => Outcome::would_change("Environ values will be changed", differences),
         (false, false) => {
-            environ::apply(&settings);
+            environment::apply(&settings);
             Outcome::changed("Environ values were set", settings)
         }
     })

@@ -1,57 +1,69 @@
 //! `grains.*`: the static grains of a machine.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
+use crate::data::arguments::{Given, Truthy};
 use crate::data::{Args, Map, Value, path};
 use crate::engine::{Outcome, Session, State, StateCall, Status};
-use crate::map;
 use crate::render::Environment;
+use crate::system::Permit;
+use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::controller("grains.exists", "Fail unless a grain exists.", "delimiter", |s, c| with_grain(s, c, exists)),
-    State::controller("grains.present", "Give a grain a value.", "value delimiter force", |s, c| with_grain(s, c, present)),
-    State::controller("grains.absent", "Empty a grain, or remove it.", "destructive delimiter force", |s, c| with_grain(s, c, absent)),
-    State::controller("grains.list_present", "Have values in a list grain.", "value delimiter", |s, c| with_grain(s, c, list_present)),
-    State::controller("grains.list_absent", "Keep values out of a list grain.", "value delimiter", |s, c| with_grain(s, c, list_absent)),
-    State::controller("grains.append", "Add a value to a list grain that exists.", "value convert delimiter", |s, c| with_grain(s, c, append)),
+    state!(Controller, "grains.exists", "Fail unless a grain exists.", Naming, |session, call, naming| exists(&naming.find(session, call)?)),
+    state!(Controller, "grains.present", "Give a grain a value.", Present, |session, call, it| {
+        present(&it.given.naming.find(session, call)?, it.given.wanted(call)?, it.force)
+    }),
+    state!(Controller, "grains.absent", "Empty a grain, or remove it.", Absent, |session, call, it| absent(&it.naming.find(session, call)?, &it)),
+    state!(Controller, "grains.list_present", "Have values in a list grain.", WithValue, |session, call, it| {
+        list_present(&it.naming.find(session, call)?, it.wanted(call)?)
+    }),
+    state!(Controller, "grains.list_absent", "Keep values out of a list grain.", WithValue, |session, call, it| {
+        list_absent(&it.naming.find(session, call)?, it.wanted(call)?.one_or_many())
+    }),
+    state!(Controller, "grains.append", "Add a value to a list grain that exists.", Append, |session, call, it| {
+        append(&it.given.naming.find(session, call)?, it.given.wanted(call)?, it.convert)
+    }),
 ];
+
+arguments! { struct Naming { delimiter: Truthy<String> } }
+arguments! { struct WithValue { value: Given, naming: Naming } }
+arguments! { struct Present { given: WithValue, force: bool = false } }
+arguments! { struct Absent { destructive: bool = false, naming: Naming, force: bool = false } }
+arguments! { struct Append { given: WithValue, convert: bool = false } }
+
+impl Naming {
+    fn find<'a>(&self, session: &'a Session<'a>, call: &StateCall) -> Result<Grain<'a>> {
+        let name = call
+            .name
+            .replace(self.delimiter.0.as_deref().unwrap_or(":"), ":");
+        let current = path::traverse(&*session.grains()?, &name, ":").cloned();
+        Ok(Grain {
+            session,
+            name,
+            current,
+        })
+    }
+}
+
+impl WithValue {
+    fn wanted(&self, call: &StateCall) -> Result<&Value> {
+        self.value
+            .0
+            .as_ref()
+            .with_context(|| format!("Missing parameter value for state {}", call.function))
+    }
+}
 
 struct Grain<'a> {
     session: &'a Session<'a>,
-    call: &'a StateCall,
     /// With `:` between its keys.
     name: String,
     current: Option<Value>,
 }
 
-fn with_grain(
-    session: &Session,
-    call: &StateCall,
-    body: fn(&Grain) -> Result<Outcome>,
-) -> Result<Outcome> {
-    let delimiter = call
-        .params
-        .text("delimiter")?
-        .filter(|delimiter| !delimiter.is_empty());
-    let name = call.name.replace(delimiter.as_deref().unwrap_or(":"), ":");
-    let current = path::traverse(&*session.grains()?, &name, ":").cloned();
-    body(&Grain {
-        session,
-        call,
-        name,
-        current,
-    })
-}
-
 impl Grain<'_> {
-    fn wanted(&self) -> Result<&Value> {
-        match self.call.params.named.get("value") {
-            Some(value) => Ok(value),
-            None => bail!("Missing parameter value for state {}", self.call.function),
-        }
-    }
-
     /// Its items; none if it is missing or empty.
     fn items(&self) -> Result<&[Value]> {
         match &self.current {
@@ -62,15 +74,20 @@ impl Grain<'_> {
     }
 
     /// Writes the grain, and returns what `grains.set` says that it changed.
-    fn set(&self, value: impl Into<Value>, force: bool) -> Result<Map> {
+    fn set(
+        &self,
+        _: Permit,
+        value: impl Into<Value>,
+        force: bool,
+        destructive: bool,
+    ) -> Result<Map> {
         let args = Args::new()
             .with(&self.name)
             .with(value)
             .with_keyword("force", force);
-        let answer = self.session.call(
-            "grains.set",
-            args.with_keyword("destructive", self.call.params.flag("destructive", false)),
-        )?;
+        let answer = self
+            .session
+            .call("grains.set", args.with_keyword("destructive", destructive))?;
         self.session.forget_grains();
         if !answer.get("result").is_some_and(Value::is_true) {
             bail!("{}", answer.get("comment").unwrap_or(&answer));
@@ -81,10 +98,6 @@ impl Grain<'_> {
             .cloned()
             .unwrap_or_default())
     }
-
-    fn is_forced(&self) -> bool {
-        self.call.params.flag("force", false)
-    }
 }
 
 fn exists(grain: &Grain) -> Result<Outcome> {
@@ -94,13 +107,13 @@ fn exists(grain: &Grain) -> Result<Outcome> {
     })
 }
 
-fn present(grain: &Grain) -> Result<Outcome> {
-    let (name, value) = (&grain.name, grain.wanted()?);
+fn present(grain: &Grain, value: &Value, force: bool) -> Result<Outcome> {
+    let name = &grain.name;
     Ok(match &grain.current {
         Some(current) if current == value => Outcome::unchanged("Grain is already set"),
-        _ if !grain.call.test => Outcome::changed(
+        _ if let Some(permit) = grain.session.permit() => Outcome::changed(
             format!("Set grain {name} to {value}"),
-            grain.set(value, grain.is_forced())?,
+            grain.set(permit, value, force, false)?,
         ),
         None => Outcome::would_change(
             format!("Grain {name} is set to be added"),
@@ -113,8 +126,8 @@ fn present(grain: &Grain) -> Result<Outcome> {
     })
 }
 
-fn absent(grain: &Grain) -> Result<Outcome> {
-    let (name, is_destructive) = (&grain.name, grain.call.params.flag("destructive", false));
+fn absent(grain: &Grain, how: &Absent) -> Result<Outcome> {
+    let (name, is_destructive) = (&grain.name, how.destructive);
     let (planned, done, changes) = match &grain.current {
         None => return Ok(Outcome::unchanged(format!("Grain {name} does not exist"))),
         Some(_) if is_destructive => (
@@ -129,15 +142,15 @@ fn absent(grain: &Grain) -> Result<Outcome> {
             map! { "grain" => name, "value" => Value::Null },
         ),
     };
-    if grain.call.test {
+    let Some(permit) = grain.session.permit() else {
         return Ok(Outcome::would_change(planned, changes));
-    }
-    grain.set(Value::Null, grain.is_forced())?;
+    };
+    grain.set(permit, Value::Null, how.force, is_destructive)?;
     Ok(Outcome::changed(done, changes))
 }
 
-fn list_present(grain: &Grain) -> Result<Outcome> {
-    let (name, wanted, items) = (&grain.name, grain.wanted()?, grain.items()?);
+fn list_present(grain: &Grain, wanted: &Value) -> Result<Outcome> {
+    let (name, items) = (&grain.name, grain.items()?);
     let (there, missing): (Vec<_>, Vec<_>) = wanted
         .one_or_many()
         .iter()
@@ -153,7 +166,7 @@ fn list_present(grain: &Grain) -> Result<Outcome> {
     } else {
         wanted.clone()
     };
-    if grain.call.test {
+    let Some(permit) = grain.session.permit() else {
         let comment = match items {
             [] => format!("Grain {name} is set to be added"),
             _ => format!("Value {added} is set to be appended to grain {name}"),
@@ -162,8 +175,8 @@ fn list_present(grain: &Grain) -> Result<Outcome> {
             comment,
             map! { "new" => grain.current.clone().unwrap_or("".into()) },
         ));
-    }
-    let written = grain.set([items, &missing].concat(), true)?;
+    };
+    let written = grain.set(permit, [items, &missing].concat(), true, false)?;
     let mut comment = format!("Append value {added} to grain {name}");
     if !there.is_empty() {
         comment.insert_str(
@@ -177,12 +190,12 @@ fn list_present(grain: &Grain) -> Result<Outcome> {
     Ok(Outcome::changed(comment, map! { "new" => written }))
 }
 
-fn list_absent(grain: &Grain) -> Result<Outcome> {
-    let (name, unwanted, items) = (&grain.name, grain.wanted()?.one_or_many(), grain.items()?);
+fn list_absent(grain: &Grain, unwanted: &[Value]) -> Result<Outcome> {
+    let (name, items) = (&grain.name, grain.items()?);
     if items.is_empty() {
         return Ok(Outcome::unchanged(format!("Grain {name} does not exist")));
     }
-    let describe = |value: &Value| match (items.contains(value), grain.call.test) {
+    let describe = |value: &Value| match (items.contains(value), grain.session.permit().is_none()) {
         (false, _) => format!("Value {value} is absent from grain {name}"),
         (true, true) => format!("Value {value} in grain {name} is set to be deleted"),
         (true, false) => format!("Value {value} was deleted from grain {name}"),
@@ -195,23 +208,17 @@ fn list_absent(grain: &Grain) -> Result<Outcome> {
         .collect();
     if deleted.is_true() {
         outcome.changes.insert("deleted", deleted);
-        if grain.call.test {
-            outcome.status = Status::WouldChange;
-        } else {
-            grain.set(
-                items
-                    .iter()
-                    .filter(|item| !unwanted.contains(item))
-                    .collect::<Value>(),
-                true,
-            )?;
+        let kept = Value::from_iter(items.iter().filter(|item| !unwanted.contains(item)));
+        match grain.session.permit() {
+            None => outcome.status = Status::WouldChange,
+            Some(permit) => drop(grain.set(permit, kept, true, false)?),
         }
     }
     Ok(outcome)
 }
 
-fn append(grain: &Grain) -> Result<Outcome> {
-    let (name, value) = (&grain.name, grain.wanted()?);
+fn append(grain: &Grain, value: &Value, converts: bool) -> Result<Outcome> {
+    let name = &grain.name;
     let (items, planned) = match &grain.current {
         None => bail!("Grain {name} does not exist"),
         Some(Value::List(items)) if items.contains(value) => {
@@ -223,7 +230,7 @@ fn append(grain: &Grain) -> Result<Outcome> {
             [items, value.one_or_many()].concat(),
             format!("Value {value} in grain {name} is set to be added"),
         ),
-        Some(single) if grain.call.params.flag("convert", false) => (
+        Some(single) if converts => (
             [single]
                 .into_iter()
                 .filter(|single| !single.is_null())
@@ -234,10 +241,10 @@ fn append(grain: &Grain) -> Result<Outcome> {
         ),
         Some(_) => bail!("Grain {name} is not a valid list"),
     };
-    if grain.call.test {
+    let Some(permit) = grain.session.permit() else {
         return Ok(Outcome::would_change(planned, map! { "added" => value }));
-    }
-    grain.set(items, true)?;
+    };
+    grain.set(permit, items, true, false)?;
     Ok(Outcome::changed(
         format!("Value {value} was added to grain {name}"),
         map! { "added" => value },

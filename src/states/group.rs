@@ -4,179 +4,228 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail};
 
+use crate::data::arguments::CommaList;
 use crate::data::{Map, Value};
-use crate::engine::{Machine, Outcome, Params, State, StateCall};
-use crate::map;
-use crate::modules::group;
-use crate::system::accounts::{self, Group};
+use crate::engine::{Machine, Outcome, State, StateCall};
+use crate::system::Permit;
+use crate::system::accounts::{self, Group, GroupNumber, PlannedAccounts};
+use crate::{arguments, map, state};
 
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "group.present",
-        "Creates a group and sets its members.",
-        "gid system addusers delusers members non_unique",
-        present,
-    )
-    .unsupported("local"),
-    State::host("group.absent", "Removes a group.", "", absent).unsupported("local"),
+    state!(Host, "group.present", "Creates a group and sets its members.", Present, present),
+    state!(Host, "group.absent", "Removes a group.", Absent, absent),
 ];
 
-/// What differs, under the names of the state's arguments.
-fn differences(group: &Group, params: &Params) -> Result<Map> {
-    let mut differences = Map::new();
-    if let Some(gid) = params
-        .int("gid")?
-        .filter(|&gid| gid != i64::from(group.gid))
-    {
-        differences.insert("gid", gid);
+arguments! {
+    struct Present {
+        number: GroupNumber,
+        system: bool = false,
+        addusers: Option<CommaList>,
+        delusers: Option<CommaList>,
+        members: Option<CommaList>,
     }
-    let members = params.texts("members")?;
-    if params.get("members").is_some()
-        && BTreeSet::from_iter(&members) != BTreeSet::from_iter(&group.members)
-    {
-        differences.insert("members", members);
+    ignored ["local"] "only the local accounts are managed";
+}
+
+arguments! {
+    struct Absent {}
+    ignored ["local"] "only the local accounts are managed";
+}
+
+fn names(list: &Option<CommaList>) -> &[String] {
+    list.as_ref().map_or(&[], |list| &list.0)
+}
+
+impl Present {
+    fn new_number(&self, group: &Group) -> Option<u32> {
+        self.number.gid.filter(|&gid| gid != group.gid)
     }
-    for (argument, to_be_member) in [("addusers", true), ("delusers", false)] {
-        let mut users = params.texts(argument)?;
-        users.retain(|user| group.members.contains(user) != to_be_member);
-        if !users.is_empty() {
-            differences.insert(argument, users);
+
+    fn new_members(&self, group: &Group) -> Option<&[String]> {
+        let members = &self.members.as_ref()?.0;
+        (BTreeSet::from_iter(members) != BTreeSet::from_iter(&group.members)).then_some(members)
+    }
+
+    /// Those who have to join, or else to leave.
+    fn moving(&self, group: &Group, joins: bool) -> Vec<String> {
+        let mut users = names(if joins {
+            &self.addusers
+        } else {
+            &self.delusers
+        })
+        .to_vec();
+        users.retain(|user| group.members.contains(user) != joins);
+        users
+    }
+
+    /// What differs, under the names of the state's arguments.
+    fn differences(&self, group: &Group) -> Map {
+        let mut differences = Map::new();
+        differences.extend(self.new_number(group).map(|gid| ("gid", gid)));
+        differences.extend(
+            self.new_members(group)
+                .map(|members| ("members", members.to_vec())),
+        );
+        for (argument, joins) in [("addusers", true), ("delusers", false)] {
+            let users = self.moving(group, joins);
+            differences.extend((!users.is_empty()).then_some((argument, users)));
+        }
+        differences
+    }
+
+    /// gpasswd would find out only after the group was made or renumbered.
+    fn require_users(&self) -> Result<()> {
+        let users = accounts::users()?;
+        let mut wanted = names(&self.members).iter().chain(names(&self.addusers));
+        match wanted.find(|name| users.iter().all(|user| user.name != **name)) {
+            Some(name) => bail!("user '{name}' does not exist"),
+            None => Ok(()),
         }
     }
-    Ok(differences)
+
+    fn settle(&self, permit: Permit, group: &Group) -> Result<()> {
+        if self.new_number(group).is_some() {
+            accounts::renumber_group(permit, &group.name, &self.number)?;
+        }
+        if let Some(members) = self.new_members(group) {
+            accounts::set_members(permit, &group.name, members)?;
+        }
+        for joins in [true, false] {
+            for user in self.moving(group, joins) {
+                accounts::set_member(permit, &group.name, &user, joins)?;
+            }
+        }
+        Ok(())
+    }
 }
 
 fn existing(name: &str) -> Result<Group> {
     accounts::group(name)?.with_context(|| format!("Group {name} is not in /etc/group"))
 }
 
-fn settle(group: &Group, params: &Params) -> Result<()> {
-    let wanted = Params::from(differences(group, params)?);
-    if wanted.get("gid").is_some() {
-        group::renumber(&group.name, params)?;
-    }
-    if wanted.get("members").is_some() {
-        group::set_members(&group.name, &wanted.texts("members")?)?;
-    }
-    for (argument, is_member) in [("addusers", true), ("delusers", false)] {
-        for user in wanted.texts(argument)? {
-            group::set_member(&group.name, &user, is_member)?;
-        }
-    }
-    Ok(())
-}
-
-fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (name, params) = (&call.name, &call.params);
-    if params.get("members").is_some()
-        && params.get("addusers").or(params.get("delusers")).is_some()
-    {
+fn present(machine: &Machine, call: &StateCall, wanted: Present) -> Result<Outcome> {
+    let name = &call.name;
+    if wanted.members.is_some() && (wanted.addusers.is_some() || wanted.delusers.is_some()) {
         bail!(
             "Error: Conflicting options \"members\" with \"addusers\" and/or \"delusers\" can not be used together."
         );
     }
-    if params
-        .list("addusers")
+    if names(&wanted.addusers)
         .iter()
-        .any(|user| params.list("delusers").contains(user))
+        .any(|user| names(&wanted.delusers).contains(user))
     {
         bail!("Error. Same user(s) can not be added and deleted simultaneously");
     }
     let Some(group) = accounts::group(name)? else {
-        return create(call);
+        return create(machine, name, &wanted);
     };
-    let wanted = differences(&group, params)?;
-    if wanted.is_empty() {
+    let differences = wanted.differences(&group);
+    if differences.is_empty() {
         return Ok(Outcome::unchanged(format!(
             "Group {name} is present and up to date"
         )));
     }
-    let comment = attribute_list("group", &wanted);
-    if call.test {
+    let Some(permit) = machine.permit() else {
+        let comment = attribute_list("group", "are set to be", &differences);
         return Ok(Outcome::would_change(comment, Map::new()));
-    }
-    let result = settle(&group, params);
-    let remaining = differences(&existing(name)?, params)?;
+    };
+    let result = wanted
+        .require_users()
+        .and_then(|()| wanted.settle(permit, &group));
+    let remaining = wanted.differences(&existing(name)?);
     Ok(match remaining.is_empty() {
         true => Outcome::changed(
-            comment,
+            attribute_list("group", "were", &differences),
             map! { "Final" => "All changes applied successfully" },
         ),
         false => incomplete(
-            format!("{comment}Some changes could not be applied"),
+            attribute_list("group", "could not be", &remaining),
             result,
             remaining,
         ),
     })
 }
 
-/// Salt's comment on what is about to change.
-pub fn attribute_list(kind: &str, attributes: &Map) -> String {
+pub fn attribute_list(kind: &str, fate: &str, attributes: &Map) -> String {
     let lines = String::from_iter(
         attributes
             .iter()
             .map(|(key, value)| format!("{key}: {value}\n")),
     );
-    format!("The following {kind} attributes are set to be changed:\n{lines}")
+    format!("The following {kind} attributes {fate} changed:\n{lines}")
 }
 
 fn incomplete(comment: String, result: Result<()>, remaining: Map) -> Outcome {
     let cause = result
         .err()
-        .map(|error| format!(": {error:#}"))
+        .map(|error| format!("{error:#}"))
         .unwrap_or_default();
     Outcome::failed(comment + &cause).with_changes(map! { "Failed" => Value::Map(remaining) })
 }
 
-fn create(call: &StateCall) -> Result<Outcome> {
-    let (name, params) = (&call.name, &call.params);
-    // An earlier state of the real run may free the number.
-    if call.test {
+fn create(machine: &Machine, name: &str, wanted: &Present) -> Result<Outcome> {
+    // An earlier state of the real run may free the number, or add the members.
+    let Some(permit) = machine.permit() else {
+        machine
+            .memory::<PlannedAccounts>()
+            .groups
+            .borrow_mut()
+            .insert(name.to_owned());
         return Ok(Outcome::would_change(
             format!("Group {name} set to be added"),
             Map::new(),
         ));
-    }
-    if let Some(gid) = params
-        .int("gid")?
-        .filter(|_| !params.flag("non_unique", false))
-        && let Some(owner) = accounts::groups()?
-            .iter()
-            .find(|group| i64::from(group.gid) == gid)
+    };
+    if let Some(gid) = wanted.number.gid.filter(|_| !wanted.number.non_unique)
+        && let Some(owner) = accounts::groups()?.iter().find(|group| group.gid == gid)
     {
         bail!(
             "Group {name} is not present but gid {gid} is already taken by group {}",
             owner.name
         );
     }
-    group::add(name, params).with_context(|| format!("Failed to create new group {name}"))?;
-    let result = settle(&existing(name)?, params);
+    wanted
+        .require_users()
+        .and_then(|()| accounts::add_group(permit, name, &wanted.number, wanted.system))
+        .with_context(|| format!("Failed to create new group {name}"))?;
+    let result = wanted.settle(permit, &existing(name)?);
     let group = existing(name)?;
-    let remaining = differences(&group, params)?;
+    let remaining = wanted.differences(&group);
     Ok(match remaining.is_empty() {
-        true => Outcome::changed(format!("New group {name} created"), group::describe(&group)),
+        true => Outcome::changed(format!("New group {name} created"), group.describe()),
         false => incomplete(
-            format!("Group {name} has been created but, some changes could not be applied"),
+            format!("Group {name} was created, but not as asked\n"),
             result,
             remaining,
         ),
     })
 }
 
-fn absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, _: Absent) -> Result<Outcome> {
     let name = &call.name;
-    if accounts::group(name)?.is_none() {
-        return Ok(Outcome::unchanged("Group not present"));
+    let exists = accounts::group(name)?.is_some();
+    match machine.permit() {
+        None if exists
+            || machine
+                .memory::<PlannedAccounts>()
+                .groups
+                .borrow_mut()
+                .remove(name) =>
+        {
+            Ok(Outcome::would_change(
+                format!("Group {name} is set for removal"),
+                Map::new(),
+            ))
+        }
+        Some(permit) if exists => {
+            accounts::delete_group(permit, name)
+                .with_context(|| format!("Failed to remove group {name}"))?;
+            Ok(Outcome::changed(
+                format!("Removed group {name}"),
+                map! { name => "" },
+            ))
+        }
+        _ => Ok(Outcome::unchanged("Group not present")),
     }
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("Group {name} is set for removal"),
-            Map::new(),
-        ));
-    }
-    group::delete(name).with_context(|| format!("Failed to remove group {name}"))?;
-    Ok(Outcome::changed(
-        format!("Removed group {name}"),
-        map! { name => "" },
-    ))
 }

@@ -6,30 +6,37 @@ use anyhow::{Result, bail};
 
 use crate::data::Map;
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::modules::kmod;
+use crate::system::{Permit, kmod};
+use crate::{arguments, state};
 
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "kmod.present",
-        "Loads kernel modules, and with `persist` at each boot.",
-        "mods persist",
-        present,
-    ),
-    State::host(
-        "kmod.absent",
-        "Unloads kernel modules.",
-        "mods persist comment",
-        absent,
-    ),
+    state!(Host, "kmod.present", "Loads kernel modules, and with `persist` at each boot.", Modules, present),
+    state!(Host, "kmod.absent", "Unloads kernel modules.", Absent, absent),
 ];
 
-fn modules(call: &StateCall) -> Result<Vec<String>> {
-    let names = if call.params.get("mods").is_some() {
-        call.params.texts("mods")?
-    } else {
-        vec![call.name.clone()]
-    };
-    names.iter().map(|name| kmod::canonical(name)).collect()
+arguments! {
+    struct Modules {
+        mods: Option<Vec<String>>,
+        persist: bool = false,
+    }
+}
+
+arguments! {
+    struct Absent {
+        modules: Modules,
+        comment: bool = true,
+    }
+}
+
+impl Modules {
+    fn names(&self, call: &StateCall) -> Result<Vec<String>> {
+        let names = self
+            .mods
+            .as_deref()
+            .unwrap_or(std::slice::from_ref(&call.name));
+        names.iter().map(|name| kmod::canonical(name)).collect()
+    }
 }
 
 /// "module a" or "modules a, b", with the verb that goes with it.
@@ -45,11 +52,11 @@ fn statement(modules: &[String], predicate: &str) -> String {
     format!("Kernel {subject} {verb} {predicate}")
 }
 
-fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let persist = call.params.flag("persist", false);
+fn present(machine: &Machine, call: &StateCall, modules: Modules) -> Result<Outcome> {
+    let persist = modules.persist;
     let (loaded, persistent) = (kmod::loaded()?, kmod::persistent()?);
     let (mut there, mut missing, mut unavailable) = (Vec::new(), Vec::new(), Vec::new());
-    for module in modules(call)? {
+    for module in modules.names(call)? {
         if loaded.contains(&module) && (!persist || persistent.contains(&module)) {
             there.push(module);
             continue;
@@ -57,15 +64,15 @@ fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
         match kmod::file_of(&module)?.as_deref() {
             Some("(builtin)") => there.push(module),
             // An earlier state of the real run may install it.
-            None if !call.test => unavailable.push(module),
+            None if machine.permit().is_some() => unavailable.push(module),
             _ => missing.push(module),
         }
     }
     if !unavailable.is_empty() {
         bail!(statement(&unavailable, "unavailable"));
     }
-    let mut outcome = change(call, &missing, ("load", "Loaded"), |module| {
-        kmod::load(module, persist)
+    let mut outcome = change(machine, &missing, ("load", "Loaded"), |permit, module| {
+        kmod::load(permit, module, persist)
     });
     if !there.is_empty() {
         outcome.comment = format!(
@@ -79,8 +86,12 @@ fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
     Ok(outcome)
 }
 
-fn absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (persist, wanted) = (call.params.flag("persist", false), modules(call)?);
+fn absent(
+    machine: &Machine,
+    call: &StateCall,
+    Absent { modules, comment }: Absent,
+) -> Result<Outcome> {
+    let (persist, wanted) = (modules.persist, modules.names(call)?);
     let mut there = kmod::loaded()?;
     if persist {
         there.extend(kmod::persistent()?);
@@ -94,29 +105,32 @@ fn absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
     if unwanted.is_empty() {
         return Ok(Outcome::unchanged(statement(&wanted, "already removed")));
     }
-    Ok(change(call, &unwanted, ("remove", "Removed"), |module| {
-        kmod::remove(module, persist, call.params.flag("comment", true))
-    }))
+    Ok(change(
+        machine,
+        &unwanted,
+        ("remove", "Removed"),
+        |permit, module| kmod::remove(permit, module, persist, comment),
+    ))
 }
 
 fn change(
-    call: &StateCall,
+    machine: &Machine,
     modules: &[String],
     (verb, done): (&str, &str),
-    act: impl Fn(&str) -> Result<BTreeSet<String>>,
+    act: impl Fn(Permit, &str) -> Result<BTreeSet<String>>,
 ) -> Outcome {
     if modules.is_empty() {
         return Outcome::unchanged("");
     }
-    if call.test {
+    let Some(permit) = machine.permit() else {
         return Outcome::would_change(
             statement(modules, &format!("set to be {}", done.to_lowercase())),
             Map::new(),
         );
-    }
+    };
     let mut changes = Map::new();
     for module in modules {
-        let failure = match act(module) {
+        let failure = match act(permit, module) {
             Ok(affected) if affected.is_empty() && !changes.contains(module) => {
                 "nothing changed".to_owned()
             }

@@ -8,6 +8,7 @@ mod cron;
 mod debug;
 mod environ;
 mod file;
+mod firewall;
 mod git;
 mod gpg;
 mod grains;
@@ -24,6 +25,7 @@ mod pkgrepo;
 pub mod qvm;
 mod salt;
 mod schedule;
+mod selinux;
 mod service;
 mod ssh_auth;
 mod ssh_known_hosts;
@@ -46,6 +48,9 @@ pub const ALL: &[&[State]] = &[
     debug::STATES,
     environ::STATES,
     file::STATES,
+    firewall::firewalld::STATES,
+    firewall::iptables::STATES,
+    firewall::nftables::STATES,
     git::STATES,
     gpg::STATES,
     grains::STATES,
@@ -62,6 +67,7 @@ pub const ALL: &[&[State]] = &[
     qvm::STATES,
     salt::STATES,
     schedule::STATES,
+    selinux::STATES,
     service::STATES,
     ssh_auth::STATES,
     ssh_known_hosts::STATES,

@@ -2,20 +2,31 @@
 
 use anyhow::{Context, Result};
 
-use crate::data::Map;
+use crate::data::arguments::FromValue;
+use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::map;
-use crate::modules::sysctl::Setting;
+use crate::system::sysctl::KernelSetting;
+use crate::{arguments, map, state};
 
-pub const STATES: &[State] = &[State::host(
+pub const STATES: &[State] = &[state!(
+    Host,
     "sysctl.present",
     "Changes a kernel setting, also for later boots.",
-    "value config",
-    present,
+    Present,
+    present
 )];
 
-fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let setting = Setting::new(&call.name, &call.params)?;
+arguments! {
+    struct Present {
+        value: Value,
+        config: Option<String>,
+    }
+}
+
+fn present(machine: &Machine, call: &StateCall, arguments: Present) -> Result<Outcome> {
+    anyhow::ensure!(!arguments.value.is_null(), "'value' is required");
+    let text = String::from_value("value", &arguments.value)?;
+    let setting = KernelSetting::new(&call.name, &text, arguments.config)?;
     let (name, value) = (&call.name, &setting.value);
     let comment = match (setting.is_active(), setting.new_lines()?) {
         (true, None) => {
@@ -29,14 +40,14 @@ fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
         ),
         (false, _) => format!("Sysctl option {name} set to be changed to {value}"),
     };
-    if call.test {
+    let Some(permit) = machine.permit() else {
         return Ok(Outcome::would_change(comment, Map::new()));
-    }
+    };
     setting
-        .persist()
+        .persist(permit)
         .with_context(|| format!("Failed to set {name} to {value}"))?;
     Ok(Outcome::changed(
         format!("Updated sysctl value {name} = {value}"),
-        map! { name => call.params.required("value")? },
+        map! { name => arguments.value },
     ))
 }

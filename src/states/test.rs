@@ -1,50 +1,89 @@
 //! `test.*`: states that change nothing, for trying out requisites and for assertions.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::data::{Map, Value, path};
-use crate::engine::{Outcome, Session, State, StateBody, StateCall, Status, WATCHED_CHANGES};
-use crate::map;
+use crate::engine::{Outcome, Session, State, StateCall, Status};
 use crate::render::Environment;
-
-/// `result` and `changes` are for the reaction to `watch`.
-const ARGUMENTS: &str = "comment result changes __watched_changes__";
-
-type Body = fn(&Session, &StateCall) -> Result<Outcome>;
-
-const fn state(
-    name: &'static str,
-    summary: &'static str,
-    arguments: &'static str,
-    body: Body,
-) -> State {
-    State::controller(name, summary, arguments, body).on_watch(StateBody::Controller(react))
-}
+use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state("test.nop", "Do nothing.", "__watched_changes__", |_, _| Ok(Outcome::unchanged("Success!"))),
-    state("test.succeed_without_changes", "Succeed.", ARGUMENTS, |_, call| Ok(Outcome::unchanged(comment(call, "Success!")))),
-    state("test.succeed_with_changes", "Succeed, and pretend to change something.", ARGUMENTS, succeed_with_changes),
-    state("test.fail_without_changes", "Fail.", ARGUMENTS, fail_without_changes),
-    state("test.fail_with_changes", "Fail, and pretend to change something.", ARGUMENTS, fail_with_changes),
-    state("test.configurable_test_state", "Give the result that the arguments ask for.",
-        "changes result comment warnings allow_test_mode_failure __watched_changes__", configurable),
-    state("test.show_notification", "Show a text.", "text __watched_changes__",
-        |_, call| Ok(Outcome::unchanged(call.params.required("text")?.to_string()))),
-    state("test.check_pillar", "Fail unless pillar has these keys, of these types.",
-        "present boolean integer string listing dictionary verbose __watched_changes__", check_pillar),
+    state!(Controller, "test.nop", "Do nothing.", Pretence, |_, _, _| Ok(Outcome::unchanged("Success!")), on_watch = |_, _, it| it.react()),
+    state!(Controller, "test.succeed_without_changes", "Succeed.", Pretence, |_, _, it| Ok(Outcome::unchanged(it.comment("Success!"))), on_watch = |_, _, it| it.react()),
+    state!(Controller, "test.succeed_with_changes", "Succeed, and pretend to change something.", Pretence, succeed_with_changes, on_watch = |_, _, it| it.react()),
+    state!(Controller, "test.fail_without_changes", "Fail.", Pretence, fail_without_changes, on_watch = |_, _, it| it.react()),
+    state!(Controller, "test.fail_with_changes", "Fail, and pretend to change something.", Pretence, fail_with_changes, on_watch = |_, _, it| it.react()),
+    state!(Controller, "test.configurable_test_state", "Give the result that the arguments ask for.", Configurable, configurable, on_watch = |_, _, it| it.pretence.react()),
+    state!(Controller, "test.show_notification", "Show a text.", Notification, |_, _, it| {
+        Ok(Outcome::unchanged(it.text.context("'text' is required")?.to_string()))
+    }, on_watch = |_, _, it| it.pretence.react()),
+    state!(Controller, "test.check_pillar", "Fail unless pillar has these keys, of these types.", PillarKeys, check_pillar, on_watch = |_, _, it| it.pretence.react()),
 ];
 
-fn comment(call: &StateCall, default: &str) -> String {
-    match call.params.get("comment") {
-        Some(Value::List(lines)) => lines
-            .iter()
-            .map(Value::to_string)
-            .collect::<Vec<_>>()
-            .join("\n"),
-        Some(text) => text.to_string(),
-        None => default.to_owned(),
+arguments! {
+    /// Most states use `result` and `changes` only in their reaction to `watch`.
+    struct Pretence {
+        comment: Option<Value>,
+        result: Value = true,
+        changes: Option<Value>,
+        __watched_changes__: Vec<Value> = [],
+    }
+}
+
+arguments! {
+    struct Configurable {
+        pretence: Pretence,
+        warnings: Vec<String> = [],
+        allow_test_mode_failure: bool = false,
+    }
+}
+
+arguments! {
+    struct Notification {
+        text: Option<Value>,
+        pretence: Pretence,
+    }
+}
+
+arguments! {
+    struct PillarKeys {
+        present: Vec<String> = [],
+        boolean: Vec<String> = [],
+        integer: Vec<String> = [],
+        string: Vec<String> = [],
+        listing: Vec<String> = [],
+        dictionary: Vec<String> = [],
+        verbose: bool = false,
+        pretence: Pretence,
+    }
+}
+
+impl Pretence {
+    fn comment(&self, default: &str) -> String {
+        match &self.comment {
+            Some(text) => {
+                Vec::from_iter(text.one_or_many().iter().map(Value::to_string)).join("\n")
+            }
+            None => default.to_owned(),
+        }
+    }
+
+    fn react(self) -> Result<Outcome> {
+        let comment = self.comment("Watch statement fired.");
+        let changes = match self.changes {
+            Some(Value::Map(changes)) => changes,
+            _ => map! { "Requisites with changes" => self.__watched_changes__ },
+        };
+        let status = if self.result.is_true() {
+            Status::Succeeded
+        } else {
+            Status::Failed
+        };
+        Ok(Outcome {
+            status,
+            ..Outcome::changed(comment, changes)
+        })
     }
 }
 
@@ -52,77 +91,76 @@ fn pretended() -> Map {
     map! { "testing" => map! { "old" => "Unchanged", "new" => "Something pretended to change" } }
 }
 
-fn succeed_with_changes(_: &Session, call: &StateCall) -> Result<Outcome> {
-    if call.test {
-        return Ok(Outcome::would_change(
+fn succeed_with_changes(session: &Session, _: &StateCall, pretence: Pretence) -> Result<Outcome> {
+    Ok(match session.permit() {
+        None => Outcome::would_change(
             "If we weren't testing, this would be successful with changes",
             pretended(),
-        ));
-    }
-    Ok(Outcome::changed(comment(call, "Success!"), pretended()))
+        ),
+        Some(_) => Outcome::changed(pretence.comment("Success!"), pretended()),
+    })
 }
 
-fn fail_without_changes(_: &Session, call: &StateCall) -> Result<Outcome> {
-    if call.test {
-        return Ok(Outcome::failed(
-            "If we weren't testing, this would be a failure!",
-        ));
-    }
-    Ok(Outcome::failed(comment(call, "Failure!")))
+fn fail_without_changes(session: &Session, _: &StateCall, pretence: Pretence) -> Result<Outcome> {
+    Ok(match session.permit() {
+        None => Outcome::failed("If we weren't testing, this would be a failure!"),
+        Some(_) => Outcome::failed(pretence.comment("Failure!")),
+    })
 }
 
-fn fail_with_changes(_: &Session, call: &StateCall) -> Result<Outcome> {
-    if call.test {
-        return Ok(Outcome::would_change(
+fn fail_with_changes(session: &Session, _: &StateCall, pretence: Pretence) -> Result<Outcome> {
+    Ok(match session.permit() {
+        None => Outcome::would_change(
             "If we weren't testing, this would be failed with changes",
             pretended(),
-        ));
-    }
-    Ok(Outcome::failed(comment(call, "Failure!")).with_changes(pretended()))
+        ),
+        Some(_) => Outcome::failed(pretence.comment("Failure!")).with_changes(pretended()),
+    })
 }
 
-fn choice(call: &StateCall, option: &str) -> Result<bool> {
-    match call.params.get(option) {
-        None => Ok(true),
+fn choice(option: &str, given: Option<&Value>) -> Result<bool> {
+    match given {
+        None | Some(Value::Null) => Ok(true),
         Some(Value::Bool(chosen)) => Ok(*chosen),
         Some(Value::Str(word)) if word.eq_ignore_ascii_case("random") => Ok(fastrand::bool()),
         Some(other) => bail!("'{option}' must be True, False or 'Random', not '{other}'"),
     }
 }
 
-fn configurable(_: &Session, call: &StateCall) -> Result<Outcome> {
-    let (has_changes, succeeds) = (choice(call, "changes")?, choice(call, "result")?);
-    let status = match (call.test, succeeds) {
+fn configurable(session: &Session, _: &StateCall, arguments: Configurable) -> Result<Outcome> {
+    let (pretence, is_dry) = (&arguments.pretence, session.permit().is_none());
+    let has_changes = choice("changes", pretence.changes.as_ref())?;
+    let status = match (is_dry, choice("result", Some(&pretence.result))?) {
         (false, true) => Status::Succeeded,
         (false, false) => Status::Failed,
-        (true, false) if call.params.flag("allow_test_mode_failure", false) => Status::Failed,
+        (true, false) if arguments.allow_test_mode_failure => Status::Failed,
         (true, _) if has_changes => Status::WouldChange,
         (true, _) => Status::Succeeded,
     };
-    let comment = comment(call, if call.test { "This is a test" } else { "" });
+    let comment = pretence.comment(if is_dry { "This is a test" } else { "" });
     let changes = if has_changes { pretended() } else { Map::new() };
     Ok(Outcome {
         status,
-        warnings: call.params.texts("warnings")?,
+        warnings: arguments.warnings,
         ..Outcome::changed(comment, changes)
     })
 }
 
-fn check_pillar(session: &Session, call: &StateCall) -> Result<Outcome> {
-    const TYPES: [(&str, Option<&str>); 6] = [
-        ("present", None),
-        ("boolean", Some("bool")),
-        ("integer", Some("int")),
-        ("string", Some("str")),
-        ("listing", Some("list")),
-        ("dictionary", Some("dict")),
+fn check_pillar(session: &Session, _: &StateCall, keys: PillarKeys) -> Result<Outcome> {
+    let by_type = [
+        (&keys.present, None),
+        (&keys.boolean, Some("bool")),
+        (&keys.integer, Some("int")),
+        (&keys.string, Some("str")),
+        (&keys.listing, Some("list")),
+        (&keys.dictionary, Some("dict")),
     ];
     let pillar = session.pillar()?;
     let (mut failed, mut passed) = (String::new(), String::new());
-    for (argument, wanted) in TYPES {
+    for (names, wanted) in by_type {
         let class = wanted.map_or("None".to_owned(), |name| format!("<class '{name}'>"));
-        for key in call.params.texts(argument)? {
-            let found = path::traverse(&pillar, &key, ":").filter(|value| !value.is_null());
+        for key in names {
+            let found = path::traverse(&pillar, key, ":").filter(|value| !value.is_null());
             match (found.map(Value::type_name), wanted) {
                 (None, _) => failed += &format!("Pillar key \"{key}\" is missing.\n"),
                 // In Python a bool is an int.
@@ -143,24 +181,8 @@ fn check_pillar(session: &Session, call: &StateCall) -> Result<Outcome> {
     } else {
         Outcome::failed(failed)
     };
-    if call.params.flag("verbose", false) && !passed.is_empty() {
+    if keys.verbose && !passed.is_empty() {
         outcome.comment += &format!("Those keys passed the check:\n{passed}");
     }
     Ok(outcome)
-}
-
-fn react(_: &Session, call: &StateCall) -> Result<Outcome> {
-    let changes = match call.params.get("changes") {
-        Some(Value::Map(changes)) => changes.clone(),
-        _ => map! { "Requisites with changes" => call.params.list(WATCHED_CHANGES).to_vec() },
-    };
-    let status = if call.params.flag("result", true) {
-        Status::Succeeded
-    } else {
-        Status::Failed
-    };
-    Ok(Outcome {
-        status,
-        ..Outcome::changed(comment(call, "Watch statement fired."), changes)
-    })
 }

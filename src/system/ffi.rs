@@ -1,6 +1,6 @@
 //! All the `unsafe` code of `qubesctl`.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
@@ -39,6 +39,8 @@ pub struct ChildIdentity {
     pub gid: Option<u32>,
     pub groups: Option<Vec<u32>>,
     pub umask: Option<u32>,
+    /// Entered with the new identity.
+    pub directory: Option<CString>,
 }
 
 /// `Command` cannot set supplementary groups or the umask on stable Rust.
@@ -65,6 +67,9 @@ pub fn start_as(command: &mut Command, identity: ChildIdentity) {
             }
             if let Some(uid) = identity.uid {
                 check(libc::setuid(uid))?;
+            }
+            if let Some(directory) = &identity.directory {
+                check(libc::chdir(directory.as_ptr()))?;
             }
             Ok(())
         });

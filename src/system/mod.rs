@@ -1,12 +1,14 @@
 //! The operating system, as every layer needs it.
 
 pub mod accounts;
+pub mod alternatives;
 pub mod archive;
 pub mod atomic;
 pub mod checksum;
 pub mod clock;
 pub mod command;
 pub mod config_file;
+pub mod cron;
 pub mod debconf;
 pub mod diff;
 pub mod disk;
@@ -15,9 +17,15 @@ pub mod environment;
 #[allow(unsafe_code)]
 pub mod ffi;
 pub mod files;
+pub mod firewall;
 pub mod gem;
+pub mod git;
 pub mod glob;
 pub mod hmac;
+pub mod keyring;
+pub mod kmod;
+pub mod locale;
+pub mod mount;
 pub mod npm;
 pub mod packages;
 pub mod paths;
@@ -28,11 +36,14 @@ pub mod process;
 pub mod random;
 pub mod repositories;
 pub mod running_as;
+pub mod schedule;
 pub mod scratch;
+pub mod selinux;
 pub mod serializer;
 pub mod shield;
 pub mod source;
 mod staged;
+pub mod sysctl;
 pub mod systemd;
 pub mod timezone;
 

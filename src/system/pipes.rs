@@ -11,6 +11,8 @@ use std::time::{Duration, Instant};
 use nix::errno::Errno;
 use nix::poll::{PollFd, PollFlags, poll};
 
+use super::files::encoding::TextEncoding;
+
 /// What is kept of each stream. The rest is read and dropped.
 const OUTPUT_LIMIT: usize = 16 << 20;
 
@@ -63,11 +65,15 @@ impl Stream {
         Ok(())
     }
 
-    pub(super) fn into_text(self) -> String {
+    pub(super) fn into_text(self, encoding: Option<TextEncoding>) -> String {
         if let Some(pipe) = self.pipe {
             discard_from(pipe);
         }
-        let mut text = String::from_utf8_lossy(&self.bytes).into_owned();
+        let decoded = encoding.and_then(|encoding| encoding.decode(&self.bytes).ok());
+        let mut text = decoded.map_or_else(
+            || String::from_utf8_lossy(&self.bytes).into_owned(),
+            |(text, _)| text,
+        );
         if self.is_cut {
             text.push_str(&format!("\n[output cut after {} MiB]", OUTPUT_LIMIT >> 20));
         }
@@ -77,6 +83,7 @@ impl Stream {
 
 /// A daemon still holds the other end, and would die of SIGPIPE if nobody read. `cat` reads for
 /// as long as the daemon lives, which may be longer than we do.
+#[expect(clippy::disallowed_methods, reason = "it only reads")]
 fn discard_from(pipe: File) {
     let mut cat = Command::new("cat");
     cat.stdin(pipe).stdout(Stdio::null()).stderr(Stdio::null());

@@ -1,6 +1,7 @@
 //! Running a program for a state or function.
 
 use std::ffi::{CString, OsStr, OsString};
+use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -12,12 +13,23 @@ use nix::unistd::{AccessFlags, Gid, Group, Pid, Uid, User, access, getgrouplist}
 
 use super::environment;
 use super::ffi::{self, ChildIdentity};
+use super::files::encoding::TextEncoding;
 use super::pipes::{self, Stream};
 use super::running_as;
 use super::{Purpose, shield};
 
 /// Where programs are looked for when `PATH` is not set.
 pub const DEFAULT_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+/// A program, account or directory is missing. In a dry run, an earlier state may have provided it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct NotThereYet(pub String);
+
+pub fn user_named(name: &str) -> Result<User> {
+    let missing = || NotThereYet(format!("User '{name}' is not available"));
+    Ok(User::from_name(name)?.ok_or_else(missing)?)
+}
 
 /// A program and how to run it. No shell is involved, so arguments stay text. It never inherits
 /// standard input or output, which in an agent are the stream to the controller.
@@ -26,11 +38,13 @@ pub struct Program {
     argv: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     cwd: Option<PathBuf>,
+    users_cwd: Option<CString>,
     user: Option<String>,
     group: Option<String>,
     umask: Option<u32>,
     has_clean_env: bool,
     merges_stderr: bool,
+    encoding: Option<TextEncoding>,
     stdin: Option<Vec<u8>>,
     timeout: Option<Duration>,
 }
@@ -86,6 +100,13 @@ impl Program {
         self
     }
 
+    /// Like [`Program::cwd`], but it is the program's user who has to get there.
+    #[must_use]
+    pub fn cwd_as_user(mut self, directory: CString) -> Self {
+        self.users_cwd = Some(directory);
+        self
+    }
+
     /// With that user's groups, `HOME` and `USER`; `None` keeps ours, or the state's `runas`.
     #[must_use]
     pub fn user(mut self, user: Option<&str>) -> Self {
@@ -117,6 +138,13 @@ impl Program {
     #[must_use]
     pub fn merge_stderr(mut self, merges: bool) -> Self {
         self.merges_stderr = merges;
+        self
+    }
+
+    /// What its output is in, if not UTF-8.
+    #[must_use]
+    pub fn decoding(mut self, encoding: Option<TextEncoding>) -> Self {
+        self.encoding = encoding;
         self
     }
 
@@ -180,8 +208,8 @@ impl Program {
             retcode: status
                 .code()
                 .unwrap_or_else(|| -status.signal().unwrap_or(1)),
-            stdout: stdout.into_text(),
-            stderr: stderr.into_text(),
+            stdout: stdout.into_text(self.encoding),
+            stderr: stderr.into_text(self.encoding),
             timed_out,
         })
     }
@@ -233,11 +261,11 @@ impl Program {
     fn set_identity(&self, command: &mut Command) -> Result<()> {
         let mut identity = ChildIdentity {
             umask: self.umask,
+            directory: self.users_cwd.clone(),
             ..ChildIdentity::default()
         };
         if let Some(name) = &self.user {
-            let user = User::from_name(name)?
-                .with_context(|| format!("User '{name}' is not available"))?;
+            let user = user_named(name)?;
             command
                 .env("HOME", &user.dir)
                 .env("USER", name)
@@ -252,11 +280,11 @@ impl Program {
         }
         if let Some(name) = &self.group {
             let group = Group::from_name(name)?
-                .with_context(|| format!("Group '{name}' is not available"))?;
+                .ok_or_else(|| NotThereYet(format!("Group '{name}' is not available")))?;
             identity.gid = Some(group.gid.as_raw());
         }
         // Otherwise the standard library can take the much cheaper `posix_spawn`.
-        if identity.gid.is_some() || identity.umask.is_some() {
+        if identity.gid.is_some() || identity.umask.is_some() || identity.directory.is_some() {
             ffi::start_as(command, identity);
         }
         Ok(())
@@ -285,8 +313,13 @@ impl Program {
 
 /// Takes the command, so that our copies of the child's ends of its pipes are closed.
 fn spawn(mut command: Command) -> Result<Child> {
-    let started = command.spawn();
-    started.with_context(|| format!("cannot run '{}'", command.get_program().display()))
+    command.spawn().map_err(|error| {
+        let failure = format!("cannot run '{}'", command.get_program().display());
+        match error.kind() {
+            ErrorKind::NotFound => NotThereYet(format!("{failure}: {error}")).into(),
+            _ => anyhow::Error::new(error).context(failure),
+        }
+    })
 }
 
 /// Where `name` is on `PATH`.

@@ -1,8 +1,11 @@
 //! The global arguments `runas` and `umask`, for as long as one state runs.
 
 use std::cell::RefCell;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
 use nix::sys::stat::{Mode, umask};
+use nix::unistd::{Uid, User};
 
 thread_local! {
     static USER: RefCell<Option<String>> = const { RefCell::new(None) };
@@ -11,6 +14,25 @@ thread_local! {
 /// Whom a program runs as when it names no user itself.
 pub fn default_user() -> Option<String> {
     USER.with_borrow(Clone::clone)
+}
+
+/// Whether a program for `user` would run with our own rights, and not with another user's.
+pub fn is_ourselves(user: Option<&str>) -> bool {
+    let name = user.map(str::to_owned).or_else(default_user);
+    name.is_none_or(
+        |name| matches!(User::from_name(&name), Ok(Some(user)) if user.uid == Uid::effective()),
+    )
+}
+
+/// Whether nobody but root and `uid` can put something else in the place of what is at `path`.
+pub fn is_safe_from_others(path: &Path, uid: Uid) -> bool {
+    path.ancestors().all(|part| match part.symlink_metadata() {
+        Ok(found) => {
+            let is_shared = found.mode() & 0o022 != 0 && found.mode() & 0o1000 == 0;
+            [0, uid.as_raw()].contains(&found.uid()) && !is_shared
+        }
+        Err(_) => false,
+    })
 }
 
 /// Puts back the earlier user and umask when it is dropped.

@@ -15,7 +15,7 @@ use super::slots;
 use crate::data::{Args, Value};
 use crate::engine::compile::Low;
 use crate::engine::fault::Fault;
-use crate::engine::{DeclaredFiles, Outcome, Session, StateBody, StateCall};
+use crate::engine::{DeclaredFiles, Outcome, Session, StateBody, StateCall, Status};
 use crate::render::Environment;
 use crate::system::Mode;
 
@@ -42,6 +42,8 @@ pub struct Caller<'a> {
     index: Index<'a>,
     signatures: RefCell<HashMap<String, Rc<Signature>>>,
     is_host_lost: Cell<bool>,
+    /// A state of this dry run would have changed something.
+    has_foreseen_change: Cell<bool>,
 }
 
 impl<'a> Caller<'a> {
@@ -52,11 +54,18 @@ impl<'a> Caller<'a> {
             index: Index::new(states),
             signatures: RefCell::default(),
             is_host_lost: Cell::new(false),
+            has_foreseen_change: Cell::new(false),
         }
     }
 
     pub fn is_host_lost(&self) -> bool {
         self.is_host_lost.get()
+    }
+
+    /// A `prereq` asks about a state before those that come first have run.
+    pub(super) fn follows_changes(&self, session: &Session) -> bool {
+        session.mode() == Mode::Dry
+            && (self.has_foreseen_change.get() || self.session.mode() == Mode::Real)
     }
 
     pub(super) fn signature(&self, low: &Low) -> Result<Rc<Signature>, Box<Fault>> {
@@ -115,6 +124,9 @@ impl<'a> Caller<'a> {
             }
             None => self.attempt(request),
         });
+        if record.outcome.status == Status::WouldChange {
+            self.has_foreseen_change.set(true);
+        }
         if arguments.get("reload_grains").is_some_and(Value::is_true) {
             if let Err(error) = self.session.call("saltutil.refresh_grains", Args::new()) {
                 record
@@ -234,6 +246,7 @@ impl<'a> Caller<'a> {
             saltenv: session.saltenv(),
             params: sorted.own.into(),
             test: session.mode() == Mode::Dry,
+            follows_changes: self.follows_changes(session),
             is_watch_reaction: request.reaction_to.is_some(),
             umask: sorted.umask.or(session.context().umask()),
             runas: low

@@ -6,32 +6,74 @@ use std::rc::Rc;
 
 use anyhow::Result;
 
+use self::write::GrainPath;
 use super::lookup;
+use crate::data::arguments::{Given, Ignored, Rest};
 use crate::data::{Map, Value, parse_word};
-use crate::engine::{Function, Params};
+use crate::engine::Function;
 use crate::render::Environment;
 use crate::tree::grains;
-
-const GET: &str = "key, default=, delimiter=, ordered=";
+use crate::{arguments, function, map};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::anywhere("grains.get", GET, "The value at a path such as `a:b`.", get),
-    Function::anywhere("grains.fetch", GET, "The same as `grains.get`.", get),
-    Function::anywhere("grains.items", "sanitize=", "All grains.", items),
-    Function::anywhere("grains.item", "*keys, default=, delimiter=, sanitize=", "Each path with its value.", item),
-    Function::anywhere("grains.ls", "", "The names of all grains.", ls),
-    Function::anywhere("grains.has_value", "key", "Whether there is such a grain.", has_value),
-    Function::anywhere("grains.equals", "key, value", "Whether a grain has a value, compared as text.", equals),
-    Function::anywhere("grains.filter_by", "lookup_dict, grain=, merge=, default=, base=", "Picks from a mapping by a grain, by default `os_family`.", filter_by),
-    Function::host("grains.setval", "key, val, destructive=, refresh_pillar=", "Writes a grain to `/etc/salt/grains`.", write::setval),
-    Function::host("grains.setvals", "grains, destructive=, refresh_pillar=", "Writes several grains.", write::setvals),
-    Function::host("grains.set", "key, val=, force=, destructive=, delimiter=", "Writes a nested grain.", write::set),
-    Function::host("grains.append", "key, val, convert=, delimiter=", "Adds to a list grain.", write::append),
-    Function::host("grains.remove", "key, val, delimiter=", "Takes from a list grain.", write::remove),
-    Function::host("grains.delval", "key, destructive=, force=", "Sets a grain to `None`.", write::delval),
-    Function::host("grains.delkey", "key, force=", "Removes a grain.", write::delkey),
+    function!(Anywhere, "grains.get", "The value at a path such as `a:b`.", (query: Query), |env| query.answer(env)),
+    function!(Anywhere, "grains.fetch", "The same as `grains.get`.", (query: Query), |env| query.answer(env)),
+    function!(Anywhere, "grains.items", "All grains.", (sanitize: bool = false), |env| Ok(sanitized(grains::all(env)?, sanitize))),
+    function!(Anywhere, "grains.item", "Each path with its value.", (keys: Rest, default: Value = "", delimiter: String = ":", sanitize: bool = false), |env| {
+        let grains = grains_for(env, &keys.0, &delimiter)?;
+        let with_value = |key| (key, lookup::find(&grains, key, &delimiter).unwrap_or(&default));
+        Ok(sanitized(keys.0.iter().map(with_value).collect(), sanitize))
+    }),
+    function!(Anywhere, "grains.ls", "The names of all grains.", (), |env| ls(env)),
+    function!(Anywhere, "grains.has_value", "Whether there is such a grain.", (key: Value), |env| Ok(find(env, &key, ":")?.is_some().into())),
+    function!(Anywhere, "grains.equals", "Whether a grain has a value, compared as text.", (key: Value, value: Value), |env| {
+        Ok((find(env, &key, ":")?.unwrap_or("".into()).to_string() == value.to_string()).into())
+    }),
+    function!(Anywhere, "grains.filter_by", "Picks from a mapping by a grain, by default `os_family`.",
+        (lookup_dict: Map, grain: Option<Value>, merge: Option<Value>, default: Given, base: Option<Value>), |env| {
+        let key = grain.unwrap_or("os_family".into());
+        let grains = grains_for(env, std::slice::from_ref(&key), ":")?;
+        let chosen = lookup::choose(&grains, &key, &lookup_dict, default.0.as_ref(), base.as_ref())?;
+        lookup::overlay(chosen, merge.as_ref(), false)
+    }),
+    function!(Changing, "grains.setval", "Writes a grain to `/etc/salt/grains`.", (key: Value, val: Value, destructive: bool = false, _refresh_pillar: Ignored), |machine, permit| {
+        write::store(machine, permit, map! { key => val }, destructive)
+    }),
+    function!(Changing, "grains.setvals", "Writes several grains.", (grains: Map, destructive: bool = false, _refresh_pillar: Ignored), |machine, permit| {
+        write::store(machine, permit, grains, destructive)
+    }),
+    function!(Changing, "grains.set", "Writes a nested grain.", (key: String, val: Value = "", force: bool = false, destructive: bool = false, delimiter: String = ":"), |machine, permit| {
+        GrainPath::new(machine, permit, key, delimiter)?.set(val, force, destructive)
+    }),
+    function!(Changing, "grains.append", "Adds to a list grain.", (key: String, val: Value, convert: bool = false, delimiter: String = ":"), |machine, permit| {
+        GrainPath::new(machine, permit, key, delimiter)?.append(val, convert)
+    }),
+    function!(Changing, "grains.remove", "Takes from a list grain.", (key: String, val: Value, delimiter: String = ":"), |machine, permit| {
+        GrainPath::new(machine, permit, key, delimiter)?.remove(&val)
+    }),
+    function!(Changing, "grains.delval", "Sets a grain to `None`.", (key: String, destructive: bool = false, force: bool = false), |machine, permit| {
+        GrainPath::new(machine, permit, key, ":".to_owned())?.set(Value::Null, force, destructive)
+    }),
+    function!(Changing, "grains.delkey", "Removes a grain.", (key: String, force: bool = false), |machine, permit| {
+        GrainPath::new(machine, permit, key, ":".to_owned())?.set(Value::Null, force, true)
+    }),
 ];
+
+arguments! {
+    struct Query {
+        key: Value,
+        default: Value = "",
+        delimiter: String = ":",
+        _ordered: Ignored,
+    }
+}
+
+impl Query {
+    fn answer(self, env: &dyn Environment) -> Result<Value> {
+        Ok(find(env, &self.key, &self.delimiter)?.unwrap_or(self.default))
+    }
+}
 
 /// The grains to look `keys` up in. A question about `id` alone must not boot a qube.
 fn grains_for(machine: &dyn Environment, keys: &[Value], delimiter: &str) -> Result<Rc<Map>> {
@@ -48,33 +90,14 @@ fn grains_for(machine: &dyn Environment, keys: &[Value], delimiter: &str) -> Res
     Ok(Rc::new(named))
 }
 
-fn find(machine: &dyn Environment, params: &Params) -> Result<Option<Value>> {
-    let key = params.required("key")?;
-    let grains = grains_for(
-        machine,
-        std::slice::from_ref(key),
-        &lookup::delimiter(params)?,
-    )?;
-    Ok(lookup::find(&grains, key, &lookup::delimiter(params)?).cloned())
+fn find(machine: &dyn Environment, key: &Value, delimiter: &str) -> Result<Option<Value>> {
+    let grains = grains_for(machine, std::slice::from_ref(key), delimiter)?;
+    Ok(lookup::find(&grains, key, delimiter).cloned())
 }
 
-fn get(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    Ok(find(machine, params)?.unwrap_or_else(|| lookup::default(params)))
-}
-
-fn items(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    Ok(sanitized(grains::all(machine)?.into(), params))
-}
-
-fn item(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let grains = grains_for(machine, &params.rest, &lookup::delimiter(params)?)?;
-    let found = lookup::item(&grains, params, &lookup::default(params))?;
-    Ok(sanitized(found, params))
-}
-
-/// With `sanitize=True`, without the machine's names.
-fn sanitized(mut grains: Value, params: &Params) -> Value {
-    if let (Value::Map(grains), true) = (&mut grains, params.flag("sanitize", false)) {
+/// With `sanitize`, without the machine's names.
+fn sanitized(mut grains: Map, sanitize: bool) -> Value {
+    if sanitize {
         for (name, stand_in) in [
             ("domain", "DOMAINNAME"),
             ("fqdn", "MINION.DOMAINNAME"),
@@ -88,26 +111,11 @@ fn sanitized(mut grains: Value, params: &Params) -> Value {
             }
         }
     }
-    grains
+    grains.into()
 }
 
-fn ls(machine: &dyn Environment, _: &Params) -> Result<Value> {
+fn ls(machine: &dyn Environment) -> Result<Value> {
     let mut names: Vec<_> = grains::all(machine)?.keys().map(Value::to_string).collect();
     names.sort();
     Ok(names.into())
-}
-
-fn has_value(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    Ok(find(machine, params)?.is_some().into())
-}
-
-fn equals(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let wanted = Value::from(params.get("value")).to_string();
-    Ok((get(machine, params)?.to_string() == wanted).into())
-}
-
-fn filter_by(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let key = params.get("grain").cloned().unwrap_or("os_family".into());
-    let grains = grains_for(machine, std::slice::from_ref(&key), ":")?;
-    lookup::filter_by(&grains, &key, params)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum RevisionKind {
     Head,
     Branch,
     Tag,
@@ -14,7 +14,7 @@ pub enum Kind {
 
 pub struct Goal {
     pub rev: String,
-    pub kind: Kind,
+    pub kind: RevisionKind,
     /// Perhaps abbreviated, if that is how `rev` gave it.
     pub commit: String,
     pub remote: String,
@@ -29,11 +29,11 @@ impl Goal {
         let is_commit =
             (4..=64).contains(&rev.len()) && rev.bytes().all(|byte| byte.is_ascii_hexdigit());
         let found = match rev {
-            "HEAD" => lookup("HEAD".to_owned(), Kind::Head),
-            _ => lookup(format!("refs/heads/{rev}"), Kind::Branch)
-                .or_else(|| lookup(format!("refs/tags/{rev}^{{}}"), Kind::Tag))
-                .or_else(|| lookup(format!("refs/tags/{rev}"), Kind::Tag))
-                .or_else(|| is_commit.then(|| (Kind::Commit, rev.to_lowercase()))),
+            "HEAD" => lookup("HEAD".to_owned(), RevisionKind::Head),
+            _ => lookup(format!("refs/heads/{rev}"), RevisionKind::Branch)
+                .or_else(|| lookup(format!("refs/tags/{rev}^{{}}"), RevisionKind::Tag))
+                .or_else(|| lookup(format!("refs/tags/{rev}"), RevisionKind::Tag))
+                .or_else(|| is_commit.then(|| (RevisionKind::Commit, rev.to_lowercase()))),
         };
         let Some((kind, commit)) = found else {
             if rev == "HEAD" && refs.is_empty() {
@@ -60,17 +60,17 @@ impl Goal {
 
     /// The remote branch that the local one is to track.
     pub fn upstream(&self) -> Option<String> {
-        (self.kind == Kind::Branch).then(|| format!("{}/{}", self.remote, self.rev))
+        (self.kind == RevisionKind::Branch).then(|| format!("{}/{}", self.remote, self.rev))
     }
 
     /// As Salt's comments name it.
     pub fn label(&self) -> String {
         let commit = short(&self.commit);
         match self.kind {
-            Kind::Head => format!("remote HEAD ({commit})"),
-            Kind::Branch => format!("{}/{} ({commit})", self.remote, self.rev),
-            Kind::Tag => format!("{} ({commit})", self.rev),
-            Kind::Commit => commit.to_owned(),
+            RevisionKind::Head => format!("remote HEAD ({commit})"),
+            RevisionKind::Branch => format!("{}/{} ({commit})", self.remote, self.rev),
+            RevisionKind::Tag => format!("{} ({commit})", self.rev),
+            RevisionKind::Commit => commit.to_owned(),
         }
     }
 }

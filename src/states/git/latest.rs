@@ -1,230 +1,189 @@
-//! `git.latest`: the first clone, and what it shares with later updates.
+//! `git.latest`: its arguments, the first clone, and bare repositories.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
-use super::goal::{Goal, Kind};
-use super::{name_argument, update};
-use crate::data::Map;
+use super::checkout::{Checkout, Origin, RefName};
+use super::goal::{Goal, RevisionKind};
+use super::update;
+use crate::data::Value;
+use crate::data::arguments::FromValue;
 use crate::engine::{Machine, Outcome, StateCall};
-use crate::map;
-use crate::modules::git::Git;
-use crate::system::download::redact;
-use crate::system::paths;
+use crate::{arguments, map};
 
-/// One run of the state, with what it has done so far.
-pub struct Checkout<'a> {
-    pub call: &'a StateCall,
-    pub target: String,
-    /// Runs in `target`.
-    pub git: Git,
-    /// The local branch to be on, if the state names one.
-    pub branch: Option<String>,
-    pub steps: Vec<String>,
-    pub changes: Map,
+arguments! {
+    pub struct Latest {
+        origin: Origin,
+        rev: RefName = "HEAD",
+        branch: Option<RefName>,
+        remote: RefName = "origin",
+        depth: Option<u32>,
+        submodules: bool = false,
+        bare: bool = false,
+        mirror: bool = false,
+        update_head: bool = true,
+        fetch_tags: bool = true,
+        sync_tags: bool = true,
+        refspec_branch: RefName = "*",
+        refspec_tag: RefName = "*",
+        force_checkout: bool = false,
+        force_clone: bool = false,
+        force_fetch: bool = false,
+        force_reset: Option<ForceReset>,
+    }
 }
 
-pub fn latest(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    let target = params.required_text("target")?;
-    if !target.starts_with('/') {
-        bail!("target '{target}' is not an absolute path");
+#[derive(Clone, Copy, PartialEq)]
+pub enum ForceReset {
+    Never,
+    ForRemoteChanges,
+    Always,
+}
+
+impl FromValue for ForceReset {
+    const TYPE_NAME: &'static str = "flag or remote-changes";
+
+    fn from_value(_: &str, value: &Value) -> Result<Self> {
+        match value {
+            Value::Bool(false) => Ok(Self::Never),
+            Value::Bool(true) => Ok(Self::Always),
+            Value::Str(word) if word == "remote-changes" => Ok(Self::ForRemoteChanges),
+            _ => bail!("'force_reset' must be one of True, False, or 'remote-changes'"),
+        }
     }
-    if Path::new(&target).is_file() {
-        bail!("Target '{target}' exists and is a regular file, cannot proceed");
+}
+
+impl Latest {
+    pub fn may_reset(&self) -> bool {
+        self.force_reset
+            .is_some_and(|when| when != ForceReset::Never)
     }
-    let remote = name_argument(call, "remote")?.unwrap_or("origin".to_owned());
-    let rev = name_argument(call, "rev")?.unwrap_or("HEAD".to_owned());
-    let refs = Git::for_remote(None, &call.name, params)?
-        .remote_refs(&call.name)
-        .context("Failed to check remote refs")?;
-    let goal = Goal::find(&refs, &rev, &remote)?;
-    if params.int("depth")?.is_some()
-        && !goal
-            .as_ref()
-            .is_some_and(|goal| matches!(goal.kind, Kind::Branch | Kind::Tag))
+}
+
+pub fn latest(machine: &Machine, call: &StateCall, wanted: Latest) -> Result<Outcome> {
+    Checkout::run(machine, call, &wanted.origin, |checkout| {
+        let refs = checkout.remote_refs()?;
+        if wanted.bare || wanted.mirror {
+            return keep_bare(checkout, &wanted, refs);
+        }
+        let goal = Goal::find(&refs, &wanted.rev.0, &wanted.remote.0)?;
+        let is_named = |goal: &Goal| matches!(goal.kind, RevisionKind::Branch | RevisionKind::Tag);
+        if wanted.depth.is_some() && !goal.as_ref().is_some_and(is_named) {
+            bail!(
+                "When 'depth' is used, 'rev' must be set to the name of a branch or tag on the remote repository"
+            );
+        }
+        match &goal {
+            _ if !checkout.is_cloned() => clone_first(checkout, &wanted, goal.as_ref()),
+            Some(goal) => update::update(checkout, &wanted, goal),
+            None if checkout.git.commit_of("HEAD")?.is_none() => Ok(checkout.up_to_date()),
+            None => bail!(
+                "Remote repository is empty, cannot update from a non-empty to an empty repository"
+            ),
+        }
+    })
+}
+
+fn clone_first(checkout: &mut Checkout, wanted: &Latest, goal: Option<&Goal>) -> Result<String> {
+    let mut options = vec!["--origin", &wanted.remote.0];
+    let depth = wanted.depth.map(|depth| depth.to_string());
+    if let (Some(depth), Some(goal)) = (&depth, goal) {
+        options.extend(["--depth", depth, "--branch", &goal.rev]);
+    }
+    checkout.clone_afresh(Some(wanted.force_clone), &options)?;
+    let (Some(permit), Some(goal)) = (checkout.permit, goal) else {
+        return Ok(checkout.summary());
+    };
+    if let Some(RefName(branch)) = &wanted.branch
+        && checkout.git.branch()?.as_ref() != Some(branch)
     {
-        bail!(
-            "When 'depth' is used, 'rev' must be set to the name of a branch or tag on the remote repository"
-        );
+        let start = goal.upstream().unwrap_or_else(|| goal.commit.clone());
+        checkout
+            .git
+            .change(permit, &["checkout", "--quiet", "-b", branch, &start, "--"])?;
+        checkout.steps.push(format!(
+            "Branch '{branch}' checked out, with {} as a starting point",
+            goal.label()
+        ));
     }
-
-    let is_cloned = Path::new(&target).join(".git").exists();
-    let (git, branch) = (
-        Git::for_remote(Some(&target), &call.name, params)?,
-        name_argument(call, "branch")?,
-    );
-    let mut checkout = Checkout {
-        call,
-        target,
-        git,
-        branch,
-        steps: Vec::new(),
-        changes: Map::new(),
-    };
-    let result = match &goal {
-        _ if !is_cloned => checkout.clone_first(goal.as_ref(), &remote),
-        Some(goal) => update::update(&mut checkout, goal),
-        None if checkout.git.commit_of("HEAD")?.is_none() => Ok(checkout.up_to_date()),
-        None => bail!(
-            "Remote repository is empty, cannot update from a non-empty to an empty repository"
-        ),
-    };
-    let outcome = match result {
-        Ok(comment) if call.test && !checkout.changes.is_empty() => {
-            Outcome::would_change(comment, Map::new())
-        }
-        Ok(comment) => Outcome::unchanged(comment),
-        Err(error) if call.test => return Err(error),
-        Err(error) if checkout.steps.is_empty() => Outcome::from(error),
-        Err(error) => Outcome::failed(format!(
-            "{error:#}\n\nChanges already made: {}",
-            checkout.summary()
-        )),
-    };
-    Ok(outcome.with_changes(checkout.changes))
+    if !goal.is(checkout.git.commit_of("HEAD")?.as_deref()) {
+        checkout.step(
+            &["reset", "--hard", &goal.commit, "--"],
+            "Repository",
+            &format!("reset to {}", goal.label()),
+        )?;
+    }
+    update::track(checkout, goal)?;
+    let head = checkout.git.commit_of("HEAD")?;
+    checkout
+        .changes
+        .insert("revision", map! { "old" => None::<&str>, "new" => head });
+    if wanted.submodules {
+        checkout.update_submodules()?;
+    }
+    Ok(checkout.summary())
 }
 
-impl Checkout<'_> {
-    pub fn summary(&self) -> String {
-        self.steps.join(". ") + if self.steps.len() > 1 { "." } else { "" }
+/// A mirror follows every reference. Another bare repository may be pushed to, so its branches
+/// only move forward.
+fn keep_bare(
+    checkout: &mut Checkout,
+    wanted: &Latest,
+    mut refs: BTreeMap<String, String>,
+) -> Result<String> {
+    if wanted.rev.0 != "HEAD" {
+        bail!("'rev' is not compatible with the 'mirror' and 'bare' arguments");
     }
-
-    pub fn up_to_date(&self) -> String {
-        format!("Repository {} is up-to-date", self.target)
+    let name = wanted.remote.0.as_str();
+    if !Path::new(checkout.target).join("refs").is_dir() {
+        let form = if wanted.mirror { "--mirror" } else { "--bare" };
+        checkout.clone_afresh(Some(wanted.force_clone), &[form, "--origin", name])?;
+        return Ok(checkout.summary());
     }
-
-    /// Runs git unless this is a dry run, and notes the step in the fitting tense.
-    pub fn step(&mut self, arguments: &[&str], subject: &str, done: &str) -> Result<()> {
-        if !self.call.test {
-            self.git.read(arguments)?;
-        }
-        self.steps.push(format!(
-            "{subject} {} {done}",
-            if self.call.test { "would be" } else { "was" }
-        ));
-        Ok(())
-    }
-
-    fn clone_first(&mut self, goal: Option<&Goal>, remote: &str) -> Result<String> {
-        let (call, target) = (self.call, self.target.clone());
-        let url = redact(&call.name);
-        let contents = Vec::from_iter(
-            Path::new(&target)
-                .read_dir()
+    checkout.set_url(name)?;
+    let prefixes: &[&str] = if wanted.mirror {
+        &["refs/"]
+    } else {
+        &["refs/heads/", "refs/tags/"]
+    };
+    let is_followed = |name: &String, _: &mut String| {
+        !name.ends_with("^{}") && prefixes.iter().any(|prefix| name.starts_with(prefix))
+    };
+    let mut local = checkout.git.remote_refs(".")?;
+    refs.retain(is_followed);
+    local.retain(|name, commit| {
+        is_followed(name, commit) && (wanted.mirror || refs.contains_key(name))
+    });
+    let mut moved = Vec::from_iter(
+        refs.keys()
+            .chain(local.keys())
+            .filter(|name| refs.get(*name) != local.get(*name))
+            .cloned(),
+    );
+    moved.sort();
+    moved.dedup();
+    if !moved.is_empty() {
+        let refspecs = Vec::from_iter(prefixes.iter().map(|prefix| format!("{prefix}*:{prefix}*")));
+        let mut fetch = vec!["fetch", "--atomic"];
+        fetch.extend((wanted.mirror || wanted.force_fetch).then_some("--force"));
+        fetch.extend(wanted.mirror.then_some("--prune"));
+        fetch.extend(
+            ["--", name]
                 .into_iter()
-                .flatten()
-                .flatten(),
+                .chain(refspecs.iter().map(String::as_str)),
         );
-        if !contents.is_empty() {
-            if !call.params.flag("force_clone", false) {
-                bail!(
-                    "Target '{target}' exists, is non-empty and is not a git repository. Set the 'force_clone' option to \
-                     True to remove this directory's contents and proceed with cloning the remote repository"
-                );
-            }
-            if paths::is_root(target.as_ref()) {
-                bail!("Refusing to empty / for 'force_clone'");
-            }
-            self.changes.insert("forced clone", true);
-        }
-        if call.test {
-            self.changes.insert("new", format!("{url} => {target}"));
-            return Ok(match contents.is_empty() {
-                true => format!("Repository {url} would be cloned to {target}"),
-                false => format!(
-                    "Target directory {target} exists. Since force_clone=True, the contents of {target} would be deleted, \
-                     and {url} would be cloned into this directory."
-                ),
-            });
-        }
-        for path in contents.iter().map(std::fs::DirEntry::path) {
-            paths::remove(&path).with_context(|| format!("Unable to remove {}", path.display()))?;
-        }
-
-        let mut options = vec!["--origin", remote];
-        let depth = call.params.int("depth")?.map(|depth| depth.to_string());
-        if let (Some(depth), Some(goal)) = (&depth, goal) {
-            options.extend(["--depth", depth, "--branch", &goal.rev]);
-        }
-        Git::for_remote(None, &call.name, &call.params)?
-            .clone_into(&call.name, &target, &options)?;
-        self.changes.insert("new", format!("{url} => {target}"));
-        self.steps.push(format!("{url} cloned to {target}"));
-        let Some(goal) = goal else {
-            return Ok(self.summary());
-        };
-
-        if let Some(branch) = &self.branch
-            && self.git.branch()?.as_ref() != Some(branch)
-        {
-            let start = goal.upstream().unwrap_or_else(|| goal.commit.clone());
-            self.git
-                .read(&["checkout", "--quiet", "-b", branch, &start, "--"])?;
-            self.steps.push(format!(
-                "Branch '{branch}' checked out, with {} as a starting point",
-                goal.label()
-            ));
-        }
-        if !goal.is(self.git.commit_of("HEAD")?.as_deref()) {
-            self.step(
-                &["reset", "--hard", &goal.commit, "--"],
-                "Repository",
-                &format!("reset to {}", goal.label()),
-            )?;
-        }
-        self.track(goal)?;
-        self.changes.insert(
-            "revision",
-            map! { "old" => None::<&str>, "new" => self.git.commit_of("HEAD")? },
-        );
-        self.update_submodules()?;
-        Ok(self.summary())
+        checkout.step(
+            &fetch,
+            &format!("Bare repository at {}", checkout.target),
+            "fetched",
+        )?;
+        checkout.changes.insert("updated refs", moved);
     }
-
-    /// A checkout of a branch tracks it; one of a tag or commit tracks nothing. Says if it had to act.
-    pub fn track(&mut self, goal: &Goal) -> Result<bool> {
-        let Some(branch) = self.git.branch()?.filter(|_| goal.kind != Kind::Head) else {
-            return Ok(false);
-        };
-        let current = self.git.read(&[
-            "for-each-ref",
-            "--format=%(upstream:short)",
-            &format!("refs/heads/{branch}"),
-        ])?;
-        match goal.upstream() {
-            None if !current.is_empty() => {
-                self.step(&["branch", "--unset-upstream"], "Tracking branch", "unset")?
-            }
-            Some(upstream) if upstream != current => {
-                let done = format!(
-                    "{} to {upstream}",
-                    if current.is_empty() { "set" } else { "updated" }
-                );
-                self.step(
-                    &["branch", "--set-upstream-to", &upstream],
-                    "Tracking branch",
-                    &done,
-                )?;
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// Says if any submodule was not at its recorded commit.
-    pub fn update_submodules(&mut self) -> Result<bool> {
-        if !self.call.params.flag("submodules", false) {
-            return Ok(false);
-        }
-        let status = self.git.read(&["submodule", "status", "--recursive"])?;
-        let is_behind = status.lines().any(|line| !line.starts_with(' '));
-        if is_behind && !self.call.test {
-            self.git
-                .read(&["submodule", "update", "--init", "--recursive"])
-                .context("Failed to update submodules")?;
-        }
-        Ok(is_behind)
-    }
+    Ok(if checkout.steps.is_empty() {
+        checkout.up_to_date()
+    } else {
+        checkout.summary()
+    })
 }

@@ -1,195 +1,184 @@
-//! Editing fstab, and the states that do only that.
+//! The states that are mostly about fstab.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 
 use crate::data::Map;
-use crate::engine::{Machine, Outcome, Params, StateCall};
-use crate::map;
-use crate::modules::mount::{Entry, fstab_path, mount_point, mounted_at, options};
-use crate::system::config_file;
+use crate::data::arguments::{CommaList, Truthy};
+use crate::engine::{Machine, Outcome, StateCall};
+use crate::system::mount::fstab::{Fstab, FstabEdit, MatchOn};
+use crate::system::mount::{self, MountEntry, mount_point, mounted_at, swap};
+use crate::system::process::NotThereYet;
+use crate::{arguments, map};
 
-/// File systems whose device does not tell one mount from another.
-const WITHOUT_OWN_DEVICE: &[&str] = &[
-    "none",
-    "tmpfs",
-    "ramfs",
-    "sysfs",
-    "proc",
-    "fusectl",
-    "debugfs",
-    "securityfs",
-    "devtmpfs",
-    "cgroup",
-    "nfs",
-    "nfs4",
-    "glusterfs",
-    "btrfs",
-];
-
-pub struct Fstab {
-    pub path: String,
-    lines: Vec<String>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Edit {
-    Present,
-    New,
-    Changed,
-}
-
-impl Fstab {
-    pub fn read(params: &Params) -> Result<Self> {
-        let path = fstab_path(params)?;
-        Ok(Self {
-            lines: config_file::read_lines(&path)?,
-            path,
-        })
-    }
-
-    pub fn write(&self) -> Result<()> {
-        config_file::write_lines(
-            crate::system::Permit::unconverted(),
-            &self.path,
-            &self.lines,
-        )
-    }
-
-    pub fn entry_at(&self, point: &str) -> Option<Entry> {
-        self.lines
-            .iter()
-            .filter_map(|line| Entry::parse(line))
-            .find(|entry| entry.point == point)
-    }
-
-    /// Puts `wanted` in the place of the entries that `match_on` picks, or at the end.
-    pub fn set(&mut self, wanted: &Entry, params: &Params) -> Result<Edit> {
-        let mut keys = params.texts("match_on")?;
-        if keys.is_empty() || keys == ["auto"] {
-            keys = vec![
-                if WITHOUT_OWN_DEVICE.contains(&wanted.kind.as_str()) {
-                    "name"
-                } else {
-                    "device"
-                }
-                .to_owned(),
-            ];
-        }
-        if let Some(key) = keys
-            .iter()
-            .find(|key| !["name", "device", "fstype"].contains(&key.as_str()))
-        {
-            bail!("'match_on' may hold name, device and fstype, not '{key}'");
-        }
-        let is_picked = |entry: &Entry| {
-            keys.iter().all(|key| match key.as_str() {
-                "name" => entry.point == wanted.point,
-                "device" => entry.device == wanted.device,
-                _ => entry.kind == wanted.kind,
-            })
-        };
-        let unordered = |mut entry: Entry| {
-            entry.options.sort();
-            entry
-        };
-        let mut edit = Edit::New;
-        for line in &mut self.lines {
-            let Some(entry) = Entry::parse(line).filter(is_picked) else {
-                continue;
-            };
-            if unordered(entry) != unordered(wanted.clone()) && !params.flag("not_change", false) {
-                *line = wanted.line();
-                edit = Edit::Changed;
-            } else if edit == Edit::New {
-                edit = Edit::Present;
-            }
-        }
-        self.lines
-            .extend((edit == Edit::New).then(|| wanted.line()));
-        Ok(edit)
-    }
-
-    /// Says if there was such an entry.
-    pub fn remove(&mut self, point: &str, device: Option<&str>) -> bool {
-        let is_picked = |entry: Entry| {
-            entry.point == point && device.is_none_or(|device| device == entry.device)
-        };
-        self.lines
-            .extract_if(.., |line| Entry::parse(line).is_some_and(is_picked))
-            .count()
-            > 0
+arguments! {
+    pub struct FstabLine {
+        fs_file: String,
+        mount_by: Truthy<String>,
+        config: String = "/etc/fstab",
     }
 }
 
-pub fn present(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    let wanted = Entry {
-        device: call.name.clone(),
-        point: mount_point(&params.required_text("fs_file")?),
-        kind: params.required_text("fs_vfstype")?,
-        options: options(params, "fs_mntops")?,
-        dump: params.int("fs_freq")?.unwrap_or(0),
-        pass: params.int("fs_passno")?.unwrap_or(0),
+impl FstabLine {
+    fn device(&self, given: &str) -> Result<String> {
+        let Some(tag) = &self.mount_by.0 else {
+            return Ok(given.to_owned());
+        };
+        mount::device_by(given, tag).map_err(|error| NotThereYet(format!("{error:#}")).into())
+    }
+}
+
+arguments! {
+    pub struct FstabPresent {
+        line: FstabLine,
+        fs_vfstype: String,
+        fs_mntops: CommaList = [],
+        fs_freq: i64 = 0,
+        fs_passno: i64 = 0,
+        mount: bool = true,
+        match_on: Option<MatchOn>,
+        not_change: bool = false,
+    }
+}
+
+pub fn present(machine: &Machine, call: &StateCall, arguments: FstabPresent) -> Result<Outcome> {
+    let wanted = MountEntry {
+        device: arguments.line.device(&call.name)?,
+        point: mount_point(&arguments.line.fs_file),
+        kind: arguments.fs_vfstype,
+        options: mount::options(arguments.fs_mntops),
+        dump: arguments.fs_freq,
+        pass: arguments.fs_passno,
     };
-    super::check(&wanted)?;
-    let mut fstab = Fstab::read(params)?;
-    let edit = fstab.set(&wanted, params)?;
+    let mut fstab = Fstab::read(&arguments.line.config)?;
+    let edit = fstab.set(
+        &wanted,
+        &arguments.match_on.unwrap_or_default(),
+        arguments.not_change,
+    )?;
     let (device, point, path) = (&wanted.device, &wanted.point, &fstab.path);
-    let mounts = edit == Edit::New && params.flag("mount", true) && mounted_at(point)?.is_none();
+    let mounts = edit == FstabEdit::New
+        && arguments.mount
+        && wanted.kind != "swap"
+        && mounted_at(point)?.is_none();
+    let mounting = |verb: &str| {
+        if mounts {
+            format!("\n{verb} {device} on {point}")
+        } else {
+            String::new()
+        }
+    };
     let (planned, done, change) = match edit {
-        Edit::Present => {
+        FstabEdit::Present => {
             return Ok(Outcome::unchanged(format!(
                 "{point} entry was already in {path}."
             )));
         }
-        Edit::New => ("written", "added", "new"),
-        Edit::Changed => ("updated", "updated", "change"),
+        FstabEdit::New => ("written", "added", "new"),
+        FstabEdit::Changed => ("updated", "updated", "change"),
     };
-    if call.test {
-        let mounting = if mounts {
-            format!("\nWill mount {device} on {point}")
-        } else {
-            String::new()
-        };
-        return Ok(Outcome::would_change(
-            format!("{point} entry will be {planned} in {path}.{mounting}"),
-            Map::new(),
-        ));
-    }
+    let Some(permit) = machine.permit() else {
+        let comment = format!(
+            "{point} entry will be {planned} in {path}.{}",
+            mounting("Will mount")
+        );
+        return Ok(Outcome::would_change(comment, Map::new()));
+    };
+    fstab.require_writable()?;
     // An entry that cannot be mounted could stop the next boot, so it is tried first.
     if mounts {
-        wanted.mount(&[], params)?;
+        wanted.mount(permit, &[], None)?;
     }
-    fstab.write()?;
-    let mounting = if mounts {
-        format!("\nMounted {device} on {point}")
-    } else {
-        String::new()
+    fstab.write(permit)?;
+    let comment = format!("{point} entry {done} in {path}.{}", mounting("Mounted"));
+    Ok(Outcome::changed(comment, map! { "persist" => change }))
+}
+
+pub fn absent(machine: &Machine, call: &StateCall, line: FstabLine) -> Result<Outcome> {
+    let (point, path) = (mount_point(&line.fs_file), &line.config);
+    let mut fstab = Fstab::read(path)?;
+    let by_tag = line
+        .device(&call.name)
+        .is_ok_and(|device| fstab.remove(&point, Some(&device)));
+    if !(fstab.remove(&point, Some(&call.name)) || by_tag) {
+        return Ok(Outcome::unchanged(format!(
+            "{point} entry is already missing in {path}."
+        )));
+    }
+    let Some(permit) = machine.permit() else {
+        return Ok(Outcome::would_change(
+            format!("{point} entry will be removed from {path}."),
+            Map::new(),
+        ));
     };
+    fstab.write(permit)?;
     Ok(Outcome::changed(
-        format!("{point} entry {done} in {path}.{mounting}"),
-        map! { "persist" => change },
+        format!("{point} entry removed from {path}."),
+        map! { "persist" => "removed" },
     ))
 }
 
-pub fn absent(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let point = mount_point(&call.params.required_text("fs_file")?);
-    let mut fstab = Fstab::read(&call.params)?;
-    if !fstab.remove(&point, Some(&call.name)) {
-        return Ok(Outcome::unchanged(format!(
-            "{point} entry is already missing in {}.",
-            fstab.path
-        )));
+arguments! {
+    pub struct Swap {
+        persist: bool = true,
+        config: String = "/etc/fstab",
     }
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("{point} entry will be removed from {}.", fstab.path),
-            Map::new(),
-        ));
+}
+
+pub fn swap(machine: &Machine, call: &StateCall, arguments: Swap) -> Result<Outcome> {
+    let name = &call.name;
+    let entry = MountEntry {
+        device: name.clone(),
+        point: "none".to_owned(),
+        kind: "swap".to_owned(),
+        options: vec!["defaults".to_owned()],
+        ..MountEntry::default()
+    };
+    let mut fstab = Fstab::read(&arguments.config)?;
+    // A line that is there keeps its options, such as a priority.
+    let has_line = fstab
+        .entries()
+        .any(|line| line.device == *name && line.kind == "swap");
+    let is_listed = !arguments.persist
+        || has_line
+        || fstab.set(&entry, &MatchOn::default(), false)? == FstabEdit::Present;
+    let is_active = swap::facts(name)?.is_some();
+    let permit = match (machine.permit(), is_active) {
+        (_, true) if is_listed => {
+            return Ok(Outcome::unchanged(format!("Swap {name} already active")));
+        }
+        (None, true) => {
+            return Ok(Outcome::would_change(
+                format!("Swap {name} is set to be added to the fstab"),
+                Map::new(),
+            ));
+        }
+        (None, false) => {
+            return Ok(Outcome::would_change(
+                format!("Swap {name} is set to be activated"),
+                Map::new(),
+            ));
+        }
+        (Some(permit), _) => permit,
+    };
+    if !is_listed {
+        fstab.require_writable()?;
     }
-    fstab.write()?;
-    Ok(Outcome::changed(
-        format!("{point} entry removed from {}.", fstab.path),
-        map! { "persist" => "removed" },
-    ))
+    let mut outcome = Outcome::unchanged(format!("Swap {name} already active"));
+    // What cannot be used stays out of fstab, where it would hold up the next boot.
+    if !is_active {
+        let failure = || format!("Swap {name} failed to activate");
+        swap::switch_on(permit, name, None).with_context(failure)?;
+        outcome = Outcome::changed(
+            format!("Swap {name} activated"),
+            swap::facts(name)?.with_context(failure)?,
+        );
+    }
+    if !is_listed {
+        if let Err(error) = fstab.write(permit) {
+            return Ok(Outcome::from(error).with_changes(outcome.changes));
+        }
+        outcome.comment += ". Added new entry to the fstab.";
+        outcome.changes.insert("persist", "new");
+    }
+    Ok(outcome)
 }

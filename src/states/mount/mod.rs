@@ -1,6 +1,5 @@
 //! `mount.*`: file systems that are to be mounted, now and at boot.
 
-mod drift;
 mod fstab;
 
 use std::path::Path;
@@ -8,191 +7,235 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use crate::data::Map;
+use crate::data::arguments::{CommaList, Truthy};
+use crate::data::regex::Regex;
 use crate::engine::{Machine, Outcome, State, StateCall, Status};
-use crate::map;
-use crate::modules::mount::{Entry, mount_point, mounted_at, options, unmount};
-use fstab::{Edit, Fstab};
+use crate::system::mount::drift::{self, Rewording};
+use crate::system::mount::fstab::{Fstab, FstabEdit, MatchOn};
+use crate::system::mount::{self, MountEntry, mount_point, mounted_at, unmount};
+use crate::system::{Permit, disk};
+use crate::{arguments, map, state};
 
+#[rustfmt::skip]
 pub const STATES: &[State] = &[
-    State::host(
-        "mount.mounted",
-        "Mounts a file system and enters it in fstab.",
-        "device fstype mkmnt opts dump pass_num config persist mount user match_on hidden_opts extra_mount_invisible_options \
-         extra_mount_invisible_keys",
-        mounted,
-    )
-    .unsupported("device_name_regex extra_mount_ignore_fs_keys extra_mount_translate_options bind_mount_copy_active_opts"),
-    State::host("mount.unmounted", "Unmounts a file system.", "device config persist user", unmounted),
-    State::host(
-        "mount.fstab_present",
-        "Enters a file system in fstab.",
-        "fs_file fs_vfstype fs_mntops fs_freq fs_passno config mount match_on not_change",
-        fstab::present,
-    )
-    .unsupported("mount_by"),
-    State::host("mount.fstab_absent", "Takes a file system out of fstab.", "fs_file config", fstab::absent).unsupported("mount_by"),
+    state!(Host, "mount.mounted", "Mounts a file system and enters it in fstab.", Mounted, mounted),
+    state!(Host, "mount.unmounted", "Unmounts a file system.", Unmounted, unmounted),
+    state!(Host, "mount.swap", "Swaps to a device or file, and enters it in fstab.", fstab::Swap, fstab::swap),
+    state!(Host, "mount.fstab_present", "Enters a file system in fstab.", fstab::FstabPresent, fstab::present),
+    state!(Host, "mount.fstab_absent", "Takes a file system out of fstab.", fstab::FstabLine, fstab::absent),
 ];
 
-/// Refuses an entry that fstab would not give back as it is.
-fn check(entry: &Entry) -> Result<()> {
-    if Entry::parse(&entry.line()).as_ref() != Some(entry) {
-        bail!("the device, mount point and type must not be empty or start with '#'");
+arguments! {
+    struct Mounted {
+        device: String,
+        fstype: String,
+        opts: CommaList = [],
+        dump: i64 = 0,
+        pass_num: i64 = 0,
+        mkmnt: bool = false,
+        mount: bool = true,
+        persist: bool = true,
+        config: String = "/etc/fstab",
+        user: Truthy<String>,
+        match_on: Option<MatchOn>,
+        device_name_regex: Vec<String> = [],
+        rewording: Rewording,
     }
-    Ok(())
+    ignored ["bind_mount_copy_active_opts"] "a bind mount inherits its source's options, and is never remounted for them";
 }
 
-fn mounted(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let params = &call.params;
-    let wanted = Entry {
-        device: params.required_text("device")?,
+arguments! {
+    struct Unmounted {
+        device: Option<String>,
+        persist: bool = false,
+        config: String = "/etc/fstab",
+        user: Truthy<String>,
+    }
+}
+
+fn would(comment: String) -> Result<Outcome> {
+    Ok(Outcome::would_change(comment, Map::new()))
+}
+
+fn mounted(machine: &Machine, call: &StateCall, mut arguments: Mounted) -> Result<Outcome> {
+    let wanted = MountEntry {
+        device: arguments.device.clone(),
         point: mount_point(&call.name),
-        kind: params.required_text("fstype")?,
-        options: options(params, "opts")?,
-        dump: params.int("dump")?.unwrap_or(0),
-        pass: params.int("pass_num")?.unwrap_or(0),
+        kind: arguments.fstype.clone(),
+        options: mount::options(arguments.opts.clone()),
+        dump: arguments.dump,
+        pass: arguments.pass_num,
     };
-    check(&wanted)?;
-    let point = &wanted.point;
-    let mut fstab = Fstab::read(params)?;
+    let (point, permit) = (&wanted.point, machine.permit());
+    let mut fstab = Fstab::read(&arguments.config)?;
     let listed = fstab.entry_at(point);
-    let edit = if params.flag("persist", true) {
-        Some(fstab.set(&wanted, params)?)
-    } else {
-        None
-    };
+    let edit = fstab.set(
+        &wanted,
+        &arguments.match_on.take().unwrap_or_default(),
+        false,
+    )?;
+    if arguments.persist && edit != FstabEdit::Present && permit.is_some() {
+        fstab.require_writable()?;
+    }
 
     let mut outcome = match mounted_at(point)? {
-        _ if !params.flag("mount", true) => prepare_only(call, point)?,
-        Some(active) => correct(call, &wanted, &active, listed.as_ref())?,
-        None => mount(call, &wanted)?,
+        _ if !arguments.mount => arguments.prepare_only(permit, point)?,
+        Some(active) if !arguments.is_same_source(&wanted, &active)? => {
+            arguments.replace(permit, &wanted, &active)?
+        }
+        Some(active) => arguments.correct(permit, &wanted, &active, listed.as_ref())?,
+        None => arguments.mount_afresh(permit, &wanted)?,
     };
-    let (sentence, change) = match edit {
-        _ if outcome.status != Status::Succeeded => return Ok(outcome),
-        None => return Ok(outcome),
-        Some(Edit::Present) if call.test => return Ok(outcome),
-        Some(Edit::Present) => ("Entry already exists in the fstab.", None),
-        Some(_) if call.test => {
-            let comment = format!(
+    let (permit, sentence, change) = match (edit, permit) {
+        _ if outcome.status != Status::Succeeded || !arguments.persist => return Ok(outcome),
+        (FstabEdit::Present, _) => {
+            outcome.comment += ". Entry already exists in the fstab.";
+            return Ok(outcome);
+        }
+        (_, None) => {
+            return would(format!(
                 "{}. The fstab entry of {point} must be written.",
                 outcome.comment
-            );
-            return Ok(Outcome::would_change(comment, Map::new()));
+            ));
         }
-        Some(Edit::New) => ("Added new entry to the fstab.", Some("new")),
-        Some(Edit::Changed) => ("Updated the entry in the fstab.", Some("update")),
+        (FstabEdit::New, Some(permit)) => (permit, "Added new entry to the fstab.", "new"),
+        (FstabEdit::Changed, Some(permit)) => (permit, "Updated the entry in the fstab.", "update"),
     };
-    if let Some(change) = change {
-        if let Err(error) = fstab.write() {
-            return Ok(Outcome::from(error).with_changes(outcome.changes));
-        }
-        outcome.changes.insert("persist", change);
+    if let Err(error) = fstab.write(permit) {
+        return Ok(Outcome::from(error).with_changes(outcome.changes));
     }
+    outcome.changes.insert("persist", change);
     outcome.comment += &format!(". {sentence}");
     Ok(outcome)
 }
 
-/// `mount: False` only makes the mount point.
-fn prepare_only(call: &StateCall, point: &str) -> Result<Outcome> {
-    if Path::new(point).exists() || !call.params.flag("mkmnt", false) {
-        return Ok(Outcome::unchanged(format!("{point} not mounted")));
-    }
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("{point} would be created, but not mounted"),
-            Map::new(),
-        ));
-    }
-    std::fs::create_dir_all(point).with_context(|| format!("cannot create {point}"))?;
-    Ok(Outcome::changed(
-        format!("{point} was created, not mounted"),
-        map! { "mkmnt" => point },
-    ))
-}
-
-fn mount(call: &StateCall, wanted: &Entry) -> Result<Outcome> {
-    let point = &wanted.point;
-    let (exists, creates) = (Path::new(point).exists(), call.params.flag("mkmnt", false));
-    if call.test {
-        let fate = match (exists, creates) {
-            (true, _) => "would be mounted",
-            (false, true) => "would be created and mounted",
-            (false, false) => "does not exist and would not be created",
-        };
-        return Ok(Outcome::would_change(format!("{point} {fate}"), Map::new()));
-    }
-    if !exists && !creates {
-        bail!("Mount directory is not present");
-    }
-    wanted.mount(&[], &call.params)?;
-    // With `nofail`, mount exits with 0 when the device is missing.
-    mounted_at(point)?
-        .with_context(|| format!("mount reported no error, and nothing is mounted at {point}"))?;
-    Ok(Outcome::changed(
-        "Target was successfully mounted",
-        map! { "mount" => true },
-    ))
-}
-
-/// Brings a mount that exists in line. `listed` is what fstab said about it before.
-fn correct(
-    call: &StateCall,
-    wanted: &Entry,
-    active: &Entry,
-    listed: Option<&Entry>,
-) -> Result<Outcome> {
-    if !drift::is_same_source(wanted, active) {
-        if call.test {
-            let comment = format!(
-                "An umount would have been forced because devices do not match.  Watched: {}",
-                wanted.device
-            );
-            return Ok(Outcome::would_change(comment, Map::new()));
+impl Mounted {
+    fn is_same_source(&self, wanted: &MountEntry, active: &MountEntry) -> Result<bool> {
+        for pattern in &self.device_name_regex {
+            if Regex::new(pattern)?.matches_start(&active.device)? {
+                return Ok(true);
+            }
         }
-        unmount(&wanted.point, &call.params).context("Unable to unmount")?;
-        let mut outcome = mount(call, wanted).unwrap_or_else(Outcome::from);
+        Ok(drift::is_same_source(wanted, active))
+    }
+
+    /// `mount: False` only makes the mount point.
+    fn prepare_only(&self, permit: Option<Permit>, point: &str) -> Result<Outcome> {
+        if Path::new(point).exists() || !self.mkmnt {
+            return Ok(Outcome::unchanged(format!("{point} not mounted")));
+        }
+        let Some(permit) = permit else {
+            return would(format!("{point} would be created, but not mounted"));
+        };
+        disk::create_dir_all(permit, point, 0o777)
+            .with_context(|| format!("cannot create {point}"))?;
+        Ok(Outcome::changed(
+            format!("{point} was created, not mounted"),
+            map! { "mkmnt" => point },
+        ))
+    }
+
+    fn mount_afresh(&self, permit: Option<Permit>, wanted: &MountEntry) -> Result<Outcome> {
+        let point = &wanted.point;
+        let permit = match (permit, Path::new(point).exists(), self.mkmnt) {
+            (None, true, _) => return would(format!("{point} would be mounted")),
+            (None, false, true) => return would(format!("{point} would be created and mounted")),
+            (None, false, false) => {
+                return Ok(Outcome::unknown(format!(
+                    "{point} does not exist, and is mounted only if an earlier state creates it"
+                )));
+            }
+            (Some(_), false, false) => bail!("Mount directory is not present"),
+            (Some(permit), ..) => permit,
+        };
+        wanted.require_device()?;
+        self.prepare_only(Some(permit), point).map(drop)?;
+        wanted.mount(permit, &[], self.user.0.as_deref())?;
+        // With `nofail`, mount exits with 0 when the device is missing.
+        mounted_at(point)?.with_context(|| {
+            format!("mount reported no error, and nothing is mounted at {point}")
+        })?;
+        Ok(Outcome::changed(
+            "Target was successfully mounted",
+            map! { "mount" => true },
+        ))
+    }
+
+    fn replace(
+        &self,
+        permit: Option<Permit>,
+        wanted: &MountEntry,
+        active: &MountEntry,
+    ) -> Result<Outcome> {
+        let device = &wanted.device;
+        let Some(permit) = permit else {
+            return would(format!(
+                "An umount would have been forced because devices do not match.  Watched: {device}"
+            ));
+        };
+        wanted.require_device()?;
+        unmount(permit, &wanted.point, self.user.0.as_deref()).context("Unable to unmount")?;
+        let mut outcome = self
+            .mount_afresh(Some(permit), wanted)
+            .unwrap_or_else(Outcome::from);
         let reason = format!(
-            "Forced unmount because devices don't match. Wanted: {}, current: {}",
-            wanted.device, active.device
+            "Forced unmount because devices don't match. Wanted: {device}, current: {}",
+            active.device
         );
         outcome.changes.insert("umount", reason);
-        return Ok(outcome);
+        Ok(outcome)
     }
-    let missing = drift::missing_options(wanted, active, listed, &call.params)?;
-    if missing.is_empty() {
-        return Ok(Outcome::unchanged("Target was already mounted"));
-    }
-    let reason = format!("because options ({}) changed", missing.join(","));
-    if call.test {
-        return Ok(Outcome::would_change(
-            format!("Remount would be forced {reason}"),
-            Map::new(),
-        ));
-    }
-    wanted.mount(
-        &Vec::from_iter(
+
+    /// Brings the options of a mount in line. `listed` is what fstab said about it before.
+    fn correct(
+        &self,
+        permit: Option<Permit>,
+        wanted: &MountEntry,
+        active: &MountEntry,
+        listed: Option<&MountEntry>,
+    ) -> Result<Outcome> {
+        let missing = drift::missing_options(wanted, active, listed, &self.rewording)?;
+        if missing.is_empty() {
+            return Ok(Outcome::unchanged("Target was already mounted"));
+        }
+        let reason = format!("because options ({}) changed", missing.join(","));
+        let Some(permit) = permit else {
+            return would(format!("Remount would be forced {reason}"));
+        };
+        let extra = Vec::from_iter(
             ["remount"]
                 .into_iter()
                 .chain(missing.iter().map(String::as_str)),
-        ),
-        &call.params,
-    )?;
-    Ok(Outcome::changed(
-        "Target was already mounted",
-        map! { "umount" => format!("Forced remount {reason}") },
-    ))
+        );
+        wanted.mount(permit, &extra, self.user.0.as_deref())?;
+        Ok(Outcome::changed(
+            "Target was remounted",
+            map! { "umount" => format!("Forced remount {reason}") },
+        ))
+    }
 }
 
-fn unmounted(_: &Machine, call: &StateCall) -> Result<Outcome> {
-    let (point, params) = (mount_point(&call.name), &call.params);
-    let mut outcome = Outcome::unchanged("Target was already unmounted");
-    if mounted_at(&point)?.is_some() {
-        if call.test {
-            return Ok(Outcome::would_change(
-                format!("Mount point {point} is mounted but should not be"),
-                Map::new(),
+fn unmounted(machine: &Machine, call: &StateCall, arguments: Unmounted) -> Result<Outcome> {
+    let point = mount_point(&call.name);
+    let mut fstab = Fstab::read(&arguments.config)?;
+    let purges = arguments.persist && fstab.remove(&point, arguments.device.as_deref());
+    let permit = match (machine.permit(), mounted_at(&point)?.is_some()) {
+        (_, false) if !purges => return Ok(Outcome::unchanged("Target was already unmounted")),
+        (None, true) => return would(format!("Mount point {point} is mounted but should not be")),
+        (None, false) => {
+            let path = &fstab.path;
+            return would(format!(
+                "Mount point {point} is unmounted but needs to be purged from {path} to be made persistent"
             ));
         }
-        unmount(&point, params)?;
+        (Some(permit), _) => permit,
+    };
+    if purges {
+        fstab.require_writable()?;
+    }
+    let mut outcome = Outcome::unchanged("Target was already unmounted");
+    if mounted_at(&point)?.is_some() {
+        unmount(permit, &point, arguments.user.0.as_deref())?;
         outcome = Outcome::changed(
             "Target was successfully unmounted",
             map! { "umount" => true },
@@ -204,25 +247,12 @@ fn unmounted(_: &Machine, call: &StateCall) -> Result<Outcome> {
             );
         }
     }
-    if !params.flag("persist", false) {
-        return Ok(outcome);
+    if purges {
+        if let Err(error) = fstab.write(permit) {
+            return Ok(Outcome::from(error).with_changes(outcome.changes));
+        }
+        outcome.comment += ". Removed target from fstab";
+        outcome.changes.insert("persist", "purged");
     }
-    let mut fstab = Fstab::read(params)?;
-    if !fstab.remove(&point, params.text("device")?.as_deref()) {
-        outcome.comment += ". fstab entry not found";
-        return Ok(outcome);
-    }
-    if call.test {
-        let comment = format!(
-            "Mount point {point} is unmounted but needs to be purged from {} to be made persistent",
-            fstab.path
-        );
-        return Ok(Outcome::would_change(comment, Map::new()));
-    }
-    if let Err(error) = fstab.write() {
-        return Ok(Outcome::from(error).with_changes(outcome.changes));
-    }
-    outcome.comment += ". Removed target from fstab";
-    outcome.changes.insert("persist", "purged");
     Ok(outcome)
 }

@@ -1,6 +1,8 @@
 //! One command of a tree's author, run with the options that every `cmd` function and state shares.
 
 mod options;
+pub mod script;
+mod values;
 
 use anyhow::{Context, Result};
 
@@ -33,7 +35,7 @@ impl CommandLine {
     /// Fails only when the command cannot be started.
     pub fn run(&self, purpose: impl Into<Purpose>, options: &CommandOptions) -> Result<Ran> {
         let purpose = purpose.into();
-        let program = options.program(self, purpose)?;
+        let (program, _directory) = options.program(self, purpose)?;
         if options.bg {
             return Ok(Ran {
                 pid: program.start_detached(purpose)?,

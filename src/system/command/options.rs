@@ -1,17 +1,21 @@
 //! Who runs a command, where and with which variables, and what counts as its success.
 
 use std::collections::BTreeMap;
+use std::ffi::CString;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use nix::unistd::{AccessFlags, Uid, User, access};
 
+use super::values::{ExitCodes, Phrases, Umask, Variables};
 use super::{CommandLine, Ran};
 use crate::arguments;
-use crate::data::Value;
-use crate::data::arguments::{Arguments, CommaList, FromValue, Params, Truthy};
-use crate::system::process::{DEFAULT_PATH, Program};
+use crate::data::arguments::{Arguments, Params, Truthy};
+use crate::system::disk::{self, LastLink, Pinned};
+use crate::system::files::encoding::TextEncoding;
+use crate::system::process::{self, DEFAULT_PATH, NotThereYet, Program};
 use crate::system::{Purpose, environment, paths, running_as};
 
 /// Set to `C` unless `env` has them, so that output can be parsed.
@@ -42,84 +46,11 @@ arguments! {
         hide_output: bool = false,
         rstrip: bool = true,
         reset_system_locale: bool = true,
+        root: Truthy<String>,
+        output_encoding: Truthy<TextEncoding>,
     }
     ignored ["output_loglevel", "use_vt", "log_callback"] "it steers Salt's log";
     ignored ["password"] "only Windows needs it";
-    unsupported ["root"] "write chroot into the command";
-    unsupported ["output_encoding"] "output is read as UTF-8; pipe it through iconv";
-}
-
-#[derive(Clone)]
-pub struct Variables(Vec<(String, String)>);
-
-impl FromValue for Variables {
-    const TYPE_NAME: &'static str = "mapping";
-
-    fn from_value(_: &str, value: &Value) -> Result<Self> {
-        let text = |value: &Value| match value {
-            Value::Null => String::new(),
-            value => value.to_string(),
-        };
-        let mut variables = Vec::new();
-        for entry in value.one_or_many().iter().filter(|entry| entry.is_true()) {
-            let entries = entry
-                .as_map()
-                .context("Invalidly-formatted 'env' parameter. See documentation.")?;
-            variables.extend(
-                entries
-                    .iter()
-                    .map(|(name, value)| (name.to_string(), text(value))),
-            );
-        }
-        Ok(Self(variables))
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Umask(Option<u32>);
-
-impl FromValue for Umask {
-    const TYPE_NAME: &'static str = "octal digits";
-
-    fn from_value(name: &str, value: &Value) -> Result<Self> {
-        let text = value.to_string();
-        let digits = text.trim_matches(['"', '\'']).trim_start_matches("0o");
-        match u32::from_str_radix(digits, 8) {
-            Ok(mask) if mask <= 0o7777 => Ok(Self(Some(mask))),
-            _ if text.is_empty() => Ok(Self(None)),
-            _ => bail!("'{name}' must be octal digits such as '022', not '{value}'"),
-        }
-    }
-}
-
-#[derive(Clone)]
-pub struct ExitCodes(Vec<i32>);
-
-impl FromValue for ExitCodes {
-    const TYPE_NAME: &'static str = "list";
-
-    fn from_value(name: &str, value: &Value) -> Result<Self> {
-        let codes = CommaList::from_value(name, value)?.0;
-        let parsed: Result<_, _> = codes.iter().map(|code| code.parse()).collect();
-        parsed
-            .map(Self)
-            .map_err(|_| anyhow!("{name} must be a list of integers"))
-    }
-}
-
-/// A list, whose items may hold commas, or one text with commas between the items.
-#[derive(Clone)]
-pub struct Phrases(Vec<String>);
-
-impl FromValue for Phrases {
-    const TYPE_NAME: &'static str = "list";
-
-    fn from_value(name: &str, value: &Value) -> Result<Self> {
-        Ok(Self(match value {
-            Value::Str(_) => CommaList::from_value(name, value)?.0,
-            _ => value.one_or_many().iter().map(Value::to_string).collect(),
-        }))
-    }
 }
 
 impl Default for CommandOptions {
@@ -132,10 +63,7 @@ impl CommandOptions {
     /// The call's own `runas`, or that of the state which makes the call.
     pub fn user(&self) -> Result<Option<User>> {
         let name = self.runas.0.clone().or_else(running_as::default_user);
-        name.map(|name| {
-            User::from_name(&name)?.with_context(|| format!("User '{name}' is not available"))
-        })
-        .transpose()
+        name.as_deref().map(process::user_named).transpose()
     }
 
     pub(super) fn counts_as_success(&self, ran: &Ran) -> bool {
@@ -149,43 +77,106 @@ impl CommandOptions {
             || says(&self.success_stderr, &ran.stderr)
     }
 
-    pub(super) fn program(&self, line: &CommandLine, purpose: Purpose) -> Result<Program> {
-        let shell = self.shell.0.clone().or_else(|| environment::get("SHELL"));
+    /// The directory has to be kept until the program has started.
+    pub(super) fn program(
+        &self,
+        line: &CommandLine,
+        purpose: Purpose,
+    ) -> Result<(Program, Option<Pinned>)> {
+        let shell = self
+            .shell
+            .0
+            .clone()
+            .or_else(|| environment::get("SHELL").filter(|_| self.root.0.is_none()));
         let shell = shell.unwrap_or_else(|| "/bin/sh".to_owned());
+        let is_usable =
+            || Path::new(&shell).is_file() && access(shell.as_str(), AccessFlags::X_OK).is_ok();
         let program = match line {
-            CommandLine::Shell(_)
-                if !Path::new(&shell).is_file()
-                    || access(shell.as_str(), AccessFlags::X_OK).is_err() =>
-            {
-                bail!("The shell {shell} is not available")
+            CommandLine::Shell(_) if self.root.0.is_none() && !is_usable() => {
+                bail!(NotThereYet(format!("The shell {shell} is not available")))
             }
             CommandLine::Shell(text) => Program::new(&shell).arg("-c").arg(text),
             CommandLine::Words(words) => Program::default().args(words),
         };
-        let user = self.user()?;
+        let (user, (program, directory)) = match &self.root.0 {
+            Some(root) => (None, (self.jailed(program, root)?, None)),
+            None => {
+                let user = self.user()?;
+                let name = user.as_ref().map(|user| user.name.as_str());
+                let program = program.user(name).group(self.group.0.as_deref());
+                let entered = self.enter(program, user.as_ref())?;
+                (user, entered)
+            }
+        };
         let mut program = program
-            .cwd(self.working_directory(user.as_ref())?)
-            .user(user.as_ref().map(|user| user.name.as_str()))
-            .group(self.group.0.as_deref())
             .umask(self.umask.and_then(|umask| umask.0))
+            .decoding(self.output_encoding.0)
             .clean_env(self.clean_env)
             .merge_stderr(self.redirect_stderr == Some(true))
             .timeout(self.timeout.0);
         for (name, value) in self.variables(user.as_ref(), &shell, purpose) {
             program = program.env(name, value);
         }
-        Ok(match &self.stdin {
+        let program = match &self.stdin {
             Some(text) if self.stdin_raw_newlines => program.stdin(text.as_str()),
             Some(text) => program.stdin(text.replace("\\n", "\n")),
             None => program,
-        })
+        };
+        Ok((program, directory))
+    }
+
+    /// The user, group and directory are those of the system under `root`. Its `/dev`, `/proc`
+    /// and `/sys` are mounted for this command alone.
+    fn jailed(&self, program: Program, root: &str) -> Result<Program> {
+        const MOUNT: &str = r#"for d in dev proc sys; do [ ! -d "$0/$d" ] || mount --rbind "/$d" "$0/$d" || exit; done; exec "$@""#;
+        if !root.starts_with('/') || !Path::new(root).is_dir() {
+            bail!(NotThereYet(format!(
+                "Specified root '{root}' either not absolute or does not exist"
+            )));
+        }
+        disk::check(root, LastLink::Follow)?;
+        let user = self.runas.0.clone().or_else(running_as::default_user);
+        let group = self
+            .group
+            .0
+            .as_ref()
+            .map_or(String::new(), |group| format!(":{group}"));
+        let identity = format!("--userspec={}{group}", user.as_deref().unwrap_or("0"));
+        let directory = self.cwd.0.as_deref().unwrap_or("/");
+        Ok(program
+            .wrapped_in(&["/bin/sh", "-c", r#"cd -- "$0" && exec "$@""#, directory])
+            .wrapped_in(&[
+                "unshare", "--mount", "/bin/sh", "-c", MOUNT, root, "chroot", &identity, root,
+            ])
+            .user(Some("root")))
+    }
+
+    /// Root enters the directory, as in Salt, unless the way leads through a user's link to what
+    /// is not theirs. Then only a command that has left root's rights behind may try.
+    fn enter(&self, program: Program, user: Option<&User>) -> Result<(Program, Option<Pinned>)> {
+        let directory = self.working_directory(user)?;
+        let is_another_user = user.is_some_and(|user| user.uid != Uid::effective());
+        match Pinned::open(&directory, LastLink::Follow) {
+            Ok(held) => Ok((program.cwd(held.path()), Some(held))),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && is_another_user => Ok((
+                program.cwd_as_user(CString::new(
+                    directory.into_os_string().into_encoded_bytes(),
+                )?),
+                None,
+            )),
+            Err(error) => {
+                Err(error).with_context(|| format!("cannot enter {}", directory.display()))
+            }
+        }
     }
 
     /// The home directory by default.
     fn working_directory(&self, user: Option<&User>) -> Result<PathBuf> {
         if let Some(given) = &self.cwd.0 {
             if !given.starts_with('/') || !Path::new(given).is_dir() {
-                bail!("Specified cwd '{given}' either not absolute or does not exist");
+                bail!(NotThereYet(format!(
+                    "Specified cwd '{given}' either not absolute or does not exist"
+                )));
             }
             return Ok(given.into());
         }

@@ -5,7 +5,7 @@ setup: |
   mkfifo /run/fired
 look: |
   cd /etc/systemd/system
-  for timer in qubesctl-*.timer; do { echo $timer; systemctl is-enabled $timer; systemctl is-active $timer; grep ^On $timer; } | paste -sd' '; done
+  for timer in qubesctl-*.timer; do { echo $timer; systemctl is-enabled $timer; systemctl is-active $timer; grep "^On\|^Pers" $timer; } | paste -sd' '; done
 
 cases:
   add:
@@ -22,9 +22,9 @@ cases:
       - why: Each job is a timer.
         first hourly: [true, {hourly: added}]
         look: |
-          qubesctl-schedule-hourly.timer enabled active OnActiveSec=5400 OnUnitActiveSec=5400
-          qubesctl-schedule-resting.timer disabled inactive OnCalendar=*-*-* 3:0,30:00
-          qubesctl-schedule-weekly.timer enabled active OnCalendar=mon *-*-* 17:00:00
+          qubesctl-schedule-hourly.timer enabled active OnActiveSec=0 OnUnitActiveSec=2700
+          qubesctl-schedule-resting.timer disabled inactive OnCalendar=*-*-* 3:0,30:00 Persistent=true
+          qubesctl-schedule-weekly.timer enabled active OnCalendar=mon *-*-* 17:00:00 Persistent=true
 
   change:
     sls: |
@@ -36,7 +36,7 @@ cases:
         first hourly: [true, {hourly: modified}]
         first weekly: [true, {weekly: removed}]
         look: |
-          qubesctl-schedule-hourly.timer enabled active OnActiveSec=7200 OnUnitActiveSec=7200
+          qubesctl-schedule-hourly.timer enabled active OnActiveSec=0 OnUnitActiveSec=3600
 
   runs-with-its-arguments:
     sls: |
@@ -52,8 +52,28 @@ cases:
       - why: Neither systemd nor the command line changes the text.
         look: "100% of /usr a\\b\n"
 
+  # Stopping a timer and ageing its stamp stands for a machine that was off.
+  missed-runs:
+    sls: |
+      daily: {schedule.present: [function: cmd.run, job_args: [echo daily >>/run/ran], days: 1]}
+      yearly: {schedule.present: [function: cmd.run, job_args: [echo yearly >>/run/ran], cron: 0 0 1 1 *]}
+      over: {schedule.present: [function: cmd.run, job_args: [echo over >>/run/ran], days: 1, run_on_start: true, until: "2001-01-01T00:00:00", persist: false]}
+    look: |
+      cd /etc/systemd/system; [ -e qubesctl-schedule-daily.timer ] || exit
+      wait_for() { timeout 120 sh -c "until $1; do sleep 0.1; done"; }
+      wait_for 'test -e /var/lib/qubesctl-schedule/qubesctl-schedule-daily'
+      systemctl start qubesctl-schedule-{daily,over}.service; ls /run/ran 2>/dev/null
+      systemctl stop qubesctl-schedule-{daily,yearly}.timer
+      touch -d '400 days ago' /var/lib/qubesctl-schedule/* /var/lib/systemd/timers/stamp-qubesctl-schedule-yearly.timer
+      systemctl start qubesctl-schedule-{daily,yearly}.timer
+      wait_for 'grep -qs daily /run/ran && grep -qs yearly /run/ran'; sort /run/ran
+    ours:
+      - why: Neither runs early, and each makes up for the missed runs once.
+        look: "daily\nyearly\n"
+
   read-only:
     before: mount --bind -o ro /etc/systemd/system /etc/systemd/system
+    look: "true"
     sls: |
       fails-removal: {schedule.absent: [name: hourly]}
     says:

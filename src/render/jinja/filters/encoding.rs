@@ -10,6 +10,7 @@ use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::python::{self, List, View, from_data, items, to_text, view};
 use crate::system::checksum::Algorithm;
 use crate::system::hmac;
+use crate::system::random::Dice;
 
 pub const FILTERS: &[Builtin] = &[
     Builtin("quote", "txt", |call| {
@@ -158,13 +159,8 @@ fn uuid(name: &[u8]) -> String {
 
 /// Up to `size` of the items, in random order.
 fn sample(call: &Call, size: usize) -> Result<Vec<Value>> {
-    ensure!(
-        call.get("seed").is_none(),
-        "{} with a seed is not supported",
-        call.name
-    );
-    let mut left = call.items()?;
-    (0..size.min(left.len()))
-        .map(|_| Ok(left.swap_remove(chance::below(left.len() as u64)? as usize)))
-        .collect()
+    let seed = call.get("seed").map(|seed| seed.to_string().into());
+    let items = call.items()?;
+    let size = size.min(items.len());
+    chance::noting(Dice::for_sampling(seed.as_ref())?).sample(items, size)
 }

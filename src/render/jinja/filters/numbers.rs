@@ -2,7 +2,6 @@
 
 use anyhow::{Context, Result, bail};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 use minijinja::Value;
 
 use crate::render::jinja::builtin::{Builtin, Call};
@@ -10,6 +9,7 @@ use crate::render::jinja::python::{
     View, as_float, as_int, number_or_text, operators, parse_float, parse_int, truncated,
     type_name, view,
 };
+use crate::system::clock;
 
 pub const FILTERS: &[Builtin] = &[
     Builtin("int", "value ?default= base=", |call| {
@@ -144,15 +144,6 @@ fn human_to_bytes(call: &Call) -> Result<Value> {
     }
 }
 
-/// Where jiff differs from Python. Salt's times carry no zone.
-const TIME_CODES: [(&str, &str); 5] = [
-    ("%f", "%6f"),
-    ("%c", "%a %b %e %T %Y"),
-    ("%x", "%D"),
-    ("%z", ""),
-    ("%Z", ""),
-];
-
 /// Takes `None` for now, or seconds since 1970.
 fn format_time(call: &Call) -> Result<Value> {
     let moment = match read_float(call.value()) {
@@ -163,10 +154,5 @@ fn format_time(call: &Call) -> Result<Value> {
             call.printed()?
         ),
     };
-    let layout = call.text_or("format", "%Y-%m-%d")?.split("%%").map(|part| {
-        let respell = |part: String, (code, ours)| part.replace::<&str>(code, ours);
-        TIME_CODES.into_iter().fold(part.to_owned(), respell)
-    });
-    let layout = layout.collect::<Vec<_>>().join("%%");
-    Ok(jiff::fmt::strtime::format(layout, &moment.to_zoned_datetime(TimeZone::system()))?.into())
+    Ok(clock::strftime(call.text_or("format", "%Y-%m-%d")?, moment)?.into())
 }

@@ -1,93 +1,37 @@
-//! Salt's ways to say when, as settings of a systemd timer.
+//! Salt's times and cron expressions, as systemd's calendar events.
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result, bail};
 use jiff::civil::{DateTime, Time};
-
-use crate::data::Value;
-use crate::engine::Params;
 
 const WEEKDAYS: [&str; 7] = ["sun", "mon", "tue", "wed", "thu", "fri", "sat"];
 const MONTHS: [&str; 12] = [
     "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
 ];
 
-pub fn settings(params: &Params) -> Result<Vec<String>> {
-    let mut interval = 0_i64;
-    for (argument, seconds) in [
-        ("seconds", 1),
-        ("minutes", 60),
-        ("hours", 3600),
-        ("days", 86400),
-    ] {
-        interval =
-            interval.saturating_add(params.int(argument)?.unwrap_or(0).saturating_mul(seconds));
-    }
-    let mut calendar = Vec::new();
-    for text in params.texts("when")? {
-        calendar.push(when(&text).with_context(|| {
-            format!("'when' takes times such as '5:00pm' or 'Monday 17:00', not '{text}'")
-        })?);
-    }
-    if let Some(text) = params.text("cron")? {
-        calendar.extend(
-            cron(&text)
-                .with_context(|| format!("'{text}' is not a cron expression of five fields"))?,
-        );
-    }
-    if let Some(text) = params.text("once")? {
-        let moment: DateTime = text.parse().with_context(|| {
-            format!("'once' takes a time such as 2030-01-31T17:00:00, not '{text}'")
-        })?;
-        calendar.push(moment.strftime("%F %T").to_string());
-    }
-    let ways = ["when", "cron", "once"]
+pub fn time_of_day(text: &str) -> Option<Time> {
+    let clock = text.to_lowercase().replace(' ', "");
+    ["%I:%M%p", "%I%p", "%H:%M", "%H:%M:%S"]
         .iter()
-        .filter(|way| !params.list(way).is_empty())
-        .count()
-        + usize::from(interval != 0);
-    if ways != 1 || interval < 0 {
-        bail!(
-            "give exactly one of 'when', 'cron', 'once' and an interval ('seconds', 'minutes', 'hours', 'days')"
-        );
-    }
-
-    let mut settings = Vec::from_iter(calendar.iter().map(|event| format!("OnCalendar={event}")));
-    if params.flag("run_on_start", false) {
-        settings.push("OnActiveSec=0".to_owned());
-    }
-    if interval > 0 {
-        settings.extend([
-            format!("OnActiveSec={interval}"),
-            format!("OnUnitActiveSec={interval}"),
-        ]);
-    }
-    if let Some(Value::Map(_)) = params.get("splay") {
-        bail!("'splay' as a range is not supported: give the longest delay in seconds");
-    }
-    settings.extend(
-        params
-            .int("splay")?
-            .map(|seconds| format!("RandomizedDelaySec={}", seconds.max(0))),
-    );
-    settings.push("AccuracySec=1s".to_owned());
-    Ok(settings)
+        .find_map(|format| Time::strptime(format, &clock).ok())
 }
 
-/// `[WEEKDAY] TIME`
-fn when(text: &str) -> Option<String> {
+pub fn moment(moment: DateTime) -> String {
+    moment.strftime("%F %T").to_string()
+}
+
+/// `[WEEKDAY] TIME`, or a date and time.
+pub fn when(text: &str) -> Option<String> {
+    if let Ok(once) = text.parse() {
+        return Some(moment(once));
+    }
     let text = text.to_lowercase();
     let weekday = WEEKDAYS.iter().find(|day| text.starts_with(**day));
-    let clock = if weekday.is_some() {
+    let time = time_of_day(if weekday.is_some() {
         text.split_once(' ')?.1
     } else {
         &text
-    }
-    .replace(' ', "");
-    let time = ["%I:%M%p", "%I%p", "%H:%M", "%H:%M:%S"]
-        .iter()
-        .find_map(|format| Time::strptime(format, &clock).ok())?;
+    })?;
     Some(
         format!("{} *-*-* {time}", weekday.unwrap_or(&""))
             .trim()
@@ -96,7 +40,7 @@ fn when(text: &str) -> Option<String> {
 }
 
 /// As in cron, a job that names both days of the month and days of the week runs on either.
-fn cron(text: &str) -> Option<Vec<String>> {
+pub fn cron(text: &str) -> Option<Vec<String>> {
     let text = text.to_lowercase();
     let [minute, hour, day, month, weekday] =
         Vec::from_iter(text.split_whitespace()).try_into().ok()?;

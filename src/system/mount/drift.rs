@@ -4,9 +4,21 @@ use std::os::unix::fs::MetadataExt;
 
 use anyhow::Result;
 
-use crate::engine::Params;
-use crate::modules::mount::{Entry, real_path};
-use crate::modules::user::list;
+use super::{MountEntry, real_path, tag_of};
+use crate::arguments;
+use crate::data::Map;
+use crate::data::arguments::{CommaList, FromValue};
+
+arguments! {
+    /// What the author knows about how the kernel shows a mount.
+    pub struct Rewording {
+        hidden_opts: CommaList = [],
+        extra_mount_invisible_options: CommaList = [],
+        extra_mount_invisible_keys: CommaList = [],
+        extra_mount_ignore_fs_keys: Option<Map>,
+        extra_mount_translate_options: Option<Map>,
+    }
+}
 
 /// Options that only `mount` reads, or that the kernel does not show.
 const INVISIBLE: &[&str] = &[
@@ -33,6 +45,8 @@ const INVISIBLE: &[&str] = &[
     "port",
     "actimeo",
     "password",
+    "password2",
+    "pass",
     "credentials",
     "secretfile",
     "reconnect",
@@ -51,12 +65,8 @@ const OPPOSITES: [(&str, &str); 5] = [
     ("noatime", "atime"),
 ];
 
-pub fn is_same_source(wanted: &Entry, active: &Entry) -> bool {
-    if wanted
-        .options
-        .iter()
-        .any(|option| option == "bind" || option == "rbind")
-    {
+pub fn is_same_source(wanted: &MountEntry, active: &MountEntry) -> bool {
+    if wanted.is_bind() {
         let identity = |path: &str| {
             std::fs::metadata(path)
                 .map(|found| (found.dev(), found.ino()))
@@ -64,8 +74,8 @@ pub fn is_same_source(wanted: &Entry, active: &Entry) -> bool {
         };
         return identity(&wanted.device) == identity(&active.point);
     }
-    let device = match wanted.device.split_once('=') {
-        Some((tag @ ("UUID" | "LABEL" | "PARTUUID" | "PARTLABEL"), value)) => {
+    let device = match tag_of(&wanted.device) {
+        Some((tag, value)) => {
             format!(
                 "/dev/disk/by-{}/{}",
                 tag.to_lowercase(),
@@ -93,24 +103,35 @@ pub fn is_same_source(wanted: &Entry, active: &Entry) -> bool {
 /// The options to remount with: those that are not in force, and those that lift a restriction
 /// which fstab used to ask for.
 pub fn missing_options(
-    wanted: &Entry,
-    active: &Entry,
-    listed: Option<&Entry>,
-    params: &Params,
+    wanted: &MountEntry,
+    active: &MountEntry,
+    listed: Option<&MountEntry>,
+    rewording: &Rewording,
 ) -> Result<Vec<String>> {
-    let mut hidden = Vec::new();
-    for argument in [
-        "hidden_opts",
-        "extra_mount_invisible_options",
-        "extra_mount_invisible_keys",
-    ] {
-        hidden.extend(list(params, argument)?);
+    let lists = [
+        &rewording.hidden_opts,
+        &rewording.extra_mount_invisible_options,
+        &rewording.extra_mount_invisible_keys,
+    ];
+    let mut hidden = Vec::from_iter(lists.into_iter().flat_map(|list| list.0.clone()));
+    let ignored = rewording.extra_mount_ignore_fs_keys.as_ref();
+    match ignored.and_then(|by_type| by_type.get(&wanted.kind)) {
+        Some(keys) => hidden.extend(CommaList::from_value("extra_mount_ignore_fs_keys", keys)?.0),
+        None => hidden.extend((wanted.kind == "ramfs").then(|| "size".to_owned())),
     }
-    let has = |entry: &Entry, option: &str| {
+    let as_shown = |option: &str| {
+        let translations = rewording.extra_mount_translate_options.as_ref();
+        canonical(&match translations.and_then(|all| all.get(option)) {
+            Some(translated) => translated.to_string(),
+            None if ["tcp", "udp"].contains(&option) => format!("proto={option}"),
+            None => option.to_owned(),
+        })
+    };
+    let has = |entry: &MountEntry, option: &str| {
         entry
             .options
             .iter()
-            .any(|own| canonical(own) == canonical(option))
+            .any(|own| as_shown(own) == as_shown(option))
     };
     let is_missing = |option: &&String| {
         let key = option.split('=').next().unwrap_or_default();
@@ -145,7 +166,7 @@ pub fn missing_options(
 }
 
 /// Whether the kernel's list cannot tell if `option` is in force.
-fn is_reworded(option: &str, key: &str, active: &Entry) -> bool {
+fn is_reworded(option: &str, key: &str, active: &MountEntry) -> bool {
     let is_shown = active
         .options
         .iter()

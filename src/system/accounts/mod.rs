@@ -1,9 +1,20 @@
 //! The local users and groups, read from their files. They are changed through shadow's tools.
 
-use anyhow::{Result, bail};
+mod change;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+pub use self::change::{
+    Gecos, GroupNumber, PasswordHash, UserSettings, add_group, add_user, change, delete_group,
+    delete_user, hash_password, refuse_links_to_homes, renumber_group, set_member, set_members,
+    set_password_hash,
+};
 use super::config_file;
-use super::process::Program;
+use crate::data::Map;
+use crate::map;
 
 #[derive(Clone, Debug)]
 pub struct User {
@@ -112,25 +123,36 @@ impl User {
         names.sort();
         Ok(names)
     }
-}
 
-/// Runs one of shadow's tools on a user or group.
-pub fn change(tool: &str, options: &[impl AsRef<str>], name: &str) -> Result<()> {
-    Program::new(tool)
-        .args(options.iter().map(AsRef::as_ref))
-        .args(["--", name])
-        .output(crate::system::Permit::unconverted())
-        .map(drop)
-}
-
-/// The hash goes through standard input, since anybody can read a command line.
-pub fn set_password_hash(name: &str, hash: &str) -> Result<()> {
-    if [name, hash].iter().any(|text| text.contains([':', '\n'])) {
-        bail!("a password hash cannot hold a colon or a line break");
+    /// As `user.info` gives it.
+    pub fn describe(&self) -> Result<Map> {
+        let mut info = map! {
+            "gid" => self.gid, "groups" => self.groups()?, "home" => &self.home, "name" => &self.name,
+            "passwd" => &self.password, "shell" => &self.shell, "uid" => self.uid,
+        };
+        info.extend(GECOS_FIELDS.into_iter().zip(&self.gecos));
+        Ok(info)
     }
-    Program::new("chpasswd")
-        .arg("--encrypted")
-        .stdin(format!("{name}:{hash}\n"))
-        .output(crate::system::Permit::unconverted())
-        .map(drop)
+}
+
+impl Group {
+    pub fn describe(&self) -> Map {
+        map! { "name" => &self.name, "passwd" => &self.password, "gid" => self.gid, "members" => self.members.clone() }
+    }
+}
+
+/// As `shadow.info` gives it.
+pub fn describe_shadow(name: &str) -> Result<Map> {
+    const AGING_KEYS: [&str; 6] = ["lstchg", "min", "max", "warn", "inact", "expire"];
+    let shadow = shadow(name)?;
+    let mut info = map! { "name" => name, "passwd" => shadow.hash };
+    info.extend(AGING_KEYS.into_iter().zip(shadow.aging));
+    Ok(info)
+}
+
+/// The accounts that the states of a dry run would have made so far.
+#[derive(Default)]
+pub struct PlannedAccounts {
+    pub users: RefCell<BTreeSet<String>>,
+    pub groups: RefCell<BTreeSet<String>>,
 }

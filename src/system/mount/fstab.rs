@@ -1,0 +1,154 @@
+//! Editing fstab.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use nix::unistd::{AccessFlags, access};
+
+use super::MountEntry;
+use crate::data::Value;
+use crate::data::arguments::FromValue;
+use crate::system::{Permit, config_file, paths};
+
+/// File systems whose device does not tell one mount from another.
+const WITHOUT_OWN_DEVICE: &[&str] = &[
+    "none",
+    "overlay",
+    "tmpfs",
+    "ramfs",
+    "sysfs",
+    "proc",
+    "fusectl",
+    "debugfs",
+    "securityfs",
+    "devtmpfs",
+    "cgroup",
+    "nfs",
+    "nfs4",
+    "glusterfs",
+    "btrfs",
+];
+
+pub struct Fstab {
+    pub path: String,
+    lines: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum FstabEdit {
+    Present,
+    New,
+    Changed,
+}
+
+/// The fields by which a line is taken for the entry of a state. With none, the type decides.
+#[derive(Default)]
+pub struct MatchOn(Vec<String>);
+
+impl FromValue for MatchOn {
+    const TYPE_NAME: &'static str = "list";
+
+    fn from_value(name: &str, value: &Value) -> Result<Self> {
+        const FIELDS: [&str; 6] = ["name", "device", "fstype", "opts", "dump", "pass_num"];
+        let mut keys = Vec::<String>::from_value(name, value)?;
+        keys.retain(|key| key != "auto");
+        match keys.iter().find(|key| !FIELDS.contains(&key.as_str())) {
+            Some(key) => bail!("'{name}' may hold {}, not '{key}'", FIELDS.join(", ")),
+            None => Ok(Self(keys)),
+        }
+    }
+}
+
+impl MatchOn {
+    fn picks(&self, entry: &MountEntry, wanted: &MountEntry) -> bool {
+        let is_same = |key: &str| match key {
+            "name" => entry.point == wanted.point,
+            "device" => entry.device == wanted.device,
+            "opts" => entry.options == wanted.options,
+            "dump" => entry.dump == wanted.dump,
+            "pass_num" => entry.pass == wanted.pass,
+            _ => entry.kind == wanted.kind,
+        };
+        match self.0.as_slice() {
+            [] if WITHOUT_OWN_DEVICE.contains(&wanted.kind.as_str()) => is_same("name"),
+            [] => is_same("device"),
+            keys => keys.iter().all(|key| is_same(key)),
+        }
+    }
+}
+
+impl Fstab {
+    pub fn read(path: &str) -> Result<Self> {
+        Ok(Self {
+            lines: config_file::read_lines(path)?,
+            path: path.to_owned(),
+        })
+    }
+
+    /// To be asked before mounting, so that a state does not stop halfway.
+    pub fn require_writable(&self) -> Result<()> {
+        let path = Path::new(&self.path);
+        let existing = if path.exists() {
+            path
+        } else {
+            paths::nearest_directory(path)
+        };
+        access(existing, AccessFlags::W_OK).with_context(|| format!("cannot write {}", self.path))
+    }
+
+    pub fn write(&self, permit: Permit) -> Result<()> {
+        config_file::write_lines(permit, &self.path, &self.lines)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = MountEntry> {
+        self.lines.iter().filter_map(|line| MountEntry::parse(line))
+    }
+
+    pub fn entry_at(&self, point: &str) -> Option<MountEntry> {
+        self.entries().find(|entry| entry.point == point)
+    }
+
+    /// Puts `wanted` in the place of the entries that `match_on` picks, or at the end.
+    /// With `keeps_others`, one that is there stays as it is.
+    pub fn set(
+        &mut self,
+        wanted: &MountEntry,
+        match_on: &MatchOn,
+        keeps_others: bool,
+    ) -> Result<FstabEdit> {
+        if MountEntry::parse(&wanted.line()).as_ref() != Some(wanted) {
+            bail!("the device, mount point and type must not be empty or start with '#'");
+        }
+        let is_picked = |entry: &MountEntry| match_on.picks(entry, wanted);
+        let unordered = |mut entry: MountEntry| {
+            entry.options.sort();
+            entry
+        };
+        let mut edit = FstabEdit::New;
+        for line in &mut self.lines {
+            let Some(entry) = MountEntry::parse(line).filter(is_picked) else {
+                continue;
+            };
+            if unordered(entry) != unordered(wanted.clone()) && !keeps_others {
+                *line = wanted.line();
+                edit = FstabEdit::Changed;
+            } else if edit == FstabEdit::New {
+                edit = FstabEdit::Present;
+            }
+        }
+        self.lines
+            .extend((edit == FstabEdit::New).then(|| wanted.line()));
+        Ok(edit)
+    }
+
+    /// Says if there was such an entry.
+    pub fn remove(&mut self, point: &str, device: Option<&str>) -> bool {
+        let is_picked = |entry: MountEntry| {
+            entry.point == point && device.is_none_or(|device| device == entry.device)
+        };
+        self.lines
+            .extract_if(.., |line| MountEntry::parse(line).is_some_and(is_picked))
+            .count()
+            > 0
+    }
+}
