@@ -112,6 +112,8 @@ pub enum Phase {
     Refresh,
     Upgrade,
     Clean,
+    /// Logging in to a host, in place of `Wait`, `Create` and `Boot`.
+    Connect,
 }
 
 impl Phase {
@@ -142,6 +144,7 @@ impl Phase {
             Self::Refresh => "refresh",
             Self::Upgrade => "upgrade",
             Self::Clean => "clean",
+            Self::Connect => "connect",
         }
     }
 }
@@ -151,6 +154,8 @@ impl Phase {
 pub enum Role {
     Controller,
     Agent,
+    /// An agent on a roster's host, where nothing of ours may stay.
+    Visitor,
 }
 
 impl Role {
@@ -159,11 +164,12 @@ impl Role {
         match self {
             Self::Controller => "--as-controller",
             Self::Agent => "--as-agent",
+            Self::Visitor => "--as-visitor",
         }
     }
 
     pub fn from_argument(argument: &str) -> Option<Self> {
-        [Self::Controller, Self::Agent]
+        [Self::Controller, Self::Agent, Self::Visitor]
             .into_iter()
             .find(|role| role.argument() == argument)
     }

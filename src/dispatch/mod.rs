@@ -7,7 +7,8 @@
 //! ```
 //!
 //! `dom0/` runs in dom0, and `dom0/boundary.rs` is all of it that reads bytes from a qube.
-//! `qube/` runs in disposables and targets. The files here are what both must agree on.
+//! `qube/` runs in disposables and targets, and `ssh/` reaches ordinary hosts.
+//! The files here are what both must agree on.
 
 pub mod dom0;
 mod frames;
@@ -16,6 +17,7 @@ mod orders;
 mod performed;
 pub mod qube;
 pub mod schedule;
+pub mod ssh;
 mod task;
 
 use crate::engine::Catalog;

@@ -61,8 +61,20 @@ pub struct Briefing {
     pub update: Option<UpdateOptions>,
     /// The target has only just been started: how long the end of its boot is waited for.
     pub boot_limit: Option<Duration>,
+    /// The target is a roster's host, and the controller is on the calling machine.
+    pub visit: Option<Visit>,
     /// `-l debug`
     pub is_debugging: bool,
+}
+
+/// What a controller needs to render a host's pillar by itself. None of it goes to the host.
+#[derive(Serialize, Deserialize)]
+pub struct Visit {
+    pub pillar_config: Config,
+    /// The roster's, which win over the host's own.
+    pub grains: Map,
+    /// The IDs of the roster's other machines.
+    pub others: Vec<String>,
 }
 
 /// What `qubes-vm-update` is to do in a qube.

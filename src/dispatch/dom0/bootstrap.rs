@@ -71,7 +71,7 @@ fn shell_line(size: u64, role: Role) -> String {
 }
 
 /// Whether a 64-bit little-endian ELF file has a `PT_INTERP` header.
-fn needs_loader(elf: &File) -> io::Result<bool> {
+pub fn needs_loader(elf: &File) -> io::Result<bool> {
     const PT_INTERP: u64 = 3;
     let number = |offset: u64, width: usize| {
         let mut bytes = [0; 8];

@@ -242,6 +242,7 @@ impl Job<'_> {
             is_direct: route != Route::Disposable,
             update: route.update(),
             boot_limit: None,
+            visit: None,
             is_debugging: tracing::event_enabled!(tracing::Level::DEBUG),
         };
         let links = lease.connect(&mut briefing)?;

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Write};
 
 use anyhow::{Result, anyhow, bail};
+use tempfile::TempDir;
 
 use super::busy::Busy;
 use super::protocol::{
@@ -16,7 +17,8 @@ use crate::data::Map;
 use crate::dispatch::CATALOG;
 use crate::dispatch::frames::AGENT_MARKER;
 use crate::engine::{Host, LocalHost, Supplier, Template};
-use crate::tree::{Entry, Sha256};
+use crate::system::scratch;
+use crate::tree::{Config, Entry, Sha256};
 
 struct Agent<'a> {
     host: TargetHost<'a>,
@@ -26,8 +28,8 @@ struct Agent<'a> {
     output: RefCell<BufWriter<File>>,
 }
 
-pub fn run(input: File, mut output: File) -> Result<()> {
-    let busy = Busy::begin();
+pub fn run(input: File, mut output: File, leaves_nothing: bool) -> Result<()> {
+    let busy = Busy::begin().leaving_nothing(leaves_nothing);
     output.write_all(AGENT_MARKER)?;
     let mut input = BufReader::new(input);
     if input.fill_buf()?.is_empty() {
@@ -38,12 +40,15 @@ pub fn run(input: File, mut output: File) -> Result<()> {
         bail!("the controller did not begin with its greeting");
     };
     let Greeting {
-        config,
+        mut config,
         own_modules,
         boot_limit,
         is_debugging,
     } = *greeting;
     super::diagnostics::set_debugging(is_debugging);
+    let _cache = leaves_nothing
+        .then(|| cache_in_scratch(&mut config))
+        .transpose()?;
     let agent = Agent {
         host: TargetHost::new(LocalHost::new(&config, &CATALOG, &own_modules), boot_limit),
         has_starved: Cell::new(false),
@@ -60,6 +65,18 @@ pub fn run(input: File, mut output: File) -> Result<()> {
         busy.end_in_order();
     }
     Ok(())
+}
+
+/// Downloads and the user's modules then go when the run ends.
+fn cache_in_scratch(config: &mut Config) -> Result<TempDir> {
+    // Not /tmp by choice, since that is often memory.
+    let cache = scratch::directory_in("/var/tmp").or_else(|_| scratch::directory())?;
+    let path = cache.path().display();
+    config.opts.insert("cachedir", path.to_string());
+    config
+        .opts
+        .insert("extension_modules", format!("{path}/extmods"));
+    Ok(cache)
 }
 
 impl Agent<'_> {

@@ -14,6 +14,7 @@ use super::shortening::{self, Allowance};
 use super::target_host::TargetHost;
 use super::update;
 use super::uplink::Uplink;
+use super::visit::{self, VisitedHost};
 use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
 use crate::dispatch::inquiries::{MAX_INQUIRIES, TracedFiles};
 use crate::dispatch::orders::{Briefing, Offer, Order};
@@ -116,7 +117,10 @@ impl Controller<'_> {
             return conclusion;
         }
         let host = RemoteHost::greet(self.uplink, &self.briefing, &own_modules)?;
-        let verdict = self.perform_on(&host, &files, &own_modules);
+        let verdict = match &self.briefing.visit {
+            Some(visit) => self.perform_on(&VisitedHost::new(visit, &host), &files, &own_modules),
+            None => self.perform_on(&host, &files, &own_modules),
+        };
         host.loss()
             .map_or(verdict, |loss| Ok(Conclusion::LostTarget(loss)))
     }
@@ -163,7 +167,13 @@ impl Controller<'_> {
             let updated = update::perform(&host.grains()?, options, &channels)?;
             return Ok(Conclusion::of(updated.changed, updated.failure));
         }
-        let session = Session::new(setting, task.mode_with(&dossier.pillar));
+        let visit = self.briefing.visit.as_ref();
+        let of_host = visit
+            .map(|visit| visit::pillar(visit, task, setting))
+            .transpose()?;
+        let rendered = of_host.as_ref().unwrap_or(&dossier.pillar);
+        let pillar = PillarSource::Rendered(rendered);
+        let session = Session::new(Setting { pillar, ..setting }, task.mode_with(rendered));
         let performed = task.perform(&session)?;
         if dossier.is_named_by_top && performed.has_matched_no_top() {
             bail!(
@@ -182,7 +192,10 @@ impl Controller<'_> {
             let text = Vec::from_iter(change.lines()).join("\n");
             self.tell(FrameKind::Change, &[&flags, text.as_bytes()]);
         }
-        let mut lines = task.format(&config.id, &performed.execution, &config.opts)?;
+        let mut lines = match visit {
+            Some(_) => visit::format(task, config, &performed.execution)?,
+            None => task.format(&config.id, &performed.execution, &config.opts)?,
+        };
         if shortening::fit(&mut lines, self.allowance.left()) {
             self.warning("the output was too long, and lines are left out of it");
         }

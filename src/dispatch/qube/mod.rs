@@ -12,6 +12,7 @@ mod shortening;
 mod target_host;
 mod update;
 mod uplink;
+mod visit;
 mod wire;
 
 use std::fs::File;
@@ -36,7 +37,7 @@ pub fn play(role: Role) -> Result<()> {
     let (input, output) = take_stream().context("cannot take over the stream to dom0")?;
     match role {
         Role::Controller => controller::run(input, output),
-        Role::Agent => agent::run(input, output),
+        Role::Agent | Role::Visitor => agent::run(input, output, role == Role::Visitor),
     }
 }
 
