@@ -19,7 +19,7 @@ const LINKER_SCRIPTS: [(&str, &str); 3] = [
 ];
 
 /// Programs without which some tests cannot run.
-const TEST_PROGRAMS: &str = "crontab git gpg pacman rpmbuild script ssh-keygen strace zsh";
+const TEST_PROGRAMS: &str = "crontab gem git gpg npm pacman rpmbuild script ssh-keygen strace zsh";
 
 fn main() -> io::Result<()> {
     println!("cargo:rerun-if-changed=build.rs");

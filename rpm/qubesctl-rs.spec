@@ -8,7 +8,7 @@ Summary:        Runs Qubes OS Salt trees unchanged, from one static binary
 License:        Apache-2.0
 Source0:        %{name}-%{version}.tar.gz
 Source1:        %{name}-%{version}-vendor.tar.gz
-BuildRequires:  cargo, gcc, glibc-static
+BuildRequires:  binutils, cargo, gcc, glibc-static
 # The only script needs bash, which every dom0 has.
 AutoReqProv:    no
 
@@ -28,7 +28,7 @@ Removing this package gives the names back.
 %setup -q -a 1
 
 %build
-cargo build --release --frozen --bin qubesctl \
+rpm/compile --frozen \
     --config 'source.crates-io.replace-with="vendored"' --config 'source.vendored.directory="vendor"'
 
 %install

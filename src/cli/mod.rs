@@ -24,6 +24,7 @@ mod salt_call;
 mod saved_plan;
 mod short_plan;
 mod status;
+mod stock;
 mod summary;
 mod updater;
 mod verdict_lines;
@@ -62,6 +63,7 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     {
         return qube::play(role).map(|()| 0);
     }
+    stock::hand_back(&program, &words)?;
     if Path::new(&program).ends_with(updater::NAME) {
         return updater::run(&words);
     }

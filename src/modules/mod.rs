@@ -6,10 +6,12 @@ mod cmd;
 mod config;
 mod cp;
 mod cron;
+mod debconf;
 mod debug;
 mod defaults;
 mod environ;
 pub mod file;
+mod gem;
 mod git;
 mod grains;
 mod group;
@@ -24,9 +26,10 @@ mod matching;
 mod mine;
 mod mount;
 mod network;
+mod npm;
 mod pillar;
-pub mod pip;
-pub mod pkg;
+mod pip;
+mod pkg;
 pub mod qvm;
 mod random;
 mod saltutil;
@@ -55,6 +58,7 @@ pub const ALL: &[&[Function]] = &[
     config::FUNCTIONS,
     cp::FUNCTIONS,
     cron::FUNCTIONS,
+    debconf::FUNCTIONS,
     debug::FUNCTIONS,
     defaults::FUNCTIONS,
     environ::FUNCTIONS,
@@ -62,6 +66,7 @@ pub const ALL: &[&[Function]] = &[
     file::edit::FUNCTIONS,
     file::inspect::FUNCTIONS,
     file::read::FUNCTIONS,
+    gem::FUNCTIONS,
     git::FUNCTIONS,
     grains::FUNCTIONS,
     group::FUNCTIONS,
@@ -75,6 +80,7 @@ pub const ALL: &[&[Function]] = &[
     mine::FUNCTIONS,
     mount::FUNCTIONS,
     network::FUNCTIONS,
+    npm::FUNCTIONS,
     pillar::FUNCTIONS,
     pip::FUNCTIONS,
     pkg::FUNCTIONS,

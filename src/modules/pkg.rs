@@ -6,8 +6,8 @@ use crate::data::arguments::Rest;
 use crate::data::{Map, Value};
 use crate::engine::{Function, Machine};
 use crate::system::packages::{
-    Installing, Intent, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget, Packages,
-    RemovalOptions, UpgradeOptions, Versioning, check_name, hold_report, joined, names,
+    Family, Installing, Intent, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget,
+    Packages, RemovalOptions, UpgradeOptions, Versioning, check_name, hold_report, joined, names,
 };
 use crate::system::source::FileSource;
 use crate::system::{Permit, glob};
@@ -117,7 +117,7 @@ fn plainly<T>(machine: &Machine, work: impl FnOnce(&Packages) -> Result<T>) -> R
 
 /// On Arch, refreshing without upgrading invites a partial upgrade, so there it must be asked for.
 fn refresh_by_default(packages: &Packages) -> Result<()> {
-    packages.refresh_if_asked(packages.family != crate::system::packages::Family::Arch)
+    packages.refresh_if_asked(packages.family != Family::Arch)
 }
 
 fn versions_value(inventory: &Inventory, name: &str, as_list: bool) -> Value {
@@ -270,7 +270,7 @@ fn autoremove(
     let targets = Vec::from_iter(unneeded()?.iter().map(|name| PackageTarget::named(name)));
     let changes = packages.remove(permit, &targets, purge)?.into_value()?;
     // Unlike `pkg.purge`, this returns the plain list of changes on apt too.
-    let is_nested = purge && packages.family == crate::system::packages::Family::Debian;
+    let is_nested = purge && packages.family == Family::Debian;
     let nested = changes.get("installed").filter(|_| is_nested).cloned();
     Ok(nested.unwrap_or(changes))
 }
@@ -326,26 +326,3 @@ fn hold(machine: &Machine, permit: Permit, arguments: &Hold, hold: bool) -> Resu
             .map(Value::from)
     })
 }
-
-/// TRANSITIONAL: for `locale`, until it uses [`Family`] itself.
-pub mod transitional {
-    use crate::render::Environment;
-
-    #[derive(PartialEq)]
-    pub enum Family {
-        Debian,
-        Other,
-    }
-
-    impl Family {
-        pub fn of(machine: &crate::engine::Machine) -> anyhow::Result<Self> {
-            Ok(
-                match crate::system::packages::Family::of(&*machine.grains()?)? {
-                    crate::system::packages::Family::Debian => Self::Debian,
-                    _ => Self::Other,
-                },
-            )
-        }
-    }
-}
-pub use transitional::Family;

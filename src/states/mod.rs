@@ -5,10 +5,12 @@ mod alternatives;
 mod archive;
 mod cmd;
 mod cron;
+mod debconf;
 mod debug;
 mod environ;
 mod file;
 mod firewall;
+mod gem;
 mod git;
 mod gpg;
 mod grains;
@@ -19,6 +21,7 @@ mod kmod;
 mod locale;
 mod module;
 mod mount;
+mod npm;
 mod pip;
 mod pkg;
 mod pkgrepo;
@@ -45,12 +48,14 @@ pub const ALL: &[&[State]] = &[
     archive::STATES,
     cmd::STATES,
     cron::STATES,
+    debconf::STATES,
     debug::STATES,
     environ::STATES,
     file::STATES,
     firewall::firewalld::STATES,
     firewall::iptables::STATES,
     firewall::nftables::STATES,
+    gem::STATES,
     git::STATES,
     gpg::STATES,
     grains::STATES,
@@ -61,6 +66,7 @@ pub const ALL: &[&[State]] = &[
     locale::STATES,
     module::STATES,
     mount::STATES,
+    npm::STATES,
     pip::STATES,
     pkg::STATES,
     pkgrepo::STATES,

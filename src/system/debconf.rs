@@ -3,7 +3,12 @@
 use anyhow::{Context, Result, ensure};
 
 use super::process::Program;
-use super::{Permit, Purpose, config_file};
+use super::{Permit, config_file};
+
+const DATABASES: [&str; 2] = [
+    "/var/cache/debconf/config.dat",
+    "/var/cache/debconf/passwords.dat",
+];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DebconfAnswer {
@@ -68,14 +73,11 @@ pub fn parse(text: &str) -> Result<Vec<DebconfAnswer>> {
     lines.map(read).collect()
 }
 
-/// Every answer that debconf has. `debconf-get-selections` is not in a template, and
-/// `debconf-communicate` writes, so the database is copied to standard output.
+/// Read directly: `debconf-get-selections` is not in a template, and the other tools write.
 fn current() -> Result<Vec<DebconfRecord>> {
     let mut text = String::new();
-    for database in ["config", "passwords"] {
-        let copy = Program::new("debconf-copydb").args([database, "stdout"]);
-        let copy = copy.args(["-c", "Name:stdout", "-c", "Driver:Pipe", "-c", "InFd:none"]);
-        text += &copy.output(Purpose::Look)?;
+    for database in DATABASES {
+        text += &String::from_utf8_lossy(&config_file::read_bytes(database.as_ref())?);
         text += "\n\n";
     }
     let record = |block: &str| {

@@ -21,7 +21,6 @@ pub mod firewall;
 pub mod gem;
 pub mod git;
 pub mod glob;
-pub mod hmac;
 pub mod keyring;
 pub mod kmod;
 pub mod locale;

@@ -36,10 +36,11 @@ ask() {
 
 # Merely reading rpm's database touches SQLite's two helper files.
 fingerprint() {
-    find /etc /home /mnt /opt /root /srv /usr/local/ /var/spool /var/lib/{dpkg/status,rpm,pacman/local} \
-        /var/cache/apt/archives/*.deb /run/systemd/system \
-        -type d -printf '%p %m %u\n' -o ! -name '*.sqlite-*' -printf '%p %C@\n' 2>/dev/null
     bash -c "$1" 2>&1
+    find /etc /home /mnt /opt /root /srv /usr/local/ /var/spool /var/lib/{dpkg/status,rpm,pacman/local} \
+        /var/lib/{apt,dnf,pacman/sync} /var/cache/{apt,debconf,dnf,libdnf5} /var/log/{apt,dnf*,pacman*} \
+        /var/tmp /run/systemd/system \
+        -type d -printf '%p %m %u\n' -o ! -name '*.sqlite-*' -printf '%p %C@\n' 2>/dev/null
 }
 
 apply() {

@@ -42,12 +42,15 @@ struct Recording {
 }
 
 pub fn check(name: &str) {
-    let table = Table::load(name);
+    check_table(name, &Table::load(name));
+}
+
+pub fn check_table(name: &str, table: &Table) {
     let mut salt = match table.without_salt {
-        None => recorded(name, &table),
+        None => recorded(name, table),
         Some(_) => IndexMap::new(),
     };
-    let ours = observe::with_qubesctl(&table);
+    let ours = observe::with_qubesctl(table);
     let mut faults = Vec::new();
     for (name, case) in &table.cases {
         let mut found = broken_rules(case, &ours[name]);

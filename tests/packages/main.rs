@@ -33,21 +33,41 @@ macro_rules! tables {
 tables! {
     accounts: "root",
     apt: "root",
+    apt_names: "root",
     apt_sources: "root",
+    apt_stanzas: "gpg",
     cron: "crontab",
+    debconf: "root",
     dnf: "dnf",
     dnf5: "dnf5",
+    dnf_names: "dnf",
     dnf_sources: "dnf",
+    gem: "gem",
     git: "git",
     kernel: "root",
+    npm: "npm",
     pacman: "pacman",
+    pacman_names: "pacman",
     pip: "root",
     schedule: "systemd",
     service: "systemd",
     settings: "root",
 }
 
-const MODULES: &str = "alternatives cron git group kmod locale mount pip pkg pkgrepo schedule \
+#[test]
+#[cfg_attr(lacks = "dnf5", ignore = "see tests/packages/README.md")]
+fn dnf5_resolves_names_as_dnf4_does() {
+    let table = Table::load("dnf_names");
+    judge::check_table(
+        "dnf_names",
+        &Table {
+            dnf5: true,
+            ..table
+        },
+    );
+}
+
+const MODULES: &str = "alternatives cron debconf gem git group kmod locale mount npm pip pkg pkgrepo schedule \
                        service sysctl timezone user virtualenv";
 
 #[test]

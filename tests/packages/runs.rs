@@ -149,3 +149,45 @@ fn dom0_neither_trusts_nor_echoes_the_update_qube() {
         assert!(comment.ends_with("no[2Jway"), "{comment:?}");
     }
 }
+
+#[test]
+#[cfg_attr(any(lacks = "root", lacks = "dnf"), ignore = "needs root and dnf")]
+fn in_dom0_a_template_is_installed_found_and_removed_by_its_package_name() {
+    let host = dom0_with(&[Package::new("one", "1-1")]);
+    host.write(
+        "/srv/salt/add.sls",
+        "add: {pkg.installed: [pkgs: [qubes-template-debian-13, one]]}
+again: {pkg.installed: [name: qubes-template-debian-13, reinstall: true]}
+file: {pkg.installed: [sources: [one: /var/local/dnf/noarch/one-1-1.noarch.rpm], reinstall: true]}",
+    );
+    host.write(
+        "/srv/salt/drop.sls",
+        "drop: {pkg.removed: [name: qubes-template-debian-13]}",
+    );
+    let apply = |words: &str| host.run(&format!("qubesctl --out json state.sls {words}"));
+    let exists = || host.run("qvm-check --template debian-13").code == 0;
+
+    let run = apply("add");
+    let added = state(&run, "add");
+    assert_eq!(added["changes"]["one"]["new"], "1-1", "{run}");
+    assert_eq!(
+        added["changes"]["qubes-template-debian-13"]["new"],
+        "4.3.0-0"
+    );
+    let refusal = |id| state(&run, id)["comment"].as_str().unwrap().to_owned();
+    assert!(refusal("again").contains("would discard"), "{run}");
+    assert!(refusal("file").contains("is not signed"), "{run}");
+    let settled = state(&apply("add test=True"), "add");
+    assert_eq!(
+        (&settled["result"], &settled["changes"]),
+        (&json!(true), &json!({}))
+    );
+
+    assert_eq!(
+        state(&apply("drop test=True"), "drop")["result"],
+        Value::Null
+    );
+    assert!(exists());
+    assert_eq!(state(&apply("drop"), "drop")["result"], true);
+    assert!(!exists());
+}

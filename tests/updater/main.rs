@@ -7,7 +7,9 @@ mod sandbox;
 
 mod choosing;
 mod dom0;
+mod fallback;
 mod protocol;
+mod repairs;
 mod restarts;
 mod upgrading;
 

@@ -357,7 +357,8 @@ fn transact(
         let outcome = invocation.transact(purpose, &mut |line| {
             locked |= LOCKED.iter().any(|words| line.contains(words));
             let percent = parse_status(line).inspect(|&percent| progress(percent));
-            percent.is_none()
+            // Of these a refresh has dozens, which would crowd the cause out of its error.
+            percent.is_none() && !line.starts_with("Ign:")
         });
         if outcome.is_ok() || !locked || started.elapsed() > LOCK_PATIENCE {
             return outcome;

@@ -208,7 +208,11 @@ impl AptPlan {
 }
 
 fn is_blamed_in(entry: &AptEntry, complaint: &str) -> bool {
-    let is_error = |line: &&str| line.starts_with("E: ") || line.starts_with("W: Failed");
+    let is_error = |line: &&str| {
+        ["E: ", "Err:", "W: Failed"]
+            .iter()
+            .any(|start| line.starts_with(start))
+    };
     let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c));
     let names_it = |line: &str| line.split(entry.place()).skip(1).any(|rest| !goes_on(rest));
     complaint.lines().filter(is_error).any(names_it)
@@ -312,6 +316,15 @@ fn complaint_about(files: &[SourcesFile]) -> Result<Option<String>> {
             "Dir::Etc::SourceParts={}",
             directory.path().display()
         ))
+        // It then neither reads the lists nor writes its caches.
+        .args([
+            "-o",
+            "Dir::State::status=/dev/null",
+            "-o",
+            "Dir::Cache::pkgcache=",
+        ])
+        .args(["-o", "Dir::Cache::srcpkgcache=", "-o"])
+        .arg(format!("Dir::State::Lists={}", directory.path().display()))
         .run(Purpose::Look)?;
     let mut complaint = answer.stderr.trim().to_owned();
     for (copy, original) in copies {

@@ -1,22 +1,11 @@
 # Upgrades every package of a template or standalone:
 #   qubesctl --skip-dom0 --templates state.sls update.qubes-vm
 
-{% if grains['os_family'] == 'RedHat' %}
-# Early Fedora templates of R4.2 look for the proxy on ::1, where it does not listen.
-updates-proxy:
-  file.replace:
-    - name: /etc/qubes-rpc/qubes.UpdatesProxy
-    - pattern: 'STDIO TCP:localhost:8082'
-    - repl: 'STDIO TCP4:127.0.0.1:8082'
-    - backup: False
-    - ignore_if_missing: True
-    - require_in:
-      - pkg: update
-{% endif %}
-
 update:
   pkg.uptodate:
     - refresh: True
+    # What qubes-vm-update does around an upgrade; see docs/updater.md.
+    - qubes_repairs: True
 {% if grains['os_family'] == 'Debian' %}
     - dist_upgrade: True
 {% elif grains['os_family'] == 'RedHat' and not salt['file.file_exists']('/usr/bin/dnf5') %}

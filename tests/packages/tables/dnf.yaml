@@ -61,13 +61,21 @@ cases:
       - why: Salt has this function for apt only.
         pkg.autoremove: {extra: {old: 1.0-1, new: ""}}
 
-  unreachable:
+  skippable:
     before: printf '[gone]\nbaseurl=file:///nowhere\nskip_if_unavailable=1\n' >/etc/yum.repos.d/gone.repo
+    sls: |
+      kept-refresh: {pkg.uptodate: [refresh: true]}
+    look: rpm -q stale
+    says:
+      kept-refresh: The repository 'gone' cannot be reached
+
+  unreachable:
+    before: printf '[lost]\nbaseurl=file:///nowhere\n' >/etc/yum.repos.d/gone.repo; echo skip_if_unavailable=1 >>/etc/dnf/dnf.conf
     sls: |
       fails-refresh: {pkg.uptodate: [refresh: true]}
     look: rpm -q stale
     says:
-      fails-refresh: Failed to download metadata for repo 'gone'
+      fails-refresh: Failed to download metadata for repo 'lost'
     ours:
       - why: Salt calls a system up to date without having seen one of its repositories.
         dry fails-refresh: [false, {}]

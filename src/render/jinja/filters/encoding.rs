@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use minijinja::Value;
+use ring::hmac;
 
 use super::lists::or_missing;
 use crate::data::encoding::{base64_decode, base64_encode};
@@ -9,7 +10,6 @@ use crate::render::chance;
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::python::{self, List, View, from_data, items, to_text, view};
 use crate::system::checksum::Algorithm;
-use crate::system::hmac;
 use crate::system::random::Dice;
 
 pub const FILTERS: &[Builtin] = &[
@@ -137,11 +137,8 @@ fn digest(call: &Call) -> Result<Value> {
 }
 
 fn signature(call: &Call) -> Result<Vec<u8>> {
-    Ok(hmac::sign(
-        Algorithm::Sha256,
-        bytes(call, "shared_secret")?,
-        bytes(call, "string")?,
-    ))
+    let key = hmac::Key::new(hmac::HMAC_SHA256, bytes(call, "shared_secret")?);
+    Ok(hmac::sign(&key, bytes(call, "string")?).as_ref().to_vec())
 }
 
 /// A version 5 UUID in Salt's namespace.

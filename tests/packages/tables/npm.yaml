@@ -1,0 +1,27 @@
+setup: |
+  printf 'offline=true\nprefix=/opt/global\n' >/root/.npmrc; mkdir -p /opt/global/lib /opt/project /opt/tarballs; cd /opt/tarballs
+  for name in left right; do
+    mkdir package; echo '{"name": "'$name'", "version": "1.2.0"}' >package/package.json; tar -czf $name.tgz package; rm -r package
+  done
+  echo '{"name": "project", "dependencies": {"left": "file:/opt/tarballs/left.tgz"}}' >/opt/project/package.json
+  npm install --global /opt/tarballs/right.tgz
+look: ls /opt/global/lib/node_modules /opt/project/node_modules 2>&1 | xargs
+without_salt: It does not know a package again that came from a file, and these tests have no registry.
+
+cases:
+  packages:
+    sls: |
+      install: {npm.installed: [name: "left@file:/opt/tarballs/left.tgz"]}
+      remove: {npm.removed: [name: "right@^1.1"]}
+      bootstrap: {npm.bootstrap: [name: /opt/project]}
+      fails-install: {npm.installed: [name: /opt/tarballs/none.tgz]}
+      fails-remove: {npm.removed: [name: left, user: nobody-here]}
+      fails-bootstrap: {npm.bootstrap: [name: /opt/tarballs]}
+    says:
+      fails-install: none.tgz
+      fails-remove: nobody-here
+      fails-bootstrap: it has no package.json
+    ours:
+      - why: The changes have Salt's form.
+        first install: [true, {old: [], new: ["left@file:/opt/tarballs/left.tgz"]}]
+        look: "/opt/global/lib/node_modules: left /opt/project/node_modules: left\n"
