@@ -115,7 +115,7 @@ impl DeclaredStep {
             .values()
             .any(|value| crate::engine::run::slot_function(value).is_some());
         let params = Params {
-            named: low.arguments.clone(),
+            named: (*low.arguments).clone(),
             ..Params::default()
         };
         let scope = StepScope::parse(&params).ok().filter(|_| !has_slot)?;
