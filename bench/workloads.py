@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from measure import Job, Measured, measure, measure_together, run
+from order import best_schedule, changed_runs, unequal_templates
 from setups import Bench, Host, managed_files, results, write
 
 HIGHSTATE = "state.highstate"
@@ -123,6 +124,17 @@ def boots(bench: Bench) -> None:
     within("20 halted qubes; boot 2 s, shutdown 1 s", ours, "the floor, 4 at a time", 20 / 4 * (2 + 1), 1.1)
 
 
+def changed(bench: Bench) -> None:
+    unchanged, full, one_edit, alone = changed_runs(bench, require)
+    faster("`apply --changed`, 30 settled halted qubes; boot 2 s", unchanged, "without `--changed`", full, 100)
+    within("the same after one edit that one qube reads", one_edit, "that qube alone", alone.seconds, 1.2)
+
+
+def schedule(bench: Bench) -> None:
+    ours = unequal_templates(bench, require)
+    within("4 templates of unequal work and 20 qubes on them", ours, "the best schedule", best_schedule(), 1.1)
+
+
 def large(bench: Bench) -> None:
     # The pushed programs report their peak on standard error, and so in the log.
     timed = {"qubes": {"*": {"services": {"qubes.VMRootShell": "exec /usr/bin/time -f peak=%M bash"}}}}
@@ -160,7 +172,7 @@ def size(bench: Bench) -> None:
 
 
 def main() -> int:
-    workloads: list[Callable[[Bench], None]] = [local, remote, skip, calls, boots, large, unnamed, size]
+    workloads: list[Callable[[Bench], None]] = [local, remote, skip, calls, boots, changed, schedule, large, unnamed, size]
     by_name = {workload.__name__: workload for workload in workloads}
     ours, salt, *chosen = sys.argv[1:]
     if not set(chosen) <= set(by_name):
