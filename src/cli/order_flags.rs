@@ -11,6 +11,6 @@ pub struct OrderFlags {
     #[arg(long)]
     pub restart: bool,
     /// Leave out a qube if nothing has changed for it since its last successful run
-    #[arg(long, hide = true)]
+    #[arg(long)]
     pub changed: bool,
 }

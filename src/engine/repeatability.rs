@@ -2,6 +2,7 @@
 //! the same disks. Whatever is not known to be so counts against it.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use super::{FunctionBody, Low, Outcome, Session};
 use crate::data::{Args, Value};
@@ -35,13 +36,14 @@ fn is_among(word: &str, list: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
-#[derive(Default)]
+/// A clone shares what is noted.
+#[derive(Clone, Default)]
 pub struct Repeatability {
-    is_in_doubt: Cell<bool>,
+    is_in_doubt: Rc<Cell<bool>>,
     /// Something was decided from the disks, which a later change may have outdated.
-    has_looked: Cell<bool>,
+    has_looked: Rc<Cell<bool>>,
     /// The functions that are being called are a guard's, which is judged by its text.
-    is_in_guard: Cell<bool>,
+    is_in_guard: Rc<Cell<bool>>,
 }
 
 impl Repeatability {

@@ -6,6 +6,7 @@
 mod sandbox;
 
 mod apply;
+mod changed;
 mod failures;
 mod moves;
 mod old_scripts;

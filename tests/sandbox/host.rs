@@ -332,15 +332,13 @@ fn the_demo_works_with_and_without_root_and_leaves_nothing() {
             .unwrap();
         let shown = String::from_utf8_lossy(&output.stdout);
         assert!(
-            output.status.success() && shown.contains("Hello from WWW, set up in fedora-38"),
+            output.status.success() && shown.contains("\nThe key that only keys holds"),
             "{shown}{}",
             stderr(&output)
         );
-        let warnings = stderr(&output);
         assert!(
-            warnings.lines().count() == 1
-                && warnings.contains("only the original qubesctl needs it"),
-            "{warnings}"
+            shown.contains("sys-vpn: OK (in step set-up-vpn)"),
+            "{shown}"
         );
         // Only the two programs are there.
         assert_eq!(fs::read_dir(&scratch).unwrap().count(), 2);

@@ -1,4 +1,4 @@
-//! The main job, shown step by step on a throw-away host.
+//! One command from a tree to a working machine, on a throw-away host.
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -10,64 +10,41 @@ use anyhow::{Context, Result, ensure};
 use crate::{host, namespaces};
 
 /// The user's tree, which shows in dom0 as `/srv/user_salt`.
-const TREE: [(&str, &str); 3] = [
-    (
-        "top.sls",
-        "user:\n  dom0:\n    - qubes-vm\n  fedora-38:\n    - greeting\n",
-    ),
-    (
-        "qubes-vm.sls",
-        "create-qubes-www:\n  qvm.vm:\n    - name: WWW\n    - present:\n      - template: fedora-38\n      - label: orange\n",
-    ),
-    (
-        "greeting.sls",
-        "/usr/bin/greet:\n  file.managed:\n    - mode: '0755'\n    - contents: |\n        #!/bin/sh\n        \
-         echo \"Hello from $(hostname), set up in {{ grains['id'] }}\"\n",
-    ),
+const TREE: [(&str, &str); 5] = [
+    ("top.sls", include_str!("demo_tree/top.sls")),
+    ("machine.sls", include_str!("demo_tree/machine.sls")),
+    ("programs.sls", include_str!("demo_tree/programs.sls")),
+    ("key.sls", include_str!("demo_tree/key.sls")),
+    ("vpn.sls", include_str!("demo_tree/vpn.sls")),
 ];
 
 struct Step {
     narration: &'static str,
     command: &'static str,
-    /// What the output must hold, and what it must not.
+    /// What the output must hold.
     shows: &'static [&'static str],
-    never_shows: &'static [&'static str],
 }
 
-const HIGHSTATE: &str =
-    "qubesctl --show-output --state-output=changes_id --targets fedora-38 state.highstate";
-
-const STEPS: [Step; 5] = [
+const STEPS: [Step; 4] = [
     Step {
-        narration: "Set up the user's directories, as on any Qubes OS machine. This also makes the link that \
-                    qubesctl reports as missing before it starts.",
-        command: "qubesctl state.sls qubes.user-dirs --state-output=terse",
-        shows: &["Succeeded:"],
-        never_shows: &[],
+        narration: "One command builds the machine: dom0 makes the qubes, and each is configured after its template.",
+        command: "qubesctl apply",
+        shows: &["/etc/qubes-rpc/demo.Key", "/rw/vpn.conf", "/rw/key"],
     },
     Step {
-        narration: "Apply the tree. dom0 creates the qube WWW; a disposable then configures the template.",
-        command: HIGHSTATE,
-        shows: &["create-qubes-www", "/usr/bin/greet", "changed="],
-        never_shows: &[],
+        narration: "Every qube is halted again, and mail is behind the VPN.",
+        command: "qvm-ls --fields NAME,STATE,TEMPLATE,NETVM tpl-home sys-vpn dvm-web keys mail",
+        shows: &["Halted", "sys-vpn\n"],
     },
     Step {
-        narration: "WWW exists, the template is halted again, and the disposable is gone.",
-        command: "qvm-ls",
-        shows: &["WWW"],
-        never_shows: &["DispVM"],
+        narration: "mail asks keys for its key, with the template's service and under dom0's policy.",
+        command: "qvm-run --pass-io mail -- qrexec-client-vm keys demo.Key",
+        shows: &["The key that only keys holds"],
     },
     Step {
-        narration: "WWW is based on that template, so it has the new program.",
-        command: "qvm-run --pass-io WWW greet",
-        shows: &["Hello from WWW, set up in fedora-38"],
-        never_shows: &[],
-    },
-    Step {
-        narration: "Apply the tree again. Nothing is left to change.",
-        command: HIGHSTATE,
-        shows: &["create-qubes-www", "/usr/bin/greet"],
-        never_shows: &["changed="],
+        narration: "Nothing is left to change, so a plan exits with 0.",
+        command: "qubesctl plan",
+        shows: &[],
     },
 ];
 
@@ -143,9 +120,6 @@ impl Step {
         ensure!(output.status.success(), "{}", output.status);
         for expected in self.shows {
             ensure!(text.contains(expected), "its output lacks {expected:?}");
-        }
-        for unwanted in self.never_shows {
-            ensure!(!text.contains(unwanted), "its output has {unwanted:?}");
         }
         Ok(())
     }

@@ -183,7 +183,9 @@ impl<'a> Caller<'a> {
     /// The state between its conditions and its `check_cmd`.
     fn guarded(&self, request: Request, signature: &Signature, sorted: Sorted) -> Result<Record> {
         let Request { low, session, .. } = request;
-        let mut record = match conditions::gate(self, session, low, &sorted.for_guards)? {
+        let repeatability = session.repeatability();
+        let gate = || conditions::gate(self, session, low, &sorted.for_guards);
+        let mut record = match repeatability.in_guard(gate)? {
             Gate::Open(warnings) => {
                 let mut outcome = self.dispatch(request, signature, sorted)?;
                 outcome.warnings.extend(warnings);
@@ -196,7 +198,17 @@ impl<'a> Caller<'a> {
         };
         // `file.managed` has a `check_cmd` of its own, which judges the new file before it is in place.
         if !signature.takes("check_cmd") {
-            conditions::apply_check_cmd(session, low, &mut record.outcome)?;
+            repeatability
+                .in_guard(|| conditions::apply_check_cmd(session, low, &mut record.outcome))?;
+        }
+        match record.is_held_back {
+            true => repeatability.note_guarded_out(low),
+            false => repeatability.note_state(
+                session,
+                low,
+                &record.outcome,
+                request.reaction_to.is_some(),
+            ),
         }
         Ok(record)
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Session, Setting};
+use super::{Session, SessionNotes, Setting};
 use crate::data::{Map, Value, harmless};
 use crate::engine::{FunctionCall, Host, Observer, Outcome, Returned, StateCall, Supplier};
 use crate::extensions::{Inventory, Kind};
@@ -60,7 +60,10 @@ impl Session<'_> {
                 ..self.setting
             },
             context: self.context.clone(),
-            notes: Rc::default(),
+            notes: Rc::new(SessionNotes {
+                repeatability: self.notes.repeatability.clone(),
+                ..SessionNotes::default()
+            }),
             distrusts_host: self.distrusts_host,
         }
     }

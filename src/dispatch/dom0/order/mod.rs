@@ -23,12 +23,12 @@ use super::local::Tree;
 use super::settled::Settledness;
 use super::{
     Concurrency, Ending, Event, JobOptions, Jobs, QubeReport, Reporter, RootNews, Selection,
-    interrupt, power_permit, preparation,
+    interrupt, preparation,
 };
 use crate::dispatch::Task;
 use crate::dispatch::schedule::{Scheduler, locked};
 use crate::engine::{Observer, Session};
-use crate::qubes::{Ledger, Power, Qube, TemplateMove};
+use crate::qubes::{Ledger, Qube};
 use layout::Layout;
 use pass::{Assignment, Pass};
 pub use stale::{StaleMark, needs_restart};
@@ -140,21 +140,6 @@ impl<'a> Conductor<'a> {
         self.perform(&pass, &survey, &selected.unknown, usize::MAX, |_| {})
     }
 
-    /// A plan says which qubes `apply` would leave on their old templates.
-    fn preview_moves(&self) -> Result<()> {
-        let previewed = self.ledger.foresight(&self.tree.admin).moved();
-        for TemplateMove { qube, to, .. } in previewed.iter().filter(|_| self.task.is_dry_run()) {
-            if self.options.is_whole
-                && !self.options.restarts
-                && self.tree.admin.power(qube)? != Power::Halted
-            {
-                let text = format!("it is running, so it moves to {to} only with --restart");
-                self.tell(qube, RootNews::WaitsToMove, to, &text);
-            }
-        }
-        Ok(())
-    }
-
     /// The chosen qubes that have not had their turn.
     pub fn qubes_not_run(&self) -> Result<Vec<String>> {
         if self.selection.is_empty() {
@@ -164,61 +149,6 @@ impl<'a> Conductor<'a> {
         let chosen = self.selection.choose_known(admin, &admin.list()?)?;
         let names = chosen.into_iter().map(|qube| qube.name);
         Ok(names.filter(|name| !self.is_done(name)).collect())
-    }
-
-    /// For a run that ends before the qubes' turn.
-    pub fn abandon_moves(&self, reason: &str) {
-        for pending in self.ledger.pending_moves() {
-            let text = format!("waiting to move to {}: {reason}", pending.to);
-            self.tell(&pending.qube, RootNews::WaitsToMove, &pending.to, &text);
-        }
-    }
-
-    /// Whether dom0 must run again for the qubes to end up where its states want them.
-    pub fn has_pending_moves(&self) -> bool {
-        !self.ledger.pending_moves().is_empty()
-    }
-
-    /// Removes the templates that their qubes have now left. Returns whether that and every move
-    /// went well.
-    pub fn complete_moves(&self) -> bool {
-        let mut is_complete = locked(&self.progress.unmoved).is_empty();
-        let waiting = self.ledger.pending_moves();
-        let removals = self.ledger.pending_removals();
-        for old in &removals {
-            if let Some(user) = waiting.iter().find(|pending| pending.from == *old) {
-                self.note(
-                    old,
-                    &format!("not removed, since {} has not moved yet", user.qube),
-                );
-            } else if let Err(error) = self.tree.admin.remove(power_permit(), old) {
-                self.note(old, &format!("cannot remove it: {error}"));
-                is_complete = false;
-            } else {
-                self.note(old, "removed, now that its qubes have moved");
-            }
-        }
-        is_complete
-    }
-
-    pub fn name_needed_restarts(&self) {
-        let (involved, left) = (locked(&self.progress.involved), locked(&self.progress.left));
-        if involved.is_empty() {
-            return;
-        }
-        for StaleMark { qube, template, .. } in needs_restart(&self.tree.admin) {
-            let text = match left.get(&qube) {
-                Some(reason) => format!("not restarted, since {reason}"),
-                None if qube == template => "its qubes get its changes once it is shut down".into(),
-                None => format!("it gets the changes to {template} once it is restarted"),
-            };
-            if involved.contains(&qube) || involved.contains(&template) {
-                if left.contains_key(&qube) {
-                    self.note(&qube, &text);
-                }
-                self.tell(&qube, RootNews::NeedsRestart, &template, &text);
-            }
-        }
     }
 
     fn is_done(&self, qube: &str) -> bool {

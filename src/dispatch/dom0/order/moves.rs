@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::pass::Pass;
-use super::restart;
+use super::{Conductor, restart};
 use crate::dispatch::dom0::claims::Claim;
 use crate::dispatch::dom0::{RootNews, interrupt, power_permit, shut_down};
 use crate::dispatch::schedule::locked;
-use crate::qubes::{Power, Qube};
+use crate::qubes::{Power, Qube, TemplateMove};
 
 impl Pass<'_> {
     /// A qube that cannot move yet is reported as waiting. An `Err` means that the move itself failed.
@@ -92,5 +92,57 @@ impl Pass<'_> {
         let text = format!("moved from {old} to {template}");
         self.tell(qube, RootNews::Moved, template, &text);
         Ok(())
+    }
+}
+
+impl Conductor<'_> {
+    /// A plan says which qubes `apply` would leave on their old templates.
+    pub(super) fn preview_moves(&self) -> Result<()> {
+        let previewed = self.ledger.foresight(&self.tree.admin).moved();
+        for TemplateMove { qube, to, .. } in previewed.iter().filter(|_| self.task.is_dry_run()) {
+            if self.options.is_whole
+                && !self.options.restarts
+                && self.tree.admin.power(qube)? != Power::Halted
+            {
+                let text = format!("it is running, so it moves to {to} only with --restart");
+                self.tell(qube, RootNews::WaitsToMove, to, &text);
+            }
+        }
+        Ok(())
+    }
+
+    /// For a run that ends before the qubes' turn.
+    pub fn abandon_moves(&self, reason: &str) {
+        for pending in self.ledger.pending_moves() {
+            let text = format!("waiting to move to {}: {reason}", pending.to);
+            self.tell(&pending.qube, RootNews::WaitsToMove, &pending.to, &text);
+        }
+    }
+
+    /// Whether dom0 must run again for the qubes to end up where its states want them.
+    pub fn has_pending_moves(&self) -> bool {
+        !self.ledger.pending_moves().is_empty()
+    }
+
+    /// Removes the templates that their qubes have now left. Returns whether that and every move
+    /// went well.
+    pub fn complete_moves(&self) -> bool {
+        let mut is_complete = locked(&self.progress.unmoved).is_empty();
+        let waiting = self.ledger.pending_moves();
+        let removals = self.ledger.pending_removals();
+        for old in &removals {
+            if let Some(user) = waiting.iter().find(|pending| pending.from == *old) {
+                self.note(
+                    old,
+                    &format!("not removed, since {} has not moved yet", user.qube),
+                );
+            } else if let Err(error) = self.tree.admin.remove(power_permit(), old) {
+                self.note(old, &format!("cannot remove it: {error}"));
+                is_complete = false;
+            } else {
+                self.note(old, "removed, now that its qubes have moved");
+            }
+        }
+        is_complete
     }
 }

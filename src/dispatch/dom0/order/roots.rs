@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 
+use super::Conductor;
 use super::pass::Pass;
 use super::restart::{self, claim};
-use super::stale;
+use super::stale::{self, StaleMark};
 use crate::dispatch::Phase;
 use crate::dispatch::dom0::claims::Claim;
 use crate::dispatch::dom0::{Event, Failure, RootNews, interrupt, power_permit};
@@ -211,5 +212,27 @@ impl Pass<'_> {
             text,
         };
         self.reporter.event(qube, &event);
+    }
+}
+
+impl Conductor<'_> {
+    pub fn name_needed_restarts(&self) {
+        let (involved, left) = (locked(&self.progress.involved), locked(&self.progress.left));
+        if involved.is_empty() {
+            return;
+        }
+        for StaleMark { qube, template, .. } in stale::needs_restart(&self.tree.admin) {
+            let text = match left.get(&qube) {
+                Some(reason) => format!("not restarted, since {reason}"),
+                None if qube == template => "its qubes get its changes once it is shut down".into(),
+                None => format!("it gets the changes to {template} once it is restarted"),
+            };
+            if involved.contains(&qube) || involved.contains(&template) {
+                if left.contains_key(&qube) {
+                    self.note(&qube, &text);
+                }
+                self.tell(&qube, RootNews::NeedsRestart, &template, &text);
+            }
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::pass::Assignment;
 use super::{Conductor, Survey};
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
-use crate::dispatch::dom0::{Ending, Event, QubeReport};
+use crate::dispatch::dom0::{Ending, Event, QubeReport, has_work};
 use crate::dispatch::schedule::locked;
 use crate::engine::{AbsentHost, Reach, Step, StepEnding, StepVerdict, Unobserved};
 use crate::qubes::{DOM0, Foresight, Ledger};
@@ -58,7 +58,9 @@ impl Reach for Conductor<'_> {
                 .into_iter()
                 .chain(layout.netvms(&name))
             {
-                if due.iter().any(|name| name == earlier) && !turns.contains_key(earlier) {
+                let is_due = due.iter().any(|name| name == earlier) && !turns.contains_key(earlier);
+                let is_moving = layout.next_template(earlier).is_some();
+                if is_due && (is_moving || has_work(survey.jobs.tree(), self.task, earlier)) {
                     turns.insert(earlier.to_owned(), Some(self.own_assignment()));
                     unexplored.push(earlier.to_owned());
                 }

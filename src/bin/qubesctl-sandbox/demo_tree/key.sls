@@ -1,0 +1,2 @@
+/rw/key:
+  file.managed: [contents: The key that only {{ grains.id }} holds]

@@ -1,0 +1,4 @@
+user:
+  dom0: [machine]
+  tpl-home: [programs]
+  keys: [key]

@@ -1,0 +1,2 @@
+/rw/vpn.conf:
+  file.managed: [contents: remote vpn.example.org]
