@@ -65,10 +65,14 @@ impl<'a> Presenter<'a> {
         self.print_waiting();
         let outcomes = self.outcomes();
         let has_summary = self.live.as_ref().is_some_and(Live::clear);
-        let summary = match has_summary {
-            true => [vec![Line::new(Style::Plain, "")], outcomes.summary()].concat(),
-            false => outcomes.left_to_do(),
+        let mut summary = match (has_summary, self.is_short()) {
+            (true, true) => outcomes.short_summary(),
+            (true, false) => outcomes.summary(),
+            (false, _) => outcomes.left_to_do(),
         };
+        if has_summary {
+            summary.insert(0, Line::new(Style::Plain, ""));
+        }
         let Some(gathered) = &self.gathered else {
             self.print(self.is_for_programs(), |page| page.lines(&summary));
             return Ok(());

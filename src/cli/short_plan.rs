@@ -24,11 +24,7 @@ pub fn lines(reports: &[QubeReport], has_summary: bool) -> Vec<Line> {
     for report in reports.iter().filter(|report| !is_said(&report.ending)) {
         let (heading, body) = (heading(report), body(report));
         let lists_changes = matches!(report.ending, Ending::Succeeded) && report.changed > 0;
-        if has_summary
-            && body.is_empty()
-            && MachineVerdict::of(report).is_done()
-            && !report.is_unseen
-        {
+        if has_summary && body.is_empty() && is_unremarkable(report) {
             continue;
         }
         let is_alike = |block: &&mut Block| {
@@ -54,6 +50,13 @@ pub fn lines(reports: &[QubeReport], has_summary: bool) -> Vec<Line> {
         lines.extend(block.body);
     }
     lines
+}
+
+/// A qube that could not be looked at is remarkable, even if it was only skipped.
+fn is_unremarkable(report: &QubeReport) -> bool {
+    let is_skipped_as = |reason| report.ending.is_skipped_as(reason);
+    let is_clean = MachineVerdict::of(report) == MachineVerdict::Unchanged && !report.is_unseen;
+    is_clean || is_skipped_as(&Ending::NOTHING_TO_DO) || is_skipped_as(&Ending::UNCHANGED)
 }
 
 fn heading(report: &QubeReport) -> Line {

@@ -128,9 +128,26 @@ impl Outcomes {
 
     pub fn summary(&self) -> Vec<Line> {
         let verdicts = self.verdicts.iter().map(|(qube, its)| (&**qube, *its));
-        let mut lines = verdict_rows("", verdicts);
+        [verdict_rows("", verdicts), self.other_rows()].concat()
+    }
+
+    /// Under a short plan, which has named every machine with something to say.
+    pub fn short_summary(&self) -> Vec<Line> {
+        let gravest = gravest(self.verdicts.iter().map(|(qube, its)| (&**qube, *its)));
+        let skipped = gravest
+            .values()
+            .filter(|its| **its == MachineVerdict::Skipped)
+            .count();
+        let is_listed =
+            |verdict: MachineVerdict| verdict == MachineVerdict::Unchanged || !verdict.is_done();
+        let mut lines = verdict_rows("", gravest.into_iter().filter(|(_, its)| is_listed(*its)));
+        lines.extend((skipped > 0).then(|| Line::new(Style::Plain, format!("Skipped {skipped}"))));
+        [lines, self.other_rows()].concat()
+    }
+
+    fn other_rows(&self) -> Vec<Line> {
         let warned = self.warned.iter().map(String::as_str).collect();
-        lines.extend(row("", "Warnings", Style::Yellow, warned));
+        let mut lines = row("", "Warnings", Style::Yellow, warned);
         lines.extend(self.root_row("Stale root", Style::Yellow, RootNews::Stale));
         lines.extend(self.root_row("Moved", Style::Cyan, RootNews::Moved));
         lines.extend(self.root_row("Restarted", Style::Cyan, RootNews::Restarted));
@@ -155,16 +172,23 @@ impl Outcomes {
     }
 }
 
-/// A machine stands in one row, that of its gravest verdict.
-pub fn verdict_rows<'a>(
-    indent: &str,
+fn gravest<'a>(
     verdicts: impl Iterator<Item = (&'a str, MachineVerdict)>,
-) -> Vec<Line> {
+) -> BTreeMap<&'a str, MachineVerdict> {
     let mut gravest = BTreeMap::new();
     for (machine, verdict) in verdicts {
         let known = gravest.entry(machine).or_insert(verdict);
         *known = verdict.max(*known);
     }
+    gravest
+}
+
+/// A machine stands in one row, that of its gravest verdict.
+pub fn verdict_rows<'a>(
+    indent: &str,
+    verdicts: impl Iterator<Item = (&'a str, MachineVerdict)>,
+) -> Vec<Line> {
+    let gravest = gravest(verdicts);
     let rows = [
         ("Changed", MachineVerdict::Changed),
         ("Would change", MachineVerdict::WouldChange),

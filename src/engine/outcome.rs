@@ -38,6 +38,8 @@ pub struct Outcome {
     pub is_unknown: bool,
     /// What people should read of files, where Salt's `changes` has no text.
     pub previews: Vec<FilePreview>,
+    /// What a short plan shows and Salt's `changes` leaves out, such as the value of a default.
+    pub particulars: Map,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -59,6 +61,7 @@ impl Outcome {
             name: None,
             is_unknown: false,
             previews: Vec::new(),
+            particulars: Map::new(),
         }
     }
 

@@ -134,6 +134,7 @@ fn perform(machine: &Machine, call: &StateCall, work: &Work) -> Result<Outcome> 
         _ => Outcome::changed(comment, changes),
     };
     outcome.warnings = report.warnings();
+    outcome.particulars = report.particulars();
     if permit.is_none() {
         previewed.0.borrow_mut().insert(key, outcome.clone());
     }

@@ -50,10 +50,12 @@ fn changing_host() -> Sandbox {
 
 const CHANGES: &str = "\
 dom0:
- ! ~ work netvm: default -> none
+ ! ~ work netvm: sys-firewall (default) -> none
    + vault feature colour: blue
    + vault tag keys
    + qube mail (AppVM)
+       template: debian-12
+       label: red
        memory: 500
  ! - qube personal (AppVM)
  ! + /etc/qubes/policy.d/30-mail.policy
@@ -105,6 +107,11 @@ fn plan_apply_and_history_give_one_line_for_each_change() {
     ] {
         assert!(history.contains(line), "{history}");
     }
+    let of_work = host.run("qubesctl history --targets work").ok();
+    assert!(
+        of_work.contains("~ work netvm") && !of_work.contains("vault tag"),
+        "{of_work}"
+    );
     assert!(!history.contains("alow"), "{history}");
 }
 
@@ -184,6 +191,31 @@ fn every_failure_is_listed_and_a_large_change_is_bounded() {
     assert!(
         run.stdout
             .ends_with("Plan: 2 to add, 2 failing, ERROR on 1 machine\n"),
+        "{run}"
+    );
+}
+
+#[test]
+#[cfg_attr(lacks = "script", ignore = "needs script")]
+fn twelve_changes_among_thirty_qubes_fit_on_one_screen() {
+    let qubes =
+        String::from_iter((1..=21).map(|number| format!("  qube-{number}: {{label: red}}\n")));
+    let host = Sandbox::with_host(&format!("qubes:\n{qubes}"));
+    host.write("/srv/salt/_tops/base/all.top", "base: {dom0: [all]}\n");
+    host.write(
+        "/srv/salt/all.sls",
+        "{% for number in range(1, 13) %}\nqube-{{ number }}: {qvm.prefs: [netvm: '']}\n{% endfor %}\n",
+    );
+    let run = host.run("TERM=xterm NO_COLOR=1 script -qec 'qubesctl plan' /dev/null");
+    // The live lines have been erased by then.
+    let shown = Vec::from_iter(run.stdout.rsplit("\x1b[2K").next().unwrap().lines());
+    assert_eq!(
+        shown.iter().filter(|line| line.contains("-> none")).count(),
+        12,
+        "{run}"
+    );
+    assert!(
+        shown.len() < 24 && shown.iter().all(|line| line.len() <= 80),
         "{run}"
     );
 }

@@ -11,6 +11,7 @@ use crate::cli::commands::{Subcommand, no_flags};
 use crate::cli::flags::Flags;
 use crate::cli::{document, summary};
 use crate::output::{Line, Style};
+use crate::qubes::{DOM0, is_qube_name};
 use crate::system::{clock, glob};
 
 pub const COMMAND: Subcommand = Subcommand {
@@ -38,7 +39,9 @@ fn run(flags: &Flags) -> Result<u8> {
         // By name alone: the qube may be long gone.
         let is_chosen = |name: &str| (selection.targets.iter()).any(|its| glob::matches(its, name));
         for run in &mut runs {
-            run.verdicts.retain(|its| is_chosen(&its.machine));
+            run.verdicts.retain_mut(|its| {
+                is_chosen(&its.machine) || (its.machine == DOM0 && keep_those_of(its, &is_chosen))
+            });
             run.planned.retain(|name| is_chosen(name));
         }
         runs.retain(|run| !run.verdicts.is_empty() || !run.planned.is_empty());
@@ -53,6 +56,20 @@ fn run(flags: &Flags) -> Result<u8> {
     };
     let as_json = || json!({ "version": 1, "runs": Vec::from_iter(runs.iter().map(json_of)) });
     document::print(flags, as_lines, as_json)
+}
+
+/// Narrows dom0's record to what it did to some qubes. Returns whether it did anything to them.
+fn keep_those_of(dom0: &mut MachineRecord, is_chosen: &dyn Fn(&str) -> bool) -> bool {
+    // As in `~ work netvm: a -> b`, `+ qube work (AppVM)` and `> in work: true`.
+    let is_of_chosen = |change: &String| match Vec::from_iter(change.split(' '))[..] {
+        [_, "qube" | "template" | "in", qube, ..] | ["+" | "-" | "~", qube, _, ..] => {
+            is_qube_name(qube.trim_end_matches(':')) && is_chosen(qube.trim_end_matches(':'))
+        }
+        _ => false,
+    };
+    dom0.changes.retain(is_of_chosen);
+    dom0.warnings.clear();
+    !dom0.changes.is_empty()
 }
 
 fn take(mut runs: Vec<RunRecord>, id: &str) -> Result<RunRecord> {

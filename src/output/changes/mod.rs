@@ -27,6 +27,7 @@ struct Reported<'a> {
     comment: Cow<'a, str>,
     changes: &'a Map,
     previews: &'a [FilePreview],
+    particulars: &'a Map,
 }
 
 struct Draft {
@@ -98,6 +99,7 @@ fn drafts_of(state: &StateReport) -> Vec<Draft> {
         comment: outcome.comment.as_str().into(),
         changes: &outcome.changes,
         previews: &outcome.previews,
+        particulars: &outcome.particulars,
     };
     let remark = |kind| Draft::new(kind, format!("{}: {}", state.id, outcome.comment));
     match outcome.status {

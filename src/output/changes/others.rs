@@ -105,6 +105,7 @@ pub(super) fn step(state: &Reported) -> Vec<Draft> {
             comment: result.get("comment")?.to_text(),
             changes,
             previews: state.previews,
+            particulars: state.particulars,
         };
         has_work.then_some((inner, sls))
     });

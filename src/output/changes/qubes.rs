@@ -16,12 +16,15 @@ const OF_NETWORK: [&str; 6] = [
 
 pub(super) fn drafts(state: &Reported) -> Vec<Draft> {
     let mut drafts = Vec::new();
-    add(&mut drafts, &state.name, state.function, state.changes);
+    add(&mut drafts, state, state.function, state.changes);
     let is_new_qube =
         |draft: &Draft| draft.kind == ChangeKind::Add && draft.summary.starts_with("qube ");
     let Some(place) = drafts.iter().position(is_new_qube) else {
         return drafts;
     };
+    let made_of =
+        ["template", "label"].map(|key| Some(format!("{key}: {}", state.particulars.get(key)?)));
+    drafts[place].details.extend(made_of.into_iter().flatten());
     // A new qube's settings replace nothing, so they stand under it.
     let (mut after, own) = (drafts.split_off(place + 1), format!("{} ", state.name));
     let is_plain = |draft: &mut Draft| {
@@ -43,7 +46,8 @@ pub(super) fn drafts(state: &Reported) -> Vec<Draft> {
 }
 
 /// Each action's changes stand under its name, and in `qvm.vm` under it twice.
-fn add(drafts: &mut Vec<Draft>, qube: &str, action: &str, changes: &Map) {
+fn add(drafts: &mut Vec<Draft>, state: &Reported, action: &str, changes: &Map) {
+    let qube = &*state.name;
     let sections = changes.iter().filter_map(|(key, inner)| {
         let action = key.as_str()?.strip_prefix("qvm.")?;
         Some((
@@ -55,7 +59,8 @@ fn add(drafts: &mut Vec<Draft>, qube: &str, action: &str, changes: &Map) {
     });
     let sections = Vec::from_iter(sections);
     if !sections.is_empty() {
-        return (sections.into_iter()).for_each(|(action, inner)| add(drafts, qube, action, inner));
+        return (sections.into_iter())
+            .for_each(|(action, inner)| add(drafts, state, action, inner));
     }
     let side = |key| changes.get(key).unwrap_or(&Value::Null);
     match action {
@@ -79,8 +84,7 @@ fn add(drafts: &mut Vec<Draft>, qube: &str, action: &str, changes: &Map) {
             }
         }
         "run" => {
-            let command = changes
-                .get("cmd")
+            let command = (state.particulars.get("cmd").or(changes.get("cmd")))
                 .map_or("a command".into(), Value::to_text);
             drafts.push(Draft::new(ChangeKind::Run, format!("in {qube}: {command}")));
         }
@@ -92,12 +96,13 @@ fn add(drafts: &mut Vec<Draft>, qube: &str, action: &str, changes: &Map) {
         _ => drafts.extend(
             changes
                 .iter()
-                .map(|(key, value)| one(qube, action, &key.to_text(), value)),
+                .map(|(key, value)| one(state, action, &key.to_text(), value)),
         ),
     }
 }
 
-fn one(qube: &str, action: &str, key: &str, value: &Value) -> Draft {
+fn one(state: &Reported, action: &str, key: &str, value: &Value) -> Draft {
+    let qube = &*state.name;
     let (old, new) = old_and_new(value).unwrap_or((&Value::Null, value));
     let is_whole_qube = key == qube && matches!(action, "create" | "clone" | "remove");
     let is_absent = |side: &Value| match action {
@@ -111,6 +116,11 @@ fn one(qube: &str, action: &str, key: &str, value: &Value) -> Draft {
         _ if side.as_str() == Some("*default*") => "default".to_owned(),
         _ if key == "netvm" && side.as_str() == Some("") => "none".to_owned(),
         _ => word(side),
+    };
+    let was = match state.particulars.get(&format!("default {key}")) {
+        Some(default) if default.is_true() => format!("{default} (default)"),
+        Some(_) => "none (default)".to_owned(),
+        None => shown(old),
     };
     let subject = match (action, key.strip_prefix("power_state")) {
         ("features", _) => format!("{qube} feature {key}"),
@@ -129,7 +139,7 @@ fn one(qube: &str, action: &str, key: &str, value: &Value) -> Draft {
         () if is_absent(old) => (ChangeKind::Add, format!("{subject}: {}", shown(new))),
         () => (
             ChangeKind::Modify,
-            format!("{subject}: {} -> {}", shown(old), shown(new)),
+            format!("{subject}: {was} -> {}", shown(new)),
         ),
     };
     let is_of_network =

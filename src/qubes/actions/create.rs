@@ -129,6 +129,10 @@ impl Present {
             template => editor.create(class, name, label, template)?,
         }
         job.changed(name, Value::Null, class);
+        if class != "TemplateVM" {
+            job.particular("template", self.template().unwrap_or("the default"));
+        }
+        job.particular("label", label);
         job.say_done("created");
 
         let first_properties = [

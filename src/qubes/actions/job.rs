@@ -22,6 +22,8 @@ pub struct Job<'a> {
 pub(super) struct JobNotes {
     pub lines: Vec<String>,
     pub changes: Map,
+    /// For the short plan alone.
+    pub particulars: Map,
     pub warnings: Vec<String>,
     pub answered_no: bool,
     /// What the function prints instead of the lines.
@@ -72,6 +74,10 @@ impl Job<'_> {
 
     pub(super) fn record(&mut self, key: &str, value: impl Into<Value>) {
         self.notes.changes.insert(key, value);
+    }
+
+    pub(super) fn particular(&mut self, key: &str, value: impl Into<Value>) {
+        self.notes.particulars.insert(key, value);
     }
 
     pub(super) fn changed(&mut self, key: &str, old: impl Into<Value>, new: impl Into<Value>) {

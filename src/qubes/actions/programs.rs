@@ -103,6 +103,7 @@ impl Action for RunCommand {
     fn perform(&self, flags: &RunFlags, job: &mut Job) -> Result<()> {
         let (name, command) = (job.name, self.cmd.join(" "));
         job.qube()?;
+        job.particular("cmd", &command);
         if flags.auto {
             power::start(job, &[])?;
         }

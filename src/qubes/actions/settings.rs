@@ -182,6 +182,9 @@ fn set(job: &mut Job, key: &str, current: &Property, value: &Value) -> Result<()
     let new = (!wanted.is_default).then_some(wanted.value.as_str());
     job.editor.set_property(name, key, new)?;
     job.changed(key, shown(current), shown(&wanted));
+    if current.is_default {
+        job.particular(&format!("default {key}"), &current.value);
+    }
     if key == "template" && job.editor.defers_move(name) {
         let template = &wanted.value;
         job.say(format!(

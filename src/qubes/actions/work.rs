@@ -186,6 +186,11 @@ impl WorkReport {
         all
     }
 
+    pub fn particulars(&self) -> Map {
+        let steps = self.steps.iter();
+        steps.flat_map(|step| &step.notes.particulars).collect()
+    }
+
     pub fn warnings(&self) -> Vec<String> {
         let steps = self.steps.iter();
         steps.flat_map(|step| step.notes.warnings.clone()).collect()
