@@ -10,9 +10,11 @@ use super::live::Live;
 use super::run_log::RunLog;
 use super::summary::Outcomes;
 use super::{document, plan_document, short_plan, verdict_lines};
+use crate::data::secrets;
 use crate::dispatch::dom0::{Ending, Event, QubeReport, QubeWarning, Reporter, RootNews, SafeText};
 use crate::output::{Line, Style};
 use crate::qubes::DOM0;
+use crate::system::process::activity;
 
 pub struct Presenter<'a> {
     flags: &'a Flags,
@@ -39,6 +41,18 @@ impl<'a> Presenter<'a> {
 
     pub fn outcomes(&self) -> MutexGuard<'_, Outcomes> {
         locked(&self.outcomes)
+    }
+
+    /// On a terminal, the live line gets the output of the programs that `work` runs in dom0.
+    pub fn showing_life<T>(&self, name: &str, work: impl FnOnce() -> T) -> T {
+        let Some(live) = &self.live else {
+            return work();
+        };
+        let show = |line: &str| {
+            let line = SafeText::clean(secrets::mask(line).as_bytes());
+            live.event(name, &Event::Activity(&line));
+        };
+        activity::heard_by(&show, work)
     }
 
     /// Whether dom0's result is shown with the qubes', and not by itself in Salt's layout.

@@ -26,7 +26,8 @@ pub fn run(
 ) -> u8 {
     let (name, began) = (tree.config.id.as_str(), Instant::now());
     let observer = Dom0Observer::begin(name, presenter, task.first_phase());
-    let performed = conductor.in_dom0(&observer, |session| task.perform(session));
+    let perform = || conductor.in_dom0(&observer, |session| task.perform(session));
+    let performed = presenter.showing_life(name, perform);
     let mode = performed
         .as_ref()
         .map_or(task.mode(), |performed| performed.mode);

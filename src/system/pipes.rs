@@ -13,6 +13,8 @@ use nix::poll::{PollFd, PollFlags, poll};
 
 use super::files::encoding::TextEncoding;
 
+use super::process::activity::Pulse;
+
 /// What is kept of each stream. The rest is read and dropped.
 const OUTPUT_LIMIT: usize = 16 << 20;
 
@@ -109,6 +111,7 @@ pub(super) fn collect(
     stdout: &mut Stream,
     stderr: &mut Stream,
     deadline: Option<Instant>,
+    pulse: &mut Pulse,
     on_line: &mut dyn FnMut(&str),
 ) -> io::Result<bool> {
     let mut ended_at = None;
@@ -132,10 +135,13 @@ pub(super) fn collect(
                 let [has_stdout, has_stderr] = wait_for_output([stdout, stderr])?;
                 if has_stdout {
                     stdout.read_some(on_line)?;
+                    pulse.note(&stdout.bytes);
                 }
                 if has_stderr {
                     stderr.read_some(&mut |_| {})?;
+                    pulse.note(&stderr.bytes);
                 }
+                pulse.beat();
                 let is_chatty = ended_at.is_some_and(|ended_at| ended_at.elapsed() >= 8 * GRACE);
                 if is_last && (is_chatty || !(has_stdout || has_stderr)) {
                     return Ok(true);

@@ -1,5 +1,7 @@
 //! Running a program for a state or function.
 
+pub mod activity;
+
 use std::ffi::{CString, OsStr, OsString};
 use std::io::ErrorKind;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -171,6 +173,8 @@ impl Program {
         purpose: impl Into<Purpose>,
         on_line: &mut dyn FnMut(&str),
     ) -> Result<Finished> {
+        let purpose = purpose.into();
+        let pulse = &mut activity::Pulse::of(purpose);
         let mut command = self.command(purpose)?;
         let (reader, writer) = std::io::pipe()?;
         command.stderr(if self.merges_stderr {
@@ -196,11 +200,18 @@ impl Program {
         let deadline = self
             .timeout
             .and_then(|timeout| Instant::now().checked_add(timeout));
-        let timed_out = !pipes::collect(&mut child, &mut stdout, &mut stderr, deadline, on_line)?;
+        let timed_out = !pipes::collect(
+            &mut child,
+            &mut stdout,
+            &mut stderr,
+            deadline,
+            pulse,
+            on_line,
+        )?;
         if timed_out {
             let _ = killpg(Pid::from_raw(child.id().cast_signed()), Signal::SIGKILL);
             child.kill()?;
-            pipes::collect(&mut child, &mut stdout, &mut stderr, None, on_line)?;
+            pipes::collect(&mut child, &mut stdout, &mut stderr, None, pulse, on_line)?;
         }
         let status = child.wait()?;
         Ok(Finished {

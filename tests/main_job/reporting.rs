@@ -228,3 +228,24 @@ fn a_result_of_many_short_lines_is_printed_without_being_kept() {
         "{run}"
     );
 }
+
+#[test]
+#[cfg_attr(lacks = "script", ignore = "needs script")]
+fn the_live_line_has_the_latest_output_of_a_command() {
+    let host = host_greeting(&["dom0", "vault"]);
+    // The command goes on until its words are on the screen.
+    host.write(
+        "/srv/salt/hello.sls",
+        "hidden:\n  cmd.run: [name: 'echo hush$((1+1)); sleep 1', hide_output: True]\n\
+         long:\n  cmd.run: [name: 'printf \"old\\r{{ grains.id }} at $((40+2))\"; until [ -e /run/seen ]; do sleep 0.1; done']\n",
+    );
+    let run = host.run(
+        "TERM=xterm script -qfec 'qubesctl --targets vault --events /root/events state.apply' /root/screen >/dev/null &
+         until grep -qs '| dom0 at 42' /root/screen; do sleep 0.2; done; touch /run/seen
+         until grep -qs '| vault at 42' /root/screen; do sleep 0.2; done; qvm-run -p -u root vault 'touch /run/seen'
+         wait $!",
+    );
+    assert_eq!(run.code, 0, "{run}");
+    assert!(!host.read("/root/screen").contains("hush2"));
+    assert!(!host.read("/root/events").contains("at 42"));
+}

@@ -17,6 +17,7 @@ use crate::data::Map;
 use crate::dispatch::CATALOG;
 use crate::dispatch::frames::AGENT_MARKER;
 use crate::engine::{Host, LocalHost, Supplier, Template};
+use crate::system::process::activity;
 use crate::system::scratch;
 use crate::tree::{Config, Entry, Sha256};
 
@@ -55,9 +56,11 @@ pub fn run(input: File, mut output: File, leaves_nothing: bool) -> Result<()> {
         input: RefCell::new(input),
         output: RefCell::new(BufWriter::new(output)),
     };
+    // A lost stream must not disturb the running state.
+    let pass_on = |line: &str| drop(agent.send(&FromAgent::Activity(line.to_owned())));
     // The end of the stream is noticed only here, so a running state always finishes.
     while let Ok(ToAgent::Request(request)) = agent.receive(no_file_data) {
-        if agent.serve(request).is_err() {
+        if activity::heard_by(&pass_on, || agent.serve(request)).is_err() {
             break;
         }
     }

@@ -15,6 +15,7 @@ use super::target_host::TargetHost;
 use super::update;
 use super::uplink::Uplink;
 use super::visit::{self, VisitedHost};
+use crate::data::secrets;
 use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
 use crate::dispatch::inquiries::{MAX_INQUIRIES, TracedFiles};
 use crate::dispatch::orders::{Briefing, Offer, Order};
@@ -23,6 +24,7 @@ use crate::engine::{Host, LocalHost, Observer, Outcome, PillarSource, Session, S
 use crate::extensions::Sources;
 use crate::output::Style;
 use crate::render::chance;
+use crate::system::process::activity;
 
 enum Conclusion {
     Succeeded {
@@ -74,8 +76,8 @@ pub fn run(input: File, output: File) -> Result<()> {
         has_left_out: Cell::new(false),
     };
     super::diagnostics::set_debugging(controller.briefing.is_debugging);
-    let verdict = controller
-        .reach_verdict()
+    let show_life = |line: &str| controller.show_life(line);
+    let verdict = activity::heard_by(&show_life, || controller.reach_verdict())
         .unwrap_or_else(|error| controller.failure(format!("{error:#}")));
     match verdict {
         Conclusion::Succeeded { changed } => {
@@ -220,6 +222,14 @@ impl Controller<'_> {
         let first = pieces.next().unwrap_or_default();
         for piece in [first].into_iter().chain(pieces) {
             self.tell(FrameKind::Line, &[&[style as u8], piece]);
+        }
+    }
+
+    /// An update has its percentage instead.
+    fn show_life(&self, line: &str) {
+        let line = format!("{:.200}", secrets::mask(line));
+        if self.briefing.update.is_none() && self.allowance.can_spare(line.len()) {
+            self.tell(FrameKind::Activity, &[line.as_bytes()]);
         }
     }
 

@@ -50,6 +50,8 @@ pub enum FromAgent {
     Need(Need),
     /// Gets no answer.
     Progress(f32),
+    /// The latest output of a running program. It gets no answer either.
+    Activity(String),
 }
 
 #[derive(Serialize, Deserialize)]

@@ -15,6 +15,7 @@ use crate::dispatch::frames::{AGENT_MARKER, MAX_NOISE};
 use crate::dispatch::orders::Briefing;
 use crate::engine::{FunctionCall, Host, Outcome, Returned, StateCall, Supplier};
 use crate::extensions::{Inventory, Kind, Sources};
+use crate::system::process::activity;
 
 /// How deep templates and the functions that they call may nest.
 const MAX_NESTED_REQUESTS: usize = 16;
@@ -91,6 +92,7 @@ impl<'a> RemoteHost<'a> {
             ) {
                 (FromAgent::Reply(reply), _) => return Ok(reply),
                 (FromAgent::Progress(percent), Some(supplier)) => supplier.report_progress(percent),
+                (FromAgent::Activity(untrusted_line), _) => activity::tell(&untrusted_line),
                 (FromAgent::Need(need), Some(supplier)) => {
                     let supplied = self.supply(need, supplier).map_err(Into::into);
                     if let Some(loss) = self.loss() {

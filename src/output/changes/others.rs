@@ -115,7 +115,9 @@ pub(super) fn step(state: &Reported) -> Vec<Draft> {
             .previews
             .iter()
             .position(|preview| preview.path == inner.name);
-        inner.previews = own.map_or(&[], |own| &inner.previews[own..=own]);
+        if inner.function != "recurse" {
+            inner.previews = own.map_or(&[], |own| &inner.previews[own..=own]);
+        }
         let of_inner = move |draft: Draft| Draft {
             inner_sls: draft.inner_sls.or_else(|| sls.clone()),
             ..draft

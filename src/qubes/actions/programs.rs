@@ -10,6 +10,7 @@ use super::{Action, BareWords, Job};
 use crate::arguments;
 use crate::data::{Map, SafeText, json};
 use crate::qubes::check_name;
+use crate::system::process::activity;
 use crate::system::process::{Program, which};
 use crate::system::{Permit, Purpose};
 
@@ -26,7 +27,7 @@ impl Relayed {
         Ok(Self {
             retcode: finished.retcode,
             stdout: SafeText::clean_lines(finished.stdout),
-            stderr: SafeText::clean_lines(finished.stderr),
+            stderr: SafeText::clean_lines(without_redrawn(&finished.stderr)),
         })
     }
 
@@ -35,6 +36,16 @@ impl Relayed {
         ensure!(retcode == 0, "{name} exited with {retcode}: {said}");
         Ok(self)
     }
+}
+
+/// Of a line that a progress bar has drawn many times, the last.
+fn without_redrawn(text: &str) -> String {
+    let last = |line| {
+        str::rsplit(line, '\r')
+            .find(|drawn| !drawn.is_empty())
+            .unwrap_or_default()
+    };
+    Vec::from_iter(text.split('\n').map(last)).join("\n")
 }
 
 fn joined(lines: &[SafeText]) -> String {
@@ -224,7 +235,9 @@ impl TemplateInstalled {
         check_name(name)?;
         let version = self.version.as_ref();
         let program = Program::new("qvm-template")
-            .args(["install", "--quiet"])
+            .arg("install")
+            // Its progress bar is of use only on the live line.
+            .args((!activity::is_heard()).then_some("--quiet"))
             .args(options(&[("repoid", &self.fromrepo), ("pool", &self.pool)]))
             .arg(version.map_or_else(|| name.to_owned(), |version| format!("{name}-{version}")));
         let ended = Relayed::run(&program, permit)?;

@@ -10,6 +10,7 @@ pub use self::options::CommandOptions;
 use super::Purpose;
 use crate::data::{Map, Value};
 use crate::map;
+use crate::system::process::activity;
 
 pub enum CommandLine {
     /// Read by the shell.
@@ -42,7 +43,10 @@ impl CommandLine {
                 ..Ran::default()
             });
         }
-        let finished = program.run(purpose)?;
+        let finished = match options.hide_output {
+            true => activity::unheard(|| program.run(purpose))?,
+            false => program.run(purpose)?,
+        };
         let mut ran = Ran {
             pid: finished.pid,
             retcode: Some(finished.retcode),
