@@ -6,6 +6,7 @@ mod admin_api;
 mod disks;
 mod faults;
 mod host;
+mod lasting;
 mod packages;
 mod qrexec;
 #[path = "../support/sandbox.rs"]

@@ -90,8 +90,7 @@ fn anything() -> String {
 impl Faults {
     /// Reads the file of the dom0 whose `/` is at `dom0_root`.
     pub fn load(dom0_root: &Path) -> Result<Self> {
-        let text = match fs::read_to_string(dom0_root.join(inside::FAULTS.trim_start_matches('/')))
-        {
+        let text = match fs::read(dom0_root.join(inside::FAULTS.trim_start_matches('/'))) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Self::default()),
             other => other.context(inside::FAULTS)?,
         };

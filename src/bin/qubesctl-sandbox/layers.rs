@@ -99,7 +99,7 @@ pub fn make_opaque(directory: &Path) -> Result<()> {
     })
 }
 
-fn opaque_attribute() -> &'static str {
+pub fn opaque_attribute() -> &'static str {
     if namespaces::is_rootless() {
         "user.overlay.opaque"
     } else {

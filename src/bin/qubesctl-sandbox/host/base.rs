@@ -15,13 +15,15 @@ const TOP_DIRECTORIES: [&str; 13] = [
     "boot", "dev", "home", "media", "mnt", "opt", "proc", "root", "run", "rw", "srv", "sys", "tmp",
 ];
 /// What belongs to this machine, and not to its distribution.
-const HIDDEN: [&str; 12] = [
+const HIDDEN: [&str; 14] = [
     "etc/qubes",
     "etc/qubes-rpc",
     "etc/salt",
     "etc/systemd/system",
     "usr/local",
     "var/cache/salt",
+    "var/cache/qubesctl",
+    "var/lib/qubesctl",
     "var/lib/systemd",
     "var/log",
     "var/mail",

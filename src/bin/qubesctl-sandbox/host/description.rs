@@ -59,7 +59,7 @@ impl Description {
     /// Paths in the file count from the file's directory.
     pub fn load(path: &Path) -> Result<Self> {
         let read = || -> Result<Self> {
-            let description: Self = yaml::parse(&fs::read_to_string(path)?)?;
+            let description: Self = yaml::parse(fs::read(path)?)?;
             description.faults.check()?;
             Ok(description)
         };

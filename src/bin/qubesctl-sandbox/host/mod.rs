@@ -3,6 +3,7 @@
 pub mod base;
 pub mod description;
 mod furnish;
+mod mounted;
 mod store;
 
 use std::os::unix::fs::PermissionsExt;
@@ -23,6 +24,7 @@ use crate::paths::{self, inside};
 use crate::qubesd::model::{DOM0, Model};
 use crate::qubesd::{Qubesd, server, uplink};
 use description::{Description, Network};
+use mounted::MountedTree;
 use store::Settings;
 
 /// At most so much of the latest settings is lost when `run` is killed.
@@ -98,6 +100,10 @@ pub fn run(directory: &Path, command: Vec<String>) -> Result<u8> {
         namespaces::leave_network()?;
     }
     prepare_scratch_space()?;
+    let sources = settings.mounts.values().enumerate();
+    let trees = sources.map(|(number, source)| MountedTree::new(number, source));
+    let trees: Vec<_> = trees.filter(|tree| tree.original.is_dir()).collect();
+    trees.iter().try_for_each(MountedTree::show_edits)?;
     let dom0 = Machine::boot(dom0_plan(&settings, &model)?).context("cannot start dom0")?;
     let names: Vec<String> = model.qubes.keys().cloned().collect();
     let qubesd = Qubesd::new(model, dom0.root());
@@ -113,6 +119,7 @@ pub fn run(directory: &Path, command: Vec<String>) -> Result<u8> {
     qubesd.stop_all();
     let model = qubesd.model();
     store::save(&store::serialise(&settings, &model)?)?;
+    trees.iter().try_for_each(MountedTree::note_changes)?;
     layers::collect_garbage(&model.used_layers())?;
     // A qube's own thread may be clearing its part at this moment; the next run gets any rest.
     let _ = fs::remove_dir_all(paths::SCRATCH);
@@ -158,7 +165,7 @@ fn dom0_plan(settings: &Settings, model: &Model) -> Result<Plan> {
         let metadata = source
             .metadata()
             .with_context(|| format!("cannot mount {}", source.display()))?;
-        let changes = Path::new(paths::MOUNT_CHANGES).join(number.to_string());
+        let changes = MountedTree::new(number, source).changes;
         shares.push(Share::new(
             source,
             target,
