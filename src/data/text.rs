@@ -11,38 +11,17 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, ParseError> {
         let cause = format!("the file is larger than the limit of {MAX_TEXT_BYTES} bytes");
         return Err(ParseError { line: None, cause });
     }
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes).map(Cow::Owned),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes).map(Cow::Owned),
-        [0xef, 0xbb, 0xbf, rest @ ..] => utf8(rest).map(Cow::Borrowed),
-        _ => utf8(bytes).map(Cow::Borrowed),
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if is_damaged {
+        let before = text
+            .split(char::REPLACEMENT_CHARACTER)
+            .next()
+            .unwrap_or_default();
+        let cause =
+            "this is not UTF-8; the file may be Latin-1 or UTF-16, so save it again as UTF-8";
+        return Err(ParseError::at(before.matches('\n').count() + 1, cause));
     }
-}
-
-fn utf8(bytes: &[u8]) -> Result<&str, ParseError> {
-    std::str::from_utf8(bytes).map_err(|error| {
-        let (valid, rest) = bytes.split_at(error.valid_up_to());
-        let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
-        let byte = rest.first().copied().unwrap_or_default();
-        let guess = if bytes.contains(&0) {
-            "UTF-16"
-        } else {
-            "Latin-1"
-        };
-        let cause = format!(
-            "byte 0x{byte:02x} is not UTF-8; the file may be {guess}, so save it again as UTF-8"
-        );
-        ParseError::at(line, cause)
-    })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, ParseError> {
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let text: Result<String, _> = char::decode_utf16(pairs.iter().copied().map(unit)).collect();
-    text.ok().filter(|_| odd_byte.is_empty()).ok_or(ParseError {
-        line: None,
-        cause: "the file is damaged UTF-16; save it again as UTF-8".to_owned(),
-    })
+    Ok(text)
 }
 
 /// Turns CRLF and a lone CR into LF.

@@ -113,6 +113,38 @@ fn text_pasted_from_a_web_page_gets_its_cause() {
             "a.sls:2",
             "no-break space",
         ),
+        ("a:\u{a0}test.nop\n", "a.sls:1", "after the colon"),
+        (
+            "a:\n  test.nop:\n    - name:\u{a0}x\n",
+            "a.sls:3",
+            "after the colon",
+        ),
+        (
+            "a:\n  test.nop:\n    -\u{a0}name: x\n",
+            "a.sls:3",
+            "after the dash",
+        ),
+        (
+            "a:\n  test.nop:\n    - x: 1\n    -\u{a0}name: x\n",
+            "a.sls:4",
+            "after the dash",
+        ),
+        (
+            "include:\n  - b\n    -\u{202f}c\n",
+            "a.sls:3",
+            "(U+202F) after the dash",
+        ),
+        (
+            "a:\n  test.nop:\n    - na\u{200b}me: x\n",
+            "a.sls:3",
+            "U+200B",
+        ),
+        ("a: {test.nop: [name: vim\u{a0}]}\n", "a.sls:1", "U+00A0"),
+        (
+            "a: test.nop\n\u{feff}b\u{ad}: test.nop\n",
+            "a.sls:2",
+            "invisible character",
+        ),
         ("```yaml\na: test.nop\n```\n", "a.sls:1", "Markdown fence"),
     ] {
         let run = Tree::new()
@@ -142,4 +174,70 @@ fn a_target_in_typographic_quotes_is_warned_of() {
         &["/srv/user_salt/top.sls:2", "typographic quotes"],
     );
     assert_eq!(tree.value("state.show_top"), json!({}));
+}
+
+#[test]
+fn an_invisible_character_in_a_target_or_an_option_is_named() {
+    for (path, text) in [
+        ("/srv/user_salt/top.sls", "user:\n  'dom0\u{200b}': [a]\n"),
+        (
+            "/srv/user_salt/top.sls",
+            "user:\n  'work or \u{2060}dom0': [a]\n",
+        ),
+        ("/srv/user_pillar/top.sls", "user:\n  dom0: [\u{200b}a]\n"),
+        (
+            "/etc/salt/minion.d/a.conf",
+            "# mine\nfail\u{200b}hard: true\n",
+        ),
+    ] {
+        let run = Tree::new().write(path, text).run("state.highstate");
+        assert_ne!(run.code, 0, "{run}");
+        assert_says(
+            &run.to_string(),
+            &[&format!("{path}:2"), "invisible character"],
+        );
+    }
+}
+
+#[test]
+fn text_that_has_a_use_for_such_characters_keeps_them() {
+    let tree = Tree::new();
+    let pillar = "می\u{200c}خواهم: 👩\u{200d}💻\nnote: Remarque\u{a0}; voir:\u{a0}page\u{a0}2\nblock: |\n  -\u{a0}a\u{200b}\n";
+    tree.write("/srv/user_pillar/top.sls", "user: {dom0: [a, b]}")
+        .write("/srv/user_pillar/a.sls", pillar)
+        .write("/srv/user_pillar/b.sls", r#"escaped: "a\u200b""#);
+    assert_eq!(
+        tree.value("pillar.items"),
+        json!({
+            "می\u{200c}خواهم": "👩\u{200d}💻",
+            "note": "Remarque\u{a0}; voir:\u{a0}page\u{a0}2",
+            "block": "-\u{a0}a\u{200b}\n",
+            "escaped": "a\u{200b}",
+        })
+    );
+}
+
+#[test]
+fn a_file_with_a_changed_ending_is_named() {
+    for (path, meant, line) in [
+        ("/srv/user_salt/top.SLS", "top.sls", "test.ping"),
+        ("/srv/user_salt/Top.sls", "top.sls", "test.ping"),
+        ("/srv/user_pillar/top.sls.txt", "top.sls", "test.ping"),
+        ("/srv/salt/_tops/base/Mail.TOP", "Mail.top", "test.ping"),
+        ("/etc/salt/minion.d/e.CONF", "e.conf", "test.ping"),
+        ("/etc/salt/minion.d/e.conf.txt", "e.conf", "test.ping"),
+        ("/srv/salt/mail/init.sls.TXT", "init.sls", "check"),
+    ] {
+        let tree = Tree::new();
+        let said = tree.write(path, "").run(line).to_string();
+        assert_says(
+            &said,
+            &[&format!("{path} is not read; rename it to {meant}")],
+        );
+        tree.write(&format!("{}/{meant}", path.rsplit_once('/').unwrap().0), "");
+        assert!(
+            !tree.run(line).to_string().contains("is not read"),
+            "{path}"
+        );
+    }
 }

@@ -68,7 +68,11 @@ fn examine(
 ) -> Result<CheckReport> {
     let tree = &tree.remembering_tops();
     let mut checker = Checker::default();
-    for finding in preflight::inspect(&tree.config) {
+    let mut findings = preflight::inspect(&tree.config);
+    if occasion == Occasion::Check && findings.iter().all(|finding| !finding.is_fatal) {
+        findings.extend(preflight::misnamed::sls_files(&tree.config)?);
+    }
+    for finding in findings {
         let severity = if finding.is_fatal {
             Severity::Fault
         } else {

@@ -1,11 +1,12 @@
 //! libyaml's events, with the faults of its Rust port worked around and its errors explained.
 
+use std::cell::LazyCell;
+use std::ops::RangeInclusive;
+
 use libyaml_safer::{Error, ErrorKind, Event, EventData, Parser, ScalarStyle};
 
+use super::look_alikes;
 use crate::data::{ParseError, contain_panic};
-
-/// Text that is copied from a web page is often indented with it.
-const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// Calls `visit` with each event and the line, from 1, on which it starts.
 pub fn for_each(
@@ -18,6 +19,7 @@ pub fn for_each(
     let added_line = padded
         .as_ref()
         .map(|padded| padded.matches('\n').count() as u64);
+    let lines = LazyCell::new(|| Vec::from_iter(text.lines()));
     let mut line = 1;
     let parsed = contain_panic(|| {
         let mut parser = Parser::new();
@@ -31,9 +33,10 @@ pub fn for_each(
                 drop_added_newline(&mut event, text);
             }
             line = u32::try_from(event.start_mark.line + 1).unwrap_or(u32::MAX);
-            // Salt reads such a line as a top-level key, which is never what was meant.
-            if matches!(&event.data, EventData::Scalar { value, style: ScalarStyle::Plain, .. } if value.starts_with(NO_BREAK_SPACE))
-                && let Some(fault) = false_indentation(text, line as usize)
+            // Salt reads such a line as part of a name, which is never what was meant.
+            if matches!(&event.data, EventData::Scalar { value, style: ScalarStyle::Plain, .. } if look_alikes::are_in(value))
+                && let Some(fault) =
+                    false_space(&lines, line as usize..=event.end_mark.line as usize + 1)
             {
                 return Err(fault);
             }
@@ -84,26 +87,16 @@ fn explain(error: &Error, text: &str) -> ParseError {
         problem.starts_with("could not find") || problem.ends_with("end of stream");
     let start = error.context_mark().filter(|_| is_noticed_late);
     let line = start.map_or(line, |start| start.line as usize) + 1;
-    false_indentation(text, line)
-        .or_else(|| false_separator(text, line))
+    // The parser trips over such a space in its own line or in the next.
+    let lines: Vec<_> = text.lines().collect();
+    false_space(&lines, line.saturating_sub(1)..=line)
+        // Two files that were joined leave a byte order mark between them.
+        .or_else(|| look_alikes::hidden_in(lines.get(line - 1)?.split(' ').next()?, line as u32))
         .unwrap_or_else(|| ParseError::at(line, cause))
 }
 
-/// The parser trips over such a key in its own line or in the next.
-fn false_separator(text: &str, line: usize) -> Option<ParseError> {
-    let mut near = (1..=line).zip(text.lines()).skip(line.saturating_sub(2));
-    let (line, _) = near.find(|(_, content)| {
-        let after_key = content.split_once(':').map(|(_, rest)| rest);
-        after_key.is_some_and(|rest| rest.starts_with(NO_BREAK_SPACE))
-    })?;
-    let cause = "a no-break space (U+00A0) after the colon, where YAML needs a space";
-    Some(ParseError::at(line, cause))
-}
-
-fn false_indentation(text: &str, line: usize) -> Option<ParseError> {
-    let content = text.lines().nth(line - 1)?.trim_start_matches(' ');
-    let cause = "a no-break space (U+00A0) in the indentation, where YAML allows only spaces";
-    (content.starts_with(NO_BREAK_SPACE)).then(|| ParseError::at(line, cause))
+fn false_space(lines: &[&str], mut numbers: RangeInclusive<usize>) -> Option<ParseError> {
+    numbers.find_map(|number| look_alikes::false_space(lines.get(number.checked_sub(1)?)?, number))
 }
 
 fn forbidden_character(text: &str) -> Option<ParseError> {

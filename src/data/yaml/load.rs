@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use indexmap::map::Entry;
 use libyaml_safer::EventData;
 
-use super::{events, scalar};
+use super::{events, look_alikes, scalar};
 use crate::data::limits::{MAX_ALIAS_BYTES, check_document};
 use crate::data::{Map, ParseError, Value};
 
@@ -47,6 +47,7 @@ pub fn parse_document(text: &str) -> Result<YamlDocument, ParseError> {
 fn load(text: &str, is_file: bool) -> Result<YamlDocument, ParseError> {
     let mut loader = YamlLoader {
         is_file,
+        has_look_alikes: look_alikes::are_in(text),
         ..YamlLoader::default()
     };
     events::for_each(text, |event, line| loader.visit(event, line))?;
@@ -59,6 +60,7 @@ struct YamlLoader {
     has_started: bool,
     /// Whether lines and the order of keys are kept.
     is_file: bool,
+    has_look_alikes: bool,
     /// The second-level keys under the top-level key that is being read.
     inner_lines: InnerLines,
     open: Vec<Open>,
@@ -134,6 +136,13 @@ impl YamlLoader {
         anchor: Option<String>,
         line: u32,
     ) -> Result<(), ParseError> {
+        if self.has_look_alikes {
+            let is_key = self.open.last().is_some_and(Open::awaits_key);
+            let is_word = self.is_file && !text.contains([' ', '\n']);
+            if let Some(fault) = look_alikes::hidden_in(&text, line).filter(|_| is_key || is_word) {
+                return Err(fault);
+            }
+        }
         let bytes = VALUE_BYTES + text.len();
         let value = if is_plain && matches!(text.as_str(), "<<" | "=") {
             let awaiting_key = self.open.last_mut().filter(|open| open.awaits_key());

@@ -3,6 +3,7 @@
 mod dump;
 mod events;
 mod load;
+mod look_alikes;
 mod scalar;
 
 pub use dump::{Flow, YamlLayout, double_quoted, dump};

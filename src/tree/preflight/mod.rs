@@ -2,6 +2,7 @@
 
 mod layout;
 mod merging;
+pub mod misnamed;
 mod unsupported;
 
 use std::fs;
@@ -97,6 +98,7 @@ pub fn inspect(config: &Config) -> Vec<PreflightFinding> {
         layout::links(TopKind::States, config),
         layout::links(TopKind::Pillar, config),
         layout::user_dirs_link(config),
+        misnamed::optional_files(config),
         merging::differences(TopKind::States, config),
         merging::differences(TopKind::Pillar, config),
     ] {
