@@ -13,7 +13,7 @@ use crate::render::{Environment, Returns};
 use crate::system::process::NotThereYet;
 use crate::system::running_as::RunningAs;
 use crate::system::{Mode, Permit};
-use crate::tree::Config;
+use crate::tree::{Config, grains};
 
 /// Grains, pillar, options and other functions come through [`Environment`].
 pub struct Machine<'a> {
@@ -176,6 +176,14 @@ impl Environment for Machine<'_> {
 
     fn grains(&self) -> Result<Rc<Map>> {
         self.host.shared_grains()
+    }
+
+    fn grain(&self, name: &str) -> Result<Option<Value>> {
+        grains::one(self, name)
+    }
+
+    fn why_no_grain(&self, name: &str) -> Option<&'static str> {
+        grains::on_demand::why_lacking(name)
     }
 
     fn pillar(&self) -> Result<Rc<Map>> {

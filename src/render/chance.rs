@@ -14,18 +14,23 @@ pub fn was_used() -> bool {
     WAS_USED.load(Ordering::Relaxed)
 }
 
-pub(super) fn now() -> Timestamp {
+fn note_use() {
     WAS_USED.store(true, Ordering::Relaxed);
+    super::jinja::remembered::spoil();
+}
+
+pub(super) fn now() -> Timestamp {
+    note_use();
     Timestamp::now()
 }
 
 pub(super) fn bytes(count: usize) -> Result<Vec<u8>> {
-    WAS_USED.store(true, Ordering::Relaxed);
+    note_use();
     Ok(random::bytes(count)?)
 }
 
 pub(super) fn below(limit: u64) -> Result<u64> {
-    WAS_USED.store(true, Ordering::Relaxed);
+    note_use();
     Ok(random::below(limit)?)
 }
 

@@ -28,6 +28,11 @@ pub trait Environment {
     /// `None` when there is no such function.
     fn function(&self, name: &str) -> Option<Returns>;
 
+    /// Whether it is ours, and no module of the user's takes its place.
+    fn is_built_in(&self, _function: &str) -> bool {
+        false
+    }
+
     /// Whether `salt.NAME` is defined.
     fn has_module(&self, _name: &str) -> bool {
         true

@@ -7,6 +7,7 @@ mod cost;
 mod drop_ins;
 mod explain;
 mod grains;
+mod imports;
 mod language;
 mod limits;
 mod matchers;

@@ -275,6 +275,11 @@ impl Environment for Session<'_> {
         }
     }
 
+    fn is_built_in(&self, function: &str) -> bool {
+        self.catalog().function(function).is_some()
+            && !self.own_modules().may_define(Kind::Modules, function, true)
+    }
+
     fn has_module(&self, name: &str) -> bool {
         let mut functions = self.catalog().all_functions();
         functions.any(|function| function.name.split('.').next() == Some(name))

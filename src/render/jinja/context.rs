@@ -9,10 +9,12 @@ use minijinja::Value;
 use minijinja::value::Object;
 
 use super::explain::to_engine;
+use super::facts::Facts;
 use super::python::{Missing, from_data};
-use super::salt::{Facts, Functions};
+use super::remembered::{self, Question};
+use super::salt::Functions;
 use super::{globals, run};
-use crate::data::Map;
+use crate::data::{self, Map};
 use crate::map;
 use crate::render::TemplateFile;
 
@@ -33,11 +35,20 @@ impl<'a> TemplateVariables<'a> {
         }
     }
 
+    pub fn given_as_data(&self, name: &str) -> Option<&data::Value> {
+        self.given.get(name).or(self.about_file.get(name))
+    }
+
     pub fn variable(&self, name: &str) -> Result<Value> {
+        match self.given_as_data(name) {
+            // The template may have changed it.
+            Some(data::Value::List(_) | data::Value::Map(_)) => remembered::spoil(),
+            given => remembered::note(|| Question::Variable(name.to_owned(), given.cloned())),
+        }
         if let Some(value) = self.made.borrow().get(name) {
             return Ok(value.clone());
         }
-        let value = match self.given.get(name).or(self.about_file.get(name)) {
+        let value = match self.given_as_data(name) {
             Some(data) => from_data(data)?,
             None if name == "salt" => Functions::all(),
             None => Facts::named(name)

@@ -8,9 +8,10 @@ use minijinja::value::{Object, ObjectRepr};
 use minijinja::{Error, ErrorKind, State, Value};
 
 use super::builtin::{self, Builtin, Call, Callable};
+use super::facts::Facts;
 use super::python::{Dict, DictKind, List, ListKind, NONE, entries_given};
 use super::run;
-use super::salt::{self, Facts};
+use super::salt;
 use crate::data::limits::MAX_RANGE;
 
 const GLOBALS: &[Builtin] = &[
@@ -31,7 +32,7 @@ const GLOBALS: &[Builtin] = &[
         Cycle::of(vec!["".into(), call.text_or("sep", ", ")?.into()], 1)
     }),
     Builtin("raise", "msg", |call| {
-        bail!("Jinja error: {}", call.printed()?)
+        bail!("Jinja error: TemplateError: {}", call.printed()?)
     }),
     Builtin("ifelse", "*args **kwargs", |call| {
         salt::call("match.ifelse", &call.extra)

@@ -6,10 +6,10 @@ use minijinja::{Environment, State, Value};
 
 use super::builtin::JinjaArguments;
 use super::explain::to_engine;
+use super::facts::Facts;
 use super::imports::{self, Module};
 use super::macros::Macro;
 use super::python::{self, Dict, List, Missing, View, operators, view};
-use super::salt::Facts;
 use super::{filters, run, tests};
 
 /// Gets the value that is filtered, and then the filter's arguments.

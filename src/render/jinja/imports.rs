@@ -2,14 +2,17 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use indexmap::IndexMap;
 use minijinja::value::{Object, ObjectRepr};
 use minijinja::{State, Value};
 
 use super::context::{directory_of, location_variables};
-use super::python::{List, Missing, View, discard, from_data, items, require_text, view};
+use super::python::{LentMap, List, Missing, View, discard, from_data, items, require_text, view};
+use super::remembered::{self, Question, RememberedModule};
 use super::{engine, run};
 use crate::data::python::normalize_path;
 use crate::data::{Map, text};
@@ -20,7 +23,7 @@ pub struct Imports {
     /// by its full path.
     directory: String,
     /// By the name that the template gave.
-    files: HashMap<String, ImportedFile>,
+    files: IndexMap<String, ImportedFile>,
     /// By the engine's name for the file. One that is imported without context runs only once.
     modules: HashMap<String, Value>,
     just_loaded: Option<Value>,
@@ -36,7 +39,7 @@ impl Imports {
     pub fn new(source: &TemplateFile) -> Self {
         Self {
             directory: directory_of(source.path).to_owned(),
-            files: HashMap::new(),
+            files: IndexMap::new(),
             modules: HashMap::new(),
             just_loaded: None,
         }
@@ -47,7 +50,19 @@ fn with_imports<T>(work: impl FnOnce(&mut Imports) -> T) -> T {
     run::current(|run| work(&mut run.imports.borrow_mut()))
 }
 
+/// The engine's name for a file, if there is one.
+pub fn template_of(name: &str) -> Result<Option<String>> {
+    Ok(load(name)?.map(|file| file.template))
+}
+
 fn load(name: &str) -> Result<Option<ImportedFile>> {
+    let file = read(name)?;
+    let template = file.as_ref().map(|file| &file.template);
+    remembered::note(|| Question::File(name.to_owned(), template.cloned()));
+    Ok(file)
+}
+
+fn read(name: &str) -> Result<Option<ImportedFile>> {
     if let Some(file) = with_imports(|imports| imports.files.get(name).cloned()) {
         return Ok(Some(file));
     }
@@ -125,16 +140,49 @@ pub fn import(
         return Ok("".into());
     };
     if let Some(module) = with_imports(|imports| imports.modules.get(&file.template).cloned()) {
+        remembered::spoil();
         return Ok(module);
     }
     let mut arguments = vec![Value::from(&file.template)];
     for value in file.location.values() {
         arguments.push(from_data(value)?);
     }
-    loader.call(state, &arguments)?;
-    let module = Module::wrap(kept()?, &file.template);
+    let saltenv = run::current(|run| run.source.saltenv.to_owned());
+    let key = format!("{saltenv} {arguments:?}");
+    let module = match recalled(&key) {
+        Some(module) => Value::from_object(Module {
+            exports: LentMap::new(module.exports.clone()).into_value(),
+            printed: Some(module.printed.clone()),
+            template: file.template.clone(),
+        }),
+        None => {
+            let import = || {
+                loader
+                    .call(state, &arguments)
+                    .map_err(Into::into)
+                    .and_then(|_| kept())
+            };
+            Module::wrap(remembered::record(key, import)?, &file.template)
+        }
+    };
     with_imports(|imports| imports.modules.insert(file.template, module.clone()));
     Ok(module)
+}
+
+/// A failed attempt must leave no trace, since loading a file moves where `./name` starts.
+fn recalled(key: &str) -> Option<Rc<RememberedModule>> {
+    let before = with_imports(|imports| imports.directory.clone());
+    let known = with_imports(|imports| imports.files.len());
+    let module = remembered::recall(key);
+    match &module {
+        Some(module) if !module.exports.is_empty() => remembered::spoil(),
+        Some(_) => {}
+        None => with_imports(|imports| {
+            imports.directory = before;
+            imports.files.truncate(known);
+        }),
+    }
+    module
 }
 
 /// How a module leaves the loader and its scope: a macro can return only text.
@@ -150,6 +198,8 @@ pub fn kept() -> Result<Value> {
 #[derive(Debug)]
 pub struct Module {
     exports: Value,
+    /// For one that did not run again; otherwise `exports` knows.
+    printed: Option<Arc<str>>,
     template: String,
 }
 
@@ -157,6 +207,7 @@ impl Module {
     pub fn wrap(exports: Value, template: &str) -> Value {
         Value::from_object(Self {
             exports,
+            printed: None,
             template: template.to_owned(),
         })
     }
@@ -192,6 +243,9 @@ impl Object for Module {
     }
 
     fn render(self: &Arc<Self>, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}", self.exports)
+        match &self.printed {
+            Some(printed) => out.write_str(printed),
+            None => write!(out, "{}", self.exports),
+        }
     }
 }

@@ -9,6 +9,7 @@ use scoped_tls_hkt::scoped_thread_local;
 use super::context::TemplateVariables;
 use super::imports::Imports;
 use super::options::JinjaOptions;
+use super::remembered::Recordings;
 use crate::data::Map;
 use crate::data::limits::{
     MAX_NESTED_RENDERINGS, MAX_TEMPLATE_STACK, MAX_TEMPLATE_WORK, MAX_TEXT_BYTES,
@@ -21,6 +22,7 @@ pub struct Rendering<'a> {
     pub options: JinjaOptions,
     pub context: TemplateVariables<'a>,
     pub imports: RefCell<Imports>,
+    pub recordings: Recordings,
     depth: usize,
     budget: Rc<Budget>,
     printed: Cell<usize>,
@@ -61,6 +63,7 @@ impl<'a> Rendering<'a> {
             options,
             context: TemplateVariables::new(source, variables),
             imports: RefCell::new(Imports::new(source)),
+            recordings: Recordings::default(),
             depth,
             budget,
             printed: Cell::new(0),
@@ -80,6 +83,18 @@ impl<'a> Rendering<'a> {
         );
         Ok(CURRENT.set(self, work))
     }
+}
+
+pub fn is_under_way() -> bool {
+    CURRENT.is_set()
+}
+
+/// For work of our own, which must not bring a template nearer to its limit.
+pub fn free_of_charge<T>(work: impl FnOnce() -> T) -> T {
+    let spent = current(|run| run.budget.work.get());
+    let done = work();
+    current(|run| run.budget.work.set(spent));
+    done
 }
 
 pub fn current<T>(work: impl FnOnce(&Rendering) -> T) -> T {

@@ -1,7 +1,8 @@
-//! `salt`, `grains`, `pillar` and `opts`.
+//! The variable `salt`.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use minijinja::value::{Object, ObjectRepr};
@@ -9,7 +10,8 @@ use minijinja::{Error, State, Value};
 
 use super::builtin::JinjaArguments;
 use super::explain::to_engine;
-use super::python::{Dict, DictKind, Missing, View, contains, from_data, to_data, view};
+use super::python::{Dict, DictKind, LentMap, Missing, View, from_data, to_data, view};
+use super::remembered::{self, Question};
 use super::run;
 use crate::data::python::Repr;
 use crate::data::{self, Args};
@@ -58,6 +60,13 @@ impl Object for Functions {
             true => run.env.function(&found.path).is_some(),
             false => run.env.has_module(&found.path),
         });
+        // A call notes more; this is for a template that only asks whether there is such a function.
+        let is_core = ["config", "defaults", "grains", "pillar", "slsutil"].contains(&&*found.path);
+        match run::current(|run| run.env.is_built_in(&found.path)) {
+            true => remembered::note(|| Question::IsBuiltIn(found.path.clone())),
+            false if is_core => {}
+            false => remembered::spoil(),
+        }
         Some(match exists {
             true => Value::from_object(found),
             false => Missing::because(format!(
@@ -77,6 +86,11 @@ impl Object for Functions {
 }
 
 pub fn call(name: &str, arguments: &JinjaArguments) -> Result<Value> {
+    if name == "pillar.get"
+        && let Some(mapping) = mapping_of_pillar(arguments)?
+    {
+        return Ok(mapping);
+    }
     let mut undefined_default = None;
     let mut convert = |value: &Value, is_default: bool| match view(value) {
         View::Missing(_) if is_default && RETURN_THEIR_DEFAULT.contains(&name) => {
@@ -100,6 +114,7 @@ pub fn call(name: &str, arguments: &JinjaArguments) -> Result<Value> {
     let changes_argument =
         CHANGE_IN_PLACE.contains(&name) && in_place.is_none_or(data::Value::is_true);
 
+    remembered::note_call(name, &args);
     let (result, returns) = run::current(|run| (run.env.call(name, args), run.env.function(name)));
     let result = result.map_err(|error| match error.is::<SourceError>() {
         true => error,
@@ -134,6 +149,25 @@ pub fn call(name: &str, arguments: &JinjaArguments) -> Result<Value> {
     }
 }
 
+/// A plain `pillar.get` that finds a mapping, without the copy that the function would make.
+fn mapping_of_pillar(arguments: &JinjaArguments) -> Result<Option<Value>> {
+    let is_plain = arguments.positional.len() + arguments.keyword.len() <= 2
+        && arguments.keyword.iter().all(|(name, _)| name == "default");
+    let path = arguments.positional.first().and_then(Value::as_str);
+    // The function says why, if `qubes` is not to be had.
+    let Some(path) = path.filter(|path| is_plain && !path.starts_with("qubes")) else {
+        return Ok(None);
+    };
+    let pillar = run::current(|run| run.env.is_built_in("pillar.get").then(|| run.env.pillar()));
+    let Some(pillar) = pillar.transpose()? else {
+        return Ok(None);
+    };
+    remembered::note(|| Question::Pillar(Rc::downgrade(&pillar)));
+    let inner = |lent: LentMap, key: &str| lent.inner(&key.into());
+    let found = path.split(':').try_fold(LentMap::of_pillar(&pillar), inner);
+    Ok(found.map(LentMap::into_value))
+}
+
 /// Keeps each mapping of `target`, and all that did not change: the template may have other names for them.
 fn copy_into(target: &Value, changed: &Dict) -> Result<()> {
     let View::Dict(target) = view(target) else {
@@ -162,85 +196,3 @@ fn is_merged_into(old: &Value, new: &Dict) -> Result<bool> {
     let is_kept = |(key, _): &(Value, Value)| matches!(new.get(key), Ok(Some(_)));
     Ok(old.entries()?.iter().all(is_kept))
 }
-
-/// `grains`, `pillar` or `opts`, fetched a key at a time: a template that reads only
-/// `grains['id']` must not make dom0 start the qube.
-#[derive(Debug)]
-pub struct Facts {
-    name: &'static str,
-    /// The entries handed out so far, which the template may have changed.
-    fetched: Dict,
-    whole: OnceLock<Value>,
-}
-
-impl Facts {
-    pub const NAMES: [&str; 3] = ["grains", "pillar", "opts"];
-
-    pub fn named(name: &str) -> Option<Value> {
-        Some(Value::from_object(Self {
-            name: Self::NAMES.into_iter().find(|known| *known == name)?,
-            fetched: Dict::empty(DictKind::Plain),
-            whole: OnceLock::new(),
-        }))
-    }
-
-    fn fetch_all(&self) -> Result<std::rc::Rc<data::Map>> {
-        run::current(|run| match self.name {
-            "grains" => match run.env.call("grains.items", Args::new())? {
-                data::Value::Map(grains) => Ok(grains.into()),
-                other => Err(anyhow!("grains.items gave a {}", other.type_name())),
-            },
-            "pillar" => run.env.pillar(),
-            _ => Ok(run.env.opts()),
-        })
-    }
-
-    /// A mapping that answers for `key` as the whole would.
-    pub fn part(&self, key: &Value) -> Result<Value> {
-        let (None, Some(name)) = (self.whole.get(), key.as_str()) else {
-            return self.whole();
-        };
-        if self.fetched.get(key)?.is_none() {
-            let entry = match self.name {
-                "grains" => run::current(|run| run.env.grain(name))?,
-                _ => self.fetch_all()?.get(name).cloned(),
-            };
-            if let Some(entry) = entry {
-                self.fetched.insert(key.clone(), from_data(&entry)?)?;
-            }
-        }
-        Dict::of(self.fetched.get(key)?.map(|entry| (key.clone(), entry)))
-    }
-
-    /// What stands for a grain of Salt's that this machine cannot have.
-    pub fn lacking(&self, key: &Value) -> Result<Option<Value>> {
-        let name = key.as_str().filter(|_| self.name == "grains");
-        let why = name.and_then(|name| run::current(|run| run.env.why_no_grain(name)));
-        Ok(match why {
-            Some(why) if !contains(&self.part(key)?, key)? => Some(Missing::because(format!(
-                "grains['{key}'] is undefined: {why}"
-            ))),
-            _ => None,
-        })
-    }
-
-    pub fn whole(&self) -> Result<Value> {
-        if let Some(whole) = self.whole.get() {
-            return Ok(whole.clone());
-        }
-        let whole = Dict::from_map(&*self.fetch_all()?, 0)?;
-        for (key, value) in self.fetched.entries()? {
-            whole.insert(key, value)?;
-        }
-        Ok(self.whole.get_or_init(|| Value::from_object(whole)).clone())
-    }
-
-    /// The template may have given the name to something else, which is returned as it is.
-    pub fn whole_if_facts(value: &Value) -> Result<Value> {
-        value
-            .downcast_object_ref()
-            .map_or_else(|| Ok(value.clone()), Self::whole)
-    }
-}
-
-impl Object for Facts {}

@@ -16,6 +16,7 @@ mod xml;
 use anyhow::{Result, bail};
 
 use super::builtin::{self, Builtin};
+use super::remembered;
 pub use text::regex_of;
 
 const ALL: [&[Builtin]; 10] = [
@@ -46,6 +47,9 @@ pub fn named(name: &str) -> Result<&'static Builtin> {
         "str_to_num" => "to_num",
         _ => name,
     };
+    if name != "path_join" && builtin::find(files::FILTERS, name).is_some() {
+        remembered::spoil();
+    }
     match ALL
         .into_iter()
         .find_map(|table| builtin::find(table, main_name))

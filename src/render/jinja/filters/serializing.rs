@@ -1,5 +1,9 @@
 //! Filters that write and read YAML and JSON.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+
 use anyhow::{Result, bail};
 use minijinja::Value;
 
@@ -9,6 +13,7 @@ use crate::map;
 use crate::render::SourceError;
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::imports::Module;
+use crate::render::jinja::python::LentMap;
 use crate::render::jinja::python::{View, from_data, items, to_data, type_name, view};
 
 pub const FILTERS: &[Builtin] = &[
@@ -115,6 +120,14 @@ fn to_json(call: &Call, sorts_keys: bool, escapes_unicode: bool) -> Result<Strin
     json::dump_within_limit(&call.data()?, layout)
 }
 
+/// By filter and file: the text, and what it was read as.
+type ImportedData = HashMap<(&'static str, String), (String, Arc<data::Map>)>;
+
+thread_local! {
+    /// Many SLS files import the same defaults.
+    static IMPORTED: RefCell<ImportedData> = RefCell::default();
+}
+
 fn load(call: &Call, parse: fn(&str) -> Result<data::Value, ParseError>) -> Result<Value> {
     if !matches!(view(call.value()), View::Text(_) | View::Other) {
         bail!(
@@ -124,7 +137,30 @@ fn load(call: &Call, parse: fn(&str) -> Result<data::Value, ParseError>) -> Resu
         );
     }
     let text = call.printed()?;
-    match (parse(&text), call.value().downcast_object_ref::<Module>()) {
+    let module = call.value().downcast_object_ref::<Module>();
+    let key = module.map(|module| (call.name, module.origin()));
+    let known = key.as_ref().and_then(|key| {
+        IMPORTED.with_borrow(|imported| {
+            Some(
+                imported
+                    .get(key)
+                    .filter(|(known, _)| *known == text)?
+                    .1
+                    .clone(),
+            )
+        })
+    });
+    if let Some(map) = known {
+        return Ok(LentMap::new(map).into_value());
+    }
+    match (parse(&text), module) {
+        (Ok(data::Value::Map(map)), Some(_)) => {
+            let map = Arc::new(map);
+            IMPORTED.with_borrow_mut(|imported| {
+                imported.extend(key.map(|key| (key, (text.into_owned(), map.clone()))))
+            });
+            Ok(LentMap::new(map).into_value())
+        }
         (Ok(value), _) => from_data(&value),
         (Err(fault), Some(module)) => bail!(SourceError::new(&module.origin(), &text, fault)),
         (Err(fault), None) => {

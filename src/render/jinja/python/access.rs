@@ -8,7 +8,8 @@ use super::{
     text_methods, to_repr, type_name, view,
 };
 use crate::render::jinja::builtin::{self, Builtin, Callable, JinjaArguments};
-use crate::render::jinja::salt::{Facts, Functions};
+use crate::render::jinja::facts::Facts;
+use crate::render::jinja::salt::Functions;
 
 fn method(value: &Value, name: &str) -> Option<&'static Builtin> {
     let table = match view(value) {

@@ -104,12 +104,12 @@ pub const DICT: &[Builtin] = &[
     Builtin("popitem", "self", |call| {
         let (key, value) = call
             .dict()?
-            .pop_last()
+            .pop_last()?
             .context("popitem(): dictionary is empty")?;
         List::tuple(vec![key, value])
     }),
     Builtin("clear", "self", |call| {
-        while call.dict()?.pop_last().is_some() {}
+        while call.dict()?.pop_last()?.is_some() {}
         Ok(NONE.clone())
     }),
     Builtin("copy", "self", |call| {

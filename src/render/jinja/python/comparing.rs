@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use anyhow::{Result, bail};
 use minijinja::Value;
 
-use super::containers::hashable;
+use super::dict::hashable;
 use super::{
     Dict, List, View, as_float, as_int, deeper, defined, require_text, text_bytes, type_name, view,
 };
+use crate::render::jinja::facts::Facts;
 use crate::render::jinja::run::{spend, spend_on_text};
-use crate::render::jinja::salt::Facts;
 
 /// Python's `is`.
 pub fn is_same(left: &Value, right: &Value) -> bool {

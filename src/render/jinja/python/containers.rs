@@ -1,4 +1,4 @@
-//! Lists and mappings that change in place and are shared between names, as Python's are.
+//! Lists that change in place and are shared between names, as Python's are.
 //!
 //! No lock is held while another value is looked at, because that value may be the same container.
 
@@ -7,13 +7,10 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use anyhow::{Result, bail, ensure};
-use indexmap::IndexMap;
+use anyhow::{Result, ensure};
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
 
-use super::{View, as_int, defined, to_data, type_name, view};
-use crate::data;
 use crate::data::limits::MAX_LIST_ITEMS;
 use crate::render::jinja::run::spend;
 
@@ -167,7 +164,7 @@ impl Object for List {
     }
 }
 
-fn same_or_not(value: &Value, other: &DynObject) -> Ordering {
+pub(super) fn same_or_not(value: &Value, other: &DynObject) -> Ordering {
     match super::equal(value, &Value::from(other)) {
         Ok(true) => Ordering::Equal,
         _ => Ordering::Less,
@@ -192,174 +189,16 @@ impl Iterator for Cursor {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum DictKind {
-    Plain,
-    /// See [`data::Map::ordered`].
-    Ordered,
-    Namespace,
-    /// See [`crate::render::Returns::Status`].
-    Status,
-}
-
-/// By the key as plain data: the key as the template gave it, and the value.
-type DictEntries = IndexMap<data::Value, (Value, Value), foldhash::fast::RandomState>;
-
-pub struct Dict {
-    pub kind: DictKind,
-    entries: Mutex<DictEntries>,
-}
-
-impl Dict {
-    pub fn empty(kind: DictKind) -> Self {
-        Self {
-            kind,
-            entries: Mutex::default(),
-        }
-    }
-
-    #[expect(
-        clippy::new_ret_no_self,
-        reason = "a mapping is nearly always a shared value"
-    )]
-    pub fn new(
-        kind: DictKind,
-        entries: impl IntoIterator<Item = (impl Into<Value>, Value)>,
-    ) -> Result<Value> {
-        let dict = Self::empty(kind);
-        for (key, value) in entries {
-            dict.insert(key.into(), value)?;
-        }
-        Ok(Value::from_object(dict))
-    }
-
-    pub fn of(entries: impl IntoIterator<Item = (impl Into<Value>, Value)>) -> Result<Value> {
-        Self::new(DictKind::Plain, entries)
-    }
-
-    fn lock(&self) -> MutexGuard<'_, DictEntries> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn len(&self) -> usize {
-        self.lock().len()
-    }
-
-    pub fn get(&self, key: &Value) -> Result<Option<Value>> {
-        let key = hashable(key)?;
-        Ok(self.lock().get(&key).map(|(_, value)| value.clone()))
-    }
-
-    pub fn insert(&self, key: Value, value: Value) -> Result<()> {
-        spend(1)?;
-        let hashed = hashable(&key)?;
-        self.lock()
-            .entry(hashed)
-            .or_insert((key, Value::UNDEFINED))
-            .1 = value;
-        Ok(())
-    }
-
-    pub fn remove(&self, key: &Value) -> Result<Option<Value>> {
-        let key = hashable(key)?;
-        spend(self.len() / 64)?;
-        Ok(self.lock().shift_remove(&key).map(|(_, value)| value))
-    }
-
-    pub fn pop_last(&self) -> Option<(Value, Value)> {
-        self.lock().pop().map(|(_, entry)| entry)
-    }
-
-    pub fn entries(&self) -> Result<Vec<(Value, Value)>> {
-        spend(self.len())?;
-        Ok(self.lock().values().cloned().collect())
-    }
-
-    pub fn values(&self) -> Result<Vec<Value>> {
-        Ok(self
-            .entries()?
-            .into_iter()
-            .map(|(_, value)| value)
-            .collect())
-    }
-
-    /// Each entry as a tuple.
-    pub fn pairs(&self) -> Result<Vec<Value>> {
-        self.entries()?
-            .into_iter()
-            .map(|(key, value)| List::tuple(vec![key, value]))
-            .collect()
-    }
-
-    /// For a status: whether the call succeeded.
-    pub fn has_passed(&self) -> bool {
-        self.get(&"retcode".into())
-            .ok()
-            .flatten()
-            .is_none_or(|retcode| as_int(&retcode) == Some(0))
-    }
-}
-
-/// Equal keys give equal data: `1`, `1.0` and `True` are one key.
-pub fn hashable(key: &Value) -> Result<data::Value> {
-    match view(defined(key)?) {
-        View::Bool(flag) => Ok(i64::from(flag).into()),
-        View::Float(number) if number == (number as i64) as f64 => Ok((number as i64).into()),
-        View::List(list) if list.kind.name() == "tuple" => to_data(key),
-        View::List(_) | View::Dict(_) => bail!("unhashable type: '{}'", type_name(key)),
-        _ => to_data(key),
-    }
-}
-
-impl Object for Dict {
-    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
-        self.get(key).ok()?
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.lock().values().map(|(key, _)| key.clone()).collect())
-    }
-
-    fn is_true(self: &Arc<Self>) -> bool {
-        match self.kind {
-            DictKind::Namespace => true,
-            DictKind::Status => self.has_passed(),
-            DictKind::Plain | DictKind::Ordered => self.len() > 0,
-        }
-    }
-
-    fn custom_cmp(self: &Arc<Self>, other: &DynObject) -> Option<Ordering> {
-        Some(same_or_not(&Value::from_dyn_object(self.clone()), other))
-    }
-
-    fn render(self: &Arc<Self>, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, out)
-    }
-}
-
-// Neither shows its content, which may be the container itself.
+// It does not show its content, which may be the list itself.
 impl fmt::Debug for List {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "<{}>", self.kind.name())
     }
 }
 
-impl fmt::Debug for Dict {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("<dict>")
-    }
-}
-
 impl Drop for List {
     fn drop(&mut self) {
         discard(std::mem::take(&mut *self.lock()));
-    }
-}
-
-impl Drop for Dict {
-    fn drop(&mut self) {
-        let entries = std::mem::take(&mut *self.lock());
-        discard(entries.into_values().map(|(_, value)| value).collect());
     }
 }
 

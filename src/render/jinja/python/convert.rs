@@ -36,6 +36,15 @@ fn from_data_at(value: &data::Value, depth: usize) -> Result<Value> {
     })
 }
 
+pub(super) fn key_from_data(key: &data::Value) -> Result<Value> {
+    match key {
+        data::Value::List(parts) => {
+            List::tuple(parts.iter().map(from_data).collect::<Result<_>>()?)
+        }
+        scalar => from_data(scalar),
+    }
+}
+
 impl Dict {
     pub fn from_map(map: &Map, depth: usize) -> Result<Self> {
         let depth = deeper(depth)?;
@@ -45,13 +54,7 @@ impl Dict {
             DictKind::Plain
         });
         for (key, value) in map {
-            let key = match key {
-                data::Value::List(parts) => {
-                    List::tuple(parts.iter().map(from_data).collect::<Result<_>>()?)?
-                }
-                scalar => from_data(scalar)?,
-            };
-            dict.insert(key, from_data_at(value, depth)?)?;
+            dict.insert(key_from_data(key)?, from_data_at(value, depth)?)?;
         }
         Ok(dict)
     }

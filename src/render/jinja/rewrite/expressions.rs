@@ -6,7 +6,7 @@ use minijinja::Value;
 use minijinja::machinery::ast::{self, BinOpKind, CallArg, CompareOpKind, Expr, UnaryOpKind};
 
 use super::printer::{Printed, TemplatePrinter, string_literal};
-use crate::render::jinja::salt::Facts;
+use crate::render::jinja::facts::Facts;
 use crate::render::jinja::{filters, tests};
 
 impl<'s> TemplatePrinter<'s> {
