@@ -6,6 +6,8 @@ use anyhow::Result;
 
 use super::console;
 use super::flags::Flags;
+use crate::data::json;
+use crate::data::yaml::{self, YamlLayout};
 use crate::output::{Line, Style};
 use crate::system::{Permit, atomic};
 
@@ -22,7 +24,13 @@ pub fn print(
             as_text(as_json().to_string())
         }
         Some("json") => as_text(serde_json::to_string_pretty(&as_json())?),
-        Some("yaml") => as_text(serde_yaml::to_string(&as_json())?),
+        Some("yaml") => {
+            let layout = YamlLayout {
+                flow: yaml::Flow::Never,
+                ..YamlLayout::default()
+            };
+            as_text(yaml::dump(&json::parse(&as_json().to_string())?, layout)?)
+        }
         Some("quiet") => Vec::new(),
         Some(other) => {
             return usage_error(&format!(

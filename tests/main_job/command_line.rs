@@ -214,3 +214,22 @@ fn a_large_file_arrives_whole_and_only_once() {
     assert!(first > second + 5_000_000, "{first} bytes, then {second}");
     assert_eq!(host.in_qube("vault", "sha1sum </home/big").ok(), sum);
 }
+
+#[test]
+fn a_conflict_with_dom0_only_names_the_flag_that_was_given() {
+    let run = host_greeting(&[]).run("qubesctl --dom0-only plan --show-output");
+    let flags = Vec::from_iter(
+        run.stderr
+            .lines()
+            .next()
+            .unwrap()
+            .split('\'')
+            .filter(|it| it.starts_with("--")),
+    );
+    assert_eq!(
+        (run.code, flags),
+        (2, vec!["--dom0-only", "--show-output"]),
+        "{run}"
+    );
+    assert!(!run.stderr.contains("--skip-dom0"), "{run}");
+}

@@ -92,3 +92,18 @@ fn it_is_bounded_and_keeps_each_qube_s_last_run() {
     );
     assert_eq!(run.ok(), "901\n1\n");
 }
+
+#[test]
+fn updates_are_listed_and_never_retried() {
+    let host = host_greeting(&[]);
+    let run = host.run(
+        "qvm-features debian-12 qrexec ''; qubes-vm-update --force-update --targets debian-12 >&2
+         qubesctl history --out yaml; qubesctl --retry-failed",
+    );
+    for part in [
+        "command: qubes-vm-update --force-update --targets debian-12\n",
+        "No qube failed",
+    ] {
+        assert!(run.stdout.contains(part), "{run}");
+    }
+}

@@ -219,3 +219,19 @@ fn twelve_changes_among_thirty_qubes_fit_on_one_screen() {
         "{run}"
     );
 }
+
+#[test]
+fn what_a_step_does_to_this_machine_is_listed_like_any_change() {
+    let host = host_greeting(&["dom0"]);
+    host.write(
+        "/srv/salt/hello.sls",
+        "outer:\n  salt.state: [tgt: dom0, sls: inner]\n",
+    );
+    host.write(
+        "/srv/salt/inner.sls",
+        "/etc/qubes/policy.d/x.policy:\n  file.managed: [contents: alow]\n",
+    );
+    let run = host.run("qubesctl --dom0-only plan");
+    let lines = "dom0:\n ! + /etc/qubes/policy.d/x.policy\n       +alow\n";
+    assert!(run.stdout.starts_with(lines), "{run}");
+}

@@ -249,3 +249,43 @@ fn the_live_line_has_the_latest_output_of_a_command() {
     assert!(!host.read("/root/screen").contains("hush2"));
     assert!(!host.read("/root/events").contains("at 42"));
 }
+
+#[test]
+#[cfg_attr(lacks = "script", ignore = "needs script")]
+fn steps_and_held_back_qubes_are_in_the_summary_and_the_events() {
+    let host = host_greeting(&["dom0", "vault"]);
+    host.write("/srv/salt/bad.sls", "bad: test.fail_without_changes\n");
+    host.write(
+        "/srv/salt/hello.sls",
+        "{% if grains.id == 'dom0' %}try:\n  salt.state: [tgt: debian-12, sls: bad, allow_fail: 1]\n\
+         {% else %}a: test.nop{% endif %}\n",
+    );
+    let run = host.run(
+        "TERM=xterm NO_COLOR=1 script -qec 'qubesctl --targets vault --events /root/events state.apply' /dev/null",
+    );
+    for part in [
+        "step 'try' goes to debian-12",
+        "Held back 1      vault",
+        "Failed 1         debian-12",
+    ] {
+        assert!(run.code == 1 && run.stdout.contains(part), "{part}: {run}");
+    }
+    let events = host.read("/root/events");
+    let all = events
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let verdicts = all.filter(|event| event["event"] == "verdict");
+    assert_eq!(
+        Value::from_iter(verdicts.map(|it| json!([
+            it["qube"],
+            it["verdict"],
+            it["step"],
+            it["held_back_by"]
+        ]))),
+        json!([
+            ["debian-12", "failed", "try", null],
+            ["dom0", "ok", null, null],
+            ["vault", "cancelled", null, "debian-12"]
+        ])
+    );
+}

@@ -56,10 +56,13 @@ fn other_runs_do_not_make_it_forget() {
            q --targets work state.sls fine
            qubesctl state.sls outer
            qubesctl --dom0-only --no-record state.sls check
-         } >/dev/null
-         mend; qubesctl --retry-failed && qubesctl --retry-failed",
+           qubesctl apply check
+           qubesctl stat.apply
+           q --targets vault cmd.run 'cat /nosuch'
+         } >/dev/null 2>&1
+         mend; qubesctl --retry-failed",
     );
-    assert_eq!(run.ok(), format!("vault: OK\n{NOTHING}"));
+    assert_eq!(run.ok(), "vault: OK\n");
 }
 
 #[test]

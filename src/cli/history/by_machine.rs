@@ -41,13 +41,14 @@ impl History {
         })
     }
 
-    /// Its last real run of states. Being skipped is none.
+    /// Its last real run of states. Being skipped or held back is none.
     pub fn last_run(&self, machine: &str) -> Option<LastRun> {
+        use MachineVerdict::{Changed, Failed, Unchanged};
+        let has_run = |verdict| matches!(verdict, Changed | Unchanged | Failed);
         self.runs.iter().rev().find_map(|run| {
             let mut records = run.verdicts.iter();
-            let record = records.rfind(|its| {
-                its.machine == machine && !its.is_dry_run && its.verdict != MachineVerdict::Skipped
-            })?;
+            let record = records
+                .rfind(|its| its.machine == machine && !its.is_dry_run && has_run(its.verdict))?;
             let trees = run.header.tree.as_ref().zip(self.tree.as_ref());
             Some(LastRun {
                 id: run.header.id.clone(),

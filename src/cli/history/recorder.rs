@@ -119,7 +119,7 @@ impl Recorder {
         let machine = if is_own { DOM0 } else { &report.qube };
         self.write(|has_room| {
             let mut record = MachineRecord::new(machine, MachineVerdict::of(report));
-            record.step.clone_from(&report.step);
+            record.step = bounded(&report.step, 1).pop();
             record.changed = report.changed;
             record.is_dry_run = report.is_dry_run;
             if has_room && self.may_quote_results {

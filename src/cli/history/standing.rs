@@ -1,10 +1,12 @@
 //! Which failures still stand, because no later run has mended them or taken them over.
 
 use std::cell::LazyCell;
+use std::collections::HashSet;
 
 use super::command_line::Breadth;
 use super::record::{RunRecord, Starter};
 use crate::cli::flags::Flags;
+use crate::dispatch::CATALOG;
 use crate::qubes::{Admin, DOM0, Qube};
 
 pub struct StandingFailure<'a> {
@@ -13,7 +15,7 @@ pub struct StandingFailure<'a> {
     pub machines: Vec<String>,
 }
 
-/// Newest first, but commands that only look come last. A qube that is gone has nothing left to do.
+/// Newest first, but side issues come last. A qube that is gone has nothing left to do.
 pub fn failures<'a>(runs: &'a [RunRecord], admin: &Admin) -> Vec<StandingFailure<'a>> {
     let qubes = LazyCell::new(|| admin.list().ok());
     let mut failures = Vec::new();
@@ -42,12 +44,31 @@ pub fn failures<'a>(runs: &'a [RunRecord], admin: &Admin) -> Vec<StandingFailure
             failures.push(StandingFailure { run, machines });
         }
     }
-    failures.sort_by_key(|failure| failure.run.header.command.breadth() == Breadth::Look);
+    let breadth = |failure: &StandingFailure| failure.run.header.command.breadth();
+    let of_states = failures
+        .iter()
+        .filter(|its| breadth(its) >= Breadth::SomeStates);
+    let under_repair = HashSet::<String>::from_iter(of_states.flat_map(|its| its.machines.clone()));
+    failures.sort_by_key(|failure| match breadth(failure) {
+        Breadth::Look => true,
+        // Most likely a slip, or part of finding out why the states failed there.
+        Breadth::Function => {
+            CATALOG
+                .function(failure.run.header.command.function())
+                .is_none()
+                || failure.machines.iter().any(|it| under_repair.contains(it))
+        }
+        Breadth::SomeStates | Breadth::Highstate => false,
+    });
     failures
 }
 
 pub fn is_retryable(run: &RunRecord) -> bool {
-    run.header.starter == Starter::User && run.header.command.is_task() && !run.is_running
+    let is_usage_error = run.verdicts.is_empty() && run.end.is_some_and(|end| end.exit_code == 2);
+    !is_usage_error
+        && run.header.starter == Starter::User
+        && run.header.command.is_task()
+        && !run.is_running
 }
 
 /// Where a run failed, and where it was to go and never came.

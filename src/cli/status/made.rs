@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cli::console;
 use crate::cli::flags::Flags;
+use crate::data::secrets;
 use crate::dispatch::{Performed, Task};
 use crate::output::{MadeThing, Making, makings_of};
 use crate::system::{Mode, Permit, atomic, disk};
@@ -67,6 +68,11 @@ pub fn remember(flags: &Flags, task: &Task, performed: &Performed) {
     }
 }
 
+fn holds_secret(thing: &MadeThing) -> bool {
+    let text = format!("{thing:?}");
+    secrets::mask_certain(&text) != text
+}
+
 fn update(makings: Vec<Making>, task: &Task) -> Result<()> {
     if makings.is_empty() {
         return Ok(());
@@ -85,7 +91,7 @@ fn update(makings: Vec<Making>, task: &Task) -> Result<()> {
                 thing,
                 sls,
                 is_nested,
-            } if is_of_tree && things.len() < MAX_THINGS => {
+            } if is_of_tree && !holds_secret(&thing) && things.len() < MAX_THINGS => {
                 let mut named = task.named_sls();
                 named.extend(is_nested.then(|| sls.clone()));
                 let saltenv = task.keyword_text("saltenv");

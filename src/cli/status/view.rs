@@ -73,7 +73,9 @@ fn row(machine: &MachineStatus, width: usize) -> Vec<Line> {
     };
     let mut notes = Vec::new();
     let is_older = |id: &&String| machine.last_run.as_ref().is_none_or(|run| run.id != **id);
-    notes.extend((machine.failed_run.iter().filter(is_older)).map(|id| format!("run {id} failed")));
+    notes.extend(
+        (machine.failed_run.iter().filter(is_older)).map(|id| format!("left to do from run {id}")),
+    );
     notes.extend(machine.change.clone());
     notes.extend(machine.needs_restart.then(|| "needs a restart".to_owned()));
     let style = match &machine.last_run {
