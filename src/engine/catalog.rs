@@ -12,11 +12,11 @@ use crate::system::Permit;
 pub struct Function {
     /// `module.function`
     pub name: &'static str,
-    /// As in Python, without the defaults' values: `key, default=, *rest, **kwargs`.
-    signature: &'static str,
     declared: &'static [Declared],
     pub summary: &'static str,
     pub returns: Returns,
+    /// A `salt://` URL among its arguments names a file that the host is to be served.
+    pub reads_sources: bool,
     pub body: FunctionBody,
 }
 
@@ -35,49 +35,6 @@ pub enum FunctionBody {
 }
 
 impl Function {
-    const fn new(
-        name: &'static str,
-        signature: &'static str,
-        summary: &'static str,
-        body: FunctionBody,
-    ) -> Self {
-        Self {
-            name,
-            signature,
-            declared: &[],
-            summary,
-            returns: Returns::Data,
-            body,
-        }
-    }
-
-    pub const fn anywhere(
-        name: &'static str,
-        signature: &'static str,
-        summary: &'static str,
-        body: fn(&dyn Environment, &Params) -> Result<Value>,
-    ) -> Self {
-        Self::new(name, signature, summary, FunctionBody::Anywhere(body))
-    }
-
-    pub const fn controller(
-        name: &'static str,
-        signature: &'static str,
-        summary: &'static str,
-        body: fn(&Session, &Params) -> Result<Value>,
-    ) -> Self {
-        Self::new(name, signature, summary, FunctionBody::Controller(body))
-    }
-
-    pub const fn host(
-        name: &'static str,
-        signature: &'static str,
-        summary: &'static str,
-        body: fn(&Machine, &Params) -> Result<Value>,
-    ) -> Self {
-        Self::new(name, signature, summary, FunctionBody::Host(body))
-    }
-
     /// For [`function!`](crate::function).
     pub const fn declaring(
         name: &'static str,
@@ -86,24 +43,17 @@ impl Function {
         body: FunctionBody,
     ) -> Self {
         Self {
+            name,
             declared,
-            ..Self::new(name, "", summary, body)
+            summary,
+            returns: Returns::Data,
+            reads_sources: false,
+            body,
         }
     }
 
     pub fn arguments(&self) -> Vec<Declared> {
-        let words = self.signature.split(',').map(str::trim);
-        let mut all = arguments::flatten(self.declared);
-        all.extend(words.filter(|word| !word.is_empty()).map(|word| Declared {
-            name: word.trim_matches(['*', '=']),
-            shape: match word {
-                _ if word.starts_with("**") => Shape::Keywords,
-                _ if word.starts_with('*') => Shape::Rest,
-                _ if word.ends_with('=') => UNTYPED,
-                _ => Shape::Required { type_name: "any" },
-            },
-        }));
-        all
+        arguments::flatten(self.declared)
     }
 
     /// The words of its Python signature, with their `=`, `*` and `**`.
@@ -122,16 +72,16 @@ impl Function {
             .map_err(|error| CallError::InvalidArguments(error.0))
     }
 
+    pub const fn reading_sources(mut self) -> Self {
+        self.reads_sources = true;
+        self
+    }
+
     pub const fn returning_status(mut self) -> Self {
         self.returns = Returns::Status;
         self
     }
 }
-
-const UNTYPED: Shape = Shape::Optional {
-    type_name: "any",
-    default: None,
-};
 
 /// Declares a function. Its arguments, written as in [`arguments!`](crate::arguments), are the
 /// body's variables.
@@ -187,15 +137,10 @@ pub struct State {
     /// `module.function`
     pub name: &'static str,
     pub summary: &'static str,
-    /// The arguments that it honours besides `name`, separated by spaces; `**` stands for any.
-    /// One that is in neither list is ignored with a warning.
-    arguments: &'static str,
     declared: &'static [Declared],
     /// Parses the arguments, and no more.
     pub validate: fn(&Params) -> Result<()>,
-    /// Arguments that Salt honours and we do not. The state fails and names them.
-    unsupported: &'static str,
-    /// The arguments in neither list are variables of its `source`, if that is a template.
+    /// The arguments that it does not declare are variables of its `source`, if that is a template.
     pub shows_others_to_template: bool,
     pub rendering: SourceRendering,
     /// Asks at the controller what the body will ask of it, so that the answers travel with the state.
@@ -224,45 +169,6 @@ pub enum StateBody {
 }
 
 impl State {
-    const fn new(
-        name: &'static str,
-        summary: &'static str,
-        arguments: &'static str,
-        body: StateBody,
-    ) -> Self {
-        Self {
-            name,
-            summary,
-            arguments,
-            declared: &[],
-            validate: |_| Ok(()),
-            unsupported: "",
-            shows_others_to_template: false,
-            rendering: SourceRendering::WhenAsked,
-            asks_ahead: |_, _| Ok(()),
-            body,
-            on_watch: None,
-        }
-    }
-
-    pub const fn host(
-        name: &'static str,
-        summary: &'static str,
-        arguments: &'static str,
-        body: fn(&Machine, &StateCall) -> Result<Outcome>,
-    ) -> Self {
-        Self::new(name, summary, arguments, StateBody::Host(body))
-    }
-
-    pub const fn controller(
-        name: &'static str,
-        summary: &'static str,
-        arguments: &'static str,
-        body: fn(&Session, &StateCall) -> Result<Outcome>,
-    ) -> Self {
-        Self::new(name, summary, arguments, StateBody::Controller(body))
-    }
-
     /// For [`state!`](crate::state).
     pub const fn declaring<A: arguments::Arguments>(
         name: &'static str,
@@ -272,26 +178,19 @@ impl State {
         Self {
             declared: A::DECLARED,
             validate: |params| A::parse(params).map(drop),
-            ..Self::new(name, summary, "", body)
+            name,
+            summary,
+            shows_others_to_template: false,
+            rendering: SourceRendering::WhenAsked,
+            asks_ahead: |_, _| Ok(()),
+            body,
+            on_watch: None,
         }
     }
 
     /// Its arguments besides `name`.
     pub fn arguments(&self) -> Vec<Declared> {
-        let mut all = arguments::flatten(self.declared);
-        all.extend(self.arguments.split_whitespace().map(|name| Declared {
-            name,
-            shape: if name == "**" {
-                Shape::Keywords
-            } else {
-                UNTYPED
-            },
-        }));
-        all.extend(self.unsupported.split_whitespace().map(|name| Declared {
-            name,
-            shape: Shape::Unsupported(""),
-        }));
-        all
+        arguments::flatten(self.declared)
     }
 
     pub fn accepted(&self) -> Vec<&'static str> {
@@ -309,11 +208,6 @@ impl State {
             .filter(|argument| matches!(argument.shape, Shape::Unsupported(_)))
             .map(|argument| argument.name)
             .collect()
-    }
-
-    pub const fn unsupported(mut self, arguments: &'static str) -> Self {
-        self.unsupported = arguments;
-        self
     }
 
     pub const fn showing_others_to_template(mut self) -> Self {

@@ -41,8 +41,8 @@ pub struct StateCall {
     pub saltenv: String,
     /// The state's own arguments, without `name`.
     pub params: Params,
-    /// `test=True`: observe and decide, but write nothing.
-    pub test: bool,
+    /// A state learns it by asking its machine for the permit.
+    pub(super) mode: Mode,
     /// An earlier state of this dry run would have changed something.
     pub follows_changes: bool,
     /// Run [`super::State::on_watch`] instead of the state itself.

@@ -79,8 +79,7 @@ impl Host for LocalHost<'_> {
     }
 
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome> {
-        let mode = if call.test { Mode::Dry } else { Mode::Real };
-        let machine = Machine::new(self, supplier, mode);
+        let machine = Machine::new(self, supplier, call.mode);
         let mut outcome = machine.run_state_keeping_notes(call);
         outcome.warnings.extend(machine.take_warnings());
         Ok(outcome)

@@ -68,7 +68,7 @@ impl Machine<'_> {
             "__env__" => &call.saltenv,
         };
         let state = map! {
-            "function" => function, "arguments" => arguments, "low" => low, "test" => call.test,
+            "function" => function, "arguments" => arguments, "low" => low, "test" => self.permit().is_none(),
             "umask" => call.umask,
         };
         let bridge = Bridge {

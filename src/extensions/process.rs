@@ -12,6 +12,7 @@ use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use super::wire;
 use crate::data::Value;
+use crate::system::Purpose;
 use crate::system::process::Program;
 
 const RUNNER: &str = include_str!("runner.py");
@@ -35,7 +36,7 @@ impl Process {
         // `-I` keeps the current directory off the import path of a process that runs as root.
         let python = Program::new("python3").args(["-I", "-B", "-u", "-Xutf8", "-c", BOOTSTRAP]);
         let mut child = python
-            .command(crate::system::Permit::unconverted())?
+            .command(Purpose::AuthorsOwn)?
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(printed.try_clone()?)

@@ -32,7 +32,7 @@ pub const FUNCTIONS: &[Function] = &[
         let selection = MemberSelection { stripped_components: strip_components, ..MemberSelection::default() };
         let listing = ArchiveListing::of(&members.with_context(|| format!("cannot read {}", source.shown))?, &selection, format);
         Ok(if verbose { listing.to_map().into() } else { BTreeSet::from_iter(listing.all()).into_iter().collect() })
-    }),
+    }).reading_sources(),
     function!(Changing, "archive.unzip", "Unpack a zip archive.",
         (zip_file: String, dest: HomePath, excludes: CommaList = [], trim_output: NameLimit = false, password: Option<String>,
          extract_perms: bool = true), |machine, permit| {
@@ -46,7 +46,7 @@ pub const FUNCTIONS: &[Function] = &[
         disk::create_dir_all(permit, &*dest, 0o777)?;
         staged.place(&dest)?;
         Ok(chosen.iter().map(|(_, member)| member.shown()).take(trim_output.0).collect())
-    }),
+    }).reading_sources(),
     function!(Changing, "archive.tar", "Run tar.",
         (options: String, tarfile: PathBuf, sources: CommaList = [], dest: Option<PathBuf>, cwd: Option<PathBuf>, runas: Option<String>), |_, permit| {
         let mut tar = Program::new("tar").args(options.split_whitespace()).arg(&tarfile);

@@ -42,10 +42,10 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function!(Host, "cmd.script", "Fetch a script and run it.", (source: String, args: Option<Value>, how: Invocation), |machine| {
         Ok(how.script(machine, &source, args)?.into())
-    }),
+    }).reading_sources(),
     function!(Host, "cmd.script_retcode", "Fetch a script, run it and return its exit code.", (source: String, args: Option<Value>, how: Invocation), |machine| {
         Ok(how.script(machine, &source, args)?.remove("retcode").into())
-    }),
+    }).reading_sources(),
     function!(Host, "cmd.exec_code", "Give code to an interpreter and return its standard output.", (code: Code), |machine| Ok(code.run(machine)?.stdout.into())),
     function!(Host, "cmd.exec_code_all", "Give code to an interpreter and return its exit code and output.", (code: Code), |machine| {
         Ok(code.run(machine)?.into_map().into())

@@ -21,10 +21,10 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Host, "git.remote_refs", "A remote repository's references and their commits.", (url: String, _user: DeclaredLater, login: GitLogin, who: GitUser), |machine| {
         let remote = GitRemote::new(machine, &url, &who, &login)?;
         Ok(Map::from_iter(Git::new(None, &who)?.talking_to(&remote).remote_refs(&remote.url)?).into())
-    }),
+    }).reading_sources(),
     function!(Changing, "git.clone", "Clones a repository into `cwd`.", (cwd: String, url: String, _user: DeclaredLater, login: GitLogin, who: GitUser), |machine, permit| {
         git::clone(permit, &GitRemote::new(machine, &url, &who, &login)?, &who, &cwd, &[]).map(|()| true.into())
-    }),
+    }).reading_sources(),
     function!(Host, "git.config_get", "A configuration value, or all of a key's.",
         (key: String, cwd: Option<String>, _user: DeclaredLater, global: bool = false, all: bool = false, who: GitUser), |_| {
         let mut values = GitConfiguration::new(global, ("cwd", cwd.as_deref()), &who)?.get(&key)?;

@@ -3,12 +3,7 @@
 use anyhow::{Result, bail};
 
 use crate::data::{Map, Value, merge, path};
-use crate::engine::Params;
 use crate::system::glob;
-
-pub fn delimiter(params: &Params) -> Result<String> {
-    Ok(params.text("delimiter")?.unwrap_or(":".to_owned()))
-}
 
 /// The top-level key that a path starts with.
 pub fn first_key(path: &Value, delimiter: &str) -> String {
@@ -30,33 +25,6 @@ pub fn find<'a>(data: &'a Map, key: &Value, delimiter: &str) -> Option<&'a Value
         Value::Str(path) => path::traverse(data, path, delimiter),
         other => data.lookup(other),
     }
-}
-
-/// The `default` argument: an empty string unless one is given, be it `None`.
-pub fn default(params: &Params) -> Value {
-    params.named.get("default").cloned().unwrap_or("".into())
-}
-
-/// Each of the positional arguments with its value.
-pub fn item(data: &Map, params: &Params, default: &Value) -> Result<Value> {
-    let delimiter = delimiter(params)?;
-    let with_value = |key| (key, find(data, key, &delimiter).unwrap_or(default));
-    Ok(Map::from_iter(params.rest.iter().map(with_value)).into())
-}
-
-/// Picks from `lookup_dict` by the value that `data` has at `key`.
-pub fn filter_by(data: &Map, key: &Value, params: &Params) -> Result<Value> {
-    let Some(choices) = params.map("lookup_dict")? else {
-        bail!("'lookup_dict' must be a mapping");
-    };
-    let chosen = choose(
-        data,
-        key,
-        choices,
-        params.named.get("default"),
-        params.get("base"),
-    )?;
-    with_merge_argument(chosen, params)
 }
 
 /// The choice for the value that `data` has at `key`. `default` and `base` name other choices.
@@ -92,15 +60,6 @@ pub fn choose(
         }
         (_, chosen) => chosen,
     })
-}
-
-/// Lays the `merge` argument of a `filter_by` over what it chose.
-pub fn with_merge_argument(chosen: Value, params: &Params) -> Result<Value> {
-    overlay(
-        chosen,
-        params.get("merge"),
-        params.flag("merge_lists", false),
-    )
 }
 
 /// Lays the `merge` argument of a `filter_by` over what it chose.

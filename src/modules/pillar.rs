@@ -5,75 +5,117 @@ use std::rc::Rc;
 use anyhow::{Result, bail};
 
 use super::lookup;
+use crate::data::arguments::{Given, Rest};
 use crate::data::{Args, Map, Value, merge};
-use crate::engine::{Function, Params, PillarSource, Session};
+use crate::engine::{Function, PillarSource, Session};
 use crate::render::Environment;
 use crate::tree::pillar::{PillarRequest, ensure_known};
-
-const GET: &str = "key, default=, merge=, merge_nested_lists=, delimiter=, pillarenv=, saltenv=";
-const ITEMS: &str = "*keys, pillar=, pillarenv=, saltenv=";
+use crate::{arguments, function};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::anywhere("pillar.get", GET, "The value at a path such as `a:b`.", get),
-    Function::anywhere("pillar.fetch", GET, "The same as `pillar.get`.", get),
-    Function::controller("pillar.items", ITEMS, "The whole pillar, rendered anew.", items),
-    Function::controller("pillar.data", ITEMS, "The same as `pillar.items`.", items),
-    Function::anywhere("pillar.item", "*keys, default=, delimiter=, pillarenv=, saltenv=", "Each path with its value.", item),
-    Function::anywhere("pillar.raw", "key=", "The pillar in use, or one top-level value.", raw),
-    Function::anywhere("pillar.keys", "key, delimiter=", "The keys of the mapping at a path.", keys),
-    Function::controller("pillar.ls", ITEMS, "The top-level keys.", ls),
-    Function::controller("pillar.obfuscate", ITEMS, "The pillar with types in place of values.", obfuscate),
-    Function::anywhere("pillar.filter_by", "lookup_dict, pillar, merge=, default=, base=", "Picks from a mapping by a pillar value.", filter_by),
-    Function::controller("pillar.file_exists", "path, saltenv=", "Whether the pillar roots have a file.", file_exists),
+    function!(Anywhere, "pillar.get", "The value at a path such as `a:b`.", (asked: PillarGet), |machine| get(machine, asked)),
+    function!(Anywhere, "pillar.fetch", "The same as `pillar.get`.", (asked: PillarGet), |machine| get(machine, asked)),
+    function!(Controller, "pillar.items", "The whole pillar, rendered anew.", (asked: PillarItems), |session| items(session, asked)),
+    function!(Controller, "pillar.data", "The same as `pillar.items`.", (asked: PillarItems), |session| items(session, asked)),
+    function!(Anywhere, "pillar.item", "Each path with its value.", (keys: Rest, default: Option<Value>, delimiter: String = ":", of: PillarEnvironments), |machine| {
+        item(machine, &of, &keys.0, &delimiter, default)
+    }),
+    function!(Anywhere, "pillar.raw", "The pillar in use, or one top-level value.", (key: Option<Value>), |machine| raw(machine, key)),
+    function!(Anywhere, "pillar.keys", "The keys of the mapping at a path.", (key: Value, delimiter: String = ":"), |machine| {
+        match find(machine, &PillarEnvironments::default(), &key, &delimiter)? {
+            Some(Value::Map(map)) => Ok(map.keys().collect()),
+            Some(_) => bail!("Pillar value in key {key} is not a dict"),
+            None => bail!("Pillar key not found: {key}"),
+        }
+    }),
+    function!(Controller, "pillar.ls", "The top-level keys.", (asked: PillarItems), |session| {
+        Ok(items(session, asked)?.as_map().into_iter().flat_map(Map::keys).collect())
+    }),
+    function!(Controller, "pillar.obfuscate", "The pillar with types in place of values.", (asked: PillarItems), |session| Ok(types_of(&items(session, asked)?))),
+    function!(Anywhere, "pillar.filter_by", "Picks from a mapping by a pillar value.", (lookup_dict: Map, pillar: Value, merge: Option<Value>, default: Given, base: Option<Value>), |machine| {
+        let data = pillar_for(machine, &PillarEnvironments::default(), std::slice::from_ref(&pillar), ":")?;
+        let chosen = lookup::choose(&data, &pillar, &lookup_dict, default.0.as_ref(), base.as_ref())?;
+        lookup::overlay(chosen, merge.as_ref(), false)
+    }),
+    function!(Controller, "pillar.file_exists", "Whether the pillar roots have a file.", (path: String, saltenv: Option<String>), |session| file_exists(session, &path, saltenv)),
 ];
 
-/// The pillar in use, or that of the environment which the call names, to look up `keys` in.
-fn pillar_for(machine: &dyn Environment, params: &Params, keys: &[Value]) -> Result<Rc<Map>> {
-    let mut environments = Args::new();
-    for name in ["pillarenv", "saltenv"] {
-        environments
-            .keyword
-            .extend(params.get(name).map(|value| (name, value)));
+arguments! {
+    #[derive(Default)]
+    struct PillarEnvironments {
+        pillarenv: Option<String>,
+        saltenv: Option<String>,
     }
-    let pillar = if environments.keyword.is_empty() {
+}
+
+arguments! {
+    struct PillarGet {
+        key: Value,
+        default: Given,
+        merge: bool = false,
+        merge_nested_lists: Option<bool>,
+        delimiter: String = ":",
+        of: PillarEnvironments,
+    }
+}
+
+arguments! {
+    struct PillarItems {
+        keys: Rest,
+        pillar: Option<Map>,
+        of: PillarEnvironments,
+    }
+}
+
+/// The pillar in use, or that of the environment which the call names, to look up `keys` in.
+fn pillar_for(
+    machine: &dyn Environment,
+    of: &PillarEnvironments,
+    keys: &[Value],
+    delimiter: &str,
+) -> Result<Rc<Map>> {
+    let pillar = if of.pillarenv.is_none() && of.saltenv.is_none() {
         machine.pillar()?
     } else {
+        let environments = Args::new()
+            .with_keyword("pillarenv", of.pillarenv.clone())
+            .with_keyword("saltenv", of.saltenv.clone());
         let rendered = machine.call("pillar.items", environments)?;
         Rc::new(rendered.as_map().cloned().unwrap_or_default())
     };
-    let delimiter = lookup::delimiter(params)?;
     for key in keys.iter().filter_map(Value::as_str) {
-        ensure_known(&pillar, key.split(&delimiter).next().unwrap_or(key))?;
+        ensure_known(&pillar, key.split(delimiter).next().unwrap_or(key))?;
     }
     Ok(pillar)
 }
 
-fn find(machine: &dyn Environment, params: &Params) -> Result<Option<Value>> {
-    let key = params.required("key")?;
-    let pillar = pillar_for(machine, params, std::slice::from_ref(key))?;
-    Ok(lookup::find(&pillar, key, &lookup::delimiter(params)?).cloned())
+fn find(
+    machine: &dyn Environment,
+    of: &PillarEnvironments,
+    key: &Value,
+    delimiter: &str,
+) -> Result<Option<Value>> {
+    let pillar = pillar_for(machine, of, std::slice::from_ref(key), delimiter)?;
+    Ok(lookup::find(&pillar, key, delimiter).cloned())
 }
 
-fn get(machine: &dyn Environment, params: &Params) -> Result<Value> {
+fn get(machine: &dyn Environment, asked: PillarGet) -> Result<Value> {
     let option = |name| machine.opts().get(name).is_some_and(Value::is_true);
-    let Some(found) = find(machine, params)? else {
-        if !params.named.contains("default") && option("pillar_raise_on_missing") {
-            bail!("Pillar key not found: {}", params.required("key")?);
+    let Some(found) = find(machine, &asked.of, &asked.key, &asked.delimiter)? else {
+        if asked.default.0.is_none() && option("pillar_raise_on_missing") {
+            bail!("Pillar key not found: {}", asked.key);
         }
-        return Ok(lookup::default(params));
+        return Ok(asked.default.0.unwrap_or("".into()));
     };
-    if !params.flag("merge", false) {
-        return Ok(found);
-    }
-    Ok(match (lookup::default(params), found) {
-        (Value::Map(mut merged), Value::Map(found)) => {
-            let asked = params.get("merge_nested_lists").map(Value::is_true);
-            let joins_lists = asked.unwrap_or_else(|| option("pillar_merge_lists"));
+    Ok(match (asked.default.0.filter(|_| asked.merge), found) {
+        (Some(Value::Map(mut merged)), Value::Map(found)) => {
+            let joins_lists =
+                (asked.merge_nested_lists).unwrap_or_else(|| option("pillar_merge_lists"));
             merge::update(&mut merged, found, joins_lists);
             merged.into()
         }
-        (Value::List(mut merged), Value::List(mut found)) => {
+        (Some(Value::List(mut merged)), Value::List(mut found)) => {
             found.retain(|item| !merged.contains(item));
             merged.append(&mut found);
             merged.into()
@@ -82,78 +124,68 @@ fn get(machine: &dyn Environment, params: &Params) -> Result<Value> {
     })
 }
 
-fn item(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let pillar = pillar_for(machine, params, &params.rest)?;
-    lookup::item(&pillar, params, params.get("default").unwrap_or(&"".into()))
+fn item(
+    machine: &dyn Environment,
+    of: &PillarEnvironments,
+    keys: &[Value],
+    delimiter: &str,
+    default: Option<Value>,
+) -> Result<Value> {
+    let pillar = pillar_for(machine, of, keys, delimiter)?;
+    let default = default.unwrap_or("".into());
+    let with_value = |key| {
+        (
+            key,
+            lookup::find(&pillar, key, delimiter).unwrap_or(&default),
+        )
+    };
+    Ok(Map::from_iter(keys.iter().map(with_value)).into())
 }
 
-fn items(session: &Session, params: &Params) -> Result<Value> {
-    if !params.rest.is_empty() {
-        return item(session, params);
+fn items(session: &Session, PillarItems { keys, pillar, of }: PillarItems) -> Result<Value> {
+    if !keys.0.is_empty() {
+        return item(session, &of, &keys.0, ":", None);
     }
     let follows_saltenv = session.config().flag("pillarenv_from_saltenv");
-    let saltenv = params.text("saltenv")?.filter(|_| follows_saltenv);
     let pillar = session.pillar_afresh(&PillarRequest {
-        pillarenv: params.text("pillarenv")?.or(saltenv),
-        overrides: params.map("pillar")?.cloned().unwrap_or_default(),
+        pillarenv: of.pillarenv.or(of.saltenv.filter(|_| follows_saltenv)),
+        overrides: pillar.unwrap_or_default(),
     })?;
     ensure_known(&pillar, "*")?;
     Ok(pillar.into())
 }
 
-fn raw(machine: &dyn Environment, params: &Params) -> Result<Value> {
+fn raw(machine: &dyn Environment, key: Option<Value>) -> Result<Value> {
     let pillar = machine.pillar()?;
-    let key = params.get("key").filter(|key| key.is_true());
-    ensure_known(&pillar, &key.map_or("*".to_owned(), Value::to_string))?;
+    let key = key.filter(Value::is_true);
+    ensure_known(
+        &pillar,
+        &key.as_ref().map_or("*".to_owned(), Value::to_string),
+    )?;
     Ok(match key {
-        Some(key) => pillar.lookup(key).cloned().unwrap_or(Map::new().into()),
+        Some(key) => pillar.lookup(&key).cloned().unwrap_or(Map::new().into()),
         None => Map::clone(&pillar).into(),
     })
 }
 
-fn keys(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let key = params.required("key")?;
-    match find(machine, params)? {
-        Some(Value::Map(map)) => Ok(map.keys().collect()),
-        Some(_) => bail!("Pillar value in key {key} is not a dict"),
-        None => bail!("Pillar key not found: {key}"),
-    }
-}
-
-fn ls(session: &Session, params: &Params) -> Result<Value> {
-    let pillar = items(session, params)?;
-    Ok(pillar.as_map().into_iter().flat_map(Map::keys).collect())
-}
-
-fn obfuscate(session: &Session, params: &Params) -> Result<Value> {
-    fn types_of(value: &Value) -> Value {
-        match value {
-            Value::Map(map) => {
-                Map::from_iter(map.iter().map(|(key, value)| (key, types_of(value)))).into()
-            }
-            Value::List(items) => items.iter().map(types_of).collect(),
-            scalar => format!("<{}>", scalar.type_name()).into(),
+fn types_of(value: &Value) -> Value {
+    match value {
+        Value::Map(map) => {
+            Map::from_iter(map.iter().map(|(key, value)| (key, types_of(value)))).into()
         }
+        Value::List(items) => items.iter().map(types_of).collect(),
+        scalar => format!("<{}>", scalar.type_name()).into(),
     }
-    Ok(types_of(&items(session, params)?))
 }
 
-fn filter_by(machine: &dyn Environment, params: &Params) -> Result<Value> {
-    let key = params.required("pillar")?;
-    let pillar = pillar_for(machine, params, std::slice::from_ref(key))?;
-    lookup::filter_by(&pillar, key, params)
-}
-
-fn file_exists(session: &Session, params: &Params) -> Result<Value> {
+fn file_exists(session: &Session, path: &str, only: Option<String>) -> Result<Value> {
     let roots = match session.pillar_source() {
         PillarSource::Roots { roots, .. } => roots,
         PillarSource::Unfinished => session.files(),
         PillarSource::Rendered(_) => bail!("the pillar roots stay in dom0"),
     };
-    let path = params.required_text("path")?;
-    let only = params.text("saltenv")?;
     for saltenv in only.map_or_else(|| roots.environments(), |only| vec![only]) {
-        if roots.is_file(&saltenv, &path)? {
+        if roots.is_file(&saltenv, path)? {
             return Ok(true.into());
         }
     }

@@ -17,7 +17,7 @@ pub const FUNCTIONS: &[Function] = &[
         let files = RequirementFiles::fetch(machine, &requirements.0, &location)?;
         let request = PipRequest { packages: &pkgs.unwrap_or_default().0, files, options: &options };
         Ok(report(machine, Pip::new(&location).install(permit, &request)?))
-    }),
+    }).reading_sources(),
     function!(Changing, "pip.uninstall", "Removes Python packages.", (pkgs: CommaList, location: PipLocation), |machine, permit| {
         Ok(report(machine, Pip::new(&location).uninstall(permit, &pkgs.0, &[])?))
     }),

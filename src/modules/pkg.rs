@@ -43,7 +43,7 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Changing, "pkg.refresh_db", "Fetches the package lists; an unreachable repository is an error.", (_cache_valid_time: Option<u64>, _failhard: Option<bool>, options: ManagerOptions), |machine, _| {
         machine.with_packages(options, Packages::refresh).map(|()| true.into())
     }),
-    function!(Changing, "pkg.install", "Installs packages and returns what changed.", (arguments: Install), |machine, permit| install(machine, permit, arguments)),
+    function!(Changing, "pkg.install", "Installs packages and returns what changed.", (arguments: Install), |machine, permit| install(machine, permit, arguments)).reading_sources(),
     function!(Changing, "pkg.remove", "Removes packages and returns what changed.", (arguments: Remove), |machine, permit| remove(machine, permit, arguments, false)),
     function!(Changing, "pkg.purge", "Removes packages with their configuration.", (arguments: Remove), |machine, permit| remove(machine, permit, arguments, true)),
     function!(Host, "pkg.autoremove", "Removes dependencies that nothing needs any more.", (list_only: bool = false, purge: bool = false), |machine| {

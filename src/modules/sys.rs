@@ -4,22 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use crate::data::arguments::{Keywords, Rest};
 use crate::data::{Map, Value};
-use crate::engine::{Function, Params, Session, State};
+use crate::engine::{Function, Session, State};
 use crate::extensions::{Definition, Kind};
-use crate::map;
 use crate::system::glob;
+use crate::{function, map};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    Function::controller("sys.doc", "*args", "What functions do, and their arguments.", |s, p| describe(functions(s)?, p, function_doc)),
-    Function::controller("sys.argspec", "*args", "The arguments of functions.", |s, p| describe(functions(s)?, p, argspec)),
-    Function::controller("sys.state_doc", "*args", "What states do, and their arguments.", |s, p| describe(states(s)?, p, state_doc)),
-    Function::controller("sys.list_functions", "*args, **kwargs", "The names of functions.", |s, p| list(functions(s)?, p)),
-    Function::controller("sys.list_state_functions", "*args, **kwargs", "The names of states.", |s, p| list(states(s)?, p)),
-    Function::controller("sys.list_modules", "*args", "The names of the execution modules.", |s, p| modules(functions(s)?, p)),
-    Function::controller("sys.list_state_modules", "*args", "The names of the state modules.", |s, p| modules(states(s)?, p)),
-    Function::anywhere("sys.reload_modules", "", "Does nothing: there is no module cache to reload.", |_, _| Ok(Value::Null)),
+    function!(Controller, "sys.doc", "What functions do, and their arguments.", (args: Rest), |s| describe(functions(s)?, &args.0, function_doc)),
+    function!(Controller, "sys.argspec", "The arguments of functions.", (args: Rest), |s| describe(functions(s)?, &args.0, argspec)),
+    function!(Controller, "sys.state_doc", "What states do, and their arguments.", (args: Rest), |s| describe(states(s)?, &args.0, state_doc)),
+    function!(Controller, "sys.list_functions", "The names of functions.", (args: Rest, _kwargs: Keywords), |s| list(functions(s)?, &args.0)),
+    function!(Controller, "sys.list_state_functions", "The names of states.", (args: Rest, _kwargs: Keywords), |s| list(states(s)?, &args.0)),
+    function!(Controller, "sys.list_modules", "The names of the execution modules.", (args: Rest), |s| modules(functions(s)?, &args.0)),
+    function!(Controller, "sys.list_state_modules", "The names of the state modules.", (args: Rest), |s| modules(states(s)?, &args.0)),
+    function!(Anywhere, "sys.reload_modules", "Does nothing: there is no module cache to reload.", (), |_| Ok(Value::Null)),
 ];
 
 enum Described<T: 'static> {
@@ -60,34 +61,33 @@ fn module_of(name: &str) -> &str {
 }
 
 /// An argument is a glob, a module or a full name. With none, everything is chosen.
-fn is_chosen(name: &str, params: &Params) -> bool {
-    let chooses = |wanted: String| {
-        glob::matches(&wanted, name) || wanted.trim_end_matches('.') == module_of(name)
-    };
-    params.rest.is_empty() || params.rest.iter().map(Value::to_string).any(chooses)
+fn is_chosen(name: &str, wanted: &[Value]) -> bool {
+    let chooses =
+        |word: String| glob::matches(&word, name) || word.trim_end_matches('.') == module_of(name);
+    wanted.is_empty() || wanted.iter().map(Value::to_string).any(chooses)
 }
 
-fn list<T>(all: ByName<T>, params: &Params) -> Result<Value> {
+fn list<T>(all: ByName<T>, wanted: &[Value]) -> Result<Value> {
     Ok(all
         .into_keys()
-        .filter(|name| is_chosen(name, params))
+        .filter(|name| is_chosen(name, wanted))
         .collect())
 }
 
-fn modules<T>(all: ByName<T>, params: &Params) -> Result<Value> {
+fn modules<T>(all: ByName<T>, wanted: &[Value]) -> Result<Value> {
     let modules: BTreeSet<_> = all.keys().map(|name| module_of(name)).collect();
     Ok(modules
         .into_iter()
-        .filter(|module| is_chosen(module, params))
+        .filter(|module| is_chosen(module, wanted))
         .collect())
 }
 
 fn describe<T>(
     all: ByName<T>,
-    params: &Params,
+    wanted: &[Value],
     describe_one: fn(Described<T>) -> Value,
 ) -> Result<Value> {
-    let chosen = all.into_iter().filter(|(name, _)| is_chosen(name, params));
+    let chosen = all.into_iter().filter(|(name, _)| is_chosen(name, wanted));
     Ok(chosen
         .map(|(name, one)| (name, describe_one(one)))
         .collect::<Map>()

@@ -1,6 +1,5 @@
 //! Paths as Python's `os.path` treats them.
 
-use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use nix::sys::stat::{Mode, umask};
@@ -57,11 +56,6 @@ pub fn nearest_directory(path: &Path) -> &Path {
 /// In any spelling: `/{{ nothing }}/` is the root too.
 pub fn is_root(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real == Path::new("/"))
-}
-
-/// TRANSITIONAL: use `disk::remove`.
-pub fn remove(path: &Path) -> io::Result<bool> {
-    super::disk::remove(super::Permit::unconverted(), path)
 }
 
 // TRANSITIONAL: use `disk::below`.

@@ -5,10 +5,11 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub enum Mode {
     Real,
     /// Observe and decide, but write nothing.
+    #[default]
     Dry,
 }
 
@@ -18,11 +19,6 @@ pub struct Permit(());
 impl Permit {
     /// Only the few places where a run begins may call this; each says why.
     pub fn grant() -> Self {
-        Self(())
-    }
-
-    /// TRANSITIONAL: marks a call site that has yet to be handed its run's permit.
-    pub fn unconverted() -> Self {
         Self(())
     }
 }

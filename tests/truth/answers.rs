@@ -15,9 +15,14 @@ fn host_of(sls: &str) -> Sandbox {
     host
 }
 
+fn put_in_vault(host: &Sandbox, path: &str, text: &str) {
+    let script = format!("qvm-run -p -u root vault 'cat >{path}'");
+    host.run_with_input(&script, text.as_bytes()).ok();
+}
+
 #[track_caller]
 fn assert_refused(host: &Sandbox, answer: &str, cause: &str) {
-    host.write_in("vault", "/rw/x", answer);
+    put_in_vault(host, "/rw/x", answer);
     let run = host.run(HIGHSTATE);
     assert!(
         !holds(&host.sent_to("vault"), OF_ANOTHER),
@@ -61,7 +66,7 @@ fn an_answer_in_a_path_stays_below_what_the_author_wrote() {
     );
     host.write("/srv/salt/roles/mail", "for mail");
     assert_refused(&host, "../other/file", "an answer from the target");
-    host.write_in("vault", "/rw/x", "mail");
+    put_in_vault(&host, "/rw/x", "mail");
     host.run(HIGHSTATE).ok();
     assert_eq!(host.in_qube("vault", "cat /home/role").ok(), "for mail");
 }
@@ -86,7 +91,7 @@ fn text_from_the_target_is_rendered_only_when_asked_and_without_the_roots() {
     ] {
         assert_refused(&host, template, "cannot read the state roots");
     }
-    host.write_in("vault", "/rw/x", "{{ grains.id }}\n");
+    put_in_vault(&host, "/rw/x", "{{ grains.id }}\n");
     host.write(
         "/srv/salt/case.sls",
         "/home/a: {file.managed: [source: /rw/x, template: jinja]}\n\
@@ -124,8 +129,8 @@ fn honest_answers_may_be_parsed_and_pasted() {
     );
     let status = "Status: ok\n- C:\\dir\n";
     host.write("/srv/salt/case.txt", "text\n");
-    host.write_in("vault", "/rw/x", status);
-    host.write_in("vault", "/rw/y", r#"{"name": "status", "at": "http://x/"}"#);
+    put_in_vault(&host, "/rw/x", status);
+    put_in_vault(&host, "/rw/y", r#"{"name": "status", "at": "http://x/"}"#);
     host.run(HIGHSTATE).ok();
     let made = host.in_qube("vault", "cd /home; cat root debian copy status quoted");
     assert_eq!(made.ok(), "text\n".repeat(3) + status + status);

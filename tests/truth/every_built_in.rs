@@ -85,7 +85,13 @@ fn fingerprint(host: &Sandbox) -> BTreeMap<PathBuf, [i64; 3]> {
     let describe = |entry: walkdir::DirEntry| {
         let found = entry.path().symlink_metadata().unwrap();
         // The sandbox mounts over directories. What happens in one shows in its entries.
-        let time = if found.is_dir() {
+        // It also writes two files anew on every run.
+        let is_rewritten = ["etc/hosts", "etc/hostname"]
+            .iter()
+            .any(|file| entry.path().ends_with(file));
+        let time = if is_rewritten {
+            [found.size() as i64, 0]
+        } else if found.is_dir() {
             [0, 0]
         } else {
             [found.ctime(), found.ctime_nsec()]

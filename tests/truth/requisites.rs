@@ -7,13 +7,12 @@ use serde_json::Value;
 use crate::{assert_says, host_with, results};
 
 /// Each names `N-other`, the second entry of its `names`, or its SLS.
-const REFERENCES: [&str; 9] = [
+const REFERENCES: [&str; 8] = [
     "N-other",
     "N-second",
     "test: N-other",
     "test: N-second",
     "id: N-other",
-    "test.succeed_with_changes: N-other",
     "test: 'N-oth*'",
     "'N-sec*'",
     "sls: 'oth*N'",

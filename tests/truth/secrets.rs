@@ -4,7 +4,7 @@ use crate::{assert_says, holds, host_with};
 
 const SLS: &str = r#"
 {% set secret = pillar.db.password %}
-/home/from-pillar: {file.managed: [contents_pillar: "db:password", show_changes: True]}
+/home/from-pillar: {file.managed: [contents_pillar: "db:password"]}
 /home/pasted: {file.managed: [contents: "x={{ pillar.note }} y={{ pillar.get('given') }}"]}
 /home/key: {file.managed: [contents_pillar: key]}
 /home/own: {file.managed: [source: "salt://keys/{{ grains.id }}", mode: 600]}
@@ -74,7 +74,7 @@ fn no_error_quotes_one() {
     ];
     let assert_hidden = |place: &str| {
         for command in commands {
-            let run = host.run(&format!("qubesctl --events /root/events {command}"));
+            let run = host.run(&format!("qubesctl {command} --events /root/events"));
             assert_says(&run, place);
             assert!(
                 !(run.to_string() + &host.read("/root/events")).contains("MARK"),

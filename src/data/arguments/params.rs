@@ -1,6 +1,5 @@
 //! A function's or state's arguments by name, before they are read as their types.
 
-use anyhow::{Result, anyhow, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{Declared, Shape};
@@ -76,74 +75,5 @@ impl Params {
             }
             None => Ok(params),
         }
-    }
-}
-
-/// TRANSITIONAL: these go when every state and function declares its arguments.
-impl Params {
-    /// A null counts as not given.
-    pub fn get(&self, name: &str) -> Option<&Value> {
-        self.named.get(name).filter(|value| !value.is_null())
-    }
-
-    pub fn required(&self, name: &str) -> Result<&Value> {
-        self.get(name)
-            .ok_or_else(|| anyhow!("'{name}' is required"))
-    }
-
-    /// By Python's truth, as Salt reads its flags.
-    pub fn flag(&self, name: &str, default: bool) -> bool {
-        self.named.get(name).map_or(default, Value::is_true)
-    }
-
-    pub fn text(&self, name: &str) -> Result<Option<String>> {
-        self.get(name)
-            .map(|value| scalar_text(name, value))
-            .transpose()
-    }
-
-    pub fn required_text(&self, name: &str) -> Result<String> {
-        scalar_text(name, self.required(name)?)
-    }
-
-    pub fn int(&self, name: &str) -> Result<Option<i64>> {
-        let Some(value) = self.get(name) else {
-            return Ok(None);
-        };
-        let number = value
-            .as_int()
-            .or_else(|| value.as_str()?.trim().parse().ok());
-        number
-            .map(Some)
-            .ok_or_else(|| anyhow!("'{name}' must be a whole number, not '{value}'"))
-    }
-
-    /// A list; a single value stands for a list of one.
-    pub fn list(&self, name: &str) -> &[Value] {
-        self.get(name).map_or(&[], Value::one_or_many)
-    }
-
-    pub fn texts(&self, name: &str) -> Result<Vec<String>> {
-        self.list(name)
-            .iter()
-            .map(|item| scalar_text(name, item))
-            .collect()
-    }
-
-    pub fn map(&self, name: &str) -> Result<Option<&Map>> {
-        match self.get(name) {
-            None => Ok(None),
-            Some(Value::Map(map)) => Ok(Some(map)),
-            Some(other) => bail!("'{name}' must be a mapping, not a {}", other.type_name()),
-        }
-    }
-}
-
-fn scalar_text(name: &str, value: &Value) -> Result<String> {
-    match value {
-        Value::List(_) | Value::Map(_) => {
-            bail!("'{name}' must be text, not a {}", value.type_name())
-        }
-        scalar => Ok(scalar.to_string()),
     }
 }

@@ -180,8 +180,14 @@ impl<'a> Planner<'a> {
                             .map(|state| (state, None)),
                     );
                 }
+                (Some(module), Some(name)) if let Some((meant, _)) = module.split_once('.') => {
+                    self.faults.push(refusal(format!(
+                        "Invalid requisite in {key}: {module} for {name}, in SLS '{}'. \
+                         Requisites must not contain dots, did you mean '{meant}'?",
+                        place.sls.name
+                    )));
+                }
                 (Some(module), Some(name)) => {
-                    let module = module.split('.').next().unwrap_or(module);
                     let is_plain = self.finder.find(self.high, module, name).len() == 1;
                     let found = if is_plain {
                         Vec::new()

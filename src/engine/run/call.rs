@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use super::arguments::{Signature, Sorted};
 use super::conditions::{self, Gate};
 use super::index::Index;
+use super::old_secrets;
 use super::record::Record;
 use super::retry::Retry;
 use super::slots;
@@ -188,6 +189,10 @@ impl<'a> Caller<'a> {
         let mut record = match repeatability.in_guard(gate)? {
             Gate::Open(warnings) => {
                 let mut outcome = self.dispatch(request, signature, sorted)?;
+                // Its guard could not be asked, so nobody knows what a real run would do.
+                if !warnings.is_empty() && outcome.status != Status::Failed {
+                    (outcome.status, outcome.is_unknown) = (Status::WouldChange, true);
+                }
                 outcome.warnings.extend(warnings);
                 Record::new(outcome)
             }
@@ -257,7 +262,7 @@ impl<'a> Caller<'a> {
             sls: low.sls.name.clone(),
             saltenv: session.saltenv(),
             params: sorted.own.into(),
-            test: session.mode() == Mode::Dry,
+            mode: session.mode(),
             follows_changes: self.follows_changes(session),
             is_watch_reaction: request.reaction_to.is_some(),
             umask: sorted.umask.or(session.context().umask()),
@@ -282,18 +287,7 @@ impl<'a> Caller<'a> {
         })? {
             StateBody::Controller(body) => body(&session.on_behalf_of(&call), &call)?,
             StateBody::Host(_) => {
-                let mut files = DeclaredFiles::of_state(
-                    session,
-                    &call,
-                    match call.function.as_str() {
-                        // TRANSITIONAL
-                        "file.append" | "file.prepend" | "file.blockreplace" => {
-                            crate::engine::SourceRendering::RootsByDefault
-                        }
-                        name if name.ends_with("script") => crate::engine::SourceRendering::Script,
-                        _ => signature.state.rendering,
-                    },
-                );
+                let mut files = DeclaredFiles::of_state(session, &call, signature.state.rendering);
                 if signature.is_users_own {
                     files = files.for_own_module();
                 }
@@ -301,6 +295,14 @@ impl<'a> Caller<'a> {
                 outcome.inspect_err(|_| self.is_host_lost.set(true))?
             }
         };
+        if !call
+            .params
+            .named
+            .get("show_changes")
+            .is_some_and(Value::is_true)
+        {
+            old_secrets::hide(session, &mut outcome);
+        }
         if name != low.name {
             outcome.name.get_or_insert(name);
         }

@@ -9,6 +9,7 @@ mod hints;
 mod index;
 mod inspect;
 mod listen;
+mod old_secrets;
 mod record;
 mod retry;
 mod schedule;

@@ -49,7 +49,9 @@ impl Session<'_> {
             FunctionBody::Controller(body) => body(&inner, &function.bind(args)?).map(Into::into),
             FunctionBody::Reporting(body) => body(&inner, &function.bind(args)?),
             FunctionBody::Host(_) | FunctionBody::Changing(_) => {
-                let params = function.bind(args.clone())?;
+                let mut params = function.bind(args.clone())?;
+                // A URL in any other argument may be the target's own answer, passed back to it.
+                params.named.retain(|_, _| function.reads_sources);
                 let saltenv = self.context.saltenv();
                 let supplier = DeclaredFiles::of_function(&inner, saltenv, &params.named);
                 inner.call_on_host(name, args, self.mode(), &supplier)

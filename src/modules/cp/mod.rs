@@ -76,7 +76,7 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function!(Host, "cp.receive", "The host's half of the functions that copy.", (asked: Receiving, templating: Templating), |machine| {
         copy::receive(machine, asked, templating.is_asked_for())
-    }),
+    }).reading_sources(),
 ];
 
 arguments! {

@@ -4,7 +4,6 @@ pub mod change;
 pub mod edit;
 pub mod inspect;
 pub mod read;
-pub mod source;
 
 // TRANSITIONAL
 pub mod permissions {

@@ -53,7 +53,7 @@ pub const FUNCTIONS: &[Function] = &[
         let names = if show_filenames { (&*first.shown, &*second.shown) } else { ("", "") };
         let diff = || show_changes.show(first.secrecy().max(second.secrecy()), || text::describe_replacement(&old, &new, names));
         Ok(if old == new { String::new() } else { diff() }.into())
-    }),
+    }).reading_sources(),
     function!(Host, "file.search", "Whether a regular expression is found in a file.",
         (path: HomePath, pattern: String, flags: Option<PatternFlags>, _bufsize: Ignored, ignore_if_missing: bool = false, multiline: bool = false), |_| {
         if ignore_if_missing && !path.exists() {
