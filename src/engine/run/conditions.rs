@@ -32,16 +32,21 @@ pub fn gate(caller: &Caller, session: &Session, low: &Low, options: &Map) -> Res
         is_closed |= !holds;
         comments.push(format!("onlyif condition is {holds}"));
     }
+    // What `onlyif` asks for may be what an earlier state brings. The other two say that the work
+    // is done, which an earlier state seldom undoes.
+    let mut may_open = is_closed && caller.follows_changes(session);
     if let Some(unless) = low.arguments.get("unless") {
         let holds = unless.is_true()
             && judge.all_hold(unless, false)?
             && unless.one_or_many().iter().any(is_condition);
         is_closed |= holds;
+        may_open &= !holds;
         comments.push(format!("unless condition is {holds}"));
     }
     if let Some(creates) = low.arguments.get("creates") {
         let exist = !creates.is_null() && all_exist(session, creates.one_or_many())?;
         is_closed |= exist;
+        may_open &= !exist;
         comments.push(match creates {
             _ if !exist => "Creates files not found".to_owned(),
             Value::List(_) => "All files in creates exist".to_owned(),
@@ -51,7 +56,9 @@ pub fn gate(caller: &Caller, session: &Session, low: &Low, options: &Map) -> Res
     if !is_closed {
         return Ok(Gate::Open(judge.warnings));
     }
+    // The result stays Salt's, and `plan` lists the state as unknown.
     Ok(Gate::Closed(Outcome {
+        is_unknown: may_open,
         warnings: judge.warnings,
         ..Outcome::unchanged(comments.join("\n"))
     }))
