@@ -7,6 +7,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
+from growth import ALL as GROWTH_ROWS
+from growth import usual_and_tenfold
 from measure import Job, Measured, measure, measure_together, run
 from order import best_schedule, changed_runs, unequal_templates
 from setups import Bench, Host, managed_files, results, write
@@ -166,13 +168,23 @@ def unnamed(bench: Bench) -> None:
     within("200 settled in a qube, beside 256 unnamed files of 4 MiB", ours, "without them", without.seconds, 1.1)
 
 
+def growth(bench: Bench) -> None:
+    for tree in GROWTH_ROWS:
+        usual, tenfold = usual_and_tenfold(bench, tree)
+        time, memory = tenfold.seconds / usual.seconds, tenfold.peak_mib / usual.peak_mib
+        outcome = f"{time:.1f}x the time, {memory:.1f}x the memory"
+        peer = f"{tree.usual}: {shown(usual)}"
+        row(f"{tree.usual * 10} {tree.work}", shown(tenfold), peer, outcome, "12x", max(time, memory) <= 12)
+
+
 def size(bench: Bench) -> None:
     megabytes = (bench.ours / "qubesctl").stat().st_size / 1e6
     row("the binary", f"{megabytes:.1f} MB", "", "", "12 MB", megabytes < 12)
 
 
 def main() -> int:
-    workloads: list[Callable[[Bench], None]] = [local, remote, skip, calls, boots, changed, schedule, large, unnamed, size]
+    workloads: list[Callable[[Bench], None]] = [local, remote, skip, calls, boots, changed, schedule]
+    workloads += [large, unnamed, growth, size]
     by_name = {workload.__name__: workload for workload in workloads}
     ours, salt, *chosen = sys.argv[1:]
     if not set(chosen) <= set(by_name):

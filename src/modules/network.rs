@@ -10,7 +10,7 @@ use crate::data::subnet::{Subnet, is_of_kind};
 use crate::data::{Map, Value};
 use crate::engine::Function;
 use crate::system::glob;
-use crate::tree::network::{self, InterfaceAddress, KernelRoute, NetworkInterface};
+use crate::system::network::{self, InterfaceAddress, KernelRoute, NetworkInterface};
 use crate::{arguments, function, map};
 
 #[rustfmt::skip]

@@ -25,6 +25,7 @@ pub mod keyring;
 pub mod kmod;
 pub mod locale;
 pub mod mount;
+pub mod network;
 pub mod npm;
 pub mod packages;
 pub mod paths;

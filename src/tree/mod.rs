@@ -5,7 +5,6 @@ pub mod extensions;
 mod files;
 pub mod grains;
 pub mod matchers;
-pub mod network;
 pub mod pillar;
 pub mod preflight;
 mod roots;

@@ -9,6 +9,7 @@ mod explain;
 mod grains;
 mod imports;
 mod language;
+mod layout;
 mod limits;
 mod matchers;
 mod order;

@@ -9,7 +9,7 @@ use super::small_file;
 use crate::data::subnet::Subnet;
 use crate::data::{Map, Value};
 use crate::map;
-use crate::tree::network;
+use crate::system::network;
 
 pub fn grains(nodename: &str) -> Map {
     let fqdn = full_name(nodename);
