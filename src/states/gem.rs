@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::data::Map;
 use crate::engine::{Machine, Outcome, State, StateCall};
-use crate::system::gem::{Gem, GemOptions, NO_RUBY_MANAGERS};
+use crate::system::gem::{Gem, GemOptions};
 use crate::{arguments, map, state};
 
 #[rustfmt::skip]
@@ -17,15 +17,19 @@ pub const STATES: &[State] = &[
 
 arguments! {
     struct WhichGem {
+        ruby: Option<String>,
         gem_bin: Option<String>,
         user: Option<String>,
     }
-    unsupported ["ruby"] NO_RUBY_MANAGERS;
 }
 
 impl WhichGem {
-    fn gem(&self) -> Gem {
-        Gem::new(self.gem_bin.as_deref(), self.user.as_deref())
+    fn gem(&self) -> Result<Gem> {
+        Gem::new(
+            self.gem_bin.as_deref(),
+            self.ruby.as_deref(),
+            self.user.as_deref(),
+        )
     }
 }
 
@@ -38,9 +42,10 @@ arguments! {
 
 fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Result<Outcome> {
     const SETTLED: &str = "Gem is already installed.";
-    let (name, gem) = (call.name.trim(), arguments.which.gem());
+    let (name, gem) = (call.name.trim(), || arguments.which.gem());
     let is_file = name.ends_with(".gem");
-    let is_there = || anyhow::Ok(!is_file && gem.has(name, arguments.options.version.as_deref())?);
+    let is_there =
+        || anyhow::Ok(!is_file && gem()?.has(name, arguments.options.version.as_deref())?);
     let permit = match (is_there(), machine.permit()) {
         (Ok(true), _) => return Ok(Outcome::unchanged(SETTLED)),
         // In a dry run, an earlier state may be about to bring Ruby.
@@ -52,6 +57,7 @@ fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Resul
         }
         (asked, Some(permit)) => asked.map(|_| permit)?,
     };
+    let gem = gem()?;
     let before = gem.installed()?;
     let said = gem
         .install(permit, name, &arguments.options)
@@ -67,7 +73,7 @@ fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Resul
 }
 
 fn removed(machine: &Machine, call: &StateCall, which: WhichGem) -> Result<Outcome> {
-    let (name, gem) = (call.name.trim(), which.gem());
+    let (name, gem) = (call.name.trim(), which.gem()?);
     if !gem.has(name, None)? {
         return Ok(Outcome::unchanged("Gem is not installed."));
     }
@@ -94,7 +100,7 @@ fn source(
     which: &WhichGem,
     is_wanted: bool,
 ) -> Result<Outcome> {
-    let (name, gem) = (call.name.trim(), which.gem());
+    let (name, gem) = (call.name.trim(), which.gem()?);
     let (verb, done, change) = match is_wanted {
         true => ("add", "added", "Installed"),
         false => ("remove", "removed", "Removed"),

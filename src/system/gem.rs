@@ -1,14 +1,13 @@
 //! Ruby's gems, and the sources that they come from.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::process::Program;
-use super::{Permit, Purpose};
+use super::{Permit, Purpose, accounts};
 use crate::arguments;
-
-pub const NO_RUBY_MANAGERS: &str = "it needs rvm or rbenv; give that Ruby's own gem as gem_bin";
 
 /// Versions by name, newest first.
 pub type Gems = BTreeMap<String, Vec<String>>;
@@ -27,8 +26,36 @@ arguments! {
 pub struct Gem(Program);
 
 impl Gem {
-    pub fn new(program: Option<&str>, user: Option<&str>) -> Self {
-        Self(Program::new(program.unwrap_or("gem")).user(user).cwd("/"))
+    /// As in Salt, without `program` it is the gem of the user's rvm or rbenv, if there is one.
+    pub fn new(program: Option<&str>, ruby: Option<&str>, user: Option<&str>) -> Result<Self> {
+        let home = match user.filter(|&name| name != "root") {
+            Some(name) => Some(
+                accounts::user(name)?
+                    .with_context(|| format!("User '{name}' is not available"))?
+                    .home,
+            ),
+            None => None,
+        };
+        let manager = |name: &str| {
+            let root = home.as_ref().map_or(format!("/usr/local/{name}"), |home| {
+                format!("{home}/.{name}")
+            });
+            let program = format!("{root}/bin/{name}");
+            Path::new(&program)
+                .exists()
+                .then_some((Program::new(program), root))
+        };
+        let gem = match (program, manager("rvm"), manager("rbenv")) {
+            (Some(program), ..) => Program::new(program),
+            (_, Some((rvm, _)), _) => rvm.args([ruby.unwrap_or("default"), "do", "gem"]),
+            (_, _, Some((rbenv, root))) => rbenv
+                .env("RBENV_ROOT", root)
+                .env("RBENV_VERSION", ruby.unwrap_or_default())
+                .args(["exec", "gem"]),
+            _ if ruby.is_some() => bail!("'ruby' needs rvm or rbenv, and neither is installed"),
+            _ => Program::new("gem"),
+        };
+        Ok(Self(gem.user(user).cwd("/")))
     }
 
     pub fn installed(&self) -> Result<Gems> {

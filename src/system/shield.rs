@@ -1,5 +1,6 @@
 //! Keeps the terminal's Ctrl-C from the programs that states run, which are to finish.
 
+use std::cell::Cell;
 use std::process::Child;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -8,7 +9,11 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
 static IS_RAISED: AtomicBool = AtomicBool::new(false);
-static RUNNING: Mutex<Vec<Pid>> = Mutex::new(Vec::new());
+static IS_STOPPING: AtomicBool = AtomicBool::new(false);
+/// Each program's group, and whether it is safe to stop.
+static RUNNING: Mutex<Vec<(Pid, bool)>> = Mutex::new(Vec::new());
+
+thread_local!(static IS_SAFE_TO_STOP: Cell<bool> = const { Cell::new(false) });
 
 /// From now on each program gets a session of its own, and so no terminal, as in a qube.
 /// The caller takes on the duty of calling [`terminate_running`].
@@ -17,7 +22,23 @@ pub fn raise() {
 }
 
 pub fn terminate_running() {
-    for group in running().iter() {
+    for (group, _) in running().iter() {
+        let _ = killpg(*group, Signal::SIGTERM);
+    }
+}
+
+/// The programs that `work` starts leave nothing half done when they are ended, as a refresh does.
+pub fn safe_to_stop<T>(work: impl FnOnce() -> T) -> T {
+    let before = IS_SAFE_TO_STOP.replace(true);
+    let result = work();
+    IS_SAFE_TO_STOP.set(before);
+    result
+}
+
+/// Ends the programs that are safe to stop: those that run now, and any that starts later.
+pub fn stop_what_is_safe() {
+    IS_STOPPING.store(true, Ordering::SeqCst);
+    for (group, _) in running().iter().filter(|(_, is_safe)| *is_safe) {
         let _ = killpg(*group, Signal::SIGTERM);
     }
 }
@@ -26,7 +47,7 @@ pub(super) fn is_raised() -> bool {
     IS_RAISED.load(Ordering::SeqCst)
 }
 
-fn running() -> MutexGuard<'static, Vec<Pid>> {
+fn running() -> MutexGuard<'static, Vec<(Pid, bool)>> {
     RUNNING.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -36,13 +57,16 @@ pub(super) struct Running(Pid);
 impl Running {
     pub fn of(child: &Child) -> Self {
         let group = Pid::from_raw(child.id().cast_signed());
-        running().push(group);
+        running().push((group, IS_SAFE_TO_STOP.get()));
+        if IS_STOPPING.load(Ordering::SeqCst) {
+            stop_what_is_safe();
+        }
         Self(group)
     }
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        running().retain(|group| *group != self.0);
+        running().retain(|(group, _)| *group != self.0);
     }
 }

@@ -191,3 +191,18 @@ file: {pkg.installed: [sources: [one: /var/local/dnf/noarch/one-1-1.noarch.rpm],
     assert_eq!(state(&apply("drop"), "drop")["result"], true);
     assert!(!exists());
 }
+
+#[test]
+#[cfg_attr(any(lacks = "root", lacks = "dnf"), ignore = "needs root and dnf")]
+fn one_interrupt_ends_a_refresh_of_dom0_that_hangs() {
+    let host = dom0_with(&[]);
+    host.write("/srv/salt/one.sls", "one: pkg.installed\n");
+    let hanging = "#!/bin/sh\necho \"$@\" >>/tmp/asked; sleep 1000\n";
+    host.write("/usr/local/sbin/qubes-dom0-update", hanging);
+    let run = host.run(
+        "env --default-signal=INT qubesctl state.sls one >&2 &
+         until [ -s /tmp/asked ]; do sleep 0.05; done
+         kill -INT $!; wait $!; echo $?; grep -c . /tmp/asked",
+    );
+    assert_eq!(run.stdout, "130\n1\n", "{run}");
+}

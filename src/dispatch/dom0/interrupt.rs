@@ -38,6 +38,8 @@ pub fn listen(announce: fn(&str)) -> Result<()> {
             LEVEL.store(level, Ordering::SeqCst);
             if level >= ABORTING {
                 shield::terminate_running();
+            } else if signal == SIGINT {
+                shield::stop_what_is_safe();
             }
             match level {
                 CANCELLING => {

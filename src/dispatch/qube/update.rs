@@ -140,7 +140,7 @@ impl QubeUpdate<'_> {
             let watcher = scope.spawn(|| {
                 while !is_done.load(Ordering::SeqCst) {
                     if is_hung_up() {
-                        shield::terminate_running();
+                        shield::stop_what_is_safe();
                     }
                     thread::park_timeout(Duration::from_millis(200));
                 }

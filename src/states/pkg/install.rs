@@ -1,18 +1,18 @@
 //! `pkg.installed`.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 
 use super::comments::{report, would_install};
-use super::{conclude, download, lacking};
+use super::{conclude, download, lacking, preseed};
 use crate::data::arguments::Truthy;
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, StateCall, Status};
+use crate::system::Permit;
 use crate::system::packages::{
-    Family, Installing, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget,
-    PackageTransaction, Packages, Verifying, Versioning, WantedPackage, joined, names,
+    Installing, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget, PackageTransaction,
+    Packages, Verifying, Versioning, WantedPackage, joined, names,
 };
 use crate::system::source::{Fetching, FileSource};
-use crate::system::{Permit, debconf};
 use crate::{arguments, map};
 
 arguments! {
@@ -243,15 +243,12 @@ impl Installation<'_> {
     }
 
     fn install(&self, permit: Permit, targets: &[PackageTarget]) -> Result<PackageTransaction> {
-        if let Some(answers) = &self.arguments.debconf
-            && self.packages.family == Family::Debian
-        {
-            let answers = String::from_utf8(self.source(answers)?.read(None)?);
-            debconf::set(
-                permit,
-                &debconf::parse(&answers.context("'debconf' is not UTF-8")?)?,
-            )?;
-        }
+        preseed(
+            self.machine,
+            self.packages,
+            permit,
+            self.arguments.debconf.as_deref(),
+        )?;
         let mut how = self.arguments.installing;
         how.reinstall |= self.arguments.pkg_verify.0.is_some();
         self.packages.install(permit, targets, how)

@@ -8,12 +8,14 @@ mod install;
 mod remove;
 mod upgrade;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use crate::data::Map;
-use crate::engine::{Outcome, State};
+use crate::engine::{Machine, Outcome, State};
 use crate::state;
-use crate::system::packages::{Inventory, PackageTransaction, Packages, WantedPackage};
+use crate::system::packages::{Family, Inventory, PackageTransaction, Packages, WantedPackage};
+use crate::system::source::FileSource;
+use crate::system::{Permit, debconf};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
@@ -65,6 +67,23 @@ fn lacking<'a>(
         }
     }
     Ok(lacking)
+}
+
+/// The argument `debconf`: a file of answers for the packages that are about to be installed.
+fn preseed(
+    machine: &Machine,
+    packages: &Packages,
+    permit: Permit,
+    file: Option<&str>,
+) -> Result<()> {
+    let Some(file) = file.filter(|_| packages.family == Family::Debian) else {
+        return Ok(());
+    };
+    let text = String::from_utf8(FileSource::new(machine, file)?.read(None)?);
+    debconf::set(
+        permit,
+        &debconf::parse(&text.context("'debconf' is not UTF-8")?)?,
+    )
 }
 
 fn labels(packages: &[&WantedPackage]) -> String {

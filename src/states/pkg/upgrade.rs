@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use super::conclude;
+use super::{conclude, preseed};
 use crate::data::Map;
 use crate::engine::{Machine, Outcome, StateCall};
 use crate::render::Environment;
@@ -22,11 +22,11 @@ arguments! {
     pub struct Latest {
         naming: Naming,
         update_holds: bool = false,
+        debconf: Option<String>,
         options: ManagerOptions,
     }
     ignored ["watch_flags"] "it is for Gentoo's USE flags";
     unsupported ["sources"] "a file has one version, and Salt refuses it too; use pkg.installed";
-    unsupported ["debconf"] "give the answers with debconf.set_file, which this state can require";
 }
 
 arguments! {
@@ -46,7 +46,7 @@ fn preview(pending: &BTreeMap<String, String>, present: &Inventory) -> Map {
 }
 
 pub fn latest(machine: &Machine, call: &StateCall, arguments: Latest) -> Result<Outcome> {
-    machine.with_packages(arguments.options, |packages| {
+    machine.with_packages(arguments.options.clone(), |packages| {
         let wanted =
             packages.wanted(Some(&call.name), &arguments.naming, &Versioning::default())?;
         if wanted.is_empty() {
@@ -57,7 +57,7 @@ pub fn latest(machine: &Machine, call: &StateCall, arguments: Latest) -> Result<
             machine,
             packages,
             &packages.to_install(&wanted)?,
-            arguments.update_holds,
+            &arguments,
         )
     })
 }
@@ -83,7 +83,7 @@ fn newest_of(
     machine: &Machine,
     packages: &Packages,
     wanted: &[WantedPackage],
-    update_holds: bool,
+    arguments: &Latest,
 ) -> Result<Outcome> {
     let mut all = names(wanted);
     all.sort_unstable();
@@ -144,8 +144,9 @@ fn newest_of(
         version: newer.get(name).cloned(),
         ..PackageTarget::named(name)
     }));
+    preseed(machine, packages, permit, arguments.debconf.as_deref())?;
     let how = Installing {
-        update_holds,
+        update_holds: arguments.update_holds,
         reinstall: false,
     };
     Ok(conclude(

@@ -13,7 +13,7 @@ use super::lists::ListAccess;
 use super::pacman::Pacman;
 use super::{ManagerOptions, PackageLists, PackageManager};
 use crate::data::{Map, Value};
-use crate::system::Permit;
+use crate::system::{Permit, shield};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Family {
@@ -98,8 +98,7 @@ impl Packages {
         if is_valid || self.has_refreshed.get() {
             return Ok(());
         }
-        self.manager
-            .refresh(&self.options)
+        shield::safe_to_stop(|| self.manager.refresh(&self.options))
             .context("Problem encountered refreshing the package lists")?;
         self.has_refreshed.set(true);
         self.access.note_refresh();

@@ -3,7 +3,6 @@
 //! Exit code 0 is not trusted: each manager also looks for the failures that its tool only mentions.
 
 mod apt;
-mod apt_output;
 mod dnf;
 mod dpkg;
 mod lists;
@@ -14,6 +13,7 @@ mod pacman;
 pub mod repairs;
 mod request;
 mod run;
+mod targets;
 mod transaction;
 mod upgrade;
 mod verify;

@@ -1,19 +1,18 @@
 //! Adding, changing and removing apt's sources, so that apt can still read them afterwards.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
+use super::apt_check::{check_readable, is_blamed_in};
 use super::apt_entry::{AptEntry, EMBEDDED_KEY};
 use super::apt_file::SourcesFile;
 use super::ppa::PersonalArchive;
 use super::{FileEdits, KeyId, RepositoryOptions, apt_keys, differences};
 use crate::data::Map;
 use crate::map;
-use crate::system::process::Program;
 use crate::system::source::SourceHost;
-use crate::system::{Permit, Purpose, glob, scratch};
+use crate::system::{Permit, glob};
 
 const MAIN_LIST: &str = "/etc/apt/sources.list";
 const PARTS: &str = "/etc/apt/sources.list.d";
@@ -207,17 +206,6 @@ impl AptPlan {
     }
 }
 
-fn is_blamed_in(entry: &AptEntry, complaint: &str) -> bool {
-    let is_error = |line: &&str| {
-        ["E: ", "Err:", "W: Failed"]
-            .iter()
-            .any(|start| line.starts_with(start))
-    };
-    let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c));
-    let names_it = |line: &str| line.split(entry.place()).skip(1).any(|rest| !goes_on(rest));
-    complaint.lines().filter(is_error).any(names_it)
-}
-
 /// A state that names no key keeps the one in use. Without it apt would trust every key that it has.
 fn keep_key(wanted: &mut AptEntry, current: Option<&AptEntry>, files: &[SourcesFile]) {
     let sibling = live_entries(files).find(|entry| entry.shares_release_with(wanted));
@@ -277,60 +265,6 @@ fn beside(
         kept.set_option("signed-by", key);
     }
     Vec::from_iter(kept)
-}
-
-/// Asks apt itself, about copies. A fault that was there before, in another entry, is not ours.
-fn check_readable(before: &[SourcesFile], after: &[SourcesFile], wanted: &AptEntry) -> Result<()> {
-    match complaint_about(after)? {
-        Some(complaint)
-            if is_blamed_in(wanted, &complaint) || complaint_about(before)?.is_none() =>
-        {
-            bail!("apt could not start with this entry, so nothing was changed:\n{complaint}")
-        }
-        _ => Ok(()),
-    }
-}
-
-fn complaint_about(files: &[SourcesFile]) -> Result<Option<String>> {
-    let (directory, mut copies) = (scratch::directory()?, Vec::new());
-    for file in files {
-        let ending = if file.has_stanzas() {
-            ".sources"
-        } else {
-            ".list"
-        };
-        let mut copy = scratch::file_in(&directory, ending)?;
-        writeln!(copy, "{}", file.lines.join("\n"))?;
-        copies.push((copy, &file.path));
-    }
-    let answer = Program::new("apt-get")
-        .env("LC_ALL", "C")
-        .args([
-            "indextargets",
-            "--no-release-info",
-            "-o",
-            "Dir::Etc::SourceList=/dev/null",
-            "-o",
-        ])
-        .arg(format!(
-            "Dir::Etc::SourceParts={}",
-            directory.path().display()
-        ))
-        // It then neither reads the lists nor writes its caches.
-        .args([
-            "-o",
-            "Dir::State::status=/dev/null",
-            "-o",
-            "Dir::Cache::pkgcache=",
-        ])
-        .args(["-o", "Dir::Cache::srcpkgcache=", "-o"])
-        .arg(format!("Dir::State::Lists={}", directory.path().display()))
-        .run(Purpose::Look)?;
-    let mut complaint = answer.stderr.trim().to_owned();
-    for (copy, original) in copies {
-        complaint = complaint.replace(&*copy.path().to_string_lossy(), &original.to_string_lossy());
-    }
-    Ok((answer.retcode != 0).then_some(complaint))
 }
 
 /// The edits that take the repository out of every file, and its key from the trusted ones.

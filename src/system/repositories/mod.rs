@@ -1,6 +1,7 @@
 //! Where the package managers fetch from: apt's sources and keys, and dnf's `.repo` files.
 
 pub mod apt;
+mod apt_check;
 mod apt_entry;
 mod apt_file;
 mod apt_keys;

@@ -16,16 +16,17 @@ setup: |
     dpkg-deb -Znone --build $tree ${name}_${version}_all.deb
   done
   dpkg-scanpackages -m . >Packages
+  echo less less/pages string 7 >/srv/salt/answers
   # A dry run must not run a hook of the refresh either.
   echo 'APT::Update::Post-Invoke-Success {"date +%N >/etc/refreshed";};' >/etc/apt/apt.conf.d/50hook
-look: dpkg-query -W -f '${Package}=${Version} '
+look: dpkg-query -W -f '${Package}=${Version} '; debconf-show less
 
 cases:
   install:
     sls: |
       pattern: {pkg.installed: [name: "lang-*", hold: true]}
       provider: {pkg.installed: [name: editor, version: "1", resolve_capabilities: true]}
-      latest-provider: {pkg.latest: [name: pager]}
+      latest-provider: {pkg.latest: [name: pager, debconf: /srv/salt/answers]}
       fails-pattern: {pkg.installed: [name: "olan*"]}
       fails-group: {pkg.group_installed: [name: tools]}
     says:
@@ -33,7 +34,7 @@ cases:
       fails-group: apt has no groups
     ours:
       - why: A name that is provided stands for its provider, and a pattern for no other package.
-        look: "lang-de=1 lang-fr=1 less=1 nano=1 "
+        look: "lang-de=1 lang-fr=1 less=1 nano=1 * less/pages: 7\n"
 
   change:
     before: echo damaged >/usr/share/lang-de/version

@@ -24,3 +24,15 @@ cases:
       fails-remove: default gem
       fails-add: Could not add gem source
       fails-removal: nobody-here
+    ours:
+      - why: Salt does not notice that gem declined.
+        first fails-remove: [false, {}]
+        again fails-remove: [false, {}]
+      - why: An earlier state may be about to create the user.
+        dry fails-removal: [null, {}]
+
+  rvm:
+    before: |
+      printf '#!/bin/sh\n[ $1 = 3.1 ] || exit 1; shift 2; exec "$@"\n' | install -D /dev/stdin /usr/local/rvm/bin/rvm
+    sls: |
+      newer: {gem.installed: [name: small, version: ">= 2", ruby: "3.1"]}

@@ -35,3 +35,16 @@ cases:
     says:
       fails-unknown: No matching distribution found for unknown
       fails-no-pip: /opt/none
+
+  options:
+    before: /opt/borrowed/bin/python -m pip -q install other
+    sls: |
+      target: {pip.installed: [name: small==1.0, bin_env: /opt/borrowed, target: /opt/apart]}
+      listed: {pip.removed: [requirements: "salt://requirements.txt", bin_env: /opt/borrowed]}
+    look: ls /opt/apart
+    ours:
+      - why: Salt looks for the package in the environment, and not in the target.
+        first target: [true, {small==1.0: Installed}]
+      - why: Salt looks only for a package with the state's name.
+        dry listed: [null, {}]
+        first listed: [true, {other: Removed}]

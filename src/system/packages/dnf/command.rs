@@ -21,9 +21,13 @@ impl Dnf {
         let Some(private) = self.access.private_directory()? else {
             return Ok(dnf);
         };
-        let system_cache = match which("dnf5") {
-            Some(_) => "/var/cache/libdnf5",
-            None => "/var/cache/dnf",
+        let (dnf, system_cache) = match which("dnf5") {
+            Some(_) => (dnf, "/var/cache/libdnf5"),
+            // This plugin writes below /var/cache/dnf, whatever `cachedir` is.
+            None => (
+                dnf.args(["--disableplugin=generate_completion_cache"]),
+                "/var/cache/dnf",
+            ),
         };
         let cache = private.copy_of("cache", system_cache)?;
         let places = [

@@ -1,12 +1,13 @@
 //! Debian's apt.
 
+mod command;
+mod output;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
-use super::apt_output::{AptPolicy, parse_policies, parse_simulation, parse_status};
 use super::dpkg::{DpkgDatabase, qualified};
 use super::lists::ListAccess;
 use super::run::Invocation;
@@ -14,15 +15,13 @@ use super::{
     InstallAction, Intent, Inventory, ManagerOptions, PackageManager, PackageTarget, Progress,
     Providers, Scheme, UpgradeOptions, Upgrades, sorted,
 };
-use crate::system::{Permit, Purpose, glob};
+use crate::system::{Permit, glob};
+use command::{
+    NO_GUESSING, apt_get, changing, conffile_switches, release, transact, unattended, upgrade_verb,
+};
+use output::{AptPolicy, parse_policies, parse_simulation};
 
 const LISTS: &str = "/var/lib/apt/lists";
-/// What apt and dpkg say while another one is at work.
-const LOCKED: [&str; 2] = ["E: Could not get lock", " locked by another process"];
-/// Otherwise apt-get reads an unknown name as a regular expression, and takes all that it matches.
-const NO_GUESSING: [&str; 2] = ["-o", "APT::Cmd::Pattern-Only=true"];
-/// Qubes checks for updates some minutes after boot, and holds apt's locks meanwhile.
-const LOCK_PATIENCE: Duration = Duration::from_secs(600);
 /// How an apt without `APT::Update::Error-Mode` mentions a repository that it could not fetch.
 const FAILED_REFRESH: &[&str] = &[
     "W: Failed to fetch",
@@ -293,76 +292,5 @@ impl PackageManager for Apt {
 
     fn install_overrides_holds(&self) -> bool {
         true
-    }
-}
-
-fn unattended(program: &'static str, options: &ManagerOptions) -> Invocation {
-    let conffiles = match options.force_conf_new {
-        true => "UCF_FORCE_CONFFNEW",
-        false => "UCF_FORCE_CONFFOLD",
-    };
-    Invocation::new(program, []).env(options.variables()).env([
-        ("DEBIAN_FRONTEND", "noninteractive"),
-        ("APT_LISTBUGS_FRONTEND", "none"),
-        ("APT_LISTCHANGES_FRONTEND", "none"),
-        (conffiles, "1"),
-    ])
-}
-
-fn apt_get(options: &ManagerOptions) -> Invocation {
-    unattended("apt-get", options).args(["-q"])
-}
-
-fn conffile_switches(options: &ManagerOptions) -> &'static [&'static str] {
-    match options.force_conf_new {
-        true => &["--force-confnew"],
-        false => &["--force-confold", "--force-confdef"],
-    }
-}
-
-/// apt-get with the options that installing and upgrading share.
-fn changing(options: &ManagerOptions) -> Invocation {
-    let for_dpkg = conffile_switches(options).iter();
-    apt_get(options)
-        .args(["-y", "-o", "Dpkg::Use-Pty=0"])
-        .args(NO_GUESSING)
-        .args(for_dpkg.flat_map(|switch| ["-o".to_owned(), format!("DPkg::Options::={switch}")]))
-        .args(release(options))
-        .flag("--force-yes", options.force_yes)
-        .flag("--allow-unauthenticated", options.skip_verify)
-        .flag("--download-only", options.only_downloads())
-}
-
-fn release(options: &ManagerOptions) -> Option<String> {
-    let release = options.only_repository();
-    release.map(|release| format!("--target-release={release}"))
-}
-
-fn upgrade_verb(upgrade: &UpgradeOptions) -> &'static str {
-    match upgrade.dist_upgrade {
-        Some(true) => "dist-upgrade",
-        _ => "upgrade",
-    }
-}
-
-/// Runs apt-get or dpkg, waiting for its turn if another one is at work.
-fn transact(
-    purpose: impl Into<Purpose>,
-    invocation: &Invocation,
-    progress: Progress,
-) -> Result<()> {
-    let (purpose, started) = (purpose.into(), Instant::now());
-    loop {
-        let mut locked = false;
-        let outcome = invocation.transact(purpose, &mut |line| {
-            locked |= LOCKED.iter().any(|words| line.contains(words));
-            let percent = parse_status(line).inspect(|&percent| progress(percent));
-            // Of these a refresh has dozens, which would crowd the cause out of its error.
-            percent.is_none() && !line.starts_with("Ign:")
-        });
-        if outcome.is_ok() || !locked || started.elapsed() > LOCK_PATIENCE {
-            return outcome;
-        }
-        std::thread::sleep(Duration::from_secs(1));
     }
 }

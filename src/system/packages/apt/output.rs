@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Upgrades;
+use crate::system::packages::Upgrades;
 
 /// The part of an upgrade's progress that downloading stands for.
 const DOWNLOAD_SHARE: f64 = 0.4;
