@@ -20,6 +20,9 @@ fn a_dry_run_tells_what_the_real_run_then_does() {
         "../salt/fix",
         "--- leaf\n+++ leaf\n@@ -1 +1 @@\n-a=1\n+a=2\n",
     );
+    scratch
+        .apply("'@WORK@/open/file': {file.managed: [mode: 644, dir_mode: 755, makedirs: True]}")
+        .changed();
     scratch.write("there", "edited\n");
     scratch.write("doomed/file", "same\n");
     let sls = numbered(&[
@@ -49,6 +52,10 @@ fn a_dry_run_tells_what_the_real_run_then_does() {
         "file.replace: [name: @WORK@/there, pattern: stock, repl: edited]",
         "file.absent: [name: @WORK@/doomed]",
         "file.managed: [name: @WORK@/doomed/file, contents: same, makedirs: True]",
+        "file.directory: [name: @WORK@/open, dir_mode: 700, file_mode: 600, recurse: [mode]]",
+        "file.directory: [name: @WORK@/open, mode: 700]",
+        "file.directory: [name: @WORK@/open, mode: 755]",
+        "file.managed: [name: @WORK@/open/file, mode: 644, replace: False]",
     ]);
     let before = scratch.listing();
     let previewed = scratch.preview_all(&sls);

@@ -102,6 +102,7 @@ impl Destination<'_> {
         &self,
         owner: &Permissions,
         only: Option<&Path>,
+        planned: &PlannedFiles,
         permit: Option<Permit>,
     ) -> Result<bool> {
         let mut owned = Vec::new();
@@ -128,7 +129,7 @@ impl Destination<'_> {
         for path in owned {
             let cannot_change = || format!("cannot change the owner of {}", path.display());
             let found = disk::look(&path, LastLink::Keep)?.with_context(cannot_change)?;
-            let differs = !owner.differences(&found).is_empty();
+            let differs = !planned.plan_permissions(&path, owner, &found).is_empty();
             differed |= differs;
             // This drops the set-ID bits, which the archive meant for another owner.
             if let Some(permit) = permit.filter(|_| differs) {

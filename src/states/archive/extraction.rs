@@ -261,7 +261,12 @@ impl<'a> Extraction<'a> {
     fn enforce_owner(&self, destination: &Destination, changes: &mut Map) -> Result<()> {
         let only = &self.asked.enforce_ownership_on;
         if (self.owner.user.is_some() || self.owner.group.is_some())
-            && destination.enforce(&self.owner, only.as_deref(), self.machine.permit())?
+            && destination.enforce(
+                &self.owner,
+                only.as_deref(),
+                &self.machine.planned_files(),
+                self.machine.permit(),
+            )?
         {
             changes.insert("updated ownership", true);
         }

@@ -73,9 +73,10 @@ pub fn directory(machine: &Machine, call: &StateCall, asked: Directory) -> Resul
     }
 
     let recursion = Recursion::new(&asked, &wanted);
-    let mut repairs = recursion.repairs(&path, &asked)?;
+    let mut repairs = recursion.repairs(&machine.planned_files(), &path, &asked)?;
     if !asked.children_only {
         repairs.extend(Repair::needed(
+            &machine.planned_files(),
             path.clone(),
             &wanted,
             asked.follow_symlinks,
@@ -116,7 +117,7 @@ pub fn ensure(machine: &Machine, path: &Path, wanted: &Permissions) -> Result<Ou
         Some(found) if found.is_dir() => settle(
             machine,
             path,
-            Repair::needed(path.to_owned(), wanted, false)?.as_slice(),
+            Repair::needed(&machine.planned_files(), path.to_owned(), wanted, false)?.as_slice(),
             &[],
             false,
         ),

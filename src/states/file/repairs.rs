@@ -10,6 +10,7 @@ use crate::data::arguments::FromValue;
 use crate::data::{Map, Value};
 use crate::system::disk::{self, LastLink};
 use crate::system::files::permissions::Permissions;
+use crate::system::files::planned::PlannedFiles;
 use crate::system::paths;
 
 const RECURSE_WORDS: [&str; 6] = [
@@ -30,6 +31,7 @@ pub struct Repair {
 
 impl Repair {
     pub fn needed(
+        planned: &PlannedFiles,
         path: PathBuf,
         wanted: &Permissions,
         follows_links: bool,
@@ -46,7 +48,7 @@ impl Repair {
         else {
             return Ok(None);
         };
-        let differences = wanted.differences(&current);
+        let differences = planned.plan_permissions(&path, wanted, &current);
         Ok((!differences.is_empty()).then(|| Self {
             path,
             current,
@@ -118,7 +120,12 @@ impl Recursion {
     }
 
     /// In the order of Python's `os.walk`: a directory's files, its directories, then theirs.
-    pub fn repairs(&self, top: &Path, asked: &Directory) -> Result<Vec<Repair>> {
+    pub fn repairs(
+        &self,
+        planned: &PlannedFiles,
+        top: &Path,
+        asked: &Directory,
+    ) -> Result<Vec<Repair>> {
         let mut repairs = Vec::new();
         if self.files.is_none() && self.directories.is_none() {
             return Ok(repairs);
@@ -129,7 +136,12 @@ impl Recursion {
             } else {
                 &self.files
             } {
-                repairs.extend(Repair::needed(path, wanted, asked.follow_symlinks)?);
+                repairs.extend(Repair::needed(
+                    planned,
+                    path,
+                    wanted,
+                    asked.follow_symlinks,
+                )?);
             }
         }
         repairs.sort_by_cached_key(|repair| {

@@ -94,7 +94,7 @@ impl WantedLink<'_> {
             .as_ref()
             .is_some_and(|current| paths::normalize(current) == paths::normalize(Path::new(target)))
         {
-            return self.settle_owner(machine.permit());
+            return self.settle_owner(machine);
         }
         let is_in_the_way = kind.is_some_and(|kind| kind != PathKind::Link);
         if is_in_the_way {
@@ -118,7 +118,7 @@ impl WantedLink<'_> {
         ))
     }
 
-    fn settle_owner(&self, permit: Option<Permit>) -> Result<Outcome> {
+    fn settle_owner(&self, machine: &Machine) -> Result<Outcome> {
         let (name, current) = (self.path.display(), self.path.symlink_metadata()?);
         let given = |account: &Option<Account>| {
             account
@@ -127,28 +127,29 @@ impl WantedLink<'_> {
                 .unwrap_or_default()
         };
         let wanted = format!("{}:{}", given(&self.owner.user), given(&self.owner.group));
-        Ok(
-            match (self.owner.differences(&current).is_empty(), permit) {
-                (true, None) => Outcome::unchanged(format!("The symlink {name} is present")),
-                (true, Some(_)) => {
-                    Outcome::unchanged(format!("Symlink {name} is present and owned by {wanted}"))
-                }
-                (false, None) => {
-                    let old = format!("{}:{}", user_name(current.uid()), group_name(current.gid()));
-                    let comment = format!(
-                        "The symlink {name} is present, but the ownership of the symlink would be changed from {old} to {wanted}"
-                    );
-                    Outcome::would_change(comment, map! { "ownership" => old })
-                }
-                (false, Some(permit)) => {
-                    self.owner.apply(permit, self.path, &current)?;
-                    Outcome::changed(
-                        format!("Set ownership of symlink {name} to {wanted}"),
-                        map! { "ownership" => wanted },
-                    )
-                }
-            },
-        )
+        let differences = machine
+            .planned_files()
+            .plan_permissions(self.path, self.owner, &current);
+        Ok(match (differences.is_empty(), machine.permit()) {
+            (true, None) => Outcome::unchanged(format!("The symlink {name} is present")),
+            (true, Some(_)) => {
+                Outcome::unchanged(format!("Symlink {name} is present and owned by {wanted}"))
+            }
+            (false, None) => {
+                let old = format!("{}:{}", user_name(current.uid()), group_name(current.gid()));
+                let comment = format!(
+                    "The symlink {name} is present, but the ownership of the symlink would be changed from {old} to {wanted}"
+                );
+                Outcome::would_change(comment, map! { "ownership" => old })
+            }
+            (false, Some(permit)) => {
+                self.owner.apply(permit, self.path, &current)?;
+                Outcome::changed(
+                    format!("Set ownership of symlink {name} to {wanted}"),
+                    map! { "ownership" => wanted },
+                )
+            }
+        })
     }
 
     fn preview(&self, is_link: bool, is_in_the_way: bool) -> Outcome {

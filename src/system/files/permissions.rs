@@ -169,22 +169,48 @@ impl Permissions {
 
     /// As `changes` shows them. A link has no mode.
     pub fn differences(&self, current: &Metadata) -> Map {
+        self.differences_after(&Self::default(), current)
+    }
+
+    /// As they would be once `earlier` is applied.
+    pub fn differences_after(&self, earlier: &Self, current: &Metadata) -> Map {
         let mut changes = Map::new();
-        for (key, account, id) in [
-            ("user", &self.user, current.uid()),
-            ("group", &self.group, current.gid()),
+        for (key, wanted, earlier, id) in [
+            ("user", &self.user, &earlier.user, current.uid()),
+            ("group", &self.group, &earlier.group, current.gid()),
         ] {
-            if let Some(account) = account.as_ref().filter(|account| account.id != Some(id)) {
-                changes.insert(key, &account.given);
-            }
+            let differs = |wanted: &&Account| match earlier {
+                Some(earlier) => {
+                    earlier.id != wanted.id
+                        || (wanted.id.is_none() && earlier.given != wanted.given)
+                }
+                None => wanted.id != Some(id),
+            };
+            changes.extend(
+                wanted
+                    .as_ref()
+                    .filter(differs)
+                    .map(|wanted| (key, &wanted.given)),
+            );
         }
-        if let Some(mode) = self
-            .mode
-            .filter(|&mode| mode != mode_of(current) && !current.is_symlink())
-        {
-            changes.insert("mode", show_mode(mode));
-        }
+        let differs =
+            |&mode: &u32| mode != earlier.mode.unwrap_or(mode_of(current)) && !current.is_symlink();
+        changes.extend(
+            self.mode
+                .filter(differs)
+                .map(|mode| ("mode", show_mode(mode))),
+        );
         changes
+    }
+
+    /// With `earlier` for what it leaves as it is.
+    #[must_use]
+    pub fn over(&self, earlier: Self) -> Self {
+        Self {
+            user: self.user.clone().or(earlier.user),
+            group: self.group.clone().or(earlier.group),
+            mode: self.mode.or(earlier.mode),
+        }
     }
 
     /// Changes what `current` describes: the link itself, or what it leads to.

@@ -2,7 +2,7 @@
 //! by that. In a real run there are no notes, and every answer is the disk's.
 
 use std::cell::{Cell, RefCell};
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -10,6 +10,8 @@ use std::rc::Rc;
 use anyhow::{Error, Result};
 
 use super::disclosure::Secrecy;
+use super::permissions::Permissions;
+use crate::data::Map;
 use crate::system::disk::{self, LastLink};
 use crate::system::paths;
 
@@ -68,6 +70,8 @@ impl PathKind {
 pub struct PlannedFiles {
     /// By real path.
     notes: RefCell<BTreeMap<PathBuf, Planned>>,
+    /// Of what is on the disk already.
+    permissions: RefCell<HashMap<PathBuf, Permissions>>,
     kept_bytes: Cell<usize>,
     /// By module, the last state that would change something and cannot say what.
     pending: RefCell<Vec<(String, String)>>,
@@ -79,6 +83,7 @@ impl PlannedFiles {
     /// Puts back what a clone has kept.
     pub fn restore(&self, earlier: Self) {
         self.notes.replace(earlier.notes.into_inner());
+        self.permissions.replace(earlier.permissions.into_inner());
         self.kept_bytes.set(earlier.kept_bytes.get());
         self.pending.replace(earlier.pending.into_inner());
         self.states.replace(earlier.states.into_inner());
@@ -143,6 +148,25 @@ impl PlannedFiles {
         self.kept_bytes.set(kept + contents.map_or(0, <[u8]>::len));
         let contents = contents.map(Rc::from);
         self.note(path, Planned::File { contents, secrecy });
+    }
+
+    /// How the owner and mode that `path` would have by now differ from `wanted`, which is noted.
+    pub fn plan_permissions(&self, path: &Path, wanted: &Permissions, on_disk: &Metadata) -> Map {
+        let mut noted = self.permissions.borrow_mut();
+        let differences = wanted.differences(on_disk);
+        let last = if on_disk.is_symlink() {
+            LastLink::Keep
+        } else {
+            LastLink::Follow
+        };
+        let needs_key = !(differences.is_empty() && noted.is_empty());
+        let Some(key) = needs_key.then(|| key_of(path, last)).flatten() else {
+            return differences;
+        };
+        let earlier = noted.remove(&key).unwrap_or_default();
+        let differences = wanted.differences_after(&earlier, on_disk);
+        noted.insert(key, wanted.over(earlier));
+        differences
     }
 
     /// `None` where the disk has the answer.

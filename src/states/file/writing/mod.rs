@@ -125,7 +125,10 @@ impl<'a> ManagedFile<'a> {
                 .planned
                 .map(|_| self.would_change(map! { "newfile" => shown(&self.path) })));
         };
-        let (name, mut changes) = (self.path.display(), self.permissions.differences(metadata));
+        let (name, mut changes) = (
+            self.path.display(),
+            self.differences(&current.path, metadata),
+        );
         let needs_permissions = !changes.is_empty();
         changes.extend(
             self.writing
@@ -142,6 +145,12 @@ impl<'a> ManagedFile<'a> {
                 Outcome::changed("", changes)
             }
         }))
+    }
+
+    fn differences(&self, path: &Path, metadata: &Metadata) -> Map {
+        self.machine
+            .planned_files()
+            .plan_permissions(path, &self.permissions, metadata)
     }
 
     fn repair(
@@ -169,7 +178,7 @@ impl<'a> ManagedFile<'a> {
         if !metadata.is_file() && !metadata.is_symlink() {
             bail!("Specified target {name} is not a regular file");
         }
-        let mut changes = self.permissions.differences(metadata);
+        let mut changes = self.differences(&current.path, metadata);
         let needs_permissions = !changes.is_empty();
         changes.extend(
             self.writing
