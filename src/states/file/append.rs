@@ -1,7 +1,5 @@
 //! `file.append` and `file.prepend`: text that must be somewhere in a file.
 
-use std::collections::{HashMap, HashSet};
-
 use anyhow::{Context, Result, bail};
 
 use super::{preview, shown, target_of};
@@ -13,6 +11,7 @@ use crate::system::files::disclosure::{Disclosure, Secrecy};
 use crate::system::files::document::Document;
 use crate::system::files::edit;
 use crate::system::files::encoding::{EncodingArguments, displayable};
+use crate::system::files::line_index::LineIndex;
 use crate::system::files::permissions::Permissions;
 use crate::system::files::text::{self, DIFF_LIMIT};
 use crate::system::source::{FileSource, SourceHost, Templating};
@@ -58,17 +57,14 @@ arguments! {
 pub fn append(machine: &Machine, call: &StateCall, wanted: Append) -> Result<Outcome> {
     let (document, chunks) = wanted.addition.observe(machine, call)?;
     let index = LineIndex::of(&document.text);
-    let is_there = |chunk: &&String| match wanted.ignore_whitespace {
-        true => index.holds_words(chunk),
-        // Salt reads the text as a pattern, and so never finds one like `$PATH` again.
-        false => index.holds_exactly(chunk) || edit::search(&document.text, chunk).unwrap_or(false),
-    };
-    let missing = Vec::from_iter(
-        chunks
-            .iter()
-            .filter(|chunk| !is_there(chunk))
-            .flat_map(|chunk| python::lines(chunk)),
-    );
+    let mut lacking = Vec::from_iter(chunks.iter().map(String::as_str));
+    if wanted.ignore_whitespace {
+        lacking.retain(|chunk| !index.holds_words(chunk));
+    } else {
+        lacking.retain(|chunk| !index.starts_a_line(chunk));
+        lacking = edit::not_found(&document.text, &lacking);
+    }
+    let missing = Vec::from_iter(lacking.into_iter().flat_map(python::lines));
     let edited = match missing.is_empty() {
         true => document.text.clone(),
         false => edit::appended(&document.text, &joined(&missing, &document)),
@@ -230,88 +226,4 @@ fn append_diff(old: &str, new: &str) -> String {
     }
     let (old, new): (Vec<_>, Vec<_>) = (python::lines(old).collect(), python::lines(new).collect());
     displayable(&diff::unified_with(&old, &new, ("", ""), "\n"))
-}
-
-/// Finds a piece of text without reading the whole file again.
-struct LineIndex<'a> {
-    text: &'a str,
-    /// Where each line starts, by its text without white space.
-    starts: HashMap<String, Vec<usize>>,
-    /// Of the keys of `starts`.
-    lengths: HashSet<usize>,
-}
-
-impl<'a> LineIndex<'a> {
-    fn of(text: &'a str) -> Self {
-        let (mut starts, mut start) = (HashMap::<String, Vec<usize>>::new(), 0);
-        for line in text.split('\n') {
-            starts
-                .entry(line.split_ascii_whitespace().collect())
-                .or_default()
-                .push(start);
-            start += line.len() + 1;
-        }
-        let lengths = starts.keys().map(String::len).collect();
-        Self {
-            text,
-            starts,
-            lengths,
-        }
-    }
-
-    fn holds_exactly(&self, chunk: &str) -> bool {
-        let first_line = chunk.lines().next().unwrap_or_default();
-        let starts = self
-            .starts
-            .get(&String::from_iter(first_line.split_ascii_whitespace()));
-        starts
-            .into_iter()
-            .flatten()
-            .any(|&start| self.text[start..].starts_with(chunk))
-            || self.text.contains(chunk)
-    }
-
-    /// Whether whole lines consist of the words of `chunk`, with any white space or none between them.
-    fn holds_words(&self, chunk: &str) -> bool {
-        let is_space = |letter: char| letter.is_ascii_whitespace();
-        let words: Vec<&str> = chunk.split_ascii_whitespace().collect();
-        if words.is_empty() {
-            return self.starts.contains_key("");
-        }
-        let follows = |&start: &usize| {
-            let rest = words.iter().try_fold(&self.text[start..], |rest, word| {
-                rest.trim_start_matches(is_space).strip_prefix(word)
-            });
-            rest.is_some_and(|rest| {
-                rest.chars()
-                    .take_while(|&letter| letter != '\n')
-                    .all(is_space)
-            })
-        };
-        let mut first_line = String::new();
-        words.iter().any(|word| {
-            first_line.push_str(word);
-            self.lengths.contains(&first_line.len())
-                && self
-                    .starts
-                    .get(&first_line)
-                    .into_iter()
-                    .flatten()
-                    .any(follows)
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::LineIndex;
-
-    #[test]
-    fn words_count_only_as_whole_lines() {
-        let holds_words = |text, chunk| LineIndex::of(text).holds_words(chunk);
-        assert!(holds_words("x\n\t a=  b \r\n\nc\ny", "a = b\nc"));
-        assert!(holds_words("a\n= b\n", "a = b"));
-        assert!(!holds_words("# a = b\n", "a = b"));
-        assert!(!holds_words("a = bc\n", "a = b"));
-    }
 }

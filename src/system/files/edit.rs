@@ -74,6 +74,31 @@ pub fn search(text: &str, pattern: &str) -> Result<bool> {
     file_regex(pattern, RegexFlags::MULTILINE)?.is_found_in(text)
 }
 
+/// The chunks that `text` holds neither as they are nor as patterns. Salt reads each only as a
+/// pattern, and so never finds one like `$PATH` again.
+pub fn not_found<'a>(text: &str, chunks: &[&'a str]) -> Vec<&'a str> {
+    if let [chunk] = chunks {
+        let is_found = text.contains(chunk) || search(text, chunk).unwrap_or(false);
+        return if is_found { Vec::new() } else { vec![chunk] };
+    }
+    // One search for them all is far cheaper than one for each. Groups would change their numbers.
+    let can_join = chunks
+        .iter()
+        .all(|chunk| !chunk.contains(['(', ')', '[', '\\']));
+    let either = || {
+        chunks
+            .iter()
+            .map(|chunk| format!("{}|{chunk}", regex::escape(chunk)))
+    };
+    if chunks.is_empty()
+        || (can_join && matches!(search(text, &Vec::from_iter(either()).join("|")), Ok(false)))
+    {
+        return chunks.to_vec();
+    }
+    let (first, second) = chunks.split_at(chunks.len() / 2);
+    [not_found(text, first), not_found(text, second)].concat()
+}
+
 /// `text` with `addition` after it, starting on a line of its own.
 pub fn appended(text: &str, addition: &str) -> String {
     let gap = if text.is_empty() || text.ends_with('\n') {
@@ -232,4 +257,16 @@ fn first_matching_line(text: &str, wanted: &Regex) -> Result<Option<std::ops::Ra
         start += line.len();
     }
     Ok(None)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_chunk_is_found_as_text_or_as_a_pattern() {
+        let chunks = ["new", "x=$PATH", "a.c", "*bad", "a.d", "(b)c", "other"];
+        assert_eq!(
+            super::not_found("export x=$PATH\nabc\n", &chunks),
+            ["new", "*bad", "a.d", "other"]
+        );
+    }
 }

@@ -9,6 +9,7 @@ pub mod find;
 pub mod hosts;
 pub mod ini;
 pub mod line;
+pub mod line_index;
 pub mod mode;
 pub mod patch;
 pub mod permissions;
