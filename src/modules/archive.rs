@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use crate::data::Value;
 use crate::data::arguments::{CommaList, Ignored};
@@ -11,8 +11,9 @@ use crate::engine::Function;
 use crate::function;
 use crate::system::archive::{
     Archive, ArchiveFormat, ArchiveListing, MemberSelection, NameLimit, StagedArchive,
-    refuse_escapes,
+    refuse_escapes, write_zip,
 };
+use crate::system::command::split_words;
 use crate::system::disk::{self, LastLink};
 use crate::system::files::HomePath;
 use crate::system::process::Program;
@@ -49,18 +50,36 @@ pub const FUNCTIONS: &[Function] = &[
     }).reading_sources(),
     function!(Changing, "archive.tar", "Run tar.",
         (options: String, tarfile: PathBuf, sources: CommaList = [], dest: Option<PathBuf>, cwd: Option<PathBuf>, runas: Option<String>), |_, permit| {
-        let mut tar = Program::new("tar").args(options.split_whitespace()).arg(&tarfile);
-        tar = tar.args(dest.iter().flat_map(|dest| [Path::new("-C"), dest]));
-        let mut named = Vec::from_iter(dest.into_iter().chain([tarfile]).map(|path| (path, LastLink::Follow)));
-        for source in sources.0 {
-            let matches = Some(glob::expand(source.as_ref())).filter(|matches| !matches.is_empty()).unwrap_or(vec![source.into()]);
-            tar = tar.args(&matches);
-            named.extend(matches.into_iter().map(|path| (path, LastLink::Keep)));
-        }
-        for (path, last) in named.iter().filter(|_| runas.is_none()) {
-            disk::check(cwd.clone().unwrap_or_default().join(path), *last)?;
-        }
-        output_lines(permit, cwd.iter().fold(tar, Program::cwd), runas)
+        let sources = expanded(sources);
+        let tar = Program::new("tar").args(options.split_whitespace()).arg(&tarfile);
+        let tar = tar.args(dest.iter().flat_map(|dest| [Path::new("-C"), dest])).args(&sources);
+        run(permit, tar, dest.iter().chain([&tarfile]).chain(&sources), cwd, runas)
+    }),
+    function!(Changing, "archive.zip", "Create a zip archive.",
+        (zip_file: HomePath, sources: CommaList, template: Option<String>, cwd: Option<PathBuf>, runas: Option<String>, _zip64: Ignored), |_, permit| {
+        refuse_template(template)?;
+        ensure!(runas.is_none(), "archive.zip runs no program, so it has no 'runas'; archive.cmd_zip has");
+        ensure!(cwd.iter().all(|cwd| cwd.is_absolute()), "cwd must be absolute");
+        let sources = Vec::from_iter(expanded(sources).iter().map(|source| cwd.clone().unwrap_or_default().join(source)));
+        ensure!(sources.iter().all(|source| source.is_absolute()), "Relative paths require the 'cwd' parameter");
+        Ok(write_zip(permit, &zip_file, &sources, cwd.as_deref().unwrap_or("/".as_ref()))?.into())
+    }),
+    function!(Changing, "archive.cmd_zip", "Run zip.",
+        (zip_file: PathBuf, sources: CommaList, template: Option<String>, cwd: Option<PathBuf>, runas: Option<String>), |_, permit| {
+        refuse_template(template)?;
+        let sources = expanded(sources);
+        // Without `-y`, zip would follow each link that it meets.
+        let zip = Program::new("zip").arg("-ry").arg(&zip_file).arg("--").args(&sources);
+        run(permit, zip, sources.iter().chain([&zip_file]), cwd, runas)
+    }),
+    function!(Changing, "archive.cmd_unzip", "Run unzip.",
+        (zip_file: PathBuf, dest: PathBuf, excludes: CommaList = [], options: String = "", template: Option<String>, runas: Option<String>,
+         trim_output: NameLimit = false, password: Option<String>), |_, permit| {
+        refuse_template(template)?;
+        ensure!(password.is_none(), "unzip would show the password to every user; archive.unzip takes it");
+        let unzip = Program::new("unzip").args(split_words(&options)?).arg(&zip_file).arg("-d").arg(&dest);
+        let unzip = unzip.args((!excludes.0.is_empty()).then_some("-x")).args(excludes.0);
+        Ok(run(permit, unzip, [&zip_file, &dest], None, runas)?.one_or_many().iter().take(trim_output.0).collect())
     }),
     function!(Changing, "archive.gzip", "Run gzip.", (sourcefile: PathBuf, runas: Option<String>, options: Option<String>), |_, permit| {
         compress(permit, "gzip", &sourcefile, runas, options)
@@ -77,21 +96,46 @@ fn compress(
     runas: Option<String>,
     options: Option<String>,
 ) -> Result<Value> {
-    if runas.is_none() {
-        disk::check(file, LastLink::Follow)?;
-    }
-    output_lines(
+    run(
         permit,
         Program::new(program).args(options).arg("--").arg(file),
+        [&file.to_owned()],
+        None,
         runas,
     )
 }
 
-fn output_lines(permit: Permit, program: Program, runas: Option<String>) -> Result<Value> {
-    Ok(program
-        .user(runas.as_deref())
-        .merge_stderr(true)
-        .output(permit)?
-        .lines()
-        .collect())
+fn refuse_template(template: Option<String>) -> Result<()> {
+    ensure!(
+        template.is_none(),
+        "'template' is not supported here; the SLS can render the names"
+    );
+    Ok(())
+}
+
+fn expanded(sources: CommaList) -> Vec<PathBuf> {
+    let expand = |source: String| {
+        Some(glob::expand(source.as_ref()))
+            .filter(|matches| !matches.is_empty())
+            .unwrap_or(vec![source.into()])
+    };
+    sources.0.into_iter().flat_map(expand).collect()
+}
+
+/// Returns the lines of its output. As root, it is not given a path with a user's link to root's files.
+fn run<'a>(
+    permit: Permit,
+    program: Program,
+    paths: impl IntoIterator<Item = &'a PathBuf>,
+    cwd: Option<PathBuf>,
+    runas: Option<String>,
+) -> Result<Value> {
+    for path in paths.into_iter().filter(|_| runas.is_none()) {
+        disk::check(cwd.clone().unwrap_or_default().join(path), LastLink::Follow)?;
+    }
+    let program = cwd
+        .iter()
+        .fold(program, Program::cwd)
+        .user(runas.as_deref());
+    Ok(program.merge_stderr(true).output(permit)?.lines().collect())
 }

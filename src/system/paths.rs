@@ -58,9 +58,6 @@ pub fn is_root(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real == Path::new("/"))
 }
 
-// TRANSITIONAL: use `disk::below`.
-pub use super::disk::below;
-
 /// `mode` less the bits that the umask takes from new files.
 pub fn masked(mode: u32) -> u32 {
     // It can only be read by setting it. Another thread's file is at worst too private.

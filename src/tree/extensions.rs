@@ -126,7 +126,7 @@ pub fn remove_copies(
         return Ok(());
     }
     let cannot_clean = || format!("cannot clean {}", cache.display());
-    for copy in paths::below(&cache, None).with_context(cannot_clean)? {
+    for copy in crate::system::disk::below(&cache, None).with_context(cannot_clean)? {
         let file = copy.strip_prefix(&cache)?.to_string_lossy();
         if is_users_own(kind, &file) && !wanted.iter().any(|kept| kept.file == file) {
             disk::remove(permit, &copy).with_context(cannot_clean)?;

@@ -204,3 +204,20 @@ fn a_damaged_archive_cleans_nothing_away() {
         );
     }
 }
+
+#[test]
+fn a_zip_that_we_write_unpacks_to_the_same_files() {
+    let scratch = Scratch::new();
+    scratch.write("from/app/sub/file", "text\n");
+    let packed = scratch
+        .apply("zip: {module.run: [archive.zip: ['@WORK@/app.zip', app, cwd: '@WORK@/from']]}")
+        .changed();
+    assert_eq!(
+        packed["archive.zip"],
+        serde_json::json!(["app/", "app/sub/", "app/sub/file"])
+    );
+    scratch
+        .apply("'@WORK@/to': {archive.extracted: [source: '@WORK@/app.zip']}")
+        .changed();
+    assert_eq!(scratch.read("to/app/sub/file"), "text\n");
+}

@@ -18,3 +18,4 @@ mod secrecy;
 mod server;
 mod signatures;
 mod sources;
+mod trips;

@@ -128,3 +128,23 @@ fn a_link_to_no_file_is_not_left_out_in_silence() {
     );
     assert_eq!(fs::read_dir(scratch.path("to")).unwrap().count(), 1);
 }
+
+#[test]
+fn a_patch_that_fits_only_in_part_changes_no_file() {
+    let scratch = Scratch::new();
+    scratch.write("tree/one", "old\n");
+    scratch.write("tree/sub/two", "other\n");
+    let hunks =
+        ["one", "sub/two"].map(|name| format!("--- {name}\n+++ {name}\n@@ -1 +1 @@\n-old\n+new\n"));
+    scratch.write("../salt/fix", hunks.concat());
+    let sls = "'@WORK@/tree': {file.patch: [source: 'salt://fix', reject_file: '@WORK@/rejects']}";
+    scratch.apply(sls).failed_with("would not apply cleanly");
+    assert_eq!(
+        scratch.listing(),
+        ["rejects", "tree", "tree/one", "tree/sub", "tree/sub/two"]
+    );
+    assert_eq!(
+        [scratch.read("tree/one"), scratch.read("rejects")],
+        ["old\n", &hunks[1]]
+    );
+}

@@ -9,11 +9,11 @@ use tempfile::TempDir;
 
 use super::busy::Busy;
 use super::protocol::{
-    self, FromAgent, Greeting, Need, Reply, Request, Supplied, ToAgent, no_file_data,
+    self, AnswersAhead, FromAgent, Greeting, Need, Reply, Request, Supplied, ToAgent, no_file_data,
 };
 use super::target_host::TargetHost;
 use super::wire::MAX_MESSAGE;
-use crate::data::Map;
+use crate::data::{Map, Value};
 use crate::dispatch::CATALOG;
 use crate::dispatch::frames::AGENT_MARKER;
 use crate::engine::{Host, LocalHost, Supplier, Template};
@@ -25,6 +25,8 @@ struct Agent<'a> {
     host: TargetHost<'a>,
     /// A state asked for something, and the stream was gone.
     has_starved: Cell<bool>,
+    /// Of the request that is being served.
+    answers: RefCell<AnswersAhead>,
     input: RefCell<BufReader<File>>,
     output: RefCell<BufWriter<File>>,
 }
@@ -53,6 +55,7 @@ pub fn run(input: File, mut output: File, leaves_nothing: bool) -> Result<()> {
     let agent = Agent {
         host: TargetHost::new(LocalHost::new(&config, &CATALOG, &own_modules), boot_limit),
         has_starved: Cell::new(false),
+        answers: RefCell::default(),
         input: RefCell::new(input),
         output: RefCell::new(BufWriter::new(output)),
     };
@@ -92,6 +95,7 @@ impl Agent<'_> {
     }
 
     fn serve(&self, request: Request) -> Result<()> {
+        let outer_answers = self.answers.take();
         let reply = match request {
             Request::Grains => self.host.grains().map(Reply::Grains),
             Request::Call(mut call) => {
@@ -99,11 +103,16 @@ impl Agent<'_> {
                 self.host.call_function(&call, self).map(Reply::Returned)
             }
             Request::Run(call) => self.host.run_state(&call, self).map(Reply::Outcome),
+            Request::RunPrepared(call, answers) => {
+                self.answers.replace(answers);
+                self.host.run_state(&call, self).map(Reply::Outcome)
+            }
             Request::Inventory(kind, function) => self
                 .host
                 .inventory(kind, &function, self)
                 .map(Reply::Inventory),
         };
+        self.answers.replace(outer_answers);
         let reply = FromAgent::Reply(reply.map_err(Into::into));
         self.send(&reply).or_else(|error| {
             if !error.is::<protocol::TooLarge>() {
@@ -126,6 +135,9 @@ impl Agent<'_> {
         need: Need,
         mut on_file_data: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<Supplied> {
+        if let Some(answer) = self.answers.borrow().to(&need) {
+            return Ok(answer?);
+        }
         let starve = |error: &anyhow::Error| {
             if !error.is::<protocol::TooLarge>() {
                 self.has_starved.set(true);
@@ -172,6 +184,7 @@ impl Supplier for Agent<'_> {
         })?;
         match supplied {
             Supplied::Fetched => Ok(written?),
+            Supplied::Contents(bytes) => Ok(sink.write_all(&bytes)?),
             _ => Err(out_of_turn()),
         }
     }
@@ -193,6 +206,13 @@ impl Supplier for Agent<'_> {
     fn pillar(&self) -> Result<Map> {
         match self.ask(Need::Pillar)? {
             Supplied::Pillar(pillar) => Ok(pillar),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    fn pillar_value(&self, key: &str, delimiter: &str) -> Result<Option<Value>> {
+        match self.ask(Need::PillarValue(key.to_owned(), delimiter.to_owned()))? {
+            Supplied::PillarValue(value) => Ok(value),
             _ => Err(out_of_turn()),
         }
     }

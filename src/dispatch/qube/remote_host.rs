@@ -6,7 +6,8 @@ use std::io::{self, BufWriter, Read, Write};
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::protocol::{
-    self, FromAgent, Greeting, Need, RemoteError, Reply, Request, Supplied, ToAgent, no_file_data,
+    self, AnswersAhead, FromAgent, Greeting, Need, RemoteError, Reply, Request, Supplied, ToAgent,
+    no_file_data,
 };
 use super::uplink::{Relay, Uplink};
 use super::wire;
@@ -106,6 +107,7 @@ impl<'a> RemoteHost<'a> {
     }
 
     fn supply(&self, untrusted_need: Need, supplier: &dyn Supplier) -> Result<Supplied> {
+        tracing::debug!("controller: the running call asks for more");
         // The supplier serves only what the running call declares.
         Ok(match untrusted_need {
             Need::Stat(url) => Supplied::Stat(supplier.stat(&url)?),
@@ -115,6 +117,9 @@ impl<'a> RemoteHost<'a> {
                 Supplied::Rendered(supplier.render(&template, &variables)?)
             }
             Need::Pillar => Supplied::Pillar(supplier.pillar()?),
+            Need::PillarValue(key, delimiter) => {
+                Supplied::PillarValue(supplier.pillar_value(&key, &delimiter)?)
+            }
             Need::Fetch(url) => {
                 supplier.fetch(&url, &mut FileData(self.uplink.relay()))?;
                 Supplied::Fetched
@@ -150,7 +155,11 @@ impl Host for RemoteHost<'_> {
     }
 
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome> {
-        match self.request(Request::Run(call.clone()), Some(supplier))? {
+        let request = match AnswersAhead::gather(supplier) {
+            answers if answers.is_empty() => Request::Run(call.clone()),
+            answers => Request::RunPrepared(call.clone(), answers),
+        };
+        match self.request(request, Some(supplier))? {
             Reply::Outcome(outcome) => Ok(outcome),
             _ => Err(self.wrong_reply()),
         }

@@ -115,6 +115,7 @@ impl InRoots {
     /// `None` for any other kind of URL.
     fn parse(url: &str, default_saltenv: &str) -> Option<Self> {
         let rest = url.strip_prefix("salt://")?;
+        let rest = rest.strip_prefix('|').unwrap_or(rest);
         let (path, saltenv) = rest.split_once("?saltenv=").unzip();
         Some(Self {
             saltenv: saltenv.unwrap_or(default_saltenv).to_owned(),

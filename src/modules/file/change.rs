@@ -8,17 +8,18 @@ use crate::data::Value;
 use crate::data::arguments::{Given, Ignored, Keywords, Rest};
 use crate::engine::Function;
 use crate::system::disk::{self, LastLink};
+use crate::system::files::HomePath;
 use crate::system::files::find::FileSearch;
 use crate::system::files::mode::{OptionalMode, mode_of, show_mode};
 use crate::system::files::permissions::Permissions;
 use crate::system::files::prune::Pruning;
-use crate::system::files::{HomePath, transfer};
+use crate::system::files::transfer::{self, Seconds};
 use crate::system::{Permit, paths};
 use crate::{arguments, function, map};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    function!(Changing, "file.touch", "Create a file or set its times.", (name: HomePath, atime: Option<i64>, mtime: Option<i64>), |_, permit| {
+    function!(Changing, "file.touch", "Create a file or set its times.", (name: HomePath, atime: Option<Seconds>, mtime: Option<Seconds>), |_, permit| {
         transfer::touch(permit, &name, atime, mtime).map(|()| true.into())
     }),
     function!(Changing, "file.mkdir", "Create a directory and those above it.", (dir_path: HomePath, wanted: NewDirectory), |_, permit| {

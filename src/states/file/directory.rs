@@ -67,7 +67,13 @@ pub fn directory(machine: &Machine, call: &StateCall, asked: Directory) -> Resul
         if machine.permit().is_some() && !asked.makedirs && !paths::parent(&path).is_dir() {
             bail!("No directory to create {} in", path.display());
         }
-        let created = create(machine, &path, &wanted)?;
+        let mut created = create(machine, &path, &wanted)?;
+        if changes.contains("backup") {
+            created.comment = format!(
+                "{} would be backed up and replaced with a new directory",
+                path.display()
+            );
+        }
         changes.extend(created.changes.clone());
         return Ok(created.with_changes(changes));
     }

@@ -47,7 +47,9 @@ pub fn patch(machine: &Machine, call: &StateCall, wanted: Patch) -> Result<Outco
         wanted.source_hash.as_ref(),
         &wanted.fetching,
     )?;
-    source.require(&call.saltenv)?;
+    source
+        .require(&call.saltenv)
+        .context("Unable to manage file")?;
     let demanded = if source.is_in_the_roots() {
         None
     } else {
@@ -63,17 +65,19 @@ pub fn patch(machine: &Machine, call: &StateCall, wanted: Patch) -> Result<Outco
         PatchTrial::Applies(ran, files) => (ran, files),
         PatchTrial::AlreadyApplied => return Ok(Outcome::unchanged("Patch was already applied")),
         PatchTrial::Rejected(ran, rejects) => {
-            if let Some((file, permit)) = wanted.reject_file.as_ref().zip(machine.permit()) {
-                atomic::write(permit, file, &rejects, 0o600)?;
-            }
-            let hint = match wanted.reject_file {
-                Some(_) => "",
-                None => {
-                    " Run state again using the reject_file option to save rejects to a persistent file."
+            let (hint, saved) = match wanted.reject_file.as_ref().zip(machine.permit()) {
+                Some((file, permit)) => {
+                    atomic::write(permit, file, &rejects, 0o600)?;
+                    ("", format!("\nsaving rejects to file {}", file.display()))
                 }
+                None if wanted.reject_file.is_some() => ("", String::new()),
+                None => (
+                    " Run state again using the reject_file option to save rejects to a persistent file.",
+                    String::new(),
+                ),
             };
             bail!(
-                "Patch would not apply cleanly, no changes made. Results of dry-run are below.{hint}\n\n{}",
+                "Patch would not apply cleanly, no changes made. Results of dry-run are below.{hint}\n\n{}{saved}",
                 ran.stdout
             );
         }

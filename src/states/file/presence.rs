@@ -13,7 +13,7 @@ use crate::system::files::disclosure::Secrecy;
 use crate::system::files::permissions::Permissions;
 use crate::system::files::planned::{NotKnownYet, PathKind, Planned, not_known_yet};
 use crate::system::files::prune::Pruning;
-use crate::system::files::transfer;
+use crate::system::files::transfer::{self, Seconds};
 use crate::system::paths;
 use crate::system::source::SourceHost;
 use crate::{arguments, map};
@@ -88,8 +88,8 @@ pub fn missing(machine: &Machine, call: &StateCall, (): ()) -> Result<Outcome> {
 
 arguments! {
     pub struct Touch {
-        atime: Option<i64>,
-        mtime: Option<i64>,
+        atime: Option<Seconds>,
+        mtime: Option<Seconds>,
         makedirs: bool = false,
     }
 }
@@ -97,12 +97,13 @@ arguments! {
 pub fn touch(machine: &Machine, call: &StateCall, wanted: Touch) -> Result<Outcome> {
     let (path, planned) = (name_of(call)?, machine.planned_files());
     let (name, mut current) = (shown(&path), disk::look(&path, LastLink::Follow)?);
+    let [accessed, modified] = [wanted.atime, wanted.mtime].map(|time| time.map(|time| time.0));
     let foreseen = planned.at(&path, LastLink::Follow);
     current.take_if(|_| matches!(foreseen, Some(Planned::Absent)));
     let times = current
         .as_ref()
         .map(|current| (Some(current.atime()), Some(current.mtime())));
-    if foreseen.is_none() && times == Some((wanted.atime, wanted.mtime)) {
+    if foreseen.is_none() && times == Some((accessed, modified)) {
         return Ok(Outcome::unchanged(format!(
             "File {name} exists and has the correct times"
         )));

@@ -42,6 +42,11 @@ pub fn serialize(machine: &Machine, call: &StateCall, wanted: Serialize) -> Resu
         return Ok(outcome);
     }
     let format = serializer(&wanted)?;
+    if !wanted.merge_if_exists && !wanted.deserializer_opts.is_empty() {
+        machine.warn(
+            "The 'deserializer_opts' option is ignored unless merge_if_exists is set to True.",
+        );
+    }
     let (mut data, mut secrecy) = dataset(machine, &wanted)?;
     let file = ManagedFile::new(machine, &wanted.writing, path.clone(), wanted.mode)?;
     let mut merged_changes = None;

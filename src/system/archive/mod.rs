@@ -3,6 +3,7 @@
 mod decompress;
 mod listing;
 mod options;
+mod pack;
 mod read;
 mod unpack;
 
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use listing::ArchiveListing;
 pub use options::{NameLimit, selection_from};
+pub use pack::write_zip;
 pub use read::Archive;
 pub use unpack::{StagedArchive, refuse_escapes};
 

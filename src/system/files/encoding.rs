@@ -54,6 +54,9 @@ enum Charset {
     Utf16 {
         is_big_endian: bool,
     },
+    Utf32 {
+        is_big_endian: bool,
+    },
 }
 
 /// From `encoding` and `encoding_errors`.
@@ -89,20 +92,27 @@ impl FromValue for TextEncoding {
 
     fn from_value(name: &str, value: &Value) -> Result<Self> {
         let name = String::from_value(name, value)?;
+        let utf32 = |is_big_endian| Charset::Utf32 { is_big_endian };
         let utf16 = |is_big_endian| Charset::Utf16 { is_big_endian };
-        let (charset, has_byte_order_mark) =
-            match name.to_lowercase().replace(['-', '_'], "").as_str() {
-                "utf8" => (Charset::Utf8, false),
-                "utf8sig" => (Charset::Utf8, true),
-                "ascii" | "usascii" => (Charset::Ascii, false),
-                "latin1" | "iso88591" => (Charset::Latin1, false),
-                "utf16" => (utf16(false), true),
-                "utf16le" => (utf16(false), false),
-                "utf16be" => (utf16(true), false),
-                _ => bail!(
-                    "The encoding '{name}' is not supported; utf-8, utf-16, latin-1 and ascii are"
-                ),
-            };
+        let (charset, has_byte_order_mark) = match name
+            .to_lowercase()
+            .replace(['-', '_'], "")
+            .as_str()
+        {
+            "utf8" => (Charset::Utf8, false),
+            "utf8sig" => (Charset::Utf8, true),
+            "ascii" | "usascii" => (Charset::Ascii, false),
+            "latin1" | "iso88591" => (Charset::Latin1, false),
+            "utf16" => (utf16(false), true),
+            "utf16le" => (utf16(false), false),
+            "utf16be" => (utf16(true), false),
+            "utf32" => (utf32(false), true),
+            "utf32le" => (utf32(false), false),
+            "utf32be" => (utf32(true), false),
+            _ => bail!(
+                "The encoding '{name}' is not supported; utf-8, utf-16, utf-32, latin-1 and ascii are"
+            ),
+        };
         Ok(Self {
             charset,
             has_byte_order_mark,
@@ -147,6 +157,25 @@ impl TextEncoding {
         let mut text = match &mut charset {
             Charset::Utf8 | Charset::Ascii => decode_keeping_bytes(bytes).into_owned(),
             Charset::Latin1 => bytes.iter().copied().map(char::from).collect(),
+            Charset::Utf32 { is_big_endian } => {
+                *is_big_endian |= bytes.starts_with(&[0, 0, 0xFE, 0xFF]);
+                let unit = if *is_big_endian {
+                    u32::from_be_bytes
+                } else {
+                    u32::from_le_bytes
+                };
+                let (units, odd) = bytes.as_chunks();
+                match units
+                    .iter()
+                    .copied()
+                    .map(unit)
+                    .map(char::from_u32)
+                    .collect()
+                {
+                    Some(text) if odd.is_empty() => text,
+                    _ => bail!("the file is not UTF-32"),
+                }
+            }
             Charset::Utf16 { is_big_endian } => {
                 *is_big_endian |= bytes.starts_with(&[0xFE, 0xFF]);
                 let unit = if *is_big_endian {
@@ -188,6 +217,13 @@ impl TextEncoding {
             .chain(text.chars())
         {
             match (self.charset, raw_byte(letter), u8::try_from(letter)) {
+                (
+                    Charset::Utf32 {
+                        is_big_endian: true,
+                    },
+                    ..,
+                ) => bytes.extend(u32::from(letter).to_be_bytes()),
+                (Charset::Utf32 { .. }, ..) => bytes.extend(u32::from(letter).to_le_bytes()),
                 (Charset::Utf16 { is_big_endian }, ..) => {
                     let pair = if is_big_endian {
                         u16::to_be_bytes
@@ -219,6 +255,17 @@ impl TextEncoding {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn utf_32_keeps_its_mark_and_byte_order() {
+        let bytes = b"\0\0\xFE\xFF\0\0\0a";
+        let named = TextEncoding::from_value("encoding", &"utf-32".into()).unwrap();
+        let (text, encoding) = named.decode(bytes).unwrap();
+        assert_eq!(
+            (&*text, &*encoding.encode(text.clone()).unwrap()),
+            ("a", &bytes[..])
+        );
+    }
 
     #[test]
     fn any_bytes_are_written_back_as_they_were_read() {

@@ -128,19 +128,16 @@ pub fn try_patch(
     }
     let run = |more: &[&str]| -> Result<(TempDir, Finished)> {
         let (work, permit) = (scratch::directory()?, scratch::permit_for_own_files());
-        let tree = work.path().join("tree");
+        let (tree, rejects) = (work.path().join("tree"), work.path().join("rejects"));
         disk::create_dir(permit, &tree, 0o700)?;
         for (name, original) in &originals {
             disk::create_dir_all(permit, paths::parent(&tree.join(name)), 0o700)?;
             atomic::write(permit, &tree.join(name), &original.bytes, MODE_OF_COPIES)?;
         }
         let program = running_as::as_ourselves(|| Program::new("patch"))
-            .args([
-                "--no-backup-if-mismatch",
-                "-r",
-                "../rejects",
-                &format!("-p{strip}"),
-            ])
+            .args(["--no-backup-if-mismatch", &format!("-p{strip}")])
+            .arg("-r")
+            .arg(&rejects)
             .args(&options.words)
             .args(more)
             .args(only.map(|only| Path::new(".").join(only)));
@@ -152,6 +149,10 @@ pub fn try_patch(
         ran.stdout = ran.stdout.trim_end().replace(
             "patching file ./",
             &format!("patching file {}/", base.display()),
+        );
+        ran.stdout = ran.stdout.replace(
+            &format!(" -- saving rejects to file {}", rejects.display()),
+            "",
         );
         Ok((work, ran))
     };

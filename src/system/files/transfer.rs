@@ -5,11 +5,13 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use nix::sys::time::TimeSpec;
 
 use super::mode::mode_of;
 use super::permissions::{Account, Permissions, mode_to_keep};
+use crate::data::Value;
+use crate::data::arguments::FromValue;
 use crate::system::atomic::{Overrides, Replacement};
 use crate::system::disk::{self, LastLink, Pinned};
 use crate::system::{Permit, paths};
@@ -143,15 +145,30 @@ pub fn relocate(permit: Permit, from: &Path, to: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Since 1970.
+#[derive(Clone, Copy)]
+pub struct Seconds(pub i64);
+
+impl FromValue for Seconds {
+    const TYPE_NAME: &'static str = "number";
+
+    fn from_value(name: &str, value: &Value) -> Result<Self> {
+        let seconds = i64::from_value(name, value);
+        seconds
+            .map(Self)
+            .map_err(|_| anyhow!("atime and mtime must be integers"))
+    }
+}
+
 /// Creates the file if need be. A time that is not given is now.
 pub fn touch(
     permit: Permit,
     path: &Path,
-    accessed: Option<i64>,
-    modified: Option<i64>,
+    accessed: Option<Seconds>,
+    modified: Option<Seconds>,
 ) -> Result<()> {
-    let time = |seconds: Option<i64>| {
-        seconds.map_or(TimeSpec::UTIME_NOW, |seconds| TimeSpec::new(seconds, 0))
+    let time = |seconds: Option<Seconds>| {
+        seconds.map_or(TimeSpec::UTIME_NOW, |seconds| TimeSpec::new(seconds.0, 0))
     };
     let touch = || -> io::Result<()> {
         if disk::look(path, LastLink::Follow)?.is_none() {

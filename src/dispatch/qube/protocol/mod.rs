@@ -3,6 +3,8 @@
 //! They take turns. While it works on a request, the agent may [`Need`] something; to supply
 //! it, the controller may in turn make a request, as when a template calls `cmd.run`.
 
+mod ahead;
+
 use std::io::{Read, Write};
 use std::time::Duration;
 
@@ -10,8 +12,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub use self::ahead::AnswersAhead;
 use super::wire::{self, MAX_MESSAGE};
-use crate::data::Map;
+use crate::data::{Map, Value};
 use crate::engine::{CallError, FunctionCall, Outcome, Returned, StateCall, Template};
 use crate::extensions::{Inventory, Kind, Sources};
 use crate::tree::{Config, Entry, Sha256};
@@ -42,6 +45,7 @@ pub enum Request {
     Call(FunctionCall),
     Run(StateCall),
     Inventory(Kind, String),
+    RunPrepared(StateCall, AnswersAhead),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -71,6 +75,8 @@ pub enum Need {
     Digest(String),
     Render(Template, Map),
     Pillar,
+    /// A key, and what parts it.
+    PillarValue(String, String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,6 +88,9 @@ pub enum Supplied {
     Digest(Sha256),
     Rendered(String),
     Pillar(Map),
+    PillarValue(Option<Value>),
+    /// A small file that was sent ahead.
+    Contents(Vec<u8>),
 }
 
 /// An error, with as much of its type as callers match on.
