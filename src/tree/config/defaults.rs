@@ -45,6 +45,8 @@ pub const SHARED_WITH_QUBES: &[&str] = &[
 pub fn salt() -> Map {
     let none = Vec::<Value>::new;
     map! {
+        // Public formulas look here, and leave out options of `config.get` under a program that they do not know.
+        "__cli" => "salt-call",
         "backup_mode" => "",
         "cachedir" => "/var/cache/salt/minion",
         "conf_file" => "/etc/salt/minion",

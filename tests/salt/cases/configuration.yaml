@@ -86,3 +86,5 @@ refreshing-pillar:
   differs: it works, where Salt looks for a minion daemon and returns false
   ours:
     /0/return: true
+the-program-that-formulas-see:
+  run: config.get __cli
