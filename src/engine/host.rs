@@ -45,6 +45,8 @@ pub struct StateCall {
     pub(super) mode: Mode,
     /// An earlier state of this dry run would have changed something.
     pub follows_changes: bool,
+    /// A dry run for `prereq`. The state itself is still to come.
+    pub is_probe: bool,
     /// Run [`super::State::on_watch`] instead of the state itself.
     pub is_watch_reaction: bool,
     /// The global argument `umask`, in force while the state runs.

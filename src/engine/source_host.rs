@@ -20,6 +20,12 @@ impl Machine<'_> {
             planned.restore(PlannedFiles::default());
             return self.run_state(call);
         }
+        if call.is_probe {
+            let before = PlannedFiles::clone(&planned);
+            let outcome = self.run_state(call);
+            planned.restore(before);
+            return outcome;
+        }
         planned.begin_state([&call.function, &call.id, &call.name].map(String::clone));
         let outcome = self.run_state(call);
         if outcome.status == Status::WouldChange {

@@ -168,6 +168,8 @@ impl<'a> DeclaredFiles<'a> {
         'a: 'u,
     {
         let rest = url.strip_prefix("salt://")?;
+        // Salt's escape for a name that has a `?`.
+        let rest = rest.strip_prefix('|').unwrap_or(rest);
         let (path, saltenv) = rest.split_once("?saltenv=").unwrap_or((rest, self.saltenv));
         Some((saltenv, path.trim_matches('/')))
     }

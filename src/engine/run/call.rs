@@ -35,6 +35,7 @@ struct Request<'a> {
     session: &'a Session<'a>,
     /// Asks for the reaction, and lists the watched states that changed.
     reaction_to: Option<&'a [&'a Low]>,
+    is_probe: bool,
 }
 
 pub struct Caller<'a> {
@@ -96,6 +97,7 @@ impl<'a> Caller<'a> {
                 low,
                 session: self.session,
                 reaction_to: None,
+                is_probe: false,
             }),
         }
     }
@@ -105,6 +107,7 @@ impl<'a> Caller<'a> {
             low,
             session: self.session,
             reaction_to: Some(changed),
+            is_probe: false,
         })
     }
 
@@ -113,6 +116,7 @@ impl<'a> Caller<'a> {
             low,
             session: &self.session.dry(),
             reaction_to: None,
+            is_probe: true,
         })
     }
 
@@ -264,6 +268,7 @@ impl<'a> Caller<'a> {
             params: sorted.own.into(),
             mode: session.mode(),
             follows_changes: self.follows_changes(session),
+            is_probe: request.is_probe,
             is_watch_reaction: request.reaction_to.is_some(),
             umask: sorted.umask.or(session.context().umask()),
             runas: low
