@@ -18,7 +18,7 @@ use std::sync::{Mutex, PoisonError};
 use anyhow::Result;
 
 use crate::data::Map;
-pub use config::{Config, ConfigOverrides};
+pub use config::{Config, ConfigOverrides, read_mapping};
 pub use files::{EntryKind, Files, RootEntry, Sha256};
 pub use roots::{Roots, normalise};
 

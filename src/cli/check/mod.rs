@@ -1,5 +1,6 @@
 //! `qubesctl check [SLS]...`, and the same check before `apply`.
 
+mod hosts;
 mod machines;
 mod report;
 
@@ -7,6 +8,7 @@ use anyhow::Result;
 
 use super::console;
 use super::flags::Flags;
+use crate::data::Map;
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
 use crate::engine::Fault;
@@ -20,11 +22,16 @@ use report::CheckReport;
 
 /// Exits with 1 if a run would fail.
 pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
+    run_on(tree, flags, &[])
+}
+
+/// With `hosts`, these of a roster are checked in place of dom0 and the qubes.
+pub fn run_on(tree: &Tree, flags: &Flags, hosts: &[(String, Map)]) -> Result<u8> {
     let assignment = Assignment::of(match flags.arguments() {
         [] => AssignedSls::ByTops(None),
         patterns => AssignedSls::EachAlone(named_sls(tree, patterns)?),
     });
-    let report = examine(tree, flags, &assignment, Occasion::Check)?;
+    let report = examine(tree, flags, &assignment, Occasion::Check, hosts)?;
     let lines = match flags.salt.out.as_deref() {
         Some(outputter) => {
             output::format_value(outputter, "local", &report.to_value(), &tree.config.opts)?
@@ -44,13 +51,22 @@ pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
 
 /// Prints only the faults, and returns whether there are none.
 pub fn before_apply(tree: &Tree, flags: &Flags, task: &Task) -> Result<bool> {
+    before_apply_on(tree, flags, task, &[])
+}
+
+pub fn before_apply_on(
+    tree: &Tree,
+    flags: &Flags,
+    task: &Task,
+    hosts: &[(String, Map)],
+) -> Result<bool> {
     let request = task.pillar_request(&tree.config);
     let assignment = Assignment {
         saltenv: task.keyword_text("saltenv"),
         pillar: (request.pillarenv.is_some() || !request.overrides.is_empty()).then_some(request),
         ..Assignment::of_run(task.named_sls(), task.args.keyword.get("exclude"))
     };
-    let mut report = examine(tree, flags, &assignment, Occasion::Apply)?;
+    let mut report = examine(tree, flags, &assignment, Occasion::Apply, hosts)?;
     report
         .findings
         .retain(|finding| finding.severity == Severity::Fault);
@@ -65,6 +81,7 @@ fn examine(
     flags: &Flags,
     assignment: &Assignment,
     occasion: Occasion,
+    hosts: &[(String, Map)],
 ) -> Result<CheckReport> {
     let tree = &tree.remembering_tops();
     let mut checker = Checker::default();
@@ -82,8 +99,10 @@ fn examine(
             .findings
             .add(severity, Fault::from_text(&finding.message), None);
     }
-    let CheckedMachines { checker, names } =
-        CheckedMachines::of(checker, tree, flags, assignment, occasion)?;
+    let CheckedMachines { checker, names } = match hosts {
+        [] => CheckedMachines::of(checker, tree, flags, assignment, occasion)?,
+        _ => hosts::check(checker, tree, hosts, assignment),
+    };
     let (checked, unchecked) = match occasion {
         Occasion::Check => checker.coverage(&tree.states)?,
         Occasion::Apply => (checker.files_rendered(), 0),

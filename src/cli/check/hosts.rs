@@ -1,0 +1,36 @@
+//! Checking a roster's hosts, none of which is connected to.
+
+use super::machines::CheckedMachines;
+use crate::data::Map;
+use crate::dispatch::dom0::local::Tree;
+use crate::engine::check::{Assignment, Checker, Class, Subject};
+use crate::engine::{AbsentHost, Unobserved};
+use crate::map;
+use crate::system::Mode;
+
+/// Each host comes with the grains that the roster gives it.
+pub fn check(
+    mut checker: Checker,
+    tree: &Tree,
+    hosts: &[(String, Map)],
+    assignment: &Assignment,
+) -> CheckedMachines {
+    for (id, grains) in hosts {
+        let mut presumed = map! { "kernel" => "Linux" };
+        presumed.extend(grains);
+        let host = AbsentHost::presuming(presumed);
+        // Its pillar sees them too.
+        let mut config = tree.config.clone();
+        config.opts.insert("grains", grains.clone());
+        Tree::new(config).with_qube_session(id, &host, Mode::Dry, &Unobserved, |session| {
+            checker.check(Subject::absent(
+                session,
+                &host,
+                Class::OtherQube,
+                assignment,
+            ));
+        });
+    }
+    let names = hosts.iter().map(|(id, _)| id.clone()).collect();
+    CheckedMachines { checker, names }
+}
