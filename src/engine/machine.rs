@@ -49,11 +49,6 @@ impl<'a> Machine<'a> {
         }
     }
 
-    /// TRANSITIONAL
-    pub fn is_dry_run(&self) -> bool {
-        self.mode == Mode::Dry
-    }
-
     /// `None` in a dry run.
     pub fn permit(&self) -> Option<Permit> {
         permit_of(self.mode)

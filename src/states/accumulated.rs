@@ -28,7 +28,12 @@ fn accumulated(session: &Session, call: &StateCall, asked: Accumulated) -> Resul
     let text = asked.text.context("No text supplied for accumulator")?;
     let dependents = asked.require_in.iter().chain(&asked.watch_in);
     let readers: Vec<_> = dependents
-        .filter_map(|entry| entry.get("file"))
+        .filter_map(|entry| {
+            entry
+                .get("file")
+                .or(entry.get("id"))
+                .or(entry.as_str().and(Some(entry)))
+        })
         .map(Value::to_string)
         .collect();
     if readers.is_empty() {

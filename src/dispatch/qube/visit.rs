@@ -67,7 +67,11 @@ impl Host for VisitedHost<'_> {
         if self.is_for_pillar && call.name == grains::on_demand::FUNCTION {
             // The worker would answer with the calling machine's.
             let (value, warnings) = (Map::new().into(), Vec::new());
-            return Ok(Returned { value, retcode: 0, warnings });
+            return Ok(Returned {
+                value,
+                retcode: 0,
+                warnings,
+            });
         }
         self.worker.call_function(call, supplier)
     }

@@ -270,6 +270,20 @@ impl<'a> Loader<'a> {
                 ..asked_at
             });
         }
+        let mut declared = ["include", "exclude", "extends"].into_iter();
+        let is_declared = |key: &&str| {
+            rendered
+                .as_ref()
+                .is_ok_and(|file| file.data.get(key).is_some())
+        };
+        if path.is_empty()
+            && let Some(key) = declared.find(is_declared)
+        {
+            return self.high.faults.push(Fault::new(format!(
+                "The '{key}' declaration found on '{}' is invalid when rendering single templates",
+                sls.origin
+            )));
+        }
         let contents = match rendered {
             Ok(rendered) => parse::parse(&sls, rendered),
             Err(error) => {

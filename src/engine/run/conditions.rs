@@ -66,7 +66,7 @@ pub fn gate(caller: &Caller, session: &Session, low: &Low, options: &Map) -> Res
 
 /// Salt runs the state when a condition is neither a command nor a function, even `onlyif: False`.
 fn is_condition(entry: &Value) -> bool {
-    matches!(entry, Value::Str(_) | Value::Map(_))
+    matches!(entry, Value::Str(_)) || entry.as_map().is_some_and(|call| !call.is_empty())
 }
 
 struct Judge<'a, 'run> {
@@ -98,7 +98,7 @@ impl Judge<'_, '_> {
                         }
                     }
                 }
-                Value::Map(call) => function_holds(self.session, call.clone())?,
+                Value::Map(call) if !call.is_empty() => function_holds(self.session, call.clone())?,
                 _ => true,
             };
             if !holds {

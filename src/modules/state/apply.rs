@@ -26,6 +26,7 @@ arguments! {
         pillar: Option<Value>,
         pillarenv: Option<Value>,
         saltenv: Option<Value>,
+        environment as "__env__": Option<Value>,
         terse: Option<Value>,
     }
     ignored ["queue", "concurrent"] "a run always waits for another on the same machine";
@@ -36,7 +37,7 @@ impl SingleArguments {
     pub fn into_run_arguments(self) -> Result<RunArguments> {
         let named = map! {
             "test" => self.test, "Test" => self.capital_test, "TEST" => self.shouted_test,
-            "pillar" => self.pillar, "pillarenv" => self.pillarenv, "saltenv" => self.saltenv,
+            "pillar" => self.pillar, "pillarenv" => self.pillarenv, "saltenv" => self.saltenv.or(self.environment),
             "terse" => self.terse,
         };
         RunArguments::parse(&named.into())
