@@ -7,6 +7,9 @@ use anyhow::{bail, ensure};
 use crate::data::arguments::{Keywords, Rest};
 use crate::data::{Args, Map, Value};
 use crate::engine::Function;
+use crate::render::chance;
+use crate::system::checksum::Algorithm;
+use crate::system::random::Dice;
 use crate::tree::grains;
 use crate::{function, map};
 
@@ -27,6 +30,10 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(echo(args, kwargs, |value| format!("<class '{}'>", value.type_name()).into()))
     }),
     function!(Anywhere, "test.kwarg", "Answer with the keyword arguments.", (kwargs: Keywords), |_| Ok(kwargs.0.into())),
+    function!(Anywhere, "test.random_hash", "The digest of a random number up to `size`.", (size: u64 = 9_999_999_999_u64, hash_type: String = "sha256"), |_| {
+        let number = chance::noting(Dice::new(None)?).below(size.saturating_add(1))?;
+        Ok(Algorithm::named(&hash_type)?.of_bytes(number.to_string().as_bytes()).hex().into())
+    }),
     function!(Anywhere, "test.version", "The release of Salt whose behaviour is followed.", (), |_| Ok(grains::salt_version().into())),
     function!(Anywhere, "test.versions_report", "The versions of this program and of the Salt that it follows.", (), |_| Ok(versions_report())),
     function!(Anywhere, "test.versions", "The same as test.versions_report.", (), |_| Ok(versions_report())),

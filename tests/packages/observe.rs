@@ -46,7 +46,7 @@ pub fn with_qubesctl(table: &Table) -> IndexMap<String, Observation> {
         true => "",
         false => "in_qube 'rm -f /usr/bin/python*; ! command -v python3' </dev/null",
     };
-    let run = host.run(&in_dom0(&format!("{send}\n{remove_python}")));
+    let run = host.run(&in_dom0(table, &format!("{send}\n{remove_python}")));
     assert_eq!(run.code, 0, "{}", run.stderr);
     parse(&run.stdout, |stdout, stderr| {
         (stdout.to_owned(), stderr.to_owned())
@@ -71,7 +71,7 @@ pub fn with_salt(table: &Table, python: &str) -> IndexMap<String, Observation> {
     );
     let send = "tar -c -C /opt salt -C /root real_salt.py | in_qube 'tar -x -C /run/test'";
     let output = host
-        .command(&["bash", "-c", &in_dom0(send)])
+        .command(&["bash", "-c", &in_dom0(table, send)])
         .output()
         .unwrap();
     assert!(
@@ -116,12 +116,18 @@ fn host(table: &Table, more: &str) -> Sandbox {
     host
 }
 
-fn in_dom0(send_program: &str) -> String {
+fn in_dom0(table: &Table, send_program: &str) -> String {
+    // A qube may not touch a packet filter, so the new namespace gets a user namespace to own it.
+    let wrapper = if table.own_network {
+        "unshare --map-root-user --net "
+    } else {
+        ""
+    };
     format!(
         "set -e; in_qube() {{ qvm-run -p -u root {QUBE} \"$1\"; }}
          in_qube 'mkdir /run/test; cat >/run/test/script' </root/script
          {send_program}
-         in_qube 'bash /run/test/script' </dev/null"
+         in_qube '{wrapper}bash /run/test/script' </dev/null"
     )
 }
 

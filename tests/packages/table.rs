@@ -13,6 +13,8 @@ use crate::sandbox::Package;
 #[serde(default, deny_unknown_fields)]
 pub struct Table {
     pub systemd: bool,
+    /// All runs in a new network namespace, whose packet filter is its own.
+    pub own_network: bool,
     /// The qube is the system in `DNF5_ROOT`.
     pub dnf5: bool,
     /// Without it, qubesctl meets a qube that has no Python.

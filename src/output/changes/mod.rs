@@ -87,7 +87,7 @@ fn of_states(report: &RunReport) -> Vec<Change> {
 }
 
 fn drafts_of(state: &StateReport) -> Vec<Draft> {
-    if state.is_clean() {
+    if state.is_clean() && !state.outcome.is_unknown {
         return Vec::new();
     }
     let outcome = &state.outcome;

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 
 use super::{Save, already_set, and_save, change};
-use crate::data::arguments::{Arguments, FromValue, Keywords, Truthy};
+use crate::data::arguments::{Arguments, FromValue, Given, Keywords, Truthy};
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, State, StateCall, Status};
 use crate::system::firewall::iptables::Iptables;
@@ -57,6 +57,10 @@ arguments! {
         // Formulas give `append` one too, such as `last`.
         position: Option<Value>,
         rules: Vec<Map> = [],
+        // Undeclared, these three would be taken for slips of `watch`, `name` and `umask`.
+        r#match: Given,
+        name_: Given,
+        mask: Given,
         options: Keywords,
     }
 }
@@ -67,13 +71,7 @@ impl Rule {
     fn apply(&self, machine: &Machine, name: &str, action: RuleAction) -> Result<Outcome> {
         if self.rules.is_empty() {
             let chain = self.chain.as_ref().context("'chain' is required")?;
-            let outcome = action(
-                self,
-                machine,
-                name,
-                chain,
-                &iptables_rule::words(&self.options.0)?,
-            )?;
+            let outcome = action(self, machine, name, chain, &self.words()?)?;
             return Ok(self.table.saving(machine, outcome));
         }
         let mut parsed = Vec::new();
@@ -103,6 +101,18 @@ impl Rule {
         all.changes
             .extend((!changed.is_empty()).then_some(("locale", changed)));
         Ok(all)
+    }
+
+    fn words(&self) -> Result<Vec<String>> {
+        let mut options = self.options.0.clone();
+        for (key, given) in [
+            ("match", &self.r#match),
+            ("name_", &self.name_),
+            ("mask", &self.mask),
+        ] {
+            options.extend(given.0.as_ref().map(|value| (key, value)));
+        }
+        iptables_rule::words(&options)
     }
 
     fn position(&self) -> Result<Option<i64>> {

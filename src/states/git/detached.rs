@@ -1,5 +1,7 @@
 //! `git.detached`.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, bail};
 
 use super::checkout::{Checkout, Origin, RefName};
@@ -23,8 +25,7 @@ arguments! {
 pub fn detached(machine: &Machine, call: &StateCall, wanted: Detached) -> Result<Outcome> {
     Checkout::run(machine, call, &wanted.origin, |checkout| {
         let commit = wanted.commit(checkout)?;
-        let is_new = !checkout.is_cloned();
-        if is_new {
+        if !checkout.is_cloned() {
             checkout.clone_afresh(
                 Some(wanted.force_clone),
                 &["--no-checkout", "--origin", &wanted.remote.0],
@@ -37,7 +38,13 @@ pub fn detached(machine: &Machine, call: &StateCall, wanted: Detached) -> Result
         } else {
             checkout.set_url(&wanted.remote.0)?;
         }
-        wanted.check_out(checkout, &commit, is_new)?;
+        // A run that failed after its clone has left one with no files.
+        let own = Path::new(checkout.target).join(".git");
+        wanted.check_out(
+            checkout,
+            &commit,
+            own.is_dir() && !own.join("index").exists(),
+        )?;
         if wanted.submodules && checkout.update_submodules()? {
             let tense = if checkout.permit.is_some() {
                 "were"

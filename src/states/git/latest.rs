@@ -127,11 +127,11 @@ fn clone_first(checkout: &mut Checkout, wanted: &Latest, goal: Option<&Goal>) ->
 }
 
 /// A mirror follows every reference. Another bare repository may be pushed to, so its branches
-/// only move forward.
+/// only move forward. Neither loses a branch that the remote has dropped.
 fn keep_bare(
     checkout: &mut Checkout,
     wanted: &Latest,
-    mut refs: BTreeMap<String, String>,
+    refs: BTreeMap<String, String>,
 ) -> Result<String> {
     if wanted.rev.0 != "HEAD" {
         bail!("'rev' is not compatible with the 'mirror' and 'bare' arguments");
@@ -140,6 +140,12 @@ fn keep_bare(
     if !Path::new(checkout.target).join("refs").is_dir() {
         let form = if wanted.mirror { "--mirror" } else { "--bare" };
         checkout.clone_afresh(Some(wanted.force_clone), &[form, "--origin", name])?;
+        if checkout.permit.is_some() {
+            let head = checkout.git.commit_of("HEAD")?;
+            checkout
+                .changes
+                .insert("revision", map! { "old" => None::<&str>, "new" => head });
+        }
         return Ok(checkout.summary());
     }
     checkout.set_url(name)?;
@@ -148,27 +154,18 @@ fn keep_bare(
     } else {
         &["refs/heads/", "refs/tags/"]
     };
-    let is_followed = |name: &String, _: &mut String| {
+    let is_followed = |name: &str| {
         !name.ends_with("^{}") && prefixes.iter().any(|prefix| name.starts_with(prefix))
     };
-    let mut local = checkout.git.remote_refs(".")?;
-    refs.retain(is_followed);
-    local.retain(|name, commit| {
-        is_followed(name, commit) && (wanted.mirror || refs.contains_key(name))
-    });
-    let mut moved = Vec::from_iter(
-        refs.keys()
-            .chain(local.keys())
-            .filter(|name| refs.get(*name) != local.get(*name))
-            .cloned(),
-    );
-    moved.sort();
-    moved.dedup();
+    let local = checkout.git.remote_refs(".")?;
+    let moved = refs
+        .iter()
+        .filter(|(name, commit)| is_followed(name) && local.get(*name) != Some(commit));
+    let moved = Vec::from_iter(moved.map(|(name, _)| name));
     if !moved.is_empty() {
         let refspecs = Vec::from_iter(prefixes.iter().map(|prefix| format!("{prefix}*:{prefix}*")));
         let mut fetch = vec!["fetch", "--atomic"];
         fetch.extend((wanted.mirror || wanted.force_fetch).then_some("--force"));
-        fetch.extend(wanted.mirror.then_some("--prune"));
         fetch.extend(
             ["--", name]
                 .into_iter()
@@ -179,7 +176,13 @@ fn keep_bare(
             &format!("Bare repository at {}", checkout.target),
             "fetched",
         )?;
-        checkout.changes.insert("updated refs", moved);
+        let (old, new) = (local.get("HEAD"), checkout.git.commit_of("HEAD")?);
+        match old == new.as_ref() {
+            true => checkout.changes.insert("updated refs", moved),
+            false => checkout
+                .changes
+                .insert("revision", map! { "old" => old, "new" => new }),
+        };
     }
     Ok(if checkout.steps.is_empty() {
         checkout.up_to_date()

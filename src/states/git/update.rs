@@ -41,7 +41,7 @@ pub fn update(checkout: &mut Checkout, wanted: &Latest, goal: &Goal) -> Result<S
     if stays {
         checkout
             .changes
-            .extend(has_fetched.then(|| ("fetched", &goal.commit)));
+            .extend(has_fetched.then_some(("fetched", &goal.commit)));
         checkout.steps.push(format!(
             "HEAD is not at {}, and stays, since update_head=False",
             goal.label()

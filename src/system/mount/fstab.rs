@@ -8,7 +8,8 @@ use nix::unistd::{AccessFlags, access};
 use super::MountEntry;
 use crate::data::Value;
 use crate::data::arguments::FromValue;
-use crate::system::{Permit, config_file, paths};
+use crate::system::checksum::Algorithm;
+use crate::system::{Permit, atomic, config_file, disk, paths};
 
 /// File systems whose device does not tell one mount from another.
 const WITHOUT_OWN_DEVICE: &[&str] = &[
@@ -32,6 +33,8 @@ const WITHOUT_OWN_DEVICE: &[&str] = &[
 pub struct Fstab {
     pub path: String,
     lines: Vec<String>,
+    /// The files that keep shares' passwords out of it, each with its new text, or none to remove it.
+    passwords: Vec<(String, Option<String>)>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -82,6 +85,7 @@ impl Fstab {
         Ok(Self {
             lines: config_file::read_lines(path)?,
             path: path.to_owned(),
+            passwords: Vec::new(),
         })
     }
 
@@ -97,7 +101,42 @@ impl Fstab {
     }
 
     pub fn write(&self, permit: Permit) -> Result<()> {
-        config_file::write_lines(permit, &self.path, &self.lines)
+        for (file, text) in &self.passwords {
+            if let Some(text) = text {
+                disk::create_dir_all(permit, paths::parent(file.as_ref()), 0o700)?;
+                atomic::write(permit, file.as_ref(), text.as_bytes(), 0o600)?;
+            }
+        }
+        config_file::write_lines(permit, &self.path, &self.lines)?;
+        for (file, _) in self.passwords.iter().filter(|(_, text)| text.is_none()) {
+            disk::remove(permit, file)?;
+        }
+        Ok(())
+    }
+
+    fn password_file(&self, point: &str) -> String {
+        let digest = Algorithm::Sha256.of_bytes(point.as_bytes()).hex();
+        format!("{}.passwords/{digest:.16}", self.path)
+    }
+
+    /// Everybody can read fstab, so a share's password goes into a file of root's. Also says
+    /// whether that file has to be written.
+    fn without_password(&mut self, entry: &MountEntry) -> Result<(MountEntry, bool)> {
+        let (mut listed, file, mut is_stale) =
+            (entry.clone(), self.password_file(&entry.point), false);
+        for option in &mut listed.options {
+            if let Some(secret) = entry.password_in(option) {
+                anyhow::ensure!(
+                    !secret.contains('\n'),
+                    "a password cannot hold a line break"
+                );
+                let text = format!("password={secret}\n");
+                is_stale = config_file::read_bytes(file.as_ref())? != text.as_bytes();
+                self.passwords.push((file.clone(), Some(text)));
+                *option = format!("credentials={file}");
+            }
+        }
+        Ok((listed, is_stale))
     }
 
     pub fn entries(&self) -> impl Iterator<Item = MountEntry> {
@@ -119,6 +158,7 @@ impl Fstab {
         if MountEntry::parse(&wanted.line()).as_ref() != Some(wanted) {
             bail!("the device, mount point and type must not be empty or start with '#'");
         }
+        let (wanted, has_new_password) = &self.without_password(wanted)?;
         let is_picked = |entry: &MountEntry| match_on.picks(entry, wanted);
         let unordered = |mut entry: MountEntry| {
             entry.options.sort();
@@ -129,7 +169,8 @@ impl Fstab {
             let Some(entry) = MountEntry::parse(line).filter(is_picked) else {
                 continue;
             };
-            if unordered(entry) != unordered(wanted.clone()) && !keeps_others {
+            if (*has_new_password || unordered(entry) != unordered(wanted.clone())) && !keeps_others
+            {
                 *line = wanted.line();
                 edit = FstabEdit::Changed;
             } else if edit == FstabEdit::New {
@@ -146,9 +187,13 @@ impl Fstab {
         let is_picked = |entry: MountEntry| {
             entry.point == point && device.is_none_or(|device| device == entry.device)
         };
-        self.lines
+        let removed = self
+            .lines
             .extract_if(.., |line| MountEntry::parse(line).is_some_and(is_picked))
-            .count()
-            > 0
+            .count();
+        if self.entry_at(point).is_none() {
+            self.passwords.push((self.password_file(point), None));
+        }
+        removed > 0
     }
 }

@@ -94,6 +94,13 @@ impl MountEntry {
             .any(|option| option == "bind" || option == "rbind")
     }
 
+    fn password_in<'a>(&self, option: &'a str) -> Option<&'a str> {
+        let secret = option
+            .strip_prefix("password=")
+            .or(option.strip_prefix("pass="));
+        secret.filter(|_| ["cifs", "smb3"].contains(&self.kind.as_str()))
+    }
+
     /// Fails if mounting it is sure to, so that nothing is unmounted or created for it first.
     pub fn require_device(&self) -> Result<()> {
         let is_there = match tag_of(&self.device) {
@@ -112,14 +119,10 @@ impl MountEntry {
         let mut mount = Program::new("mount").user(user);
         let mut options = extra.to_vec();
         for option in &self.options {
-            match option.split_once('=') {
+            match self.password_in(option) {
                 // Anybody can read a command line.
-                Some(("password" | "pass", secret))
-                    if ["cifs", "smb3"].contains(&self.kind.as_str()) =>
-                {
-                    mount = mount.env("PASSWD", secret);
-                }
-                _ => options.push(option),
+                Some(secret) => mount = mount.env("PASSWD", secret),
+                None => options.push(option),
             }
         }
         let is_local = self.device.starts_with('/') && !self.device.starts_with("//");

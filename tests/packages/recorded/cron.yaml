@@ -1,4 +1,4 @@
-digest: 05d4087bdfcd
+digest: 2f0e4c29f121
 cases:
   add:
     dry timed: '[null,{}]'
@@ -53,6 +53,20 @@ cases:
     again fails-time: '[false,{}]'
     again fails-variable: '[false,{}]'
     look: '"# Lines below here are managed by Salt, do not edit\nMAILTO=root\n# Why SALT_CRON_IDENTIFIER:backup --all\n10 * * * * backup --all\n0 0 * * * mine\n# Lines below here are managed by Salt, do not edit\n# SALT_CRON_IDENTIFIER:job\n* * * * mon second\n"'
+  whole-file:
+    dry file: '[null,{}]'
+    dry kept-own: '[true,{}]'
+    dry fails-content: '[null,{}]'
+    dry fails-source: '[false,{}]'
+    first file: '[true,{"diff":"--- \n+++ \n@@ -1,4 +1 @@\n-0 0 * * * mine\n-# Lines below here are managed by Salt, do not edit\n-# SALT_CRON_IDENTIFIER:job\n-* * * * mon second\n+1 2 * * * greet you\n","user":"user","group":"qubes"}]'
+    first kept-own: '[true,{}]'
+    first fails-content: '[false,{}]'
+    first fails-source: '[false,{}]'
+    again file: '[true,{}]'
+    again kept-own: '[true,{}]'
+    again fails-content: '[false,{}]'
+    again fails-source: '[false,{}]'
+    look: '"# Lines below here are managed by Salt, do not edit\nMAILTO=root\n# Why SALT_CRON_IDENTIFIER:backup --all\n10 * * * * backup --all\n1 2 * * * greet you\n"'
   read-only:
     dry fails-job: '[null,{}]'
     dry fails-variable: '[null,{}]'
@@ -60,4 +74,4 @@ cases:
     first fails-variable: '[false,{}]'
     again fails-job: '[false,{}]'
     again fails-variable: '[false,{}]'
-    look: '"# Lines below here are managed by Salt, do not edit\nMAILTO=root\n# Why SALT_CRON_IDENTIFIER:backup --all\n10 * * * * backup --all\n0 0 * * * mine\n# Lines below here are managed by Salt, do not edit\n# SALT_CRON_IDENTIFIER:job\n* * * * mon second\n"'
+    look: '"# Lines below here are managed by Salt, do not edit\nMAILTO=root\n# Why SALT_CRON_IDENTIFIER:backup --all\n10 * * * * backup --all\n1 2 * * * greet you\n"'

@@ -1,4 +1,4 @@
-digest: 8051d2a1a279
+digest: 3c3230452b75
 cases:
   as-a-user:
     dry latest: '[null,{"new":"/opt/whole => /home/user/latest"}]'
@@ -22,6 +22,18 @@ cases:
     look: '"cloned user\ncloned/file user\nlatest user\nlatest/.gitmodules user\nlatest/file user\nlatest/part user\nlatest/part/file user\n[user]\n\temail = user@example.org\n"'
   in-a-repository:
     dry local: '[null,{"old":null,"new":["User"]}]'
+    dry detached: '[null,{}]'
+    dry unset: '[null,{"core.filemode":["true"]}]'
+    dry fails-unset: '[null,{"core.filemode":["true"]}]'
+    dry fails-detached: '[null,{}]'
     first local: '[true,{"user.name":{"old":null,"new":["User"]}}]'
+    first detached: '[true,{"HEAD":{"old":null,"new":"e5474f78f8778e0abf62578c65f31f923eba88f8"}}]'
+    first unset: '[false,{}]'
+    first fails-unset: '[false,{}]'
+    first fails-detached: '[false,{}]'
     again local: '[true,{}]'
+    again detached: '[true,{}]'
+    again unset: '[true,{}]'
+    again fails-unset: '[false,{}]'
+    again fails-detached: '[false,{}]'
     look: '"cloned user\ncloned/file user\nlatest user\nlatest/.gitmodules user\nlatest/file user\nlatest/part user\nlatest/part/file user\n[user]\n\temail = user@example.org\n\tname = User\n"'

@@ -1,4 +1,4 @@
-digest: 4e86fe595218
+digest: 4b73858a35b2
 cases:
   modules:
     dry one: '[null,{}]'
@@ -80,6 +80,18 @@ cases:
     mount.umount /mnt/new: 'true'
     mount.is_mounted /mnt/new: 'true'
     mount.mount /mnt/new tmpfs fstype=tmpfs: 'true'
+  swap:
+    dry listed: '[null,{}]'
+    dry unlisted: '[null,{}]'
+    dry fails-missing: '[null,{}]'
+    first listed: '[true,{"type":"file","size":"1020","used":"0","priority":"-2","persist":"new"}]'
+    first unlisted: '[true,{"type":"file","size":"1020","used":"0","priority":"-2"}]'
+    first fails-missing: '[false,{"persist":"new"}]'
+    again listed: '[true,{}]'
+    again unlisted: '[true,{}]'
+    again fails-missing: '[false,{}]'
+    look: '"/opt/swap\t\tnone\tswap\tdefaults\t0 0\n/opt/none\t\tnone\tswap\tdefaults\t0 0\n"'
+    mount.swaps: '{"/opt/swap":{"type":"file","size":"1020","used":"0","priority":"-2"},"/opt/spare":{"type":"file","size":"1020","used":"0","priority":"-2"}}'
   read-only-fstab:
     dry fails-entry: '[null,{}]'
     dry fails-removal: '[null,{}]'

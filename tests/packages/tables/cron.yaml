@@ -35,6 +35,23 @@ cases:
       fails-time: bad minute
       fails-variable: unknown
 
+  whole-file:
+    before: |
+      printf '%s\n' '1 2 * * * greet {{ word }}' >/srv/salt/tab; echo nonsense >/srv/salt/broken
+    sls: |
+      file: {cron.file: [name: "salt://tab", user: user, template: jinja, context: {word: you}, show_changes: true]}
+      kept-own: {cron.file: [name: "salt://tab", replace: false]}
+      fails-content: {cron.file: [name: "salt://broken", user: daemon]}
+      fails-source: {cron.file: [name: "salt://none", user: daemon]}
+    says:
+      fails-content: bad minute
+      fails-source: salt://none
+    ours:
+      - why: Salt's dry run has the diff in its comment, and its real run lists the owner of a temporary file.
+        dry file: [null, &diff {diff: "--- \n+++ \n@@ -1,4 +1 @@\n-0 0 * * * mine\n-# Lines below here are managed by Salt, do not edit\n-# SALT_CRON_IDENTIFIER:job\n-* * * * mon second\n+1 2 * * * greet you\n"}]
+        first file: [true, *diff]
+        dry fails-content: [null, {diff: "<hidden: only its owner may read the file>"}]
+
   read-only:
     before: mount --bind -o ro /var/spool/cron /var/spool/cron
     sls: |

@@ -23,3 +23,16 @@ cases:
   in-a-repository:
     sls: |
       local: {git.config_set: [name: user.name, value: User, repo: /home/user/cloned, user: user]}
+      detached: {git.detached: [name: /opt/part, target: /home/user/detached, rev: main, user: user]}
+      unset: {git.config_unset: [name: core.filemode, repo: /home/user/cloned, user: user]}
+      fails-unset: {git.config_unset: [name: core.filemode, repo: /opt/part, user: user]}
+      fails-detached: {git.detached: [name: /opt/part, target: /opt/forbidden, rev: main, user: user]}
+    says:
+      fails-unset: Permission denied
+      fails-detached: Permission denied
+    ours:
+      - why: The dry run lists the clone, as that of git.latest does.
+        dry detached: [null, {new: /opt/part => /home/user/detached}]
+        dry fails-detached: [null, {new: /opt/part => /opt/forbidden}]
+      - why: Salt removes the key, and then fails as it looks for what is left of it.
+        first unset: [true, {core.filemode: ["true"]}]

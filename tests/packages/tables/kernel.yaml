@@ -86,8 +86,28 @@ cases:
       - mount.mount /mnt/new tmpfs fstype=tmpfs
       - mount.is_mounted /mnt/new
 
+  swap:
+    before: |
+      printf 'Filename Type Size Used Priority\n' >/run/swaps; mount --bind /run/swaps /proc/swaps
+      printf '#!/bin/bash\n%s\n' '[ -e "${@: -1}" ] || { echo "cannot open" >&2; exit 1; }; echo "${@: -1} file 1020 0 -2" >>/run/swaps' |
+        install /dev/stdin /usr/local/sbin/swapon
+      touch /opt/swap /opt/spare
+    sls: |
+      listed: {mount.swap: [name: /opt/swap]}
+      unlisted: {mount.swap: [name: /opt/spare, persist: false]}
+      fails-missing: {mount.swap: [name: /opt/none]}
+    look: grep swap /etc/fstab
+    says:
+      fails-missing: cannot open
+    calls:
+      - mount.swaps
+    ours:
+      - why: Salt enters in fstab a swap file that cannot be used.
+        first fails-missing: [false, {}]
+        look: "/opt/swap\t\tnone\tswap\tdefaults\t0 0\n"
+
   read-only-fstab:
-    before: mount --bind -o ro /etc/fstab /etc/fstab
+    before: sed -i /swap/d /etc/fstab; mount --bind -o ro /etc/fstab /etc/fstab
     sls: |
       fails-entry: {mount.fstab_present: [name: /dev/new, fs_file: /mnt/later, fs_vfstype: ext4, mount: false]}
       fails-removal: {mount.fstab_absent: [name: tmpfs, fs_file: /mnt/listed]}

@@ -2,7 +2,6 @@ systemd: true
 without_salt: Salt's schedule needs a running minion.
 setup: |
   printf 'id: dom0\nfile_client: local\n' >/etc/salt/minion
-  mkfifo /run/fired
 look: |
   cd /etc/systemd/system
   for timer in qubesctl-*.timer; do { echo $timer; systemctl is-enabled $timer; systemctl is-active $timer; grep "^On\|^Pers" $timer; } | paste -sd' '; done
@@ -47,7 +46,7 @@ cases:
           - job_kwargs: {cwd: /usr, shell: /bin/bash}
           - days: 1
           - run_on_start: true
-    look: if [ -e /etc/systemd/system/qubesctl-schedule-soon.timer ]; then timeout 60 cat /run/fired; fi
+    look: if [ -e /etc/systemd/system/qubesctl-schedule-soon.timer ]; then timeout 60 sh -c 'until [ -s /run/fired ]; do sleep 0.1; done'; cat /run/fired; fi
     ours:
       - why: Neither systemd nor the command line changes the text.
         look: "100% of /usr a\\b\n"
@@ -60,7 +59,7 @@ cases:
       over: {schedule.present: [function: cmd.run, job_args: [echo over >>/run/ran], days: 1, run_on_start: true, until: "2001-01-01T00:00:00", persist: false]}
     look: |
       cd /etc/systemd/system; [ -e qubesctl-schedule-daily.timer ] || exit
-      wait_for() { timeout 120 sh -c "until $1; do sleep 0.1; done"; }
+      wait_for() { timeout 60 sh -c "until $1; do sleep 0.1; done"; }
       wait_for 'test -e /var/lib/qubesctl-schedule/qubesctl-schedule-daily'
       systemctl start qubesctl-schedule-{daily,over}.service; ls /run/ran 2>/dev/null
       systemctl stop qubesctl-schedule-{daily,yearly}.timer

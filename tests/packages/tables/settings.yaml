@@ -28,6 +28,8 @@ cases:
       - why: Salt reports the error as a change.
         first fails-name: [false, {}]
         again fails-name: [false, {}]
+      - why: An earlier state may register the path.
+        dry fails-choice: [null, {}]
 
   read-only-alternatives:
     before: mount --bind -o ro /etc/alternatives /etc/alternatives

@@ -139,3 +139,14 @@ longer-list-for-the-shell:
   differs: Salt gives the shell the first word alone to run.
   ours:
     /0/return: "kept"
+
+script-saved-on-windows:
+  setup: printf '\357\273\277#!/bin/sh\r\nif true; then\r\n  echo fine\r\nfi\r\n' >@ROOT@/salt/saved.sh
+  run: cmd.script salt://saved.sh
+  differs: Salt cannot run it.
+  ours: {/0: {exit: 0, return: {retcode: 0, stdout: fine, stderr: ""}}}
+
+output-encoding:
+  run: state.sls case
+  sls: |
+    printf 'caf\351': {cmd.run: [output_encoding: latin-1]}

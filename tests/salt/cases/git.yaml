@@ -119,3 +119,74 @@ fetches-a-new-tag:
     - $ git clone -q @ROOT@/origin a; git -C ../origin tag v2
     - state.sls case
     - git.list_tags @WORK@/a
+
+detached:
+  sls: |
+    tag: {git.detached: [name: "@ROOT@/origin", target: "@WORK@/tag", rev: v1]}
+    branch: {git.detached: [name: "@ROOT@/origin", target: "@WORK@/branch", rev: side]}
+    no-revision: {git.detached: [name: "@ROOT@/origin", target: "@WORK@/tag", rev: none]}
+  run:
+    - state.sls case
+    - state.sls case
+    - $ git -C ../origin checkout -q side; commit ../origin later
+    - state.sls case
+detached-dry-run:
+  sls: |
+    new: {git.detached: [name: "@ROOT@/origin", target: "@WORK@/new", rev: v1]}
+    there: {git.detached: [name: "@ROOT@/origin", target: "@WORK@/a", rev: main]}
+    moving: {git.detached: [name: "@ROOT@/origin", target: "@WORK@/a", rev: v1]}
+  run: [$ git clone -q @ROOT@/origin a, state.sls case test=True]
+  differs: Salt's dry run stops before it fetches, and so says the same for all three.
+  ours:
+    /1/states/0/changes: {new: "@ROOT@/origin => @WORK@/new"}
+    /1/states/1/result: true
+    /1/states/2/changes: {HEAD: {old: 298d5d23cfba3deb2ee4d3ccdddf9c3f28f45b6a, new: 13ef0851c8244fe268dfd9ef8023ef58a76aacd4}}
+
+unset:
+  sls: |
+    a.one: {git.config_unset: [repo: "@ROOT@/origin"]}
+    a.some: {git.config_unset: [repo: "@ROOT@/origin", value_regex: ^x]}
+    a.many: {git.config_unset: [repo: "@ROOT@/origin"]}
+    user.email: {git.config_unset: [global: true]}
+  says: [Set 'all' to True]
+  run:
+    - $ cd ../origin; for key in one some some many many; do git config --add a.$key x$((n += 1)); done; git config a.some y ^x3
+    - state.sls case test=True
+    - state.sls case
+    - state.sls case
+    - git.config_get a.some cwd=@ROOT@/origin all=True
+  differs: Salt removes a whole key, and then fails as it looks for what is left of it.
+  ours:
+    /2/states/0/result: true
+    /2/states/0/changes: {a.one: [x1]}
+    /2/states/3/result: true
+    /2/states/3/changes: {user.email: [n@example.org]}
+
+bare:
+  sls: |
+    bare: {git.latest: [name: "@ROOT@/origin", target: "@ROOT@/bare", bare: true]}
+    mirror: {git.latest: [name: "@ROOT@/origin", target: "@ROOT@/mirror", mirror: true]}
+  run:
+    - state.sls case
+    - state.sls case
+    - $ commit ../origin three; git -C ../origin branch -D side
+    - state.sls case
+    - git.list_branches @ROOT@/mirror
+    - git.revision @ROOT@/mirror
+    - git.revision @ROOT@/bare
+  differs: Salt's fetch moves no branch of a bare repository that is not a mirror.
+  ours:
+    /3/states/0/changes: {revision: {old: 298d5d23cfba3deb2ee4d3ccdddf9c3f28f45b6a, new: 5b53c077970a3791bf78bc6fbf07f9b0fa254935}}
+    /6/return: 5b53c077970a3791bf78bc6fbf07f9b0fa254935
+
+head-stays:
+  sls: |
+    a: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/a", rev: main, update_head: false]}
+  run:
+    - $ git clone -q @ROOT@/origin a; commit ../origin three
+    - state.sls case
+    - state.sls case
+    - git.revision @WORK@/a rev=origin/main
+  differs: Salt fetches too, and reports no change.
+  ours:
+    /1/states/0/changes: {fetched: 5b53c077970a3791bf78bc6fbf07f9b0fa254935}

@@ -66,3 +66,8 @@ not-a-key:
   ours:
     /0/exit: 2
     /0/states/0/result: false
+emptied-keyring:
+  setup: mkdir -m 700 @ROOT@/ring; /usr/bin/gpg -q --no-autostart --homedir @ROOT@/ring --no-default-keyring --keyring @ROOT@/own.gpg --import @ROOT@/key.asc
+  sls: |
+    321336901F28F497: {gpg.absent: [gnupghome: "@ROOT@/ring", keyring: "@ROOT@/own.gpg", keyring_absent_if_empty: true]}
+  run: [state.sls case, file.file_exists @ROOT@/own.gpg]
