@@ -136,8 +136,9 @@ fn a_patch_that_fits_only_in_part_changes_no_file() {
     scratch.write("tree/sub/two", "other\n");
     let hunks =
         ["one", "sub/two"].map(|name| format!("--- {name}\n+++ {name}\n@@ -1 +1 @@\n-old\n+new\n"));
-    scratch.write("../salt/fix", hunks.concat());
-    let sls = "'@WORK@/tree': {file.patch: [source: 'salt://fix', reject_file: '@WORK@/rejects']}";
+    scratch.write("../salt/?fix", hunks.concat());
+    let sls =
+        "'@WORK@/tree': {file.patch: [source: 'salt://|?fix', reject_file: '@WORK@/rejects']}";
     scratch.apply(sls).failed_with("would not apply cleanly");
     assert_eq!(
         scratch.listing(),

@@ -5,7 +5,7 @@
 use anyhow::Result;
 
 use super::append::TextSources;
-use super::content::pillar_value;
+use super::inline::pillar_value;
 use super::managed::{Decode, Managed};
 use super::serialize::Serialize;
 use crate::arguments;

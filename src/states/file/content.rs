@@ -7,9 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use crate::arguments;
-use crate::data::{Args, Map, Value, python};
-use crate::engine::{Machine, Supplier, Template};
-use crate::render::Environment;
+use crate::data::Map;
 use crate::system::checksum::Checksum;
 use crate::system::files::disclosure::Secrecy;
 use crate::system::files::encoding::EncodingArguments;
@@ -19,17 +17,6 @@ use crate::system::{disk, scratch};
 
 /// A dry run fetches a new file up to this size, to show it and to judge later edits of it.
 const FORESEEN_SIZE: u64 = 1 << 20;
-
-arguments! {
-    pub struct Inline {
-        contents: Option<Value>,
-        contents_pillar: Option<Value>,
-        contents_grains: Option<Value>,
-        contents_newline: bool = true,
-        contents_delimiter: String = ":",
-        allow_empty: bool = true,
-    }
-}
 
 arguments! {
     pub struct Rendering {
@@ -53,71 +40,6 @@ enum ContentBytes<'a> {
         size: Option<u64>,
         demanded: Option<Checksum>,
     },
-}
-
-impl Inline {
-    pub fn count(&self) -> usize {
-        [&self.contents, &self.contents_pillar, &self.contents_grains]
-            .into_iter()
-            .flatten()
-            .count()
-    }
-
-    /// `contents_grains` needs the `machine`.
-    pub fn content<'a>(
-        &self,
-        supplier: &dyn Supplier,
-        machine: Option<&Machine>,
-        rendering: &Rendering,
-    ) -> Result<Option<Content<'a>>> {
-        let looked_up;
-        let (value, origin) = match (&self.contents, &self.contents_pillar, &self.contents_grains) {
-            (Some(value), ..) => (value, "'contents'".to_owned()),
-            (_, Some(keys), _) => {
-                looked_up = look_up(keys, |key| {
-                    pillar_value(supplier, key, &self.contents_delimiter)
-                })?;
-                (&looked_up, format!("contents_pillar {keys}"))
-            }
-            (.., Some(keys)) => {
-                let machine = machine.context("only the target has its grains")?;
-                looked_up = look_up(keys, |key| {
-                    grain_value(machine, key, &self.contents_delimiter)
-                })?;
-                (&looked_up, format!("contents_grains {keys}"))
-            }
-            _ => return Ok(None),
-        };
-        if !value.is_true() && !self.allow_empty {
-            bail!(
-                "{origin} value would result in empty contents. Set allow_empty to True to allow the managed file to be empty."
-            );
-        }
-        let secrecy = if self.contents_pillar.is_some() {
-            Secrecy::FromPillar
-        } else {
-            Secrecy::Open
-        };
-        let is_template = rendering.templating.is_asked_for();
-        let mut text = match value {
-            Value::Bytes(bytes) => match std::str::from_utf8(bytes) {
-                Ok(text) => as_lines(&text.into())?,
-                Err(_) if is_template => bail!("Binary contents cannot be a template"),
-                Err(_) => return Ok(Some(Content::in_memory(bytes.clone(), secrecy))),
-            },
-            value => as_lines(value)?,
-        };
-        if !self.contents_newline {
-            text.truncate(text.trim_end_matches('\n').len());
-        }
-        if is_template {
-            text = supplier.render(&Template::Text(text), &Map::new())?;
-        }
-        Ok(Some(Content::in_memory(
-            rendering.encoding.chosen().encode(text)?,
-            secrecy,
-        )))
-    }
 }
 
 impl<'a> Content<'a> {
@@ -265,49 +187,6 @@ pub fn start_of(path: &Path) -> Result<Vec<u8>> {
         .and_then(|file| file.take(DIFF_LIMIT as u64 + 1).read_to_end(&mut start));
     read.with_context(|| format!("cannot read {}", path.display()))?;
     Ok(start)
-}
-
-/// Text, or a list of lines, with every line ended by `\n`.
-fn as_lines(value: &Value) -> Result<String> {
-    let parts = value.as_list().unwrap_or(std::slice::from_ref(value));
-    if parts.is_empty() {
-        bail!(
-            "Contents specified by contents/contents_pillar/contents_grains is not a string or list of strings, \
-             and is not binary data. SLS is likely malformed."
-        );
-    }
-    let mut text = String::new();
-    for part in parts {
-        text.extend(python::lines(&part.to_text()).flat_map(|line| [line, "\n"]));
-    }
-    Ok(text)
-}
-
-/// The values of several keys are joined as lines.
-fn look_up(keys: &Value, value_of: impl Fn(&str) -> Result<Value>) -> Result<Value> {
-    let Value::List(keys) = keys else {
-        return value_of(&keys.to_string());
-    };
-    let lines = keys
-        .iter()
-        .map(|key| Ok(value_of(&key.to_string())?.to_string()));
-    Ok(lines.collect::<Result<Vec<_>>>()?.join("\n").into())
-}
-
-pub fn pillar_value(supplier: &dyn Supplier, key: &str, delimiter: &str) -> Result<Value> {
-    supplier
-        .pillar_value(key, delimiter)?
-        .with_context(|| format!("Pillar {key} does not exist"))
-}
-
-fn grain_value(machine: &Machine, key: &str, delimiter: &str) -> Result<Value> {
-    let missing = Value::from("\0missing");
-    let args = Args::new()
-        .with(key)
-        .with(&missing)
-        .with_keyword("delimiter", delimiter);
-    let value = Some(machine.call("grains.get", args)?).filter(|value| *value != missing);
-    value.with_context(|| format!("Grain {key} does not exist"))
 }
 
 struct Sampled<'a> {

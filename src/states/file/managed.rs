@@ -5,7 +5,8 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::content::{Content, Inline, Rendering, pillar_value};
+use super::content::{Content, Rendering};
+use super::inline::{Inline, pillar_value};
 use super::writing::{ManagedFile, Writing};
 use super::{name_of, target_of};
 use crate::data::arguments::{Arguments, Truthy};

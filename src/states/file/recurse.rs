@@ -6,22 +6,20 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 
 use super::clean::{self, Cleaning, PathPattern};
+use super::combined::CombinedOutcome;
 use super::content::{Content, Rendering};
 use super::symlink::{Displacing, WantedLink};
 use super::writing::{ManagedFile, Writing};
-use super::{ahead, directory, shown, target_of};
+use super::{ahead, directory, target_of};
+use crate::arguments;
 use crate::data::Map;
 use crate::data::arguments::{Arguments, Given, Truthy};
-use crate::engine::{FilePreview, Machine, Outcome, StateCall, Status, Supplier};
+use crate::engine::{Machine, Outcome, StateCall, Supplier};
 use crate::system::disk::LastLink;
 use crate::system::files::mode::{ModeOrKeep, OptionalMode};
 use crate::system::paths;
 use crate::system::source::FileSource;
 use crate::tree::{EntryKind, RootEntry};
-use crate::{arguments, map};
-
-/// Of the new files of one state, a plan shows the text of this many.
-const MOST_PREVIEWS: usize = 50;
 
 arguments! {
     pub struct Recurse {
@@ -288,80 +286,5 @@ impl WantedTree {
             }
         }
         Ok(plan)
-    }
-}
-
-/// The outcomes of the parts, as one.
-#[derive(Default)]
-struct CombinedOutcome {
-    has_failed: bool,
-    would_change: bool,
-    is_unknown: bool,
-    previews: Vec<FilePreview>,
-    comments: Vec<String>,
-    changes: Map,
-}
-
-impl CombinedOutcome {
-    fn add(&mut self, path: &Path, outcome: Result<Outcome>) {
-        let outcome = outcome.unwrap_or_else(Outcome::from);
-        self.has_failed |= outcome.status == Status::Failed;
-        self.would_change |= outcome.status == Status::WouldChange;
-        self.is_unknown |= outcome.is_unknown;
-        let room = MOST_PREVIEWS - self.previews.len();
-        self.previews
-            .extend(outcome.previews.into_iter().take(room));
-        if outcome.status != Status::Succeeded {
-            self.comments
-                .push(format!("#### {} ####\n{}", path.display(), outcome.comment));
-        }
-        if !outcome.changes.is_empty() {
-            self.changes.insert(shown(path), outcome.changes);
-        }
-    }
-
-    fn clean(&mut self, machine: &Machine, strays: &[PathBuf]) -> Result<()> {
-        if strays.is_empty() {
-            return Ok(());
-        }
-        let Some(permit) = machine.permit() else {
-            clean::note_removals(machine, strays);
-            let listed = strays
-                .iter()
-                .map(|stray| shown(stray))
-                .collect::<Vec<_>>()
-                .join("\n");
-            self.add(
-                Path::new("removed"),
-                Ok(Outcome::would_change(listed, map! {})),
-            );
-            return Ok(());
-        };
-        clean::remove_each(permit, clean::outermost(strays), &mut self.changes)
-    }
-
-    fn finish(self, root: &Path) -> Outcome {
-        let comment = self.comments.join("\n\n").trim().to_owned();
-        let is_unknown = self.is_unknown && !self.has_failed && self.changes.is_empty();
-        let outcome = if self.has_failed {
-            Outcome::failed(comment).with_changes(self.changes)
-        } else if self.would_change {
-            Outcome::would_change(comment, self.changes)
-        } else if self.changes.is_empty() {
-            Outcome::unchanged(format!(
-                "The directory {} is in the correct state",
-                root.display()
-            ))
-        } else {
-            Outcome::changed(
-                format!("Recursively updated {}", root.display()),
-                self.changes,
-            )
-        };
-        Outcome {
-            is_unknown,
-            previews: self.previews,
-            ..outcome
-        }
     }
 }

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::content::{Content, pillar_value};
+use super::content::Content;
+use super::inline::pillar_value;
 use super::managed::not_created;
 use super::name_of;
 use super::writing::{ManagedFile, Writing};

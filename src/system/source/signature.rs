@@ -1,6 +1,7 @@
 //! Checking an OpenPGP signature of a source, with `gpg` and the keys that this machine has.
 
 use std::fs::File;
+use std::io::{Read, Seek};
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
@@ -14,8 +15,14 @@ use crate::system::disk::{self, LastLink};
 use crate::system::process::{Program, which};
 use crate::system::{Purpose, environment, paths, running_as, scratch};
 
-const CLEAR_START: &[u8] = b"-----BEGIN PGP SIGNED MESSAGE-----";
-const CLEAR_END: &[u8] = b"-----END PGP SIGNATURE-----";
+/// How a signed message in text begins and ends.
+const ARMOURS: [(&[u8], &[u8]); 2] = [
+    (
+        b"-----BEGIN PGP SIGNED MESSAGE-----",
+        b"-----END PGP SIGNATURE-----",
+    ),
+    (b"-----BEGIN PGP MESSAGE-----", b"-----END PGP MESSAGE-----"),
+];
 
 arguments! {
     #[derive(Clone, Debug, Default)]
@@ -238,9 +245,8 @@ fn own_number() -> String {
     )
 }
 
-/// `gpg` passes over text before and after a clear-signed message, and anybody can add some.
+/// `gpg` passes over text before and after a signed message, and anybody can add some.
 fn refuse_unsigned_margins(mut file: &File) -> Result<()> {
-    use std::io::{Read, Seek};
     let mut bytes = Vec::new();
     file.rewind()?;
     file.take(READ_LIMIT as u64 + 1).read_to_end(&mut bytes)?;
@@ -249,18 +255,14 @@ fn refuse_unsigned_margins(mut file: &File) -> Result<()> {
         "above {} MiB, a signature must be detached",
         READ_LIMIT >> 20
     );
-    let (text, find) = (bytes.trim_ascii(), |mark: &[u8]| {
-        bytes
-            .trim_ascii()
-            .windows(mark.len())
-            .position(|part| part == mark)
-    });
-    if let Some(start) = find(CLEAR_START) {
-        let ends_with_it = find(CLEAR_END).is_some_and(|end| end + CLEAR_END.len() == text.len());
-        ensure!(
-            start == 0 && ends_with_it,
-            "it has text outside the signed part"
-        );
-    }
+    let text = bytes.trim_ascii();
+    let find = |mark: &[u8]| text.windows(mark.len()).position(|part| part == mark);
+    let is_whole = |(first, last): &(&[u8], &[u8])| {
+        text.starts_with(first) && find(last).is_some_and(|at| at + last.len() == text.len())
+    };
+    ensure!(
+        find(b"-----BEGIN PGP ").is_none() || ARMOURS.iter().any(is_whole),
+        "it has text outside the signed part"
+    );
     Ok(())
 }
