@@ -119,7 +119,7 @@ fn dom0_failure_touches_no_qube() {
     host.write("/srv/salt/hello.sls", "bad: test.fail_without_changes\n");
     let run = host.run("qubesctl --all state.highstate");
     assert_eq!(
-        (run.code, run.stderr.lines().last()),
+        (run.code, run.stderr.lines().nth_back(1)),
         (1, Some("DOM0 configuration failed, not continuing"))
     );
     assert!(

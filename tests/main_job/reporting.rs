@@ -215,7 +215,8 @@ fn control_characters_in_dom0_s_result_do_not_pass_a_pipe() {
 fn a_result_of_many_short_lines_is_printed_without_being_kept() {
     // To keep these two million lines would take over 130 MB.
     let run = host_greeting(&[]).run(
-        "peak() { qubesctl --dom0-only \"$@\" | { head -c 1M >/dev/null; grep VmHWM /proc/$(pgrep -nx qubesctl)/status; }; }
+        "mkfifo /root/pipe
+         peak() { qubesctl --dom0-only \"$@\" >/root/pipe & { head -c 100K >/dev/null; grep VmHWM /proc/$!/status; kill -KILL $!; } </root/pipe; wait; }
          peak cmd.run 'yes | head -c 4M'; peak state.single cmd.run 'yes | head -c 4M'",
     );
     let peaks = run

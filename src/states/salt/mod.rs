@@ -110,6 +110,7 @@ fn apply(session: &Session, call: &StateCall, step: StateStep) -> Result<Outcome
             reasons(&failed)
         );
     }
+    outcome.previews.clone_from(&returns.previews);
     Ok(returns.with_warnings(outcome))
 }
 

@@ -2,7 +2,7 @@
 
 use super::targeting::Targeting;
 use crate::data::{Map, Value};
-use crate::engine::{Outcome, Session, Status, StepEnding, StepVerdict};
+use crate::engine::{FilePreview, Outcome, Session, Status, StepEnding, StepVerdict};
 use crate::map;
 use crate::render::Environment;
 
@@ -11,6 +11,8 @@ pub struct Returns {
     pub verdicts: Vec<StepVerdict>,
     /// The whole result of this machine, if it is a target.
     pub own: Option<Value>,
+    /// Of the files that its states change, for the short plan.
+    pub previews: Vec<FilePreview>,
     pub warnings: Vec<String>,
 }
 

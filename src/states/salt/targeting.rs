@@ -92,6 +92,8 @@ impl Targeting {
                 changed: report.map_or(0, |report| report.changed().count() as u32),
                 ..StepVerdict::new(session.id(), ending)
             });
+            let states = report.iter().flat_map(|report| &report.states);
+            returns.previews = Vec::from_iter(states.flat_map(|it| it.outcome.previews.clone()));
             returns.own = Some(execution.answer.into_value());
         }
         if let (Some(target), Some(reach)) = (&destinations.others, session.reach()) {
