@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_yaml::Value;
 
 use super::base;
+use super::qube_description::{QubeDescription, ask, text};
 use crate::faults::Faults;
 use crate::layers::Allocator;
-use crate::qubesd::call::Call;
-use crate::qubesd::model::{Class, DOM0, Model};
+use crate::qubesd::model::{DOM0, Model};
 use crate::release::Release;
-use crate::{template_features, yaml};
+use crate::yaml;
 
 const DEFAULT_MEMORY_MIB: u64 = 16384;
 
@@ -25,8 +25,12 @@ pub struct Description {
     pub release: Release,
     memory_mib: Option<u64>,
     pub network: Network,
+    /// `false` starts from dom0 alone, and gives each qube only the settings that are listed for it.
+    stock: Option<bool>,
     /// Stock qubes to leave out.
     without: Vec<String>,
+    /// Further labels, with their colours.
+    labels: IndexMap<String, String>,
     properties: IndexMap<String, Value>,
     qubes: IndexMap<String, Option<QubeDescription>>,
     /// Paths of this machine, by where they show in dom0.
@@ -40,19 +44,6 @@ pub enum Network {
     #[default]
     Shared,
     None,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct QubeDescription {
-    class: Option<Class>,
-    template: Option<String>,
-    label: Option<String>,
-    /// An unpacked root file system, for a template or a standalone.
-    root: Option<PathBuf>,
-    properties: IndexMap<String, Value>,
-    features: IndexMap<String, Value>,
-    tags: Vec<String>,
 }
 
 impl Description {
@@ -105,9 +96,15 @@ impl Description {
             fresh_root,
             allocator,
         );
-        self.stock()?.apply(&mut model)?;
+        if !self.is_exact() {
+            self.stock()?.apply(&mut model)?;
+        }
         self.apply(&mut model)?;
         Ok(model)
+    }
+
+    fn is_exact(&self) -> bool {
+        self.stock == Some(false)
     }
 
     fn stock(&self) -> Result<Self> {
@@ -128,6 +125,10 @@ impl Description {
     }
 
     fn apply(&self, model: &mut Model) -> Result<()> {
+        for (label, colour) in &self.labels {
+            ask(model, "admin.label.Create", label, DOM0, colour)
+                .with_context(|| format!("labels: {label}"))?;
+        }
         // A global property may name a qube that is yet to come, and a qube may rely on a global one.
         let exists = |model: &Model, value: &Value| {
             value
@@ -154,104 +155,16 @@ impl Description {
         for (name, qube) in &self.qubes {
             qube.clone()
                 .unwrap_or_default()
-                .apply(model, name)
+                .apply(model, name, self.is_exact())
+                .with_context(|| format!("qube {name}"))?;
+        }
+        for (name, qube) in &self.qubes {
+            let set_links = |qube: &QubeDescription| qube.set_properties(model, name, true);
+            qube.as_ref()
+                .map_or(Ok(()), set_links)
                 .with_context(|| format!("qube {name}"))?;
         }
         late.into_iter()
             .try_for_each(|property| set_global(model, property))
     }
-}
-
-impl QubeDescription {
-    fn apply(&self, model: &mut Model, name: &str) -> Result<()> {
-        match model.qubes.get(name) {
-            Some(qube) => ensure!(
-                self.class.is_none_or(|class| class == qube.class),
-                "it is a stock {}",
-                qube.class.name()
-            ),
-            None => self.create(model, name)?,
-        }
-        for (property, value) in [("template", &self.template), ("label", &self.label)] {
-            value
-                .iter()
-                .try_for_each(|value| ask(model, "admin.vm.property.Set", property, name, value))?;
-        }
-        for (property, value) in &self.properties {
-            ask(
-                model,
-                "admin.vm.property.Set",
-                property,
-                name,
-                &text(value, "False")?,
-            )
-            .with_context(|| property.clone())?;
-        }
-        for (feature, value) in &self.features {
-            ask(
-                model,
-                "admin.vm.feature.Set",
-                feature,
-                name,
-                &text(value, "")?,
-            )
-            .with_context(|| feature.clone())?;
-        }
-        for tag in &self.tags {
-            ask(model, "admin.vm.tag.Set", tag, name, "").with_context(|| format!("tag {tag}"))?;
-        }
-        if let (Some(root), Some(qube)) = (&self.root, model.qubes.get_mut(name)) {
-            ensure!(
-                matches!(qube.class, Class::Template | Class::Standalone),
-                "only a template or a standalone has its own root"
-            );
-            qube.volumes.root.content = base::create(root, &mut model.allocator)?;
-        }
-        Ok(())
-    }
-
-    fn create(&self, model: &mut Model, name: &str) -> Result<()> {
-        model
-            .check_name(name)
-            .map_err(|refusal| anyhow!("{refusal}"))?;
-        let class = self.class.unwrap_or_default();
-        let label = if class == Class::Template {
-            "black"
-        } else {
-            "red"
-        };
-        let template = self.template.as_deref().unwrap_or_default();
-        ask(
-            model,
-            &format!("admin.vm.Create.{}", class.name()),
-            template,
-            DOM0,
-            &format!("name={name} label={label}"),
-        )?;
-        if !class.has_template() {
-            for (feature, value) in template_features::of(name) {
-                ask(model, "admin.vm.feature.Set", feature, name, value)?;
-            }
-        }
-        Ok(())
-    }
-}
-
-fn ask(model: &mut Model, method: &str, argument: &str, qube: &str, payload: &str) -> Result<()> {
-    model
-        .answer(&Call::new(method, argument, qube, payload))
-        .map(drop)
-        .map_err(|refusal| anyhow!("{refusal}"))
-}
-
-/// A YAML scalar as qubesd takes it. Properties and features spell false differently.
-fn text(value: &Value, falsehood: &str) -> Result<String> {
-    Ok(match value {
-        Value::Null => String::new(),
-        Value::Bool(true) => "1".to_owned(),
-        Value::Bool(false) => falsehood.to_owned(),
-        Value::Number(number) => number.to_string(),
-        Value::String(text) => text.clone(),
-        _ => bail!("a list or a mapping stands where a single value belongs"),
-    })
 }

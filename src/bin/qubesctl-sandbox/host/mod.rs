@@ -4,6 +4,7 @@ pub mod base;
 pub mod description;
 mod furnish;
 mod mounted;
+mod qube_description;
 mod store;
 
 use std::os::unix::fs::PermissionsExt;

@@ -59,6 +59,7 @@ pub struct Assignment {
     /// R4.3's mode, or R4.2's `yes` or `no` for persistence.
     mode: String,
     frontend: Option<String>,
+    #[serde(default)]
     options: IndexMap<String, String>,
 }
 
@@ -87,6 +88,15 @@ impl PciDevice {
 }
 
 impl Assignment {
+    /// One from a host's description, which has R4.3's words. Its device need not be there.
+    pub fn described_for(self, qube: &str, release: Release) -> Self {
+        Self {
+            mode: release.pick("yes".to_owned(), self.mode),
+            frontend: Some(qube.to_owned()),
+            ..self
+        }
+    }
+
     /// From a call's `BACKEND+PORT[+DEVICE_ID]`, where `+` stands for `:` and `_` for `*`.
     fn named(model: &Model, class: &str, argument: &str) -> Result<Self, Refusal> {
         let (backend, rest) = argument.split_once('+').ok_or(Refusal::Silence)?;

@@ -160,6 +160,19 @@ impl Model {
         Ok(qube.name.clone())
     }
 
+    /// Takes from a new qube what it has copied from its template.
+    pub fn drop_inherited_settings(&mut self, name: &str) -> Result<(), Refusal> {
+        const ITS_OWN: [&str; 6] = ["dispid", "label", "name", "qid", "template", "uuid"];
+        let qube = self.qube_mut(name)?;
+        qube.properties
+            .retain(|property, _| ITS_OWN.contains(&property.as_str()));
+        qube.features.clear();
+        qube.tags.retain(|tag| tag.starts_with("created-by-"));
+        qube.firewall = vec!["action=accept".into()];
+        follow_up(self, name, "guivm")?;
+        follow_up(self, name, "audiovm")
+    }
+
     fn free_dispid(&self) -> u64 {
         let mut dispid = 1000 + random() % 9000;
         while self.qubes.contains_key(&format!("disp{dispid}")) {

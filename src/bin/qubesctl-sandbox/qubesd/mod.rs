@@ -12,7 +12,7 @@ pub mod model;
 mod policy;
 mod power;
 mod preload;
-mod properties;
+pub mod properties;
 mod property_changes;
 pub mod server;
 pub mod uplink;
