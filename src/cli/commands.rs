@@ -50,7 +50,10 @@ pub const ALL: &[Subcommand] = &[
     },
     super::status::COMMAND,
     super::history::COMMAND,
+    super::import::COMMAND,
+    super::pull::COMMAND,
     doctor::COMMAND,
+    super::selftest::COMMAND,
 ];
 
 pub fn no_flags(parser: clap::Command) -> clap::Command {

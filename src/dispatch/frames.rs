@@ -154,6 +154,8 @@ impl Phase {
 pub enum Role {
     Controller,
     Agent,
+    /// For `pull`. `tree_frames.rs` has what it says.
+    Sender,
     /// An agent on a roster's host, where nothing of ours may stay.
     Visitor,
 }
@@ -164,12 +166,13 @@ impl Role {
         match self {
             Self::Controller => "--as-controller",
             Self::Agent => "--as-agent",
+            Self::Sender => "--as-sender",
             Self::Visitor => "--as-visitor",
         }
     }
 
     pub fn from_argument(argument: &str) -> Option<Self> {
-        [Self::Controller, Self::Agent, Self::Visitor]
+        [Self::Controller, Self::Agent, Self::Sender, Self::Visitor]
             .into_iter()
             .find(|role| role.argument() == argument)
     }

@@ -19,6 +19,7 @@ pub mod qube;
 pub mod schedule;
 pub mod ssh;
 mod task;
+mod tree_frames;
 
 use crate::engine::Catalog;
 use crate::{modules, states};

@@ -4,12 +4,15 @@
 
 mod differences;
 mod failures;
+mod import;
 mod programs;
+mod pull;
 mod qubesd;
 mod recorded;
 mod run;
 #[path = "../support/sandbox.rs"]
 mod sandbox;
+mod selftest;
 mod shutdown;
 mod states;
 mod typos;

@@ -3,6 +3,7 @@
 //! A qube's streams are wrapped in [`Untrusted`] as soon as they are opened, and only this file
 //! can look inside. What comes out is a bounded number, a [`SafeText`], or [`Opaque`] bytes that
 //! can go nowhere but into another qube's stream. `frames.rs` gives the grammar.
+//! Only `pull` takes more: the [`TreeFrame`]s of `tree_frames.rs`.
 
 use std::io;
 use std::process::{Child, Command, Stdio};
@@ -16,6 +17,7 @@ use crate::data::SafeText;
 use crate::dispatch::frames::{self, CONTROLLER_MARKER, FrameKind, MAX_NOISE, MAX_PAYLOAD, Phase};
 use crate::dispatch::inquiries::Inquiries;
 use crate::dispatch::orders::Order;
+use crate::dispatch::tree_frames::{SafePath, TreeFrameKind};
 use crate::engine::Status;
 use crate::output::{Change, ChangeKind, Style};
 
@@ -93,6 +95,19 @@ pub enum ControllerVerdict {
     },
 }
 
+/// What a qube sends to `pull`.
+pub enum TreeFrame {
+    Directory(SafePath),
+    File {
+        path: SafePath,
+        is_executable: bool,
+    },
+    /// Any bytes. They are compared and shown, and written only once the user has agreed.
+    Content(Vec<u8>),
+    End,
+    Failed(Vec<SafeText>),
+}
+
 /// Says what is wrong in our own words, and never quotes the qube.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Breach {
@@ -164,8 +179,12 @@ impl<R: AsyncRead + Unpin> Untrusted<R> {
 
     /// Discards what a login script printed.
     pub async fn skip_to_marker(&mut self) -> Result<(), Breach> {
+        self.skip_to(CONTROLLER_MARKER).await
+    }
+
+    pub async fn skip_to(&mut self, marker: &[u8]) -> Result<(), Breach> {
         let mut untrusted_noise = Vec::new();
-        while !untrusted_noise.ends_with(CONTROLLER_MARKER) {
+        while !untrusted_noise.ends_with(marker) {
             if untrusted_noise.len() > MAX_NOISE {
                 return Err(Breach::Noise);
             }
@@ -175,9 +194,22 @@ impl<R: AsyncRead + Unpin> Untrusted<R> {
     }
 
     pub async fn next_frame(&mut self) -> Result<Frame, Breach> {
+        let (kind, untrusted_payload) = self.next(FrameKind::ALL, |kind| kind as u8).await?;
+        parse(kind, untrusted_payload).ok_or(Breach::Malformed)
+    }
+
+    pub async fn next_tree_frame(&mut self) -> Result<TreeFrame, Breach> {
+        let (kind, untrusted_payload) = self.next(TreeFrameKind::ALL, |kind| kind as u8).await?;
+        parse_tree(kind, untrusted_payload).ok_or(Breach::Malformed)
+    }
+
+    async fn next<T: Copy, const N: usize>(
+        &mut self,
+        kinds: [T; N],
+        code: fn(T) -> u8,
+    ) -> Result<(T, Vec<u8>), Breach> {
         let untrusted_kind = self.0.read_u8().await.map_err(|_| Breach::Ended)?;
-        let kind =
-            one_of(FrameKind::ALL, |kind| kind as u8, untrusted_kind).ok_or(Breach::Malformed)?;
+        let kind = one_of(kinds, code, untrusted_kind).ok_or(Breach::Malformed)?;
         let untrusted_length = self.0.read_u32_le().await.map_err(|_| Breach::Ended)?;
         if untrusted_length as usize > MAX_PAYLOAD {
             return Err(Breach::Oversized(untrusted_length));
@@ -187,7 +219,7 @@ impl<R: AsyncRead + Unpin> Untrusted<R> {
             .read_exact(&mut untrusted_payload)
             .await
             .map_err(|_| Breach::Ended)?;
-        parse(kind, untrusted_payload).ok_or(Breach::Malformed)
+        Ok((kind, untrusted_payload))
     }
 
     /// A line of standard error, and how many bytes it was; `None` at the end.
@@ -264,6 +296,23 @@ fn parse(kind: FrameKind, untrusted_payload: Vec<u8>) -> Option<Frame> {
         }),
     };
     fields.0.is_empty().then_some(frame)
+}
+
+fn parse_tree(kind: TreeFrameKind, untrusted_payload: Vec<u8>) -> Option<TreeFrame> {
+    let mut fields = Fields(&untrusted_payload);
+    Some(match (kind, untrusted_payload.is_empty()) {
+        (TreeFrameKind::End, true) => TreeFrame::End,
+        (TreeFrameKind::End, false) | (_, true) => return None,
+        (TreeFrameKind::Directory, _) => TreeFrame::Directory(SafePath::check(fields.0)?),
+        (TreeFrameKind::File, _) => TreeFrame::File {
+            is_executable: one_of([false, true], u8::from, fields.byte()?)?,
+            path: SafePath::check(fields.0)?,
+        },
+        (TreeFrameKind::Content, _) => TreeFrame::Content(untrusted_payload),
+        (TreeFrameKind::Failed, _) => {
+            TreeFrame::Failed(SafeText::clean_lines(fields.rest(MAX_LABEL)))
+        }
+    })
 }
 
 fn one_of<T: Copy, const N: usize>(

@@ -8,6 +8,7 @@ mod diagnostics;
 mod protocol;
 mod remote_files;
 mod remote_host;
+mod sender;
 mod shortening;
 mod target_host;
 mod update;
@@ -37,6 +38,7 @@ pub fn play(role: Role) -> Result<()> {
     let (input, output) = take_stream().context("cannot take over the stream to dom0")?;
     match role {
         Role::Controller => controller::run(input, output),
+        Role::Sender => sender::run(input, output),
         Role::Agent | Role::Visitor => agent::run(input, output, role == Role::Visitor),
     }
 }
