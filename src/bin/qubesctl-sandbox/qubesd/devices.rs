@@ -49,7 +49,7 @@ pub fn pci_classes() -> impl Iterator<Item = (String, String)> {
     })
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Assignment {
     pub class: String,
     backend: String,
