@@ -87,7 +87,7 @@ fn random_machine(seed: u64, release: &str) -> String {
                 "t" => format!("q vm.tag.Set {qube} {tag}"),
                 "u" => format!("q vm.tag.Remove {qube} {tag}"),
                 "w" => format!(
-                    "qvm-firewall {qube} add --before 0 drop 192.0.2.1 tcp 22 comment={text}"
+                    "qvm-firewall {qube} add --before 0 drop 192.0.2.1 tcp 22 comment=c{text}."
                 ),
                 "v" if of(&qubes, "net").contains(&qube) => {
                     format!("q vm.volume.Resize {qube} private 3221225473")

@@ -3,7 +3,7 @@
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use nix::unistd::Group;
 
 use super::bench::{Bench, cause_of};
@@ -181,7 +181,7 @@ fn group(bench: &Bench) -> Tried {
         .arg("--config-dir")
         .arg(&bench.workshop.directory)
         .args(["--skip-dom0", "--no-record", "--direct", "--timeout", "300"])
-        .args(["--targets", &bench.qubes.app, "cmd.run", "true"])
+        .args(["--targets", &bench.qubes.app, "cmd.run", "id"])
         .merge_stderr(true)
         .run(power_permit())?;
     ensure!(finished.retcode == 0, "{}", finished.stdout);
@@ -247,11 +247,10 @@ fn revert(bench: &Bench) -> Tried {
         ));
     }
     let mut report = bench.report_of(template, "torn", Route::Direct)?;
-    match &report.ending {
-        Ending::Failed(failures)
-            if report.changed == 1 && failures.iter().all(|it| it.is_of_task) => {}
-        _ => bail!(cause_of(&mut report)),
-    }
+    let cause = cause_of(&mut report);
+    let is_as_planned = matches!(&report.ending, Ending::Failed(failures) if failures.len() == 1)
+        && cause.contains("'fails on purpose'");
+    ensure!(is_as_planned, cause);
     let mended = bench.apply(template, "mended", Route::Direct);
     mended.context("the root was not put back").map(|_| None)
 }

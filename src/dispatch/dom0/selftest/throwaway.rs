@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use crate::dispatch::dom0::claims::Claim;
 use crate::dispatch::dom0::disposable;
 use crate::dispatch::dom0::log::LOG_DIRECTORY;
 use crate::dispatch::dom0::power::power_permit;
@@ -88,6 +89,7 @@ pub fn remove_all(admin: &Admin) -> Result<Vec<String>> {
 }
 
 fn remove(admin: &Admin, name: &str) -> Result<()> {
+    let preloaded = admin.feature(name, "preload-dispvm")?.unwrap_or_default();
     if role_of(name) == Some('d') {
         // Or qubesd would preload another for each that goes.
         admin.remove_feature(power_permit(), name, "preload-dispvm-max")?;
@@ -100,12 +102,15 @@ fn remove(admin: &Admin, name: &str) -> Result<()> {
     };
     for qube in admin.list()?.iter().filter(is_its_disposable) {
         // A live run has the claim on its own.
-        if let Some(claim) = crate::dispatch::dom0::claims::Claim::try_take(&qube.name)? {
+        if let Some(claim) = Claim::try_take(&qube.name)? {
             disposable::remove(admin, &qube.name)?;
             claim.clear_record();
         }
     }
     disposable::remove(admin, name)?;
+    preloaded
+        .split_whitespace()
+        .for_each(disposable::remove_logs);
     if let Ok(logs) = SharedDirectory::open(LOG_DIRECTORY) {
         logs.remove(&format!("mgmt-{name}.log"));
     }
