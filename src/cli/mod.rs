@@ -26,6 +26,7 @@ mod salt_call;
 mod saved_plan;
 mod selftest;
 mod short_plan;
+mod ssh;
 mod status;
 mod stock;
 mod summary;
@@ -39,6 +40,7 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 
 use crate::dispatch::dom0::local::Tree;
+use crate::dispatch::ssh::askpass;
 use crate::dispatch::{Role, qube};
 use crate::system::ffi;
 use crate::tree::Config;
@@ -65,6 +67,15 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
         && let Some(role) = Role::from_argument(word)
     {
         return qube::play(role).map(|()| 0);
+    }
+    if askpass::is_called(&program) {
+        return askpass::pass_on(&words.concat());
+    }
+    if Path::new(&program).ends_with(ssh::NAME) {
+        return ssh::run(&words);
+    }
+    if words.first().is_some_and(|word| word == "ssh") {
+        return ssh::run(&words[1..]);
     }
     stock::hand_back(&program, &words)?;
     if Path::new(&program).ends_with(updater::NAME) {
