@@ -1,5 +1,6 @@
 """The benchmark's table. Usage: workloads.py OUR_BIN_DIR SALT_BIN_DIR [WORKLOAD]..."""
 
+import json
 import os
 import re
 import sys
@@ -11,6 +12,7 @@ from growth import ALL as GROWTH_ROWS
 from growth import usual_and_tenfold
 from measure import Job, Measured, measure, measure_together, run
 from order import best_schedule, changed_runs, unequal_templates
+from over_ssh import server
 from setups import Bench, Host, managed_files, results, write
 
 HIGHSTATE = "state.highstate"
@@ -177,13 +179,35 @@ def growth(bench: Bench) -> None:
         row(f"{tree.usual * 10} {tree.work}", shown(tenfold), peer, outcome, "12x", max(time, memory) <= 12)
 
 
+def ssh(bench: Bench) -> None:
+    with server(bench) as caller:
+        roster = {f"host{number}": {"host": "127.0.0.1", "port": 22022} for number in range(25)}
+        caller.write("/etc/salt/roster", json.dumps(roster))
+        caller.write("/etc/salt/master", "ssh_priv: /root/.ssh/id_ed25519\n")
+        caller.write("/srv/salt/top.sls", "base: {'*': [files]}\n")
+        caller.write("/srv/salt/files.sls", managed_files(200, Path("/srv/files")))
+        caller.run("salt-ssh", "host0", HIGHSTATE)
+        # The untimed first run leaves Salt's payload on the host, so Salt is warm.
+        for work, target, function, goal, runs in [
+            ("`test.ping` over ssh", "host0", "test.ping", 4, 7),
+            ("200 settled over ssh", "host0", HIGHSTATE, 10, 5),
+            ("`test.ping` on 25 hosts at once", "*", "test.ping", 10, 3),
+        ]:
+            words = ["--out", "json", "--static", target, function]
+            peer = caller.measure(Job([str(bench.salt / "salt-ssh"), *words], runs))
+            ours = caller.measure(Job(["salt-ssh", *words], 3 * runs))
+            read = results if function == HIGHSTATE else json.loads
+            require(read(ours.output) == read(peer.output), f"salt-ssh's results of {work}")
+            faster(work, ours, "warm `salt-ssh`", peer, goal)
+
+
 def size(bench: Bench) -> None:
     megabytes = (bench.ours / "qubesctl").stat().st_size / 1e6
     row("the binary", f"{megabytes:.1f} MB", "", "", "12 MB", megabytes < 12)
 
 
 def main() -> int:
-    workloads: list[Callable[[Bench], None]] = [local, remote, skip, calls, boots, changed, schedule]
+    workloads: list[Callable[[Bench], None]] = [local, remote, skip, calls, boots, changed, schedule, ssh]
     workloads += [large, unnamed, growth, size]
     by_name = {workload.__name__: workload for workload in workloads}
     ours, salt, *chosen = sys.argv[1:]

@@ -95,6 +95,7 @@ Commands:
         let _ = writeln!(table, "  {:<19} {}", command.form, command.summary);
     }
     table
-        + "  generate WHAT       Print the man page (man), or the completions
+        + "  ssh TARGET COMMAND  Be salt-ssh; see `qubesctl ssh --help`
+  generate WHAT       Print the man page (man), or the completions
                       for bash, zsh or fish"
 }
