@@ -6,6 +6,7 @@ use crate::sandbox::Sandbox;
 const TAKE_OVER: &str = r#"
 set -e
 cp "$(command -v qubesctl)" /usr/bin/qubesctl-rs
+umount /usr/bin/qubesctl
 for name in qubesctl qubes-vm-update; do ln -sf /usr/bin/qubesctl-rs /usr/local/bin/$name; rm -f /usr/bin/$name; done
 install /dev/stdin /usr/bin/qubesctl <<'END'
 #!/usr/bin/python3 -s

@@ -54,9 +54,9 @@ fn an_interrupt_lets_the_running_update_finish_and_cancels_the_rest() {
     Manager::Apt.outdate(&host, TEMPLATE, waiting);
     let run = host.run(&format!(
         "qvm-start sys-net
-         {GUI} debian-12,fedora-38 --max-concurrency 1 --apply-to-all 2>/tmp/status &
-         await() {{ until grep -qs \"$1\" /tmp/status; do sleep 0.05; done; }}
-         await updating; kill -INT $!; await 'nothing new'
+         env --default-signal=INT {GUI} debian-12,fedora-38 --max-concurrency 1 --apply-to-all >/tmp/out 2>/tmp/status &
+         await() {{ until grep -qs \"$1\" /tmp/status /tmp/out; do sleep 0.05; done; }}
+         await 'Preparing to unpack'; kill -INT $!; await 'nothing new'
          qvm-run -u root debian-12 'touch /run/go'
          wait $!; code=$?; cat /tmp/status >&2; exit $code"
     ));
@@ -92,10 +92,9 @@ fn a_qube_that_cannot_be_updated_is_an_error_and_not_a_skip() {
 }
 
 #[test]
-fn a_template_that_had_to_be_killed_is_an_error() {
+fn a_template_that_does_not_shut_down_is_an_error() {
     let host = outdated_host(Manager::Apt);
-    host.run("qvm-prefs debian-12 shutdown_timeout 1").ok();
-    host.set_faults("qubes: {debian-12: {ignores_shutdown: true}}");
+    host.set_faults("calls: [{method: admin.vm.Shutdown, fault: error, error: QubesException}]");
     let run = host.run(&format!("{GUI} {TEMPLATE}"));
     assert_eq!(results(&run), (11, vec!["debian-12 done error"]), "{run}");
 }

@@ -10,10 +10,16 @@ use crate::system::process::Program;
 use crate::system::{Purpose, scratch};
 
 pub fn is_blamed_in(entry: &AptEntry, complaint: &str) -> bool {
+    // An item that failed may be tried again under its number, as with another compression.
+    let is_last_try = |item: &str| {
+        let mut lines = complaint.lines().rev();
+        let last = lines.find(|line| line.split([':', ' ']).nth(1) == item.split(' ').next());
+        last.is_some_and(|line| line.starts_with("Err:"))
+    };
     let is_error = |line: &&str| {
-        ["E: ", "Err:", "W: Failed"]
-            .iter()
-            .any(|start| line.starts_with(start))
+        line.starts_with("E: ")
+            || line.starts_with("W: Failed")
+            || line.strip_prefix("Err:").is_some_and(is_last_try)
     };
     let goes_on = |rest: &str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_".contains(c));
     let names_it = |line: &str| line.split(entry.place()).skip(1).any(|rest| !goes_on(rest));
@@ -76,4 +82,24 @@ fn complaint_about(files: &[SourcesFile]) -> Result<Option<String>> {
         complaint = complaint.replace(&*copy.path().to_string_lossy(), &original.to_string_lossy());
     }
     Ok((answer.retcode != 0).then_some(complaint))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_repository_that_failed_in_the_end_is_blamed() {
+        let complaint = "Err:3 file:/fine ./ Packages\nErr:4 file:/gone-too ./ Packages\nGet:3 file:/fine ./ Packages [1 B]";
+        let is_blamed = |name| {
+            is_blamed_in(
+                &AptEntry::named(&format!("deb file:/{name} ./")).unwrap(),
+                complaint,
+            )
+        };
+        assert_eq!(
+            ["fine", "gone", "gone-too"].map(is_blamed),
+            [false, false, true]
+        );
+    }
 }

@@ -1,4 +1,4 @@
-digest: 31635ad44bd8
+digest: ede2c46e37a5
 cases:
   install:
     dry as-qusal-does: '[null,{"plain":{"new":"1.0-1","old":""}}]'
@@ -37,6 +37,11 @@ cases:
     look: '"pinned-2.0-1.noarch\npython3-dnf-plugin-versionlock-1-1.noarch\nstale-2.0-1.noarch\n"'
   unneeded:
     pkg.autoremove: '"error"'
+  skippable:
+    dry kept-refresh: '[true,{}]'
+    first kept-refresh: '[true,{}]'
+    again kept-refresh: '[true,{}]'
+    look: '"stale-2.0-1.noarch\n"'
   unreachable:
     dry fails-refresh: '[true,{}]'
     first fails-refresh: '[true,{}]'

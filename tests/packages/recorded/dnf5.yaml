@@ -1,4 +1,4 @@
-digest: d539aa00f8b9
+digest: 8eb4fdc79548
 cases:
   install:
     dry as-qusal-does: '[null,{"plain":{"new":"1.0-1","old":""}}]'
@@ -55,6 +55,11 @@ cases:
     look: '"pinned-2.0-1.noarch\npython3-dnf-plugin-versionlock-1-1.noarch\nstale-2.0-1.noarch\n"'
   unneeded:
     pkg.autoremove: '"error"'
+  skippable:
+    dry kept-refresh: '[true,{}]'
+    first kept-refresh: '[true,{}]'
+    again kept-refresh: '[true,{}]'
+    look: '"stale-2.0-1.noarch\n"'
   unreachable:
     dry fails-refresh: '[true,{}]'
     first fails-refresh: '[true,{}]'

@@ -1,4 +1,4 @@
-digest: 4db285000f92
+digest: 4f165feed0ff
 cases:
   gems:
     dry install: '[null,{}]'
@@ -26,3 +26,8 @@ cases:
     again fails-add: '[false,{}]'
     again fails-removal: '[false,{}]'
     look: '"small (1.0)\n- file:///opt/first/\n- file:///opt/third/\n"'
+  rvm:
+    dry newer: '[null,{}]'
+    first newer: '[true,{"small":"Installed"}]'
+    again newer: '[true,{}]'
+    look: '"small (2.0, 1.0)\n- file:///opt/first/\n- file:///opt/third/\n"'

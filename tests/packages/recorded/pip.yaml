@@ -1,4 +1,4 @@
-digest: 42fa60f57c55
+digest: e22845ad8e4e
 cases:
   install:
     dry version: '[null,{}]'
@@ -23,3 +23,11 @@ cases:
     again fails-unknown: '[false,{}]'
     again fails-no-pip: '[false,{}]'
     look: '""'
+  options:
+    dry target: '[null,{}]'
+    dry listed: '[true,{}]'
+    first target: '[true,{}]'
+    first listed: '[true,{}]'
+    again target: '[true,{}]'
+    again listed: '[true,{}]'
+    look: '"small-1.0.dist-info\n"'

@@ -28,8 +28,6 @@ cases:
       - why: Salt does not notice that gem declined.
         first fails-remove: [false, {}]
         again fails-remove: [false, {}]
-      - why: An earlier state may be about to create the user.
-        dry fails-removal: [null, {}]
 
   rvm:
     before: |

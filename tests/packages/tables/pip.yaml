@@ -35,6 +35,9 @@ cases:
     says:
       fails-unknown: No matching distribution found for unknown
       fails-no-pip: /opt/none
+    ours:
+      - why: An earlier state may be about to bring that pip.
+        dry fails-no-pip: [null, {}]
 
   options:
     before: /opt/borrowed/bin/python -m pip -q install other
