@@ -31,7 +31,7 @@ const MAX_LINE_LENGTH: usize = 300;
 const MAX_RECORD_BYTES: u64 = 1 << 20;
 
 /// Commands of ours that can change something, besides functions.
-const CHANGING_COMMANDS: [&str; 4] = ["apply", "pull", "selftest", "ssh"];
+const CHANGING_COMMANDS: [&str; 3] = ["apply", "pull", "selftest"];
 
 pub struct Recorder {
     /// `None` after a failed write.
