@@ -63,7 +63,7 @@ fn unmanageable_qubes_are_skipped_without_a_boot() {
 }
 
 #[test]
-fn templates_finish_first_and_concurrency_is_kept() {
+fn a_template_finishes_before_its_qubes_and_concurrency_is_kept() {
     let host = host_greeting(&["*"]);
     let run = host.run("qubesctl --skip-dom0 --max-concurrency 2 --targets 'debian-12,fedora-38,personal,vault,work' state.highstate");
     assert_eq!(run.code, 0, "{run}");
@@ -78,14 +78,12 @@ fn templates_finish_first_and_concurrency_is_kept() {
         }
     }
     assert_eq!((most, alive, targets.len()), (2, 0, 5), "{targets:?}");
-    assert!(
-        targets[..2].iter().all(|(name, _)| name.contains('-')),
-        "{targets:?}"
-    );
-    assert_eq!(
-        targets[2].1, 1,
-        "an app qube began beside a template: {targets:?}"
-    );
+    let place = |text: String| run.calls.iter().position(|call| call.contains(&text));
+    for (template, qube) in [("debian-12", "vault"), ("fedora-38", "work")] {
+        let ended = place(format!("admin.vm.Kill+ disp-mgmt-{template}")).unwrap();
+        let began = place(format!("name=disp-mgmt-{qube}")).unwrap();
+        assert!(ended < began, "{qube} began beside {template}");
+    }
 }
 
 #[test]
