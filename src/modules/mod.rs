@@ -33,7 +33,6 @@ mod pkg;
 pub mod qvm;
 mod random;
 mod saltutil;
-pub mod serializer;
 mod service;
 mod slsutil;
 pub mod ssh;

@@ -167,13 +167,11 @@ fn overwrite(permit: Permit, path: &Path, mut staged: &File) -> io::Result<()> {
     let mut file = disk::open(permit, path, File::options().write(true))?;
     // Its disk is not the one that had room for the staged file.
     let length = wanted.len().try_into().unwrap_or(i64::MAX);
-    match fallocate(&file, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, length) {
-        Err(full @ (Errno::ENOSPC | Errno::EDQUOT | Errno::EFBIG)) => {
-            // Gives back what it did get.
-            file.set_len(file.metadata()?.len())?;
-            return Err(full.into());
-        }
-        _ => {}
+    let reserved = fallocate(&file, FallocateFlags::FALLOC_FL_KEEP_SIZE, 0, length);
+    if let Err(full @ (Errno::ENOSPC | Errno::EDQUOT | Errno::EFBIG)) = reserved {
+        // Gives back what it did get.
+        file.set_len(file.metadata()?.len())?;
+        return Err(full.into());
     }
     set_owner(&file, Some(wanted.uid()), Some(wanted.gid()))?;
     file.set_permissions(wanted.permissions())?;

@@ -1,7 +1,5 @@
 //! Looking at files. What is read may end up in a diff or a copy, so the rule for links holds too.
 
-#![expect(clippy::disallowed_methods, reason = "nothing is opened for writing")]
-
 use std::ffi::OsString;
 use std::fs::{self, File, Metadata};
 use std::io::{Read, Result};

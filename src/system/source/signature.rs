@@ -203,7 +203,7 @@ impl Signing {
                 "GOODSIG" => is_good = true,
                 // The signing key comes first, and its primary key last.
                 "VALIDSIG" if is_good => {
-                    signers.extend(words.next().into_iter().chain(words.last()))
+                    signers.extend(words.next().into_iter().chain(words.next_back()))
                 }
                 "BADSIG" => bail!("the signature is not that of these contents"),
                 "ERROR" if line.contains("proc_pkt.plaintext") => {
