@@ -28,11 +28,7 @@ pub struct Npm<'a> {
 
 /// The name in `NAME[@VERSION]` or `@SCOPE/NAME[@VERSION]`; a path or a URL has none.
 pub fn name_of(spec: &str) -> Option<&str> {
-    let end = spec
-        .rmatch_indices('@')
-        .map(|(at, _)| at)
-        .filter(|&at| at > 0)
-        .last();
+    let end = spec.match_indices('@').map(|(at, _)| at).find(|&at| at > 0);
     let name = &spec[..end.unwrap_or(spec.len())];
     let slashes = usize::from(name.starts_with('@'));
     let is_file = name.starts_with('.') || name.ends_with(".tgz");
