@@ -27,10 +27,10 @@ vim: pkg.installed
         .has("faults", &[])
         .has("warnings", &[])
         .has("unjudged", &[]);
-    assert_eq!(report.data["qubes"].as_array().unwrap().len(), 10);
+    assert_eq!(report.data["qubes"].as_array().unwrap().len(), 11);
     let text = host.run("qubesctl check").ok();
     assert!(
-        text.contains("for 10 machines: 0 faults, 0 warnings, 0 not judged."),
+        text.contains("for 11 machines: 0 faults, 0 warnings, 0 not judged."),
         "{text}"
     );
     assert!(
@@ -143,14 +143,14 @@ argument:
 function:
   module.run:
     - test.pnig: []
-network.interfaces: module.run
+network.netstat: module.run
 condition:
   test.nop:
     - unless:
       - fun: disk.usage
 slot:
   test.succeed_without_changes:
-    - comment: __slot__:salt:mine.get(x)
+    - comment: __slot__:salt:mysql.get(x)
 ",
         ),
     ]);
@@ -172,15 +172,12 @@ slot:
                 "salt/others.sls:4",
                 "'runas_password' of test.nop is not supported",
             ),
-            ("salt/others.sls:8", "mako is not supported"),
+            ("salt/others.sls:7", "mako is not supported"),
             ("salt/others.sls:11", "s3://"),
             ("salt/others.sls:14", "Did you mean 'test.ping'?"),
-            (
-                "salt/others.sls:15",
-                "'network.interfaces' is not available",
-            ),
+            ("salt/others.sls:15", "'network.netstat' is not available"),
             ("salt/others.sls:19", "'disk.usage' is not available"),
-            ("salt/others.sls:22", "'mine.get' is not available"),
+            ("salt/others.sls:22", "'mysql.get' is not available"),
         ],
     );
 }

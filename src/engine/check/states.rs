@@ -71,14 +71,11 @@ fn unfetchable(low: &Low, url: &str) -> Option<Fault> {
 
 /// A template is only parsed: its variables and commands belong to the moment when its state runs.
 fn template_fault(files: &DeclaredFiles, low: &Low, source: Option<&str>) -> Option<Fault> {
-    let language = low.arguments.get("template")?.as_str()?;
-    if !matches!(language, "jinja" | "") {
-        let message = format!("Specified template format {language} is not supported");
-        return Some(low.place.mentioning("template").fault(message));
-    }
+    // Another language is a fault of the argument, which the state's declaration finds.
+    let is_jinja = low.arguments.get("template")?.as_str()? == "jinja";
     let is_file =
         |url: &&str| matches!(files.stat(url), Ok(Some(found)) if found.kind == EntryKind::File);
-    let url = source.filter(|_| !language.is_empty()).filter(is_file)?;
+    let url = source.filter(|_| is_jinja).filter(is_file)?;
     let error = files.parse_template(url).err()?;
     Some(Fault::from_error(
         &format!("The template {url} is broken"),
