@@ -74,6 +74,13 @@ fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
     }
     interrupt::listen(console::complain)?;
     let mut report = versions();
+    // Now too, so that a path that cannot be written does not cost the whole test.
+    let save = |text: &str| {
+        report_path
+            .iter()
+            .try_for_each(|path| document::write_out_file(path, text))
+    };
+    save(&format!("{report}\nThe selftest did not finish.\n"))?;
     let (selftest, leftovers) = Selftest::begin(admin, flags.run.timeout.unwrap_or(TIME_LIMIT))?;
     for name in leftovers {
         say(&format!("Removed {name}, which an earlier selftest left."));
@@ -99,9 +106,7 @@ fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
     }
     let totals = format!("\n{passed} passed, {failed} failed, {untried} not tried.");
     say(&totals);
-    if let Some(path) = report_path {
-        document::write_out_file(&path, &format!("{report}{totals}\n"))?;
-    }
+    save(&format!("{report}{totals}\n"))?;
     Ok(match interrupt::is_cancelled() {
         true => interrupt::EXIT_CODE,
         false => u8::from(failed > 0),

@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::inventory::{Inventory, is_bookkeeping, own_tags, settable};
 use super::ordering;
+use crate::data::{self, yaml::YamlLayout};
 use crate::qubes::{DOM0, Property, PropertyType, Release, Snapshot};
 
 const HEADING: &str = "\
@@ -27,7 +28,14 @@ pub fn write(inventory: &Inventory) -> Result<String> {
         "properties": Map::from_iter(globals.map(|(name, it)| (name.clone(), typed(it)))),
         "qubes": Map::from_iter(qubes),
     }));
-    Ok(HEADING.to_owned() + &serde_yaml::to_string(&host)?)
+    let layout = YamlLayout {
+        sort_keys: false,
+        allow_unicode: false,
+        ..YamlLayout::default()
+    };
+    // Our own writer also quotes what only YAML 1.1 takes for another type, such as `yes`.
+    let host = data::json::parse(&host.to_string())?;
+    Ok(HEADING.to_owned() + &data::yaml::dump(&host, layout)?)
 }
 
 fn describe(qube: &Snapshot) -> Value {
