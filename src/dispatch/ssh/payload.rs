@@ -61,9 +61,12 @@ pub fn remote_command(host: &RosterHost) -> String {
     )
 }
 
-/// What the script reads, by CPU and packer. Each is made once for all hosts.
+/// A CPU, and the packer if there is one.
+type PayloadKind = (String, Option<&'static str>);
+
+/// What the script reads. Each is made once for all hosts.
 #[derive(Default)]
-pub struct Payloads(Mutex<HashMap<(String, Option<&'static str>), Arc<[u8]>>>);
+pub struct Payloads(Mutex<HashMap<PayloadKind, Arc<[u8]>>>);
 
 impl Payloads {
     pub fn pack_likeliest(&self) {
