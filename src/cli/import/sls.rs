@@ -20,10 +20,8 @@ pub fn write(inventory: &Inventory, chosen: &[&str]) -> String {
     let mut sls = HEADING.to_owned();
     let ordered = ordering::in_order(inventory, chosen);
     for (label, colour) in &inventory.labels {
-        if ordered
-            .iter()
-            .any(|qube| qube.property_value("label") == Some(label))
-        {
+        let has_it = |qube: &&Snapshot| qube.property_value("label") == Some(label);
+        if chosen.contains(&DOM0) || ordered.iter().any(has_it) {
             sls += &new_label(label, colour);
         }
     }
