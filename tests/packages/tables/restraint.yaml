@@ -138,3 +138,21 @@ cases:
     ours:
       - why: The user and the directory are the other system's, and its /proc is gone again.
         look: "4242 /proc/self\n"
+
+  rarer-options:
+    before: |
+      mkdir -p /opt/jail/etc/systemd/system /media/named; printf '[Install]\nWantedBy=a.target\n' >/opt/jail/etc/systemd/system/t.service
+      head -c 65536 /dev/zero >/opt/disk; mkswap -q -L spare /opt/disk 2>/dev/null; mount -t tmpfs other-name /media/named; : >/etc/fstab
+      echo key >/srv/salt/key
+      printf '#!/bin/sh\nwhile [ $1 != -i ]; do shift; done; echo "$(id -un) has the $(cat $2)" >&2; exit 255\n' | install /dev/stdin /usr/local/sbin/ssh
+    sls: |
+      enabled: {service.enabled: [name: t, root: /opt/jail]}
+      by-label: {mount.fstab_present: [name: /opt/disk, fs_file: none, fs_vfstype: swap, mount_by: label]}
+      kept-device: {mount.mounted: [name: /media/named, device: tmpfs, fstype: tmpfs, persist: false, device_name_regex: [other-]]}
+      fails-ssh: {git.latest: [name: "ssh://git@git.invalid/a", target: /home/user/a, user: user, identity: "salt://key"]}
+    look: ls /opt/jail/etc/systemd/system/a.target.wants 2>/dev/null; cut -f1 /etc/fstab
+    says:
+      fails-ssh: user has the key
+    ours:
+      - why: The unit is enabled in the other system, and the device goes by its label.
+        look: "t.service\nLABEL=spare\n"

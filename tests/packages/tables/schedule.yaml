@@ -70,6 +70,17 @@ cases:
       - why: Neither runs early, and each makes up for the missed runs once.
         look: "daily\nyearly\n"
 
+  hours:
+    sls: |
+      inside: {schedule.present: [function: cmd.run, job_args: [echo inside >>/run/hours], when: "3:00", range: {start: "2001-01-01T00:00:00", end: "2999-01-01T00:00:00"}]}
+      skipped: {schedule.present: [function: cmd.run, job_args: [echo skipped >>/run/hours], when: "3:00", skip_during_range: {start: "0:00:01", end: "0:00:00"}]}
+    look: |
+      [ -e /etc/systemd/system/qubesctl-schedule-inside.timer ] || exit
+      systemctl start qubesctl-schedule-{inside,skipped}.service; sort -u /run/hours
+    ours:
+      - why: The second range spans midnight, and so the whole day.
+        look: "inside\n"
+
   read-only:
     before: mount --bind -o ro /etc/systemd/system /etc/systemd/system
     look: "true"
