@@ -69,12 +69,15 @@ pub fn resolved(core: &Map) -> Map {
     let named = known
         .iter()
         .filter(|(_, names)| fqdn.as_ref().is_some_and(|fqdn| names.contains(fqdn)));
-    let addresses: IndexSet<_> = named.map(|(address, _)| *address).collect();
+    let mut addresses: IndexSet<_> = named.map(|(address, _)| *address).collect();
     let interfaces = network::interfaces();
     let own = interfaces
         .values()
         .flat_map(|interface| interface.ip_addresses());
-    let own: BTreeSet<_> = own.filter(|address| !address.is_loopback()).collect();
+    let mut own: BTreeSet<_> = own.collect();
+    // As in Salt, a machine with no address of a version has none for its name either.
+    addresses.retain(|address| own.iter().any(|own| own.is_ipv4() == address.is_ipv4()));
+    own.retain(|address| !address.is_loopback());
     let lines = known.iter().filter(|(address, _)| own.contains(address));
     let names: BTreeSet<_> = lines.filter_map(|(_, names)| names.first()).collect();
     map! {
