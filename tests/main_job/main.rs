@@ -16,6 +16,7 @@ mod reporting;
 mod retry;
 mod status;
 mod story;
+mod tutorial;
 
 use sandbox::Sandbox;
 
