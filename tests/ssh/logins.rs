@@ -93,7 +93,7 @@ none: {user: guest}
             "{run}"
         );
     }
-    assert_eq!(server.run("grep -c '^call ' calls").ok(), "7\n");
+    assert_eq!(server.run("grep -o 'call -T ' calls | wc -l").ok(), "7\n");
 
     let given = "PATH=/root/bin:$PATH salt-ssh none --passwd 's3cret pa$$' --sudo cmd.run 'id -un'";
     assert_eq!(server.run(given).ok(), "none:\n    root\n");

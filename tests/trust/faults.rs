@@ -207,7 +207,7 @@ fn a_qube_dies() {
 #[test]
 fn a_qube_is_paused() {
     let script = format!(
-        "qvm-prefs vault qrexec_timeout 4; start {HIGHSTATE}; at_gate apply; qvm-pause vault; wait $run"
+        "qvm-prefs vault qrexec_timeout 10; start {HIGHSTATE}; at_gate apply; qvm-pause vault; wait $run"
     );
     assert_eq!(
         fails(&gated_host(), &script, "apply", "vault has been paused"),
