@@ -100,19 +100,19 @@ fn is_version_of(harmless: &str, untrusted: &str) -> bool {
 /// Whether data from a rendering says no more than that from its harmless twin: the same shape,
 /// with other values at most, of which none reaches other files.
 pub fn agrees(untrusted: &Value, harmless: &Value) -> bool {
-    let all = |pairs: &mut dyn Iterator<Item = (&Value, &Value)>| {
-        pairs.fold(true, |so_far, (theirs, ours)| {
-            so_far && agrees(theirs, ours)
-        })
-    };
     match (untrusted, harmless) {
         (Value::List(theirs), Value::List(ours)) => {
-            theirs.len() == ours.len() && all(&mut theirs.iter().zip(ours))
+            let mut items = theirs.iter().zip(ours);
+            theirs.len() == ours.len() && items.all(|(theirs, ours)| agrees(theirs, ours))
         }
         (Value::Map(theirs), Value::Map(ours)) => {
-            theirs.len() == ours.len()
-                && all(&mut theirs.keys().zip(ours.keys()))
-                && all(&mut theirs.values().zip(ours.values()))
+            // Between braces, a pair that has lost its colon is still a key, though a longer one.
+            let is_same = |((key, value), (our_key, our_value)): ((&Value, _), (&Value, _))| {
+                is_version_of(&our_key.to_text(), &key.to_text())
+                    && agrees(key, our_key)
+                    && agrees(value, our_value)
+            };
+            theirs.len() == ours.len() && theirs.iter().zip(ours).all(is_same)
         }
         (Value::List(_) | Value::Map(_), _) => false,
         (Value::Bytes(_), _) => untrusted == harmless,
