@@ -33,12 +33,12 @@ pub fn give_up_stdout() {
 }
 
 /// A result being printed, which no other thread interrupts.
-pub struct Page<'a> {
+pub struct ConsolePage<'a> {
     sink: BufWriter<&'a mut dyn Write>,
     has_color: bool,
 }
 
-impl Page<'_> {
+impl ConsolePage<'_> {
     pub fn line(&mut self, style: Style, text: &str) {
         let written = match style.escape_code().filter(|_| self.has_color) {
             Some(code) => writeln!(self.sink, "{code}{text}\x1b[0m"),
@@ -54,18 +54,18 @@ impl Page<'_> {
     }
 }
 
-pub fn print(has_color: bool, fill: impl FnOnce(&mut Page)) {
+pub fn print(has_color: bool, fill: impl FnOnce(&mut ConsolePage)) {
     print_page(IS_STDOUT_TAKEN.load(Ordering::Relaxed), has_color, fill);
 }
 
 /// On standard error, for what must not get into a result that a program reads.
-pub fn print_aside(fill: impl FnOnce(&mut Page)) {
+pub fn print_aside(fill: impl FnOnce(&mut ConsolePage)) {
     print_page(true, false, fill);
 }
 
-fn print_page(is_aside: bool, has_color: bool, fill: impl FnOnce(&mut Page)) {
+fn print_page(is_aside: bool, has_color: bool, fill: impl FnOnce(&mut ConsolePage)) {
     let print_to = |sink: &mut dyn Write| {
-        let mut page = Page {
+        let mut page = ConsolePage {
             sink: BufWriter::with_capacity(64 << 10, sink),
             has_color,
         };

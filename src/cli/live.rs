@@ -13,10 +13,10 @@ use crate::qubes::DOM0;
 const TICK: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
-pub struct Live(Mutex<Lines>);
+pub struct Live(Mutex<LiveLines>);
 
 #[derive(Default)]
-struct Lines {
+struct LiveLines {
     of_qubes: HashMap<String, QubeLine>,
     total: Option<ProgressBar>,
 }
@@ -104,7 +104,7 @@ impl Live {
         lines.total.take().inspect(remove).is_some()
     }
 
-    fn lines(&self) -> MutexGuard<'_, Lines> {
+    fn lines(&self) -> MutexGuard<'_, LiveLines> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

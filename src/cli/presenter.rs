@@ -3,7 +3,7 @@
 use std::mem;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::console::{self, Page};
+use super::console::{self, ConsolePage};
 use super::flags::Flags;
 use super::in_order::InOrder;
 use super::live::Live;
@@ -131,7 +131,7 @@ impl<'a> Presenter<'a> {
         self.flags.dom0_only || matches!(self.flags.salt.out.as_deref(), Some("json" | "yaml"))
     }
 
-    fn print(&self, is_aside: bool, fill: impl FnOnce(&mut Page)) {
+    fn print(&self, is_aside: bool, fill: impl FnOnce(&mut ConsolePage)) {
         match is_aside {
             true => console::print_aside(fill),
             false => console::print(self.flags.wants_color(), fill),

@@ -9,7 +9,7 @@ use crate::qubes::DOM0;
 const WIDTH: usize = 79;
 
 /// Machines of which the same is to be said.
-struct Block<'a> {
+struct PlanBlock<'a> {
     reports: Vec<&'a QubeReport>,
     /// What follows the names.
     heading: Line,
@@ -18,7 +18,7 @@ struct Block<'a> {
 
 /// With `has_summary`, a machine with nothing to say is left to the summary. A pipe gets its line.
 pub fn lines(reports: &[QubeReport], has_summary: bool) -> Vec<Line> {
-    let mut blocks: Vec<Block> = Vec::new();
+    let mut blocks: Vec<PlanBlock> = Vec::new();
     // dom0's failure has already named the qubes that it held back.
     let is_said = |ending: &_| matches!(ending, Ending::HeldBack { by } if by == DOM0);
     for report in reports.iter().filter(|report| !is_said(&report.ending)) {
@@ -27,7 +27,7 @@ pub fn lines(reports: &[QubeReport], has_summary: bool) -> Vec<Line> {
         if has_summary && body.is_empty() && is_unremarkable(report) {
             continue;
         }
-        let is_alike = |block: &&mut Block| {
+        let is_alike = |block: &&mut PlanBlock| {
             block.heading == heading && block.body == body && block.reports[0].step == report.step
         };
         match blocks
@@ -36,7 +36,7 @@ pub fn lines(reports: &[QubeReport], has_summary: bool) -> Vec<Line> {
             .filter(|_| has_summary || lists_changes)
         {
             Some(block) => block.reports.push(report),
-            None => blocks.push(Block {
+            None => blocks.push(PlanBlock {
                 reports: vec![report],
                 heading,
                 body,

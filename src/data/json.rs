@@ -5,9 +5,6 @@ use super::python::{bytes_repr, float_repr, sorted_entries};
 use super::wrap::check_margins;
 use super::{ParseError, Value};
 
-// TRANSITIONAL: the old name.
-pub use JsonLayout as Layout;
-
 pub fn parse(text: &str) -> Result<Value, ParseError> {
     check_size(text)?;
     let parsed = serde_json::from_str(text).map_err(|error| {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Task;
 use crate::data::Map;
-use crate::tree::{Config, Entry};
+use crate::tree::{Config, RootEntry};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(u8)]
@@ -98,5 +98,5 @@ pub struct Offer {
 pub struct OfferedFile {
     pub saltenv: String,
     pub origin: String,
-    pub entry: Entry,
+    pub entry: RootEntry,
 }

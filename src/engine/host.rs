@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Params, Supplier};
 use crate::data::{Args, Map, Value};
-use crate::extensions::{Inventory, Kind};
+use crate::extensions::{Inventory, ModuleKind};
 use crate::system::Mode;
 use crate::tree::grains::on_demand;
 
@@ -75,7 +75,12 @@ pub trait Host {
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome>;
 
     /// Loads the user's own modules that could define `function`; all, if that is empty.
-    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory>;
+    fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        supplier: &dyn Supplier,
+    ) -> Result<Inventory>;
 }
 
 /// A qube that has not been started. It answers nothing, and remembers that it was asked.
@@ -160,7 +165,7 @@ impl Host for AbsentHost {
         self.refuse(&format!("for {}", call.function))
     }
 
-    fn inventory(&self, _: Kind, function: &str, _: &dyn Supplier) -> Result<Inventory> {
+    fn inventory(&self, _: ModuleKind, function: &str, _: &dyn Supplier) -> Result<Inventory> {
         self.refuse(&format!("whether a Python module has {function}"))
     }
 }

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::{Catalog, FunctionCall, Host, Machine, Outcome, Returned, StateCall, Supplier};
 use crate::data::Map;
-use crate::extensions::{Interpreter, Inventory, Kind, Sources};
+use crate::extensions::{Interpreter, Inventory, ModuleKind, Sources};
 use crate::render::Environment;
 use crate::system::Mode;
 use crate::system::running_as::RunningAs;
@@ -85,7 +85,12 @@ impl Host for LocalHost<'_> {
         Ok(outcome)
     }
 
-    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
+    fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        supplier: &dyn Supplier,
+    ) -> Result<Inventory> {
         Ok(Machine::new(self, supplier, Mode::Dry).inventory(kind, function))
     }
 }

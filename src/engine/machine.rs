@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::context::permit_of;
 use super::{CallError, FunctionBody, LocalHost, Outcome, StateBody, StateCall, Supplier};
 use crate::data::{Args, Map, Value};
-use crate::extensions::Kind;
+use crate::extensions::ModuleKind;
 use crate::render::{Environment, Returns};
 use crate::system::process::NotThereYet;
 use crate::system::running_as::RunningAs;
@@ -116,7 +116,7 @@ impl<'a> Machine<'a> {
 
     pub fn run_state(&self, call: &StateCall) -> Outcome {
         let is_built_in = self.host.catalog.state(&call.function).is_some();
-        match self.is_users_own(Kind::States, &call.function, is_built_in) {
+        match self.is_users_own(ModuleKind::States, &call.function, is_built_in) {
             Ok(true) => {
                 let _defaults = RunningAs::enter(call.runas.as_deref(), call.umask);
                 self.run_own_state(call).unwrap_or_else(Outcome::from)
@@ -193,7 +193,7 @@ impl Environment for Machine<'_> {
 
     fn function(&self, name: &str) -> Option<Returns> {
         let built_in = self.host.catalog.function(name);
-        match self.is_users_own(Kind::Modules, name, built_in.is_some()) {
+        match self.is_users_own(ModuleKind::Modules, name, built_in.is_some()) {
             Ok(false) => Some(built_in?.returns),
             _ => Some(Returns::Data),
         }
@@ -201,7 +201,7 @@ impl Environment for Machine<'_> {
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {
         let is_built_in = self.host.catalog.function(name).is_some();
-        if self.is_users_own(Kind::Modules, name, is_built_in)? {
+        if self.is_users_own(ModuleKind::Modules, name, is_built_in)? {
             self.call_own(name, args)
         } else {
             self.call_built_in(name, args)

@@ -8,10 +8,10 @@ use super::{
     CallError, LocalHost, Machine, Outcome, StateBody, StateCall, Status, Supplier, Template,
 };
 use crate::data::{Args, Map, Value};
-use crate::extensions::{Inventory, Kind, Services};
+use crate::extensions::{Inventory, ModuleKind, Services};
 use crate::map;
 use crate::render::Environment;
-use crate::tree::{self, Entry, Sha256};
+use crate::tree::{self, RootEntry, Sha256};
 
 /// Serves the modules that one function or state uses.
 struct Bridge<'a> {
@@ -26,7 +26,7 @@ struct GrainsBridge<'a> {
 }
 
 impl Machine<'_> {
-    pub(super) fn inventory(&self, kind: Kind, function: &str) -> Inventory {
+    pub(super) fn inventory(&self, kind: ModuleKind, function: &str) -> Inventory {
         let bridge = Bridge {
             machine: self,
             state: None,
@@ -34,7 +34,12 @@ impl Machine<'_> {
         self.host.python.inventory(kind, function, &bridge)
     }
 
-    pub(super) fn is_users_own(&self, kind: Kind, name: &str, is_built_in: bool) -> Result<bool> {
+    pub(super) fn is_users_own(
+        &self,
+        kind: ModuleKind,
+        name: &str,
+        is_built_in: bool,
+    ) -> Result<bool> {
         let sources = self.host.python.sources();
         Ok(sources.may_define(kind, name, is_built_in)
             && self.inventory(kind, name).find(name)?.is_some())
@@ -82,7 +87,7 @@ impl Machine<'_> {
 impl LocalHost<'_> {
     /// Static grains win over a module's, and those over the core grains.
     pub(super) fn add_own_grains(&self, grains: &mut Map) -> Result<()> {
-        if self.python.sources().has(Kind::Grains) {
+        if self.python.sources().has(ModuleKind::Grains) {
             let bridge = GrainsBridge {
                 host: self,
                 core: grains,
@@ -94,9 +99,9 @@ impl LocalHost<'_> {
         Ok(())
     }
 
-    fn built_in(&self, kind: Kind) -> Vec<&'static str> {
+    fn built_in(&self, kind: ModuleKind) -> Vec<&'static str> {
         match kind {
-            Kind::States => self.catalog.all_states().map(|state| state.name).collect(),
+            ModuleKind::States => self.catalog.all_states().map(|state| state.name).collect(),
             _ => self
                 .catalog
                 .all_functions()
@@ -137,16 +142,20 @@ impl Services for Bridge<'_> {
         Ok(globals)
     }
 
-    fn built_in(&self, kind: Kind) -> Vec<&'static str> {
+    fn built_in(&self, kind: ModuleKind) -> Vec<&'static str> {
         self.machine.host.built_in(kind)
     }
 
-    fn call(&self, kind: Kind, function: &str, args: Args) -> Result<Value> {
+    fn call(&self, kind: ModuleKind, function: &str, args: Args) -> Result<Value> {
         let supplier = WithVariables::of(self.machine.supplier(), &args.keyword);
         let machine = self.machine.supplied_by(&supplier);
         match (kind, self.state) {
-            (Kind::States, Some(outer)) => run_built_in_state(&machine, outer, function, args),
-            (Kind::States, None) => bail!("'{function}' can be called only by a running state"),
+            (ModuleKind::States, Some(outer)) => {
+                run_built_in_state(&machine, outer, function, args)
+            }
+            (ModuleKind::States, None) => {
+                bail!("'{function}' can be called only by a running state")
+            }
             _ => machine.call_built_in(function, args),
         }
     }
@@ -199,11 +208,11 @@ impl Services for GrainsBridge<'_> {
         Ok(map! { "__opts__" => self.host.config.opts.clone(), "__grains__" => self.core.clone() })
     }
 
-    fn built_in(&self, kind: Kind) -> Vec<&'static str> {
+    fn built_in(&self, kind: ModuleKind) -> Vec<&'static str> {
         self.host.built_in(kind)
     }
 
-    fn call(&self, _: Kind, function: &str, _: Args) -> Result<Value> {
+    fn call(&self, _: ModuleKind, function: &str, _: Args) -> Result<Value> {
         bail!("'{function}' cannot be called while grains are collected")
     }
 }
@@ -225,11 +234,11 @@ impl<'a> WithVariables<'a> {
 }
 
 impl Supplier for WithVariables<'_> {
-    fn stat(&self, url: &str) -> Result<Option<Entry>> {
+    fn stat(&self, url: &str) -> Result<Option<RootEntry>> {
         self.inner.stat(url)
     }
 
-    fn list(&self, url: &str) -> Result<Vec<Entry>> {
+    fn list(&self, url: &str) -> Result<Vec<RootEntry>> {
         self.inner.list(url)
     }
 

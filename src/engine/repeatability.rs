@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use super::{FunctionBody, Low, Outcome, Session};
 use crate::data::{Args, Value};
-use crate::extensions::Kind;
+use crate::extensions::ModuleKind;
 use crate::render::Environment;
 
 /// Their states bring the disks to what their arguments say, and then leave them.
@@ -159,7 +159,9 @@ fn converges(session: &Session, low: &Low) -> bool {
     let name = low.full_name();
     let is_set = |argument: &str| low.arguments.get(argument).is_some_and(Value::is_true);
     let is_built_in = session.catalog().state(&name).is_some()
-        && !session.own_modules().may_define(Kind::States, &name, true);
+        && !session
+            .own_modules()
+            .may_define(ModuleKind::States, &name, true);
     let is_remote = |text: &str| {
         text.contains("://") && !text.starts_with("salt://") && !text.starts_with("file://")
     };

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::{Session, SourceRendering, StateCall};
 use crate::data::path::traverse;
 use crate::data::{Map, Value, harmless, python};
-use crate::render::{self, Environment, Source};
-use crate::tree::{Entry, Files, Sha256};
+use crate::render::{self, Environment, TemplateFile};
+use crate::tree::{Files, RootEntry, Sha256};
 
 /// What to render with the running call's `defaults`, `context` and other arguments.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,10 +24,10 @@ pub enum Template {
 /// A `url` is `salt://PATH` or `salt://PATH?saltenv=ENV`. It must stand in the running call's
 /// arguments, or lie below a directory that does.
 pub trait Supplier {
-    fn stat(&self, url: &str) -> Result<Option<Entry>>;
+    fn stat(&self, url: &str) -> Result<Option<RootEntry>>;
 
     /// Everything below a directory, with paths relative to it.
-    fn list(&self, url: &str) -> Result<Vec<Entry>>;
+    fn list(&self, url: &str) -> Result<Vec<RootEntry>>;
 
     fn fetch(&self, url: &str, sink: &mut dyn Write) -> Result<()>;
 
@@ -84,11 +84,11 @@ impl Files for NoFiles {
         Vec::new()
     }
 
-    fn stat(&self, _: &str, _: &str) -> Result<Option<Entry>> {
+    fn stat(&self, _: &str, _: &str) -> Result<Option<RootEntry>> {
         Self::refuse()
     }
 
-    fn list(&self, _: &str, _: &str) -> Result<Vec<Entry>> {
+    fn list(&self, _: &str, _: &str) -> Result<Vec<RootEntry>> {
         Self::refuse()
     }
 
@@ -153,7 +153,7 @@ impl<'a> DeclaredFiles<'a> {
         let Some(bytes) = files.read(saltenv, path)? else {
             return Ok(());
         };
-        let source = Source {
+        let source = TemplateFile {
             saltenv,
             path,
             origin: &files.origin(saltenv, path),
@@ -325,12 +325,12 @@ fn collect_lines(value: &Value, lines: &mut HashSet<String>) {
 }
 
 impl Supplier for DeclaredFiles<'_> {
-    fn stat(&self, url: &str) -> Result<Option<Entry>> {
+    fn stat(&self, url: &str) -> Result<Option<RootEntry>> {
         let (saltenv, path) = self.permit(url)?;
         self.session.files().stat(saltenv, path)
     }
 
-    fn list(&self, url: &str) -> Result<Vec<Entry>> {
+    fn list(&self, url: &str) -> Result<Vec<RootEntry>> {
         let (saltenv, directory) = self.permit(url)?;
         let mut entries = self.session.files().list(saltenv, directory)?;
         let directory = crate::tree::normalise(directory).unwrap_or_default();
@@ -358,7 +358,7 @@ impl Supplier for DeclaredFiles<'_> {
         }
         let variables = self.template_variables(variables);
         let render = |session: &Session, saltenv, path, origin: &str, bytes: &[u8]| {
-            let source = Source {
+            let source = TemplateFile {
                 saltenv,
                 path,
                 origin,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::process::Process;
 use super::sources::module_of;
-use super::{Kind, Sources};
+use super::{ModuleKind, Sources};
 use crate::data::{Args, Map, Value};
 
 /// A function of a user's module.
@@ -50,14 +50,14 @@ impl Inventory {
 pub trait Services {
     /// `__opts__`, `__grains__` and `__pillar__`, by these names.
     fn globals(&self) -> Result<Map>;
-    fn built_in(&self, kind: Kind) -> Vec<&'static str>;
-    fn call(&self, kind: Kind, function: &str, args: Args) -> Result<Value>;
+    fn built_in(&self, kind: ModuleKind) -> Vec<&'static str>;
+    fn call(&self, kind: ModuleKind, function: &str, args: Args) -> Result<Value>;
 }
 
 pub struct Interpreter<'a> {
     sources: &'a Sources,
     process: RefCell<Option<Rc<Process>>>,
-    loaded: RefCell<HashMap<(Kind, String), Inventory>>,
+    loaded: RefCell<HashMap<(ModuleKind, String), Inventory>>,
 }
 
 impl<'a> Interpreter<'a> {
@@ -75,7 +75,12 @@ impl<'a> Interpreter<'a> {
 
     /// Loads what could define `function`; everything, if that is empty. A module that did not
     /// load is tried again the next time, since a state may have installed what it lacked.
-    pub fn inventory(&self, kind: Kind, function: &str, services: &dyn Services) -> Inventory {
+    pub fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        services: &dyn Services,
+    ) -> Inventory {
         let key = (kind, module_of(function).to_owned());
         if let Some(known) = self.loaded.borrow().get(&key)
             && known.get(function).is_some()
@@ -112,7 +117,8 @@ impl<'a> Interpreter<'a> {
     /// What the `_grains` modules add.
     pub fn grains(&self, services: &dyn Services) -> Result<Map> {
         let process = self.process(services);
-        process.with_context(|| format!("cannot run {}", self.sources.origins(Kind::Grains)))?;
+        process
+            .with_context(|| format!("cannot run {}", self.sources.origins(ModuleKind::Grains)))?;
         match self.request(vec!["grains".into()], services)? {
             Value::Map(grains) => Ok(grains),
             _ => bail!("python3 sent no grains"),
@@ -127,8 +133,8 @@ impl<'a> Interpreter<'a> {
         let built_in = |kind| services.built_in(kind).into();
         let opening = [
             self.sources.to_value(),
-            built_in(Kind::Modules),
-            built_in(Kind::States),
+            built_in(ModuleKind::Modules),
+            built_in(ModuleKind::States),
         ];
         process.send(&Value::List(opening.into()))?;
         self.process.replace(Some(process.clone()));
@@ -159,8 +165,8 @@ fn exchange(
         let kind = match next().as_str() {
             Some("ok") => return Ok(Ok(next())),
             Some("error") => return Ok(Err(next().to_string())),
-            Some("modules") => Kind::Modules,
-            Some("states") => Kind::States,
+            Some("modules") => ModuleKind::Modules,
+            Some("states") => ModuleKind::States,
             _ => bail!("python3 spoke out of turn"),
         };
         let (Value::Str(function), Value::List(positional), Value::Map(keyword)) =

@@ -9,4 +9,4 @@ mod sources;
 mod wire;
 
 pub use interpreter::{Definition, Interpreter, Inventory, Services};
-pub use sources::{Kind, Sources};
+pub use sources::{ModuleKind, Sources};

@@ -7,7 +7,7 @@ use crate::data::Value;
 use crate::tree::{Config, Files, extensions};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Kind {
+pub enum ModuleKind {
     Modules,
     States,
     Grains,
@@ -15,7 +15,7 @@ pub enum Kind {
     Utils,
 }
 
-impl Kind {
+impl ModuleKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Modules => "modules",
@@ -27,8 +27,8 @@ impl Kind {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Source {
-    kind: Kind,
+struct ModuleSource {
+    kind: ModuleKind,
     /// Relative to its kind's directory.
     file: String,
     /// Its path in dom0.
@@ -40,7 +40,7 @@ struct Source {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sources {
-    files: Vec<Source>,
+    files: Vec<ModuleSource>,
     /// Why they could not all be read. It is raised only where a module is wanted, so that
     /// `doctor` and `top.*` still work.
     fault: Option<String>,
@@ -49,7 +49,12 @@ pub struct Sources {
 impl Sources {
     pub fn read(files: &dyn Files, config: &Config) -> Self {
         let mut sources = Self::default();
-        for kind in [Kind::Modules, Kind::States, Kind::Grains, Kind::Utils] {
+        for kind in [
+            ModuleKind::Modules,
+            ModuleKind::States,
+            ModuleKind::Grains,
+            ModuleKind::Utils,
+        ] {
             if let Err(error) = sources.add(files, config, kind) {
                 sources.fault = Some(format!("a module of your own is unreadable: {error:#}"));
             }
@@ -57,14 +62,14 @@ impl Sources {
         sources
     }
 
-    fn add(&mut self, files: &dyn Files, config: &Config, kind: Kind) -> Result<()> {
+    fn add(&mut self, files: &dyn Files, config: &Config, kind: ModuleKind) -> Result<()> {
         for found in extensions::find(files, config, kind.name())? {
             let origin = files.origin(&found.saltenv, &found.path);
             let text = files.read(&found.saltenv, &found.path)?;
             let text = text.with_context(|| format!("{origin} has just been removed"))?;
             let mut names = vec![found.module().to_owned()];
             names.extend(virtual_names(&String::from_utf8_lossy(&text)));
-            self.files.push(Source {
+            self.files.push(ModuleSource {
                 kind,
                 file: found.file,
                 origin,
@@ -79,17 +84,17 @@ impl Sources {
         self.fault.as_deref()
     }
 
-    fn of(&self, kind: Kind) -> impl Iterator<Item = &Source> {
+    fn of(&self, kind: ModuleKind) -> impl Iterator<Item = &ModuleSource> {
         self.files.iter().filter(move |source| source.kind == kind)
     }
 
-    pub fn has(&self, kind: Kind) -> bool {
+    pub fn has(&self, kind: ModuleKind) -> bool {
         self.of(kind).next().is_some()
     }
 
     /// Whether Python must be asked about `module.function`. A name that `__virtual__` computes
     /// is looked for only where nothing is built in.
-    pub fn may_define(&self, kind: Kind, function: &str, is_built_in: bool) -> bool {
+    pub fn may_define(&self, kind: ModuleKind, function: &str, is_built_in: bool) -> bool {
         let module = module_of(function);
         self.of(kind).any(|source| {
             source.names.iter().any(|name| name == module)
@@ -104,18 +109,18 @@ impl Sources {
     /// The `salt://` URLs that stand in the modules' text. Of one that is completed at run time,
     /// the directory counts, unless that is a whole root.
     pub fn urls(&self) -> Vec<String> {
-        let in_source = |source: &Source| urls_in(&String::from_utf8_lossy(&source.text));
+        let in_source = |source: &ModuleSource| urls_in(&String::from_utf8_lossy(&source.text));
         self.files.iter().flat_map(in_source).collect()
     }
 
-    pub(super) fn origins(&self, kind: Kind) -> String {
+    pub(super) fn origins(&self, kind: ModuleKind) -> String {
         let origins: Vec<_> = self.of(kind).map(|source| &*source.origin).collect();
         origins.join(", ")
     }
 
     /// As `runner.py` takes them.
     pub(super) fn to_value(&self) -> Value {
-        let fields = |source: &Source| -> Vec<Value> {
+        let fields = |source: &ModuleSource| -> Vec<Value> {
             vec![
                 source.kind.name().into(),
                 (&source.file).into(),
@@ -128,7 +133,7 @@ impl Sources {
     }
 }
 
-impl Source {
+impl ModuleSource {
     fn mentions(&self, word: &str) -> bool {
         String::from_utf8_lossy(&self.text).contains(word)
     }

@@ -14,36 +14,36 @@ use crate::{arguments, function, map};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    function!(Host, "cmd.run", "Run a command and return its output.", (cmd: Value, how: Invocation), |machine| how.output(machine, &cmd)),
+    function!(Host, "cmd.run", "Run a command and return its output.", (cmd: Value, how: CommandInvocation), |machine| how.output(machine, &cmd)),
     function!(Host, "cmd.shell", "Run a command in the shell and return its output.",
-        (cmd: Value, _cwd: DeclaredLater, _stdin: DeclaredLater, _runas: DeclaredLater, _group: DeclaredLater, _shell: DeclaredLater, _env: DeclaredLater, how: Invocation), |machine| {
-        Invocation { python_shell: how.python_shell.or(Some(true)), ..how }.output(machine, &cmd)
+        (cmd: Value, _cwd: DeclaredLater, _stdin: DeclaredLater, _runas: DeclaredLater, _group: DeclaredLater, _shell: DeclaredLater, _env: DeclaredLater, how: CommandInvocation), |machine| {
+        CommandInvocation { python_shell: how.python_shell.or(Some(true)), ..how }.output(machine, &cmd)
     }),
-    function!(Host, "cmd.run_stdout", "Run a command and return its standard output.", (cmd: Value, how: Invocation), |machine| {
+    function!(Host, "cmd.run_stdout", "Run a command and return its standard output.", (cmd: Value, how: CommandInvocation), |machine| {
         Ok(how.merging_stderr(false).run(machine, &cmd)?.stdout.into())
     }),
-    function!(Host, "cmd.run_stderr", "Run a command and return its standard error.", (cmd: Value, how: Invocation), |machine| {
+    function!(Host, "cmd.run_stderr", "Run a command and return its standard error.", (cmd: Value, how: CommandInvocation), |machine| {
         Ok(how.merging_stderr(false).run(machine, &cmd)?.stderr.into())
     }),
-    function!(Host, "cmd.run_all", "Run a command and return its process ID, exit code and output.", (cmd: Value, how: Invocation), |machine| {
+    function!(Host, "cmd.run_all", "Run a command and return its process ID, exit code and output.", (cmd: Value, how: CommandInvocation), |machine| {
         Ok(how.run(machine, &cmd)?.into_map().into())
     }),
-    function!(Host, "cmd.run_chroot", "As `cmd.run_all`, in the system under `root`.", (_root: DeclaredLater, cmd: Value, how: Invocation), |machine| {
+    function!(Host, "cmd.run_chroot", "As `cmd.run_all`, in the system under `root`.", (_root: DeclaredLater, cmd: Value, how: CommandInvocation), |machine| {
         anyhow::ensure!(how.options.root.0.is_some(), "'root' is required");
-        Ok(Invocation { python_shell: Some(true), ..how }.run(machine, &cmd)?.into_map().into())
+        Ok(CommandInvocation { python_shell: Some(true), ..how }.run(machine, &cmd)?.into_map().into())
     }),
-    function!(Host, "cmd.retcode", "Run a command and return its exit code.", (cmd: Value, how: Invocation), |machine| {
+    function!(Host, "cmd.retcode", "Run a command and return its exit code.", (cmd: Value, how: CommandInvocation), |machine| {
         Ok(how.merging_stderr(true).run(machine, &cmd)?.retcode.into())
     }),
     function!(Host, "cmd.run_bg", "Start a command in the background and return its process ID.",
-        (cmd: Value, _cwd: DeclaredLater, _runas: DeclaredLater, how: Invocation), |machine| {
-        let how = Invocation { options: CommandOptions { bg: true, ..how.options }, ..how };
+        (cmd: Value, _cwd: DeclaredLater, _runas: DeclaredLater, how: CommandInvocation), |machine| {
+        let how = CommandInvocation { options: CommandOptions { bg: true, ..how.options }, ..how };
         Ok(map! { "pid" => how.run(machine, &cmd)?.pid }.into())
     }),
-    function!(Host, "cmd.script", "Fetch a script and run it.", (source: String, args: Option<Value>, how: Invocation), |machine| {
+    function!(Host, "cmd.script", "Fetch a script and run it.", (source: String, args: Option<Value>, how: CommandInvocation), |machine| {
         Ok(how.script(machine, &source, args)?.into())
     }).reading_sources(),
-    function!(Host, "cmd.script_retcode", "Fetch a script, run it and return its exit code.", (source: String, args: Option<Value>, how: Invocation), |machine| {
+    function!(Host, "cmd.script_retcode", "Fetch a script, run it and return its exit code.", (source: String, args: Option<Value>, how: CommandInvocation), |machine| {
         Ok(how.script(machine, &source, args)?.remove("retcode").into())
     }).reading_sources(),
     function!(Host, "cmd.exec_code", "Give code to an interpreter and return its standard output.", (code: Code), |machine| Ok(code.run(machine)?.stdout.into())),
@@ -59,7 +59,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 arguments! {
-    struct Invocation {
+    struct CommandInvocation {
         _cwd: DeclaredLater,
         _stdin: DeclaredLater,
         _runas: DeclaredLater,
@@ -76,7 +76,7 @@ arguments! {
     }
 }
 
-impl Invocation {
+impl CommandInvocation {
     fn merging_stderr(mut self, merges: bool) -> Self {
         self.options.redirect_stderr = Some(merges);
         self
@@ -134,7 +134,7 @@ arguments! {
         code: String,
         _cwd: DeclaredLater,
         args: Vec<String> = [],
-        how: Invocation,
+        how: CommandInvocation,
     }
 }
 

@@ -6,8 +6,9 @@ use crate::data::arguments::Rest;
 use crate::data::{Map, Value};
 use crate::engine::{Function, Machine};
 use crate::system::packages::{
-    Family, Installing, Intent, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget,
-    Packages, RemovalOptions, UpgradeOptions, Versioning, check_name, hold_report, joined, names,
+    Family, Installing, Intent, ManagerOptions, NamedValues, Naming, PackageInventory,
+    PackageTarget, Packages, RemovalOptions, UpgradeOptions, Versioning, check_name, hold_report,
+    joined, names,
 };
 use crate::system::source::FileSource;
 use crate::system::{Permit, glob};
@@ -26,13 +27,13 @@ pub const FUNCTIONS: &[Function] = &[
         let order = if ignore_epoch { scheme.compare_without_epoch(&pkg1, &pkg2) } else { scheme.compare(&pkg1, &pkg2) };
         Ok((order as i64).into())
     }),
-    function!(Host, "pkg.latest_version", "The version that each package would be installed or upgraded to.", (query: Query), |machine| latest_version(machine, query)),
-    function!(Host, "pkg.available_version", "The same as `pkg.latest_version`.", (query: Query), |machine| latest_version(machine, query)),
-    function!(Host, "pkg.upgrade_available", "Whether a newer version can be had.", (query: Query), |machine| match query.names.0.len() {
+    function!(Host, "pkg.latest_version", "The version that each package would be installed or upgraded to.", (query: PackageQuery), |machine| latest_version(machine, query)),
+    function!(Host, "pkg.available_version", "The same as `pkg.latest_version`.", (query: PackageQuery), |machine| latest_version(machine, query)),
+    function!(Host, "pkg.upgrade_available", "Whether a newer version can be had.", (query: PackageQuery), |machine| match query.names.0.len() {
         1 => Ok(latest_version(machine, query)?.is_true().into()),
         _ => bail!("pkg.upgrade_available takes the name of one package"),
     }),
-    function!(Host, "pkg.list_repo_pkgs", "Every version of each package in the repositories, newest first.", (query: Query), |machine| list_repo_pkgs(machine, query)),
+    function!(Host, "pkg.list_repo_pkgs", "Every version of each package in the repositories, newest first.", (query: PackageQuery), |machine| list_repo_pkgs(machine, query)),
     function!(Host, "pkg.list_upgrades", "The upgrades that can be had.", (_refresh: Option<bool>, upgrade: UpgradeOptions, options: ManagerOptions), |machine| {
         let upgrade = UpgradeOptions { dist_upgrade: upgrade.dist_upgrade.or(Some(true)), ..upgrade };
         machine.with_packages(options, |packages| {
@@ -43,7 +44,7 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Changing, "pkg.refresh_db", "Fetches the package lists; an unreachable repository is an error.", (_cache_valid_time: Option<u64>, _failhard: Option<bool>, options: ManagerOptions), |machine, _| {
         machine.with_packages(options, Packages::refresh).map(|()| true.into())
     }),
-    function!(Changing, "pkg.install", "Installs packages and returns what changed.", (arguments: Install), |machine, permit| install(machine, permit, arguments)).reading_sources(),
+    function!(Changing, "pkg.install", "Installs packages and returns what changed.", (arguments: PackageInstall), |machine, permit| install(machine, permit, arguments)).reading_sources(),
     function!(Changing, "pkg.remove", "Removes packages and returns what changed.", (arguments: Remove), |machine, permit| remove(machine, permit, arguments, false)),
     function!(Changing, "pkg.purge", "Removes packages with their configuration.", (arguments: Remove), |machine, permit| remove(machine, permit, arguments, true)),
     function!(Host, "pkg.autoremove", "Removes dependencies that nothing needs any more.", (list_only: bool = false, purge: bool = false), |machine| {
@@ -58,14 +59,14 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 arguments! {
-    struct Query {
+    struct PackageQuery {
         names: Rest,
         options: ManagerOptions,
     }
 }
 
 arguments! {
-    struct Install {
+    struct PackageInstall {
         name: Option<String>,
         // These keep Salt's positions. The groups below read them.
         _refresh: Option<bool>,
@@ -120,7 +121,7 @@ fn refresh_by_default(packages: &Packages) -> Result<()> {
     packages.refresh_if_asked(packages.family != Family::Arch)
 }
 
-fn versions_value(inventory: &Inventory, name: &str, as_list: bool) -> Value {
+fn versions_value(inventory: &PackageInventory, name: &str, as_list: bool) -> Value {
     match as_list {
         true => inventory.get(name).into_iter().flatten().collect(),
         false => joined(inventory, name).into(),
@@ -176,7 +177,7 @@ fn version(packages: &Packages, names: &[String], as_list: bool) -> Result<Value
     )
 }
 
-fn latest_version(machine: &Machine, query: Query) -> Result<Value> {
+fn latest_version(machine: &Machine, query: PackageQuery) -> Result<Value> {
     let names = given(&query.names)?;
     if names.is_empty() {
         return Ok("".into());
@@ -190,7 +191,7 @@ fn latest_version(machine: &Machine, query: Query) -> Result<Value> {
     })
 }
 
-fn list_repo_pkgs(machine: &Machine, query: Query) -> Result<Value> {
+fn list_repo_pkgs(machine: &Machine, query: PackageQuery) -> Result<Value> {
     let names = given(&query.names)?;
     if names.is_empty() {
         bail!("pkg.list_repo_pkgs needs the names of the packages");
@@ -207,8 +208,8 @@ fn list_repo_pkgs(machine: &Machine, query: Query) -> Result<Value> {
     })
 }
 
-fn install(machine: &Machine, permit: Permit, arguments: Install) -> Result<Value> {
-    let Install {
+fn install(machine: &Machine, permit: Permit, arguments: PackageInstall) -> Result<Value> {
+    let PackageInstall {
         name,
         sources,
         versioning,

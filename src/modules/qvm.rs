@@ -36,10 +36,10 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Host, "qvm.clone", "Clone a qube", (vmname: String, clone: String, kwargs: Keywords), |machine| {
         let mut kwargs = kwargs;
         kwargs.0.insert("source", vmname);
-        call_for_new_qube::<create::Cloned>(machine, "qvm.clone", &clone, Rest::default(), kwargs)
+        call_for_new_qube::<create::QubeCloned>(machine, "qvm.clone", &clone, Rest::default(), kwargs)
     }).returning_status(),
     function!(Host, "qvm.create", "Create a qube", (vmname: String, varargs: Rest, kwargs: Keywords), |machine| {
-        call_for_new_qube::<create::Present>(machine, "qvm.create", &vmname, varargs, kwargs)
+        call_for_new_qube::<create::QubePresent>(machine, "qvm.create", &vmname, varargs, kwargs)
     }).returning_status(),
     acting!("qvm.devices", devices::Devices),
     acting!("qvm.features", features::Features),
@@ -47,9 +47,9 @@ pub const FUNCTIONS: &[Function] = &[
     acting!("qvm.kill", power::Kill),
     acting!("qvm.pause", power::Pause),
     acting!("qvm.prefs", prefs::Prefs),
-    acting!("qvm.remove", remove::Absent),
+    acting!("qvm.remove", remove::QubeAbsent),
     acting!("qvm.run", programs::RunCommand),
-    acting!("qvm.service", features::Services),
+    acting!("qvm.service", features::QubeServices),
     acting!("qvm.shutdown", power::Shutdown),
     acting!("qvm.start", power::Start),
     acting!("qvm.state", checks::PowerState),

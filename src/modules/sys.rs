@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::data::arguments::{Keywords, Rest};
 use crate::data::{Map, Value};
 use crate::engine::{Function, Session, State};
-use crate::extensions::{Definition, Kind};
+use crate::extensions::{Definition, ModuleKind};
 use crate::system::glob;
 use crate::{function, map};
 
@@ -32,17 +32,25 @@ type ByName<T> = BTreeMap<String, Described<T>>;
 
 fn functions(session: &Session) -> Result<ByName<Function>> {
     let built_in = session.catalog().all_functions();
-    by_name(session, Kind::Modules, built_in.map(|one| (one.name, one)))
+    by_name(
+        session,
+        ModuleKind::Modules,
+        built_in.map(|one| (one.name, one)),
+    )
 }
 
 fn states(session: &Session) -> Result<ByName<State>> {
     let built_in = session.catalog().all_states();
-    by_name(session, Kind::States, built_in.map(|one| (one.name, one)))
+    by_name(
+        session,
+        ModuleKind::States,
+        built_in.map(|one| (one.name, one)),
+    )
 }
 
 fn by_name<T>(
     session: &Session,
-    kind: Kind,
+    kind: ModuleKind,
     built_in: impl Iterator<Item = (&'static str, &'static T)>,
 ) -> Result<ByName<T>> {
     let own = session.inventory(kind, "", false)?;

@@ -91,27 +91,27 @@ fn show_value(
     Ok(())
 }
 
-pub fn json_layout(indent: Option<&Value>) -> json::Layout<'static> {
-    json::Layout {
+pub fn json_layout(indent: Option<&Value>) -> json::JsonLayout<'static> {
+    json::JsonLayout {
         indent: match indent {
             Some(Value::Int(indent)) => usize::try_from(*indent).ok(),
             Some(Value::Null) => None,
             _ => Some(4),
         },
         sort_keys: indent.and_then(Value::as_str) == Some("pretty"),
-        ..json::Layout::default()
+        ..json::JsonLayout::default()
     }
 }
 
-fn yaml_layout(indent: Option<&Value>) -> yaml::Layout {
+fn yaml_layout(indent: Option<&Value>) -> yaml::YamlLayout {
     let indent = indent.and_then(Value::as_int).unwrap_or(2);
-    yaml::Layout {
+    yaml::YamlLayout {
         flow: if indent < 0 {
             yaml::Flow::Always
         } else {
             yaml::Flow::Never
         },
         indent: i32::try_from(indent).unwrap_or(2),
-        ..yaml::Layout::default()
+        ..yaml::YamlLayout::default()
     }
 }

@@ -30,7 +30,7 @@ impl Qube {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Assignment {
+pub struct DeviceAssignment {
     pub class: String,
     pub backend: String,
     pub port: String,
@@ -39,7 +39,7 @@ pub struct Assignment {
     pub options: BTreeMap<String, String>,
 }
 
-impl fmt::Display for Assignment {
+impl fmt::Display for DeviceAssignment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}:{}", self.class, self.backend, self.port)?;
         match self.port.as_str() {
@@ -49,7 +49,7 @@ impl fmt::Display for Assignment {
     }
 }
 
-impl Assignment {
+impl DeviceAssignment {
     /// Whatever device is in this port, as a requirement and without options.
     pub fn of_port(class: &str, backend: &str, port: &str) -> Self {
         Self {
@@ -161,7 +161,11 @@ impl Admin {
         })
     }
 
-    pub fn assignments(&self, qube: &Qube, class: &str) -> Result<Vec<Assignment>, AdminError> {
+    pub fn assignments(
+        &self,
+        qube: &Qube,
+        class: &str,
+    ) -> Result<Vec<DeviceAssignment>, AdminError> {
         let verb = by_release(qube, "List", "Assigned");
         self.query(
             &qube.name,
@@ -179,7 +183,7 @@ impl Admin {
         &self,
         permit: Permit,
         qube: &Qube,
-        device: &Assignment,
+        device: &DeviceAssignment,
     ) -> Result<(), AdminError> {
         let method = format!(
             "admin.vm.device.{}.{}",
@@ -204,7 +208,7 @@ impl Admin {
         &self,
         permit: Permit,
         qube: &Qube,
-        device: &Assignment,
+        device: &DeviceAssignment,
     ) -> Result<(), AdminError> {
         let method = format!(
             "admin.vm.device.{}.{}",
@@ -230,12 +234,16 @@ fn by_release(qube: &Qube, r4_2: &'static str, r4_3: &'static str) -> &'static s
 }
 
 /// A line `BACKEND+PORT[:DEVICE] FIELDS`. R4.2 also lists devices that are attached only for now: they give `None`.
-fn assignment(class: &str, line: &str, release: Release) -> Result<Option<Assignment>, Malformed> {
+fn assignment(
+    class: &str,
+    line: &str,
+    release: Release,
+) -> Result<Option<DeviceAssignment>, Malformed> {
     let (device, fields) = line.split_once(' ').unwrap_or((line, ""));
     let (backend, port) = device
         .split_once('+')
         .ok_or(Malformed("a device has no backend"))?;
-    let mut found = Assignment::of_port(class, backend, port);
+    let mut found = DeviceAssignment::of_port(class, backend, port);
     if release == Release::R4_2 {
         let pairs = fields.split(' ').filter_map(|word| word.split_once('='));
         found.options = pairs
@@ -280,7 +288,7 @@ mod tests {
 
     #[test]
     fn both_releases_describe_the_same_assignment() {
-        let mut wanted = Assignment::of_port("pci", "dom0", "00_14.0");
+        let mut wanted = DeviceAssignment::of_port("pci", "dom0", "00_14.0");
         wanted
             .options
             .insert("no-strict-reset".into(), "True".into());
@@ -306,7 +314,7 @@ mod tests {
 
     #[test]
     fn an_option_cannot_add_a_field() {
-        let mut device = Assignment::of_port("block", "sys-usb", "sda");
+        let mut device = DeviceAssignment::of_port("block", "sys-usb", "sda");
         device
             .options
             .insert("read-only".into(), "yes' mode='auto-attach".into());

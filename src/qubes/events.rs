@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
-use super::reply::{self, Event, Malformed};
+use super::reply::{self, Malformed, QubesdEvent};
 use super::socket::{MAX_REPLY, RETRY_PAUSE, request};
 use super::{Admin, Cause, DOM0};
 
@@ -34,7 +34,7 @@ impl<'a> Events<'a> {
     /// Reads on to the next event of this name. A global event's subject is empty.
     pub fn wait_for(&mut self, subject: &str, name: &str, limit: Duration) -> Result<(), Cause> {
         let began = Instant::now();
-        let wanted = Event {
+        let wanted = QubesdEvent {
             subject: subject.as_bytes(),
             name: name.as_bytes(),
         };

@@ -24,7 +24,7 @@ mod snapshot;
 mod socket;
 mod volumes;
 
-pub use devices::{ANY_DEVICE, Assignment, PciDevice, REQUIRED, Release};
+pub use devices::{ANY_DEVICE, DeviceAssignment, PciDevice, REQUIRED, Release};
 pub use editor::Editor;
 pub use error::{AdminError, Cause};
 pub use foresight::{Foresight, RemovedQube};

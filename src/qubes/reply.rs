@@ -11,14 +11,14 @@ use crate::data::SafeText;
 pub struct Malformed(pub &'static str);
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Reply {
+pub enum QubesdReply {
     Data(String),
     Exception { kind: String, message: String },
     Nothing,
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Event<'a> {
+pub struct QubesdEvent<'a> {
     pub subject: &'a [u8],
     pub name: &'a [u8],
 }
@@ -89,18 +89,18 @@ impl fmt::Display for Power {
 }
 
 /// `0\0DATA`, `2\0TYPE\0TRACEBACK\0MESSAGE\0` or no bytes at all.
-pub fn envelope(bytes: &[u8]) -> Result<Reply, Malformed> {
+pub fn envelope(bytes: &[u8]) -> Result<QubesdReply, Malformed> {
     match bytes {
-        [] => Ok(Reply::Nothing),
+        [] => Ok(QubesdReply::Nothing),
         [b'0', 0, data @ ..] => match str::from_utf8(data) {
-            Ok(data) => Ok(Reply::Data(data.to_owned())),
+            Ok(data) => Ok(QubesdReply::Data(data.to_owned())),
             Err(_) => Err(Malformed("it is not UTF-8")),
         },
         [b'2', 0, fields @ ..] => {
             let mut fields = fields.split(|&byte| byte == 0).map(printable_line);
             match (fields.next(), fields.nth(1)) {
                 (Some(kind), Some(message)) if !kind.is_empty() => {
-                    Ok(Reply::Exception { kind, message })
+                    Ok(QubesdReply::Exception { kind, message })
                 }
                 _ => Err(Malformed("an exception is cut short")),
             }
@@ -128,7 +128,7 @@ fn without_python_objects(message: &str) -> String {
 
 /// The first event of a stream and its length, once it is whole: `1\0SUBJECT\0NAME\0`, any number
 /// of `KEY\0VALUE\0`, and `\0`.
-pub fn event(bytes: &[u8]) -> Result<Option<(Event<'_>, usize)>, Malformed> {
+pub fn event(bytes: &[u8]) -> Result<Option<(QubesdEvent<'_>, usize)>, Malformed> {
     if !b"1\0".starts_with(&bytes[..bytes.len().min(2)]) {
         return Err(Malformed("it is not an event"));
     }
@@ -144,7 +144,7 @@ pub fn event(bytes: &[u8]) -> Result<Option<(Event<'_>, usize)>, Malformed> {
         while !field()?.is_empty() {
             field()?;
         }
-        Some(Event { subject, name })
+        Some(QubesdEvent { subject, name })
     };
     Ok(whole().map(|event| (event, length)))
 }
@@ -232,7 +232,7 @@ pub fn properties(data: &str) -> Result<IndexMap<String, Property>, Malformed> {
 /// Runs every parser on `bytes`. This is the entry point for fuzzing.
 pub fn parse_all(bytes: &[u8]) {
     let _ = event(bytes);
-    if let Ok(Reply::Data(data)) = envelope(bytes) {
+    if let Ok(QubesdReply::Data(data)) = envelope(bytes) {
         let _ = (
             qubes(&data),
             power(&data),
@@ -307,7 +307,7 @@ mod tests {
             let first = format!("1\0{subject}\0domain-shutdown\0{pairs}\0");
             let stream = format!("{first}1\0b\0next\0\0");
             for cut in 0..=stream.len() {
-                let whole = Event { subject: subject.as_bytes(), name: b"domain-shutdown" };
+                let whole = QubesdEvent { subject: subject.as_bytes(), name: b"domain-shutdown" };
                 let expected = (cut >= first.len()).then_some((whole, first.len()));
                 prop_assert_eq!(event(&stream.as_bytes()[..cut]), Ok(expected));
             }
@@ -316,7 +316,7 @@ mod tests {
         #[test]
         fn an_exception_is_printable(said in prop::collection::vec(1..=255u8, 0..40)) {
             let reply = envelope(&[b"2\0QubesException\0\0", &said[..], b"\0"].concat());
-            let Ok(Reply::Exception { message, .. }) = reply else { panic!("{reply:?}") };
+            let Ok(QubesdReply::Exception { message, .. }) = reply else { panic!("{reply:?}") };
             prop_assert!(message.bytes().filter(u8::is_ascii_graphic).eq(said.into_iter().filter(u8::is_ascii_graphic)));
             prop_assert!(message.bytes().all(|byte| (b' '..=b'~').contains(&byte)));
         }

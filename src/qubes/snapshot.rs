@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Admin, AdminError, Assignment, Property, PropertyType, Qube, Volume};
+use super::{Admin, AdminError, DeviceAssignment, Property, PropertyType, Qube, Volume};
 
 /// What makes a qube itself, and so is not passed on to a copy.
 const IDENTITY: [&str; 5] = ["name", "qid", "uuid", "dispid", "installed_by_rpm"];
@@ -14,7 +14,7 @@ pub struct Snapshot {
     pub features: IndexMap<String, String>,
     pub tags: Vec<String>,
     pub firewall: Vec<String>,
-    pub devices: Vec<Assignment>,
+    pub devices: Vec<DeviceAssignment>,
     pub volumes: IndexMap<String, Volume>,
 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use nix::sys::socket::{self, AddressFamily, SockFlag, SockType, UnixAddr};
 
 use super::error::describe;
-use super::reply::{self, Malformed, Reply};
+use super::reply::{self, Malformed, QubesdReply};
 use super::{AdminError, Cause, NAME_RULE, is_qube_name};
 use crate::system::Permit;
 
@@ -145,9 +145,9 @@ impl Admin {
             bytes = self.exchange(&request, limit)?;
         }
         match reply::envelope(&bytes)? {
-            Reply::Data(data) => Ok(data),
-            Reply::Exception { kind, message } => Err(Cause::Refused { kind, message }),
-            Reply::Nothing => Err(Cause::NoAnswer),
+            QubesdReply::Data(data) => Ok(data),
+            QubesdReply::Exception { kind, message } => Err(Cause::Refused { kind, message }),
+            QubesdReply::Nothing => Err(Cause::NoAnswer),
         }
     }
 

@@ -11,7 +11,7 @@ use anyhow::Result;
 use super::{Environment, LineMap, SourceError, TemplateFile, jinja};
 use crate::data::{Map, ParseError, Value, harmless, json, yaml};
 
-type Rendering = (String, LineMap);
+type AnsweredRendering = (String, LineMap);
 
 /// Runs Jinja on text that is to be parsed as data.
 pub fn render_vetted(
@@ -20,7 +20,7 @@ pub fn render_vetted(
     source: &TemplateFile,
     template: &str,
     variables: &Map,
-) -> Result<Rendering> {
+) -> Result<AnsweredRendering> {
     let render = |env: &dyn Environment| jinja::render(env, opts, source, template, variables);
     let mut renderings = Vec::new();
     env.with_and_without_answers(&mut |env| {
@@ -57,13 +57,16 @@ pub fn render_vetted(
 }
 
 /// What expressions printed, as opposed to the template's own text.
-fn printed((text, lines): &Rendering) -> impl Iterator<Item = &str> {
+fn printed((text, lines): &AnsweredRendering) -> impl Iterator<Item = &str> {
     lines.printed().iter().map(|range| &text[range.clone()])
 }
 
 /// What the twin printed too is the author's, as a macro's states are. Also returns where the
 /// first change is.
-fn made_harmless(real: &Rendering, twin: Option<&Rendering>) -> (String, Option<usize>) {
+fn made_harmless(
+    real: &AnsweredRendering,
+    twin: Option<&AnsweredRendering>,
+) -> (String, Option<usize>) {
     let authored: HashSet<_> = twin.into_iter().flat_map(printed).collect();
     let (text, lines) = real;
     let (mut harmless_text, mut done, mut first_change) = (String::new(), 0, None);

@@ -94,6 +94,3 @@ pub fn parse_text(opts: &Map, source: &TemplateFile) -> Result<()> {
     let template = SourceError::decode(source.origin, source.bytes)?;
     jinja::parse(opts, source, &text::unix_newlines(&template))
 }
-
-// TRANSITIONAL: the old name.
-pub use TemplateFile as Source;

@@ -10,14 +10,14 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "alternatives.install", "Registers a path for a name.", Install, install),
-    state!(Host, "alternatives.remove", "Unregisters a path.", Choice, remove),
-    state!(Host, "alternatives.set", "Chooses the path for a name.", Choice, set),
+    state!(Host, "alternatives.install", "Registers a path for a name.", AlternativeInstall, install),
+    state!(Host, "alternatives.remove", "Unregisters a path.", AlternativeChoice, remove),
+    state!(Host, "alternatives.set", "Chooses the path for a name.", AlternativeChoice, set),
     state!(Host, "alternatives.auto", "Lets priority choose the path.", (), auto),
 ];
 
 arguments! {
-    struct Install {
+    struct AlternativeInstall {
         link: String,
         path: String,
         priority: i64,
@@ -25,15 +25,15 @@ arguments! {
 }
 
 arguments! {
-    struct Choice {
+    struct AlternativeChoice {
         path: String,
     }
 }
 
-fn install(machine: &Machine, call: &StateCall, arguments: Install) -> Result<Outcome> {
+fn install(machine: &Machine, call: &StateCall, arguments: AlternativeInstall) -> Result<Outcome> {
     let (
         name,
-        Install {
+        AlternativeInstall {
             link,
             path,
             priority,
@@ -67,7 +67,11 @@ fn install(machine: &Machine, call: &StateCall, arguments: Install) -> Result<Ou
     ))
 }
 
-fn remove(machine: &Machine, call: &StateCall, Choice { path }: Choice) -> Result<Outcome> {
+fn remove(
+    machine: &Machine,
+    call: &StateCall,
+    AlternativeChoice { path }: AlternativeChoice,
+) -> Result<Outcome> {
     let name = &call.name;
     let alternative = Alternative::read(name)?;
     if !alternative.offers(&path) {
@@ -98,7 +102,11 @@ fn remove(machine: &Machine, call: &StateCall, Choice { path }: Choice) -> Resul
     ))
 }
 
-fn set(machine: &Machine, call: &StateCall, Choice { path }: Choice) -> Result<Outcome> {
+fn set(
+    machine: &Machine,
+    call: &StateCall,
+    AlternativeChoice { path }: AlternativeChoice,
+) -> Result<Outcome> {
     let name = &call.name;
     let alternative = Alternative::read(name)?;
     if alternative.current.as_ref() == Some(&path) {

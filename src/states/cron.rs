@@ -9,15 +9,15 @@ use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, SourceRendering, State, StateCall};
 use crate::system::config_file::one_line;
 use crate::system::cron::{self, CronJob, Crontab, TIME_FIELDS, is_variable};
-use crate::system::files::disclosure::{Disclosure, Secrecy};
+use crate::system::files::disclosure::{Disclosure, FileSecrecy};
 use crate::system::files::text;
 use crate::system::source::{Fetching, FileSource, Templating};
 use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "cron.present", "Puts a job in a user's crontab.", Present, present),
-    state!(Host, "cron.absent", "Takes a job out of a user's crontab.", Absent, absent),
+    state!(Host, "cron.present", "Puts a job in a user's crontab.", CronPresent, present),
+    state!(Host, "cron.absent", "Takes a job out of a user's crontab.", CronAbsent, absent),
     state!(Host, "cron.env_present", "Sets a variable in a user's crontab.", EnvPresent, env_present),
     state!(Host, "cron.env_absent", "Takes a variable out of a user's crontab.", EnvAbsent, env_absent),
     state!(Host, "cron.file", "Replaces a user's crontab with the file that `name` gives.", WholeFile, file)
@@ -25,7 +25,7 @@ pub const STATES: &[State] = &[
 ];
 
 arguments! {
-    struct Present {
+    struct CronPresent {
         user: String = "root",
         minute: String = "*",
         hour: String = "*",
@@ -40,7 +40,7 @@ arguments! {
 }
 
 arguments! {
-    struct Absent {
+    struct CronAbsent {
         user: String = "root",
         identifier: Given,
     }
@@ -119,7 +119,7 @@ fn identifier(given: &Given, command: &str) -> Result<Option<String>> {
     }
 }
 
-fn schedule(arguments: &Present, current: Option<&CronJob>) -> Result<Vec<String>> {
+fn schedule(arguments: &CronPresent, current: Option<&CronJob>) -> Result<Vec<String>> {
     let mut fields = Vec::from_iter(arguments.special.0.clone());
     if fields.iter().any(|special| !special.starts_with('@')) {
         bail!("'special' must be a word such as @reboot or @daily");
@@ -156,7 +156,7 @@ fn schedule(arguments: &Present, current: Option<&CronJob>) -> Result<Vec<String
     Ok(fields)
 }
 
-fn present(machine: &Machine, call: &StateCall, arguments: Present) -> Result<Outcome> {
+fn present(machine: &Machine, call: &StateCall, arguments: CronPresent) -> Result<Outcome> {
     with_crontab(
         machine,
         call,
@@ -192,7 +192,7 @@ fn present(machine: &Machine, call: &StateCall, arguments: Present) -> Result<Ou
     )
 }
 
-fn absent(machine: &Machine, call: &StateCall, arguments: Absent) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, arguments: CronAbsent) -> Result<Outcome> {
     with_crontab(
         machine,
         call,
@@ -306,7 +306,7 @@ fn file(machine: &Machine, call: &StateCall, arguments: WholeFile) -> Result<Out
     }
     let diff = arguments
         .show_changes
-        .show(Secrecy::OwnersOnly, || text::diff(&old, &new));
+        .show(FileSecrecy::OwnersOnly, || text::diff(&old, &new));
     let Some(permit) = machine.permit() else {
         return Ok(Outcome::would_change(
             format!("Crontab for user {user} is set to be updated"),

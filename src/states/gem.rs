@@ -9,7 +9,7 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "gem.installed", "Installs a Ruby gem.", Installed, installed),
+    state!(Host, "gem.installed", "Installs a Ruby gem.", GemInstalled, installed),
     state!(Host, "gem.removed", "Removes every version of a Ruby gem.", WhichGem, removed),
     state!(Host, "gem.sources_add", "Adds a source of gems.", WhichGem, |machine, call, which| source(machine, call, &which, true)),
     state!(Host, "gem.sources_remove", "Removes a source of gems.", WhichGem, |machine, call, which| source(machine, call, &which, false)),
@@ -34,13 +34,13 @@ impl WhichGem {
 }
 
 arguments! {
-    struct Installed {
+    struct GemInstalled {
         which: WhichGem,
         options: GemOptions,
     }
 }
 
-fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Result<Outcome> {
+fn installed(machine: &Machine, call: &StateCall, arguments: GemInstalled) -> Result<Outcome> {
     const SETTLED: &str = "Gem is already installed.";
     let (name, gem) = (call.name.trim(), || arguments.which.gem());
     let is_file = name.ends_with(".gem");

@@ -11,12 +11,12 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "gpg.present", "These public keys in a keyring, from a keyserver if need be.", Present, present),
-    state!(Host, "gpg.absent", "Not these public keys in a keyring.", Absent, absent),
+    state!(Host, "gpg.present", "These public keys in a keyring, from a keyserver if need be.", KeyPresent, present),
+    state!(Host, "gpg.absent", "Not these public keys in a keyring.", KeyAbsent, absent),
 ];
 
 arguments! {
-    struct Present {
+    struct KeyPresent {
         keys: Vec<KeyId> = [],
         place: KeyringPlace,
         keyserver: String = "keys.openpgp.org",
@@ -25,7 +25,7 @@ arguments! {
 }
 
 arguments! {
-    struct Absent {
+    struct KeyAbsent {
         keys: Vec<KeyId> = [],
         place: KeyringPlace,
         keyring_absent_if_empty: bool = false,
@@ -88,7 +88,7 @@ impl KeyWork {
     }
 }
 
-fn present(machine: &Machine, call: &StateCall, wanted: Present) -> Result<Outcome> {
+fn present(machine: &Machine, call: &StateCall, wanted: KeyPresent) -> Result<Outcome> {
     let keyring = Keyring::new(&wanted.place)?;
     let work = KeyWork::on_each(machine, call, &wanted.keys, |work, id @ KeyId(name)| {
         let (mut key, mut change) = (keyring.find(id)?, Map::new());
@@ -120,7 +120,7 @@ fn present(machine: &Machine, call: &StateCall, wanted: Present) -> Result<Outco
     Ok(work?.outcome())
 }
 
-fn absent(machine: &Machine, call: &StateCall, unwanted: Absent) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, unwanted: KeyAbsent) -> Result<Outcome> {
     let keyring = Keyring::new(&unwanted.place)?;
     let (before, mut deleted) = (keyring.keys()?.len(), Vec::new());
     let mut work = KeyWork::on_each(machine, call, &unwanted.keys, |work, id @ KeyId(name)| {

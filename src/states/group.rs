@@ -13,12 +13,12 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "group.present", "Creates a group and sets its members.", Present, present),
-    state!(Host, "group.absent", "Removes a group.", Absent, absent),
+    state!(Host, "group.present", "Creates a group and sets its members.", GroupPresent, present),
+    state!(Host, "group.absent", "Removes a group.", GroupAbsent, absent),
 ];
 
 arguments! {
-    struct Present {
+    struct GroupPresent {
         number: GroupNumber,
         system: bool = false,
         addusers: Option<CommaList>,
@@ -29,7 +29,7 @@ arguments! {
 }
 
 arguments! {
-    struct Absent {}
+    struct GroupAbsent {}
     ignored ["local"] "only the local accounts are managed";
 }
 
@@ -37,7 +37,7 @@ fn names(list: &Option<CommaList>) -> &[String] {
     list.as_ref().map_or(&[], |list| &list.0)
 }
 
-impl Present {
+impl GroupPresent {
     fn new_number(&self, group: &Group) -> Option<u32> {
         self.number.gid.filter(|&gid| gid != group.gid)
     }
@@ -104,7 +104,7 @@ fn existing(name: &str) -> Result<Group> {
     accounts::group(name)?.with_context(|| format!("Group {name} is not in /etc/group"))
 }
 
-fn present(machine: &Machine, call: &StateCall, wanted: Present) -> Result<Outcome> {
+fn present(machine: &Machine, call: &StateCall, wanted: GroupPresent) -> Result<Outcome> {
     let name = &call.name;
     if wanted.members.is_some() && (wanted.addusers.is_some() || wanted.delusers.is_some()) {
         bail!(
@@ -164,7 +164,7 @@ fn incomplete(comment: String, result: Result<()>, remaining: Map) -> Outcome {
     Outcome::failed(comment + &cause).with_changes(map! { "Failed" => Value::Map(remaining) })
 }
 
-fn create(machine: &Machine, name: &str, wanted: &Present) -> Result<Outcome> {
+fn create(machine: &Machine, name: &str, wanted: &GroupPresent) -> Result<Outcome> {
     // An earlier state of the real run may free the number, or add the members.
     let Some(permit) = machine.permit() else {
         machine
@@ -202,7 +202,7 @@ fn create(machine: &Machine, name: &str, wanted: &Present) -> Result<Outcome> {
     })
 }
 
-fn absent(machine: &Machine, call: &StateCall, _: Absent) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, _: GroupAbsent) -> Result<Outcome> {
     let name = &call.name;
     let exists = accounts::group(name)?.is_some();
     match machine.permit() {

@@ -11,13 +11,13 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "host.present", "This name for these addresses.", Present, present),
-    state!(Host, "host.absent", "Not this name for these addresses.", Absent, absent),
+    state!(Host, "host.present", "This name for these addresses.", HostPresent, present),
+    state!(Host, "host.absent", "Not this name for these addresses.", HostAbsent, absent),
     state!(Host, "host.only", "An address with just these names.", Only, only),
 ];
 
 arguments! {
-    struct Present {
+    struct HostPresent {
         ip: Vec<String>,
         comment: Option<String>,
         clean: bool = false,
@@ -25,7 +25,7 @@ arguments! {
 }
 
 arguments! {
-    struct Absent {
+    struct HostAbsent {
         ip: Vec<String>,
     }
 }
@@ -55,7 +55,7 @@ fn conclude(machine: &Machine, hosts: &Hosts, planned: Outcome, done: Outcome) -
     hosts.save(permit).map(|()| done)
 }
 
-fn present(machine: &Machine, call: &StateCall, asked: Present) -> Result<Outcome> {
+fn present(machine: &Machine, call: &StateCall, asked: HostPresent) -> Result<Outcome> {
     let (name, wanted) = (&call.name, asked.ip);
     let comment = asked.comment.map(|comment| comment.trim().to_owned());
     let mut hosts = Hosts::open(machine)?;
@@ -128,7 +128,7 @@ fn present(machine: &Machine, call: &StateCall, asked: Present) -> Result<Outcom
     Ok(outcome)
 }
 
-fn absent(machine: &Machine, call: &StateCall, asked: Absent) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, asked: HostAbsent) -> Result<Outcome> {
     let (name, mut hosts) = (&call.name, Hosts::open(machine)?);
     let (listed, unwanted) = (hosts.addresses_of(name), asked.ip);
     let mut said = Vec::new();

@@ -12,7 +12,7 @@ use crate::{arguments, state};
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
     state!(Host, "kmod.present", "Loads kernel modules, and with `persist` at each boot.", Modules, present),
-    state!(Host, "kmod.absent", "Unloads kernel modules.", Absent, absent),
+    state!(Host, "kmod.absent", "Unloads kernel modules.", KernelModuleAbsent, absent),
 ];
 
 arguments! {
@@ -23,7 +23,7 @@ arguments! {
 }
 
 arguments! {
-    struct Absent {
+    struct KernelModuleAbsent {
         modules: Modules,
         comment: bool = true,
     }
@@ -89,7 +89,7 @@ fn present(machine: &Machine, call: &StateCall, modules: Modules) -> Result<Outc
 fn absent(
     machine: &Machine,
     call: &StateCall,
-    Absent { modules, comment }: Absent,
+    KernelModuleAbsent { modules, comment }: KernelModuleAbsent,
 ) -> Result<Outcome> {
     let (persist, wanted) = (modules.persist, modules.names(call)?);
     let mut there = kmod::loaded()?;

@@ -12,13 +12,13 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "npm.installed", "Installs Node.js packages, globally or in `dir`.", Installed, installed),
-    state!(Host, "npm.removed", "Removes a Node.js package.", Removed, removed),
+    state!(Host, "npm.installed", "Installs Node.js packages, globally or in `dir`.", NpmInstalled, installed),
+    state!(Host, "npm.removed", "Removes a Node.js package.", NpmRemoved, removed),
     state!(Host, "npm.bootstrap", "Installs what a directory's `package.json` asks for.", Bootstrap, bootstrap),
 ];
 
 arguments! {
-    struct Installed {
+    struct NpmInstalled {
         pkgs: Vec<String> = [],
         dir: Option<String>,
         user: Option<String>,
@@ -29,7 +29,7 @@ arguments! {
 }
 
 arguments! {
-    struct Removed {
+    struct NpmRemoved {
         dir: Option<String>,
         user: Option<String>,
     }
@@ -42,7 +42,7 @@ arguments! {
     ignored ["silent"] "npm's output is shown only when it fails";
 }
 
-fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Result<Outcome> {
+fn installed(machine: &Machine, call: &StateCall, arguments: NpmInstalled) -> Result<Outcome> {
     let npm = Npm {
         directory: arguments.dir.as_deref(),
         user: arguments.user.as_deref(),
@@ -96,7 +96,7 @@ fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Resul
     })
 }
 
-fn removed(machine: &Machine, call: &StateCall, arguments: Removed) -> Result<Outcome> {
+fn removed(machine: &Machine, call: &StateCall, arguments: NpmRemoved) -> Result<Outcome> {
     let npm = Npm {
         directory: arguments.dir.as_deref(),
         user: arguments.user.as_deref(),

@@ -19,13 +19,13 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "pip.installed", "Installs Python packages.", Installed, installed),
-    state!(Host, "pip.removed", "Removes Python packages.", Removed, removed),
-    state!(Host, "virtualenv.managed", "Creates a Python environment and installs packages in it.", Managed, environment),
+    state!(Host, "pip.installed", "Installs Python packages.", PipInstalled, installed),
+    state!(Host, "pip.removed", "Removes Python packages.", PipRemoved, removed),
+    state!(Host, "virtualenv.managed", "Creates a Python environment and installs packages in it.", ManagedVirtualenv, environment),
 ];
 
 arguments! {
-    struct Installed {
+    struct PipInstalled {
         pkgs: Vec<String> = [],
         requirements: CommaList = [],
         location: PipLocation,
@@ -34,7 +34,7 @@ arguments! {
 }
 
 arguments! {
-    struct Removed {
+    struct PipRemoved {
         requirements: CommaList = [],
         log: Option<String>,
         location: PipLocation,
@@ -43,7 +43,7 @@ arguments! {
 }
 
 arguments! {
-    struct Managed {
+    struct ManagedVirtualenv {
         creating: VirtualenvOptions,
         cwd: Option<String>,
         env_vars: Option<Map>,
@@ -73,8 +73,8 @@ fn pinned(package: &PythonPackage) -> String {
     format!("{}=={}", package.name, package.version)
 }
 
-fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Result<Outcome> {
-    let Installed {
+fn installed(machine: &Machine, call: &StateCall, arguments: PipInstalled) -> Result<Outcome> {
+    let PipInstalled {
         pkgs: mut packages,
         requirements,
         location,
@@ -192,7 +192,7 @@ fn names_in(machine: &Machine, files: &[String]) -> Result<Vec<String>> {
     Ok(names)
 }
 
-fn removed(machine: &Machine, call: &StateCall, arguments: Removed) -> Result<Outcome> {
+fn removed(machine: &Machine, call: &StateCall, arguments: PipRemoved) -> Result<Outcome> {
     let (name, pip) = (call.name.trim(), Pip::new(&arguments.location));
     let names = match arguments.requirements.0.as_slice() {
         [] => vec![name_of(name).unwrap_or(name).to_owned()],
@@ -228,7 +228,11 @@ fn removed(machine: &Machine, call: &StateCall, arguments: Removed) -> Result<Ou
     })
 }
 
-fn environment(machine: &Machine, call: &StateCall, arguments: Managed) -> Result<Outcome> {
+fn environment(
+    machine: &Machine,
+    call: &StateCall,
+    arguments: ManagedVirtualenv,
+) -> Result<Outcome> {
     let (name, creating) = (&call.name, &arguments.creating);
     if !name.starts_with('/') {
         bail!("'{name}' is not an absolute path");
@@ -272,7 +276,7 @@ fn environment(machine: &Machine, call: &StateCall, arguments: Managed) -> Resul
 fn fill_environment(
     machine: &Machine,
     name: &str,
-    arguments: Managed,
+    arguments: ManagedVirtualenv,
     outcome: &mut Outcome,
 ) -> Result<()> {
     let packages = arguments.pip_pkgs.unwrap_or_default().0;

@@ -10,17 +10,17 @@ use crate::system::packages::{Family, ManagerOptions, PackageLists, Packages};
 use crate::system::repositories::apt::{self, AptPlan};
 use crate::system::repositories::copr::CoprProject;
 use crate::system::repositories::ppa::PersonalArchive;
-use crate::system::repositories::{KeyId, RepositoryOptions, dnf};
+use crate::system::repositories::{AptKeyId, RepositoryOptions, dnf};
 use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "pkgrepo.managed", "Configures a package repository. Under dnf every other argument is a key of the repository's section.", Managed, managed),
-    state!(Host, "pkgrepo.absent", "Removes a package repository.", Absent, absent),
+    state!(Host, "pkgrepo.managed", "Configures a package repository. Under dnf every other argument is a key of the repository's section.", ManagedRepository, managed),
+    state!(Host, "pkgrepo.absent", "Removes a package repository.", RepositoryAbsent, absent),
 ];
 
 arguments! {
-    struct Managed {
+    struct ManagedRepository {
         repository: RepositoryOptions,
         refresh: bool = true,
         refresh_db: Option<bool>,
@@ -31,10 +31,10 @@ arguments! {
 }
 
 arguments! {
-    struct Absent {
+    struct RepositoryAbsent {
         copr: Option<String>,
         ppa: Option<String>,
-        keyid: Vec<KeyId> = [],
+        keyid: Vec<AptKeyId> = [],
         basedir: CommaList = [],
     }
     ignored ["ppa_auth"] "removing a PPA needs no password";
@@ -60,7 +60,7 @@ fn name_for_apt(name: &str, ppa: Option<&str>) -> String {
     })
 }
 
-fn managed(machine: &Machine, call: &StateCall, arguments: Managed) -> Result<Outcome> {
+fn managed(machine: &Machine, call: &StateCall, arguments: ManagedRepository) -> Result<Outcome> {
     let name = call.name.trim();
     let changes = match uses_apt(machine)? {
         true => managed_in_apt(machine, name, &arguments),
@@ -84,7 +84,11 @@ fn managed(machine: &Machine, call: &StateCall, arguments: Managed) -> Result<Ou
 }
 
 /// The changes, and how the refresh after them went.
-fn managed_in_apt(machine: &Machine, name: &str, arguments: &Managed) -> Result<(Map, Result<()>)> {
+fn managed_in_apt(
+    machine: &Machine,
+    name: &str,
+    arguments: &ManagedRepository,
+) -> Result<(Map, Result<()>)> {
     let options = &arguments.repository;
     let (mut entry, mut added) = (name_for_apt(name, options.ppa.as_deref()), None);
     if let Some(archive) = PersonalArchive::named(&entry)? {
@@ -140,7 +144,7 @@ fn managed_in_dnf(machine: &Machine, name: &str, options: &RepositoryOptions) ->
     Ok(changes)
 }
 
-fn absent(machine: &Machine, call: &StateCall, arguments: Absent) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, arguments: RepositoryAbsent) -> Result<Outcome> {
     let mut name = call.name.trim().to_owned();
     let edits = if uses_apt(machine)? {
         name = name_for_apt(&name, arguments.ppa.as_deref());

@@ -19,8 +19,8 @@ use crate::qubes::debug::DebuggedStates;
 use crate::qubes::{Admin, Foresight, Ledger};
 
 pub const STATES: &[State] = &[
-    acting::<remove::Absent>(),
-    acting::<create::Cloned>(),
+    acting::<remove::QubeAbsent>(),
+    acting::<create::QubeCloned>(),
     acting::<devices::Devices>(),
     acting::<checks::Exists>(),
     acting::<features::Features>(),
@@ -30,10 +30,10 @@ pub const STATES: &[State] = &[
     acting::<checks::Missing>(),
     acting::<power::Pause>(),
     acting::<prefs::Prefs>(),
-    acting::<create::Present>(),
+    acting::<create::QubePresent>(),
     acting::<programs::RunCommand>(),
     acting::<checks::Running>(),
-    acting::<features::Services>(),
+    acting::<features::QubeServices>(),
     acting::<power::Shutdown>(),
     acting::<power::Start>(),
     acting::<tags::Tags>(),

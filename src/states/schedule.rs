@@ -5,21 +5,21 @@ use anyhow::{Context, Result, bail};
 use crate::data::{Map, Value, json};
 use crate::engine::{Machine, Outcome, State, StateCall};
 use crate::render::Environment;
-use crate::system::schedule::{ScheduledJob, Timing};
+use crate::system::schedule::{ScheduleTiming, ScheduledJob};
 use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "schedule.present", "Runs a function in dom0 at set times, through a systemd timer.", Present, present),
-    state!(Host, "schedule.absent", "Removes a scheduled job.", Absent, absent),
+    state!(Host, "schedule.present", "Runs a function in dom0 at set times, through a systemd timer.", SchedulePresent, present),
+    state!(Host, "schedule.absent", "Removes a scheduled job.", ScheduleAbsent, absent),
 ];
 
 arguments! {
-    struct Present {
+    struct SchedulePresent {
         function: String,
         job_args: Vec<Value> = [],
         job_kwargs: Option<Map>,
-        timing: Timing,
+        timing: ScheduleTiming,
         enabled: bool = true,
         persist: bool = true,
     }
@@ -30,12 +30,12 @@ arguments! {
 }
 
 arguments! {
-    struct Absent {}
+    struct ScheduleAbsent {}
     ignored ["persist"] "the job is removed for good";
     ignored ["offline"] "there is no minion daemon to tell";
 }
 
-impl Present {
+impl SchedulePresent {
     fn command(&self) -> Result<Vec<String>> {
         let program = std::env::current_exe().context("cannot find qubesctl's own path")?;
         // The command line reads each argument as YAML, of which JSON is a part.
@@ -61,7 +61,7 @@ impl Present {
     }
 }
 
-fn present(machine: &Machine, call: &StateCall, wanted: Present) -> Result<Outcome> {
+fn present(machine: &Machine, call: &StateCall, wanted: SchedulePresent) -> Result<Outcome> {
     if machine.id() != "dom0" {
         bail!(
             "schedule.present works in dom0 only: a qube keeps no qubesctl that a timer could run"
@@ -97,7 +97,7 @@ fn present(machine: &Machine, call: &StateCall, wanted: Present) -> Result<Outco
     ))
 }
 
-fn absent(machine: &Machine, call: &StateCall, _: Absent) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, _: ScheduleAbsent) -> Result<Outcome> {
     let (name, job) = (&call.name, ScheduledJob::new(&call.name, true)?);
     if !job.exists() {
         return Ok(Outcome::unchanged(format!(

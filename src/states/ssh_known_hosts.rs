@@ -12,11 +12,11 @@ use crate::{arguments, map, state};
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
     state!(Host, "ssh_known_hosts.present", "This host among the known ones.", HostQuery, present),
-    state!(Host, "ssh_known_hosts.absent", "Not this host among the known ones.", Absent, absent),
+    state!(Host, "ssh_known_hosts.absent", "Not this host among the known ones.", KnownHostAbsent, absent),
 ];
 
 arguments! {
-    struct Absent {
+    struct KnownHostAbsent {
         user: Truthy<String>,
         config: Truthy<String>,
     }
@@ -70,7 +70,11 @@ fn present(machine: &Machine, call: &StateCall, query: HostQuery) -> Result<Outc
     ))
 }
 
-fn absent(machine: &Machine, call: &StateCall, Absent { user, config }: Absent) -> Result<Outcome> {
+fn absent(
+    machine: &Machine,
+    call: &StateCall,
+    KnownHostAbsent { user, config }: KnownHostAbsent,
+) -> Result<Outcome> {
     let query = HostQuery {
         user,
         config,

@@ -12,18 +12,18 @@ pub const STATES: &[State] = &[state!(
     Host,
     "sysctl.present",
     "Changes a kernel setting, also for later boots.",
-    Present,
+    SysctlPresent,
     present
 )];
 
 arguments! {
-    struct Present {
+    struct SysctlPresent {
         value: Value,
         config: Option<String>,
     }
 }
 
-fn present(machine: &Machine, call: &StateCall, arguments: Present) -> Result<Outcome> {
+fn present(machine: &Machine, call: &StateCall, arguments: SysctlPresent) -> Result<Outcome> {
     anyhow::ensure!(!arguments.value.is_null(), "'value' is required");
     let text = String::from_value("value", &arguments.value)?;
     let setting = KernelSetting::new(&call.name, &text, arguments.config)?;

@@ -17,7 +17,7 @@ use nix::sys::statfs::{PROC_SUPER_MAGIC, SYSFS_MAGIC, statfs};
 use xattr::FileExt;
 
 use super::Permit;
-use super::disk::{self, LastLink, Place};
+use super::disk::{self, DiskPlace, LastLink};
 use super::process::Program;
 use super::staged::Staged;
 
@@ -59,7 +59,7 @@ pub struct Overrides {
 pub struct Replacement {
     staged: Staged,
     /// After `staged`, which names its directory through this.
-    _near: Place,
+    _near: DiskPlace,
     path: PathBuf,
 }
 
@@ -70,7 +70,7 @@ impl Replacement {
         if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
             return Err(Errno::EISDIR.into());
         }
-        let near = Place::find(path, LastLink::Keep)?;
+        let near = DiskPlace::find(path, LastLink::Keep)?;
         Ok(Self {
             staged: Staged::create_in(&near.directory())?,
             _near: near,
@@ -85,7 +85,7 @@ impl Replacement {
 
     /// The file has its final owner and mode before it appears under its name.
     pub fn commit(mut self, permit: Permit, overrides: Overrides, new_mode: u32) -> io::Result<()> {
-        let place = Place::find(&self.path, LastLink::Keep)?;
+        let place = DiskPlace::find(&self.path, LastLink::Keep)?;
         let held = place.path()?;
         let old = place.metadata().ok().filter(Metadata::is_file);
         let file = &self.staged.file;

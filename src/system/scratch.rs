@@ -10,7 +10,7 @@ use std::path::Path;
 use tempfile::{Builder, NamedTempFile, TempDir};
 
 use super::Permit;
-use super::disk::{LastLink, Place};
+use super::disk::{DiskPlace, LastLink};
 
 const PREFIX: &str = "qubesctl-";
 
@@ -49,7 +49,7 @@ pub fn large_file() -> Result<File> {
 
 /// As [`large_file`], on the disk that `path` is or will be on.
 pub fn large_file_near(path: &Path) -> Result<File> {
-    let place = Place::find(&path.join("file"), LastLink::Keep)?;
+    let place = DiskPlace::find(&path.join("file"), LastLink::Keep)?;
     tempfile::tempfile_in(place.directory()).or_else(|_| large_file())
 }
 

@@ -21,9 +21,6 @@ pub use config::{Config, ConfigOverrides, read_mapping};
 pub use files::{EntryKind, Files, RootEntry, Sha256};
 pub use roots::{Roots, normalise};
 
-// TRANSITIONAL: the old name.
-pub use RootEntry as Entry;
-
 /// What dom0 knows about its qubes.
 pub trait QubeFacts {
     /// The value of the pillar key `qubes`; `None` for an unknown qube.

@@ -105,3 +105,30 @@ fn imports_point_down() {
     }
     assert_eq!(wrong, [""; 0]);
 }
+
+#[test]
+fn no_two_types_share_a_name() {
+    let product = product();
+    let mut homes = BTreeMap::<_, Vec<_>>::new();
+    for (path, code) in &product {
+        for line in code.lines() {
+            // Those of `arguments!` are indented once. An indented `type` belongs to a trait.
+            let item = line
+                .strip_prefix("    ")
+                .filter(|item| !item.starts_with("type "));
+            let mut words = item
+                .unwrap_or(line)
+                .split(' ')
+                .skip_while(|word| word.starts_with("pub"));
+            if let (Some("struct" | "enum" | "trait" | "type"), Some(name)) =
+                (words.next(), words.next())
+                && name.starts_with(char::is_uppercase)
+            {
+                homes.entry(first_word(name)).or_default().push(path);
+            }
+        }
+    }
+    assert!(homes.contains_key("Permit") && homes.contains_key("TopNames"));
+    homes.retain(|_, paths| paths.len() > 1);
+    assert!(homes.is_empty(), "{homes:#?}");
+}

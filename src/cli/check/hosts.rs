@@ -3,7 +3,7 @@
 use super::machines::CheckedMachines;
 use crate::data::Map;
 use crate::dispatch::dom0::local::Tree;
-use crate::engine::check::{Assignment, Checker, Class, Subject};
+use crate::engine::check::{CheckAssignment, Checker, Class, Subject};
 use crate::engine::{AbsentHost, Unobserved};
 use crate::map;
 use crate::system::Mode;
@@ -13,7 +13,7 @@ pub fn check(
     mut checker: Checker,
     tree: &Tree,
     hosts: &[(String, Map)],
-    assignment: &Assignment,
+    assignment: &CheckAssignment,
 ) -> CheckedMachines {
     for (id, grains) in hosts {
         let mut presumed = map! { "kernel" => "Linux" };

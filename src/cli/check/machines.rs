@@ -9,7 +9,7 @@ use crate::cli::flags::Flags;
 use crate::data::Map;
 use crate::dispatch::dom0::local::Tree;
 use crate::engine::check::{
-    AssignedSls, Assignment, Checker, Class, DeclaredStep, Severity, Subject,
+    AssignedSls, CheckAssignment, Checker, Class, DeclaredStep, Severity, Subject,
 };
 use crate::engine::{AbsentHost, Unobserved};
 use crate::qubes::{self, DOM0, Qube};
@@ -36,14 +36,14 @@ pub fn foreseeing(tree: &Tree) -> Result<Tree> {
     check_dom0(
         tree,
         &mut checker,
-        &Assignment::of(AssignedSls::ByTops(None)),
+        &CheckAssignment::of(AssignedSls::ByTops(None)),
     )?;
     Ok(tree.foreseeing(foresee(&tree.admin, &checker.qvm_states)))
 }
 
 /// What is certainly dom0's is rendered as in a dry run. An SLS that is merely named may be meant
 /// for a qube, so it gets dom0's grains but runs no command.
-fn check_dom0(tree: &Tree, checker: &mut Checker, assignment: &Assignment) -> Result<()> {
+fn check_dom0(tree: &Tree, checker: &mut Checker, assignment: &CheckAssignment) -> Result<()> {
     tree.with_local_session(Mode::Dry, &Unobserved, |session| {
         if assignment.is_certainly_meant() {
             checker.check(Subject::present(session, assignment));
@@ -62,7 +62,7 @@ impl CheckedMachines {
         mut checker: Checker,
         tree: &Tree,
         flags: &Flags,
-        assignment: &Assignment,
+        assignment: &CheckAssignment,
         occasion: Occasion,
     ) -> Result<Self> {
         let mut names = IndexSet::new();
@@ -107,7 +107,7 @@ impl CheckedQubes<'_> {
     fn check_chosen(
         &mut self,
         flags: &Flags,
-        assignment: &Assignment,
+        assignment: &CheckAssignment,
         occasion: Occasion,
     ) -> Result<()> {
         let selection = flags.selection();
@@ -212,7 +212,7 @@ impl CheckedQubes<'_> {
         Ok(())
     }
 
-    fn check(&mut self, qube: &Qube, assignment: &Assignment) -> Result<()> {
+    fn check(&mut self, qube: &Qube, assignment: &CheckAssignment) -> Result<()> {
         let class = match qube.class.as_str() {
             "AppVM" | "DispVM" => Class::AppQube,
             _ => Class::OtherQube,
@@ -226,7 +226,7 @@ impl CheckedQubes<'_> {
         Ok(())
     }
 
-    fn check_as(&mut self, name: &str, grains: Map, class: Class, assignment: &Assignment) {
+    fn check_as(&mut self, name: &str, grains: Map, class: Class, assignment: &CheckAssignment) {
         let host = AbsentHost::presuming(grains).resembling(self.grains_of_dom0.clone());
         self.tree
             .with_qube_session(name, &host, Mode::Dry, &Unobserved, |session| {

@@ -12,7 +12,7 @@ use crate::data::Map;
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
 use crate::engine::Fault;
-use crate::engine::check::{AssignedSls, Assignment, Checker, Named, Severity, sls_files};
+use crate::engine::check::{AssignedSls, CheckAssignment, Checker, Named, Severity, sls_files};
 use crate::output;
 use crate::system::glob;
 use crate::tree::{Files, preflight};
@@ -27,7 +27,7 @@ pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
 
 /// With `hosts`, these of a roster are checked in place of dom0 and the qubes.
 pub fn run_on(tree: &Tree, flags: &Flags, hosts: &[(String, Map)]) -> Result<u8> {
-    let assignment = Assignment::of(match flags.arguments() {
+    let assignment = CheckAssignment::of(match flags.arguments() {
         [] => AssignedSls::ByTops(None),
         patterns => AssignedSls::EachAlone(named_sls(tree, patterns)?),
     });
@@ -61,10 +61,10 @@ pub fn before_apply_on(
     hosts: &[(String, Map)],
 ) -> Result<bool> {
     let request = task.pillar_request(&tree.config);
-    let assignment = Assignment {
+    let assignment = CheckAssignment {
         saltenv: task.keyword_text("saltenv"),
         pillar: (request.pillarenv.is_some() || !request.overrides.is_empty()).then_some(request),
-        ..Assignment::of_run(task.named_sls(), task.args.keyword.get("exclude"))
+        ..CheckAssignment::of_run(task.named_sls(), task.args.keyword.get("exclude"))
     };
     let mut report = examine(tree, flags, &assignment, Occasion::Apply, hosts)?;
     report
@@ -79,7 +79,7 @@ pub fn before_apply_on(
 fn examine(
     tree: &Tree,
     flags: &Flags,
-    assignment: &Assignment,
+    assignment: &CheckAssignment,
     occasion: Occasion,
     hosts: &[(String, Map)],
 ) -> Result<CheckReport> {

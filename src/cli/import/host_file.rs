@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use super::inventory::{Inventory, is_bookkeeping, own_tags, settable};
+use super::inventory::{MachineInventory, is_bookkeeping, own_tags, settable};
 use super::ordering;
 use crate::data::{self, yaml::YamlLayout};
 use crate::qubes::{DOM0, Property, PropertyType, Release, Snapshot};
@@ -13,7 +13,7 @@ const HEADING: &str = "\
 # Make a host from it with `qubesctl-sandbox init DIRECTORY --host FILE`.
 ";
 
-pub fn write(inventory: &Inventory) -> Result<String> {
+pub fn write(inventory: &MachineInventory) -> Result<String> {
     let names = Vec::from_iter(inventory.qubes.keys().map(String::as_str));
     let ordered = ordering::in_order(inventory, &names);
     let qubes = ordered

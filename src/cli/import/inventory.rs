@@ -9,7 +9,7 @@ const STOCK_LABELS: [&str; 8] = [
     "red", "orange", "yellow", "green", "gray", "blue", "purple", "black",
 ];
 
-pub struct Inventory {
+pub struct MachineInventory {
     pub qubes: IndexMap<String, Snapshot>,
     /// The global properties that were chosen for this machine.
     pub globals: IndexMap<String, Property>,
@@ -17,7 +17,7 @@ pub struct Inventory {
     pub labels: IndexMap<String, String>,
 }
 
-impl Inventory {
+impl MachineInventory {
     pub fn read(admin: &Admin) -> Result<Self> {
         let mut qubes = IndexMap::new();
         for qube in admin.list()? {

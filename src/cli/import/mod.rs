@@ -16,7 +16,7 @@ use super::{console, document};
 use crate::dispatch::dom0::local::Tree;
 use crate::output::Style;
 use crate::qubes::DOM0;
-use inventory::Inventory;
+use inventory::MachineInventory;
 
 pub const COMMAND: Subcommand = Subcommand {
     form: "import [QUBE]...",
@@ -44,7 +44,7 @@ fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
         return document::usage_error("--host-file describes the whole machine; choose no qubes");
     }
 
-    let inventory = Inventory::read(&tree.admin)?;
+    let inventory = MachineInventory::read(&tree.admin)?;
     let listed = inventory.listed();
     let mut has_dom0 = selection.targets.iter().any(|name| name == DOM0);
     if is_whole {

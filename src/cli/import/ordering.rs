@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::inventory::{Inventory, settable};
+use super::inventory::{MachineInventory, settable};
 use crate::qubes::{DOM0, PropertyType, Snapshot};
 
 /// Each qube comes after those that it names. Where two name each other, the one that it is made
 /// from and its netvm come first, and the caller sets the rest later.
-pub fn in_order<'a>(inventory: &'a Inventory, chosen: &[&str]) -> Vec<&'a Snapshot> {
+pub fn in_order<'a>(inventory: &'a MachineInventory, chosen: &[&str]) -> Vec<&'a Snapshot> {
     let mut waiting = Vec::from_iter(chosen.iter().filter_map(|name| inventory.qubes.get(*name)));
     waiting.sort_by_key(|it| (rank(it), it.qube.name.clone()));
     let mut ordered = Vec::new();
@@ -37,7 +37,7 @@ fn rank(qube: &Snapshot) -> u8 {
 }
 
 /// The qubes that it names, from those that it cannot do without to those that can wait.
-fn needs<'a>(inventory: &'a Inventory, qube: &'a Snapshot) -> [Vec<&'a str>; 3] {
+fn needs<'a>(inventory: &'a MachineInventory, qube: &'a Snapshot) -> [Vec<&'a str>; 3] {
     let model = inventory.model_of(qube).map(|it| it.qube.name.as_str());
     let origins = model.into_iter().chain(qube.property_value("template"));
     let pinned = settable(qube).filter(|(_, it)| it.kind == PropertyType::Qube && !it.is_default);

@@ -3,12 +3,14 @@
 use super::inventory::{is_bookkeeping, own_tags, settable, system_of};
 use crate::data::{Map, Value};
 use crate::map;
-use crate::qubes::{ANY_DEVICE, Assignment, DOM0, Property, PropertyType, REQUIRED, Snapshot};
+use crate::qubes::{
+    ANY_DEVICE, DOM0, DeviceAssignment, Property, PropertyType, REQUIRED, Snapshot,
+};
 
 const GIB: u64 = 1 << 30;
 const NEW_VOLUMES: [(&str, u64); 2] = [("private", 2 * GIB), ("root", 10 * GIB)];
 
-pub struct QubeSettings<'a> {
+pub struct ImportedSettings<'a> {
     pub qube: &'a Snapshot,
     /// What a new qube would have been copied from. Its settings that this qube lacks are undone.
     pub model: Option<&'a Snapshot>,
@@ -23,7 +25,7 @@ pub fn options(entries: impl IntoIterator<Item = (impl Into<Value>, Value)>) -> 
         .collect()
 }
 
-impl QubeSettings<'_> {
+impl ImportedSettings<'_> {
     /// `is_due` chooses among the settings that name another qube. It gets `None` for the others.
     pub fn actions(&self, is_due: impl Fn(Option<&str>) -> bool) -> Vec<Value> {
         let plain = |items: Vec<Value>| Value::from(if is_due(None) { items } else { Vec::new() });
@@ -189,7 +191,7 @@ fn size(bytes: u64) -> Value {
     }
 }
 
-fn device_name(device: &Assignment) -> String {
+fn device_name(device: &DeviceAssignment) -> String {
     let name = [&*device.class, &device.backend, &device.port].join(":");
     match device.device_id.as_str() {
         ANY_DEVICE => name,
@@ -197,7 +199,7 @@ fn device_name(device: &Assignment) -> String {
     }
 }
 
-fn assignment(device: &Assignment) -> Value {
+fn assignment(device: &DeviceAssignment) -> Value {
     let mut given = Map::from_iter(&device.options);
     if device.mode != REQUIRED {
         given.insert("mode", &device.mode);

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::inventory::{Inventory, system_of};
-use super::settings::{QubeSettings, options};
+use super::inventory::{MachineInventory, system_of};
+use super::settings::{ImportedSettings, options};
 use super::{ordering, text};
 use crate::data::Value;
 use crate::qubes::{DOM0, Property, PropertyType, Snapshot};
@@ -16,7 +16,7 @@ const HEADING: &str = "\
 /// Words that mean something else as the ID of a state.
 const RESERVED_IDS: [&str; 3] = ["include", "extend", "exclude"];
 
-pub fn write(inventory: &Inventory, chosen: &[&str]) -> String {
+pub fn write(inventory: &MachineInventory, chosen: &[&str]) -> String {
     let mut sls = HEADING.to_owned();
     let ordered = ordering::in_order(inventory, chosen);
     for (label, colour) in &inventory.labels {
@@ -31,7 +31,7 @@ pub fn write(inventory: &Inventory, chosen: &[&str]) -> String {
     for qube in ordered {
         let name = qube.qube.name.as_str();
         let model = inventory.model_of(qube);
-        let settings = QubeSettings { qube, model };
+        let settings = ImportedSettings { qube, model };
         let must_wait = |other: Option<&str>| other.is_some_and(|other| unmade.contains(other));
         let (remark, making) = making(inventory, qube);
         let actions = [making, settings.actions(|other| !must_wait(other))].concat();
@@ -56,7 +56,7 @@ pub fn write(inventory: &Inventory, chosen: &[&str]) -> String {
 }
 
 /// The action that makes the qube, and what a reader should know of it.
-fn making(inventory: &Inventory, qube: &Snapshot) -> (Option<String>, Vec<Value>) {
+fn making(inventory: &MachineInventory, qube: &Snapshot) -> (Option<String>, Vec<Value>) {
     let (name, class) = (qube.qube.name.as_str(), qube.qube.class.as_str());
     let action = |action: &str, given: Vec<(&str, Option<&str>)>| {
         let given = given

@@ -16,7 +16,7 @@ use crate::system::Mode;
 use crate::tree::tops::{self, TopRequest};
 
 #[derive(Default)]
-pub struct Declared {
+pub struct DeclaredByTree {
     /// Every word in a state about qubes, and in the target of a step.
     pub mentions: HashSet<String>,
     /// By qube: the words under `tags`, and under `features` or `service`.
@@ -27,7 +27,7 @@ pub struct Declared {
     filled: HashSet<String>,
 }
 
-impl Declared {
+impl DeclaredByTree {
     /// An error if any of it cannot be rendered: what is in there may well be declared.
     pub fn read(tree: &Tree, made: &BTreeMap<MadeThing, Provenance>) -> Result<Self> {
         let named = made

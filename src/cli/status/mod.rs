@@ -18,7 +18,7 @@ use crate::engine::{AbsentHost, Unobserved};
 use crate::qubes::{DOM0, Qube};
 use crate::system::Mode;
 use crate::tree::tops::{self, TopRequest};
-use declared::Declared;
+use declared::DeclaredByTree;
 
 pub const COMMAND: Subcommand = Subcommand {
     form: "status",
@@ -43,14 +43,14 @@ struct MachineStatus {
     is_mentioned: bool,
 }
 
-struct Leftover {
+struct UndeclaredLeftover {
     thing: crate::output::MadeThing,
     sls: String,
 }
 
 struct HostStatus {
     machines: Vec<MachineStatus>,
-    leftovers: Vec<Leftover>,
+    leftovers: Vec<UndeclaredLeftover>,
     /// Why dom0's states could not be read.
     fault: Option<String>,
 }
@@ -71,7 +71,7 @@ fn gather(tree: &Tree, flags: &Flags) -> Result<HostStatus> {
     let all = tree.admin.list()?;
     let names = chosen(tree, flags, &all)?;
     let (history, made) = (History::read(tree)?, made::read()?);
-    let declared = Declared::read(tree, &made);
+    let declared = DeclaredByTree::read(tree, &made);
     let stale = order::needs_restart(&tree.admin);
     let (settledness, highstate) = (Settledness::new(tree), Task::highstate());
     let machine = |name: &String| {
@@ -109,7 +109,7 @@ fn gather(tree: &Tree, flags: &Flags) -> Result<HostStatus> {
                 .any(|name| name == thing.qube().unwrap_or(DOM0))
             {
                 let (thing, sls) = (thing.clone(), provenance.sls.clone());
-                leftovers.push(Leftover { thing, sls });
+                leftovers.push(UndeclaredLeftover { thing, sls });
             }
         }
     }

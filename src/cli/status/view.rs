@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::declared::describe;
-use super::{HostStatus, Leftover, MachineStatus};
+use super::{HostStatus, MachineStatus, UndeclaredLeftover};
 use crate::cli::history::exact_time;
 use crate::cli::summary;
 use crate::output::{Line, Style};
@@ -111,7 +111,7 @@ fn age(then_ms: i64) -> String {
 }
 
 /// Valid as an SLS, so that it can be pasted.
-fn leftover_lines(leftovers: &[Leftover]) -> Vec<Line> {
+fn leftover_lines(leftovers: &[UndeclaredLeftover]) -> Vec<Line> {
     let heading =
         "The tree made these, and no longer declares them. These states would remove them:";
     let heading = heading
@@ -144,7 +144,7 @@ pub(super) fn json(status: &HostStatus) -> Value {
             "in_tree": machine.is_mentioned,
         })
     };
-    let leftover = |leftover: &Leftover| {
+    let leftover = |leftover: &UndeclaredLeftover| {
         let mut fields = json!(leftover.thing);
         fields["sls"] = leftover.sls.as_str().into();
         fields["removed_by"] = describe(&leftover.thing).1.into();

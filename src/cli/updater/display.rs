@@ -25,10 +25,10 @@ pub struct Display<'a> {
     live: Option<Live>,
     events: Option<EventLog>,
     recorder: Option<Recorder>,
-    record: Mutex<Record>,
+    record: Mutex<UpdaterRecord>,
 }
 
-struct Record {
+struct UpdaterRecord {
     outcomes: Outcomes,
     exit_code: u8,
     log: Option<Log>,
@@ -45,7 +45,7 @@ impl<'a> Display<'a> {
             live: (is_live && console::is_interactive()).then(Live::default),
             events,
             recorder: Recorder::of_program(history::run_id(), command_line),
-            record: Mutex::new(Record {
+            record: Mutex::new(UpdaterRecord {
                 outcomes: Outcomes::default(),
                 exit_code: 0,
                 log: log.ok(),
@@ -104,7 +104,7 @@ impl<'a> Display<'a> {
         }
     }
 
-    fn record(&self) -> MutexGuard<'_, Record> {
+    fn record(&self) -> MutexGuard<'_, UpdaterRecord> {
         self.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

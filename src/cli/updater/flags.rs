@@ -6,7 +6,7 @@ use clap::{Args, Parser, ValueEnum};
 
 use crate::dispatch::UpdateOptions;
 use crate::dispatch::dom0::Concurrency;
-use crate::dispatch::dom0::update::{Choice, Need, exit};
+use crate::dispatch::dom0::update::{Choice, UpdateNeed, exit};
 
 const EXIT_CODES: &str = "\
 Exit codes; the highest wins:
@@ -25,7 +25,7 @@ Exit codes; the highest wins:
 /// Update the packages of templates and standalones
 #[derive(Parser, Debug)]
 #[command(name = super::NAME, version, infer_long_args = true, args_override_self = true, after_help = EXIT_CODES)]
-pub struct Flags {
+pub struct UpdaterFlags {
     /// Only print which qubes would be updated
     #[arg(long)]
     pub dry_run: bool,
@@ -161,16 +161,16 @@ pub enum LogLevel {
     Critical,
 }
 
-impl Flags {
+impl UpdaterFlags {
     pub fn choice(&self, is_after_r4_3: bool) -> Choice {
         let qubes = &self.qubes;
         // The GUI may pass its setting for staleness along with either of the others.
         let need = if qubes.force_update {
-            Need::Regardless
+            UpdateNeed::Regardless
         } else if qubes.update_if_available {
-            Need::KnownUpdates
+            UpdateNeed::KnownUpdates
         } else {
-            Need::Stale(qubes.update_if_stale)
+            UpdateNeed::Stale(qubes.update_if_stale)
         };
         Choice {
             all: qubes.all,

@@ -13,19 +13,19 @@ use crate::dispatch::dom0::{Ending, Failure, QubeReport, Reporter, interrupt};
 use crate::output::Style;
 use crate::qubes::{Admin, DOM0};
 use display::Display;
-use flags::Flags;
+use flags::UpdaterFlags;
 
 pub const NAME: &str = "qubes-vm-update";
 
 pub fn run(words: &[String]) -> Result<u8> {
-    completion::answer_shell(Flags::command);
+    completion::answer_shell(UpdaterFlags::command);
     if let [first, what @ ..] = words
         && first == "generate"
     {
-        return generate::run(Flags::command(), what);
+        return generate::run(UpdaterFlags::command(), what);
     }
     let line = Vec::from_iter([NAME].into_iter().chain(words.iter().map(String::as_str)));
-    let flags = match Flags::try_parse_from(&line) {
+    let flags = match UpdaterFlags::try_parse_from(&line) {
         Ok(flags) => flags,
         Err(error) => {
             let _ = error.print();
@@ -50,7 +50,7 @@ pub fn run(words: &[String]) -> Result<u8> {
     update(&admin, &flags, &chosen, &line.join(" "))
 }
 
-fn update(admin: &Admin, flags: &Flags, chosen: &Chosen, command_line: &str) -> Result<u8> {
+fn update(admin: &Admin, flags: &UpdaterFlags, chosen: &Chosen, command_line: &str) -> Result<u8> {
     let display = Display::open(&flags.output, command_line)?;
     if !flags.output.quiet {
         print_lines(&remarks(chosen));
@@ -93,7 +93,7 @@ fn update(admin: &Admin, flags: &Flags, chosen: &Chosen, command_line: &str) -> 
 /// The GUI finds the names by their line, after its first colon; so remarks come last.
 fn preview(
     admin: &Admin,
-    flags: &Flags,
+    flags: &UpdaterFlags,
     chosen: &Chosen,
     is_after_r4_3: bool,
 ) -> Result<Vec<String>> {

@@ -13,9 +13,6 @@ use fancy_regex::{Captures, RegexBuilder, RegexInput, RuntimeError};
 
 use super::limits::{MAX_REGEX_BACKTRACKING, MAX_TEXT_BYTES};
 pub use replacement::RegexReplacement;
-
-// TRANSITIONAL: the old name.
-pub use RegexFlags as Flags;
 pub(super) use syntax::{control_character, hex_escape, octal_escape};
 
 /// The flags of Python's `re` module, with the same numbers.

@@ -9,6 +9,3 @@ mod scalar;
 pub use dump::{Flow, YamlLayout, double_quoted, dump};
 pub use load::{KeyLines, YamlDocument, parse, parse_document};
 pub use scalar::resolve_plain;
-
-// TRANSITIONAL: the old name.
-pub use YamlLayout as Layout;

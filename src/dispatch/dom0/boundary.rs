@@ -239,7 +239,7 @@ impl<R: AsyncRead + Unpin> Untrusted<R> {
 }
 
 fn parse(kind: FrameKind, untrusted_payload: Vec<u8>) -> Option<Frame> {
-    let mut fields = Fields(&untrusted_payload);
+    let mut fields = FrameFields(&untrusted_payload);
     let frame = match kind {
         FrameKind::Relay => return Some(Frame::Relay(Opaque(untrusted_payload))),
         FrameKind::Ready => Frame::Ready,
@@ -299,7 +299,7 @@ fn parse(kind: FrameKind, untrusted_payload: Vec<u8>) -> Option<Frame> {
 }
 
 fn parse_tree(kind: TreeFrameKind, untrusted_payload: Vec<u8>) -> Option<TreeFrame> {
-    let mut fields = Fields(&untrusted_payload);
+    let mut fields = FrameFields(&untrusted_payload);
     Some(match (kind, untrusted_payload.is_empty()) {
         (TreeFrameKind::End, true) => TreeFrame::End,
         (TreeFrameKind::End, false) | (_, true) => return None,
@@ -326,9 +326,9 @@ fn one_of<T: Copy, const N: usize>(
 }
 
 /// What is left of a payload.
-struct Fields<'a>(&'a [u8]);
+struct FrameFields<'a>(&'a [u8]);
 
-impl Fields<'_> {
+impl FrameFields<'_> {
     fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
         let (field, rest) = self.0.split_first_chunk()?;
         self.0 = rest;

@@ -37,7 +37,7 @@ pub enum ClaimRecord {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Versioned {
+struct ClaimVersion {
     version: u32,
     #[serde(flatten)]
     record: ClaimRecord,
@@ -81,7 +81,7 @@ impl Claim {
     }
 
     pub fn set_record(&self, record: &ClaimRecord) -> Result<()> {
-        let stored = Versioned {
+        let stored = ClaimVersion {
             version: RECORD_VERSION,
             record: record.clone(),
         };
@@ -121,7 +121,7 @@ pub fn claimed_qubes() -> Vec<String> {
 
 fn read_record(directory: &SharedDirectory, qube: &str) -> Option<ClaimRecord> {
     let bytes = directory.read(&format!("{qube}.json")).ok()?;
-    let stored: Versioned = serde_json::from_slice(&bytes).ok()?;
+    let stored: ClaimVersion = serde_json::from_slice(&bytes).ok()?;
     (stored.version == RECORD_VERSION).then_some(stored.record)
 }
 

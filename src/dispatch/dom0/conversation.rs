@@ -28,7 +28,7 @@ use crate::qubes::Admin;
 const GRACE: Duration = Duration::from_millis(500);
 
 /// A process whose streams lead to a controller or to an agent.
-pub struct Link<'a> {
+pub struct PeerLink<'a> {
     pub peer: Peer,
     /// To be pushed, if what is at the other end is still a shell.
     pub binary: Option<&'a OwnBinary>,
@@ -39,9 +39,9 @@ pub struct Link<'a> {
 }
 
 pub struct Links<'a> {
-    pub controller: Link<'a>,
+    pub controller: PeerLink<'a>,
     /// `None` if the controller is in the target.
-    pub target: Option<Link<'a>>,
+    pub target: Option<PeerLink<'a>>,
     /// The deadline for the handshake, and for a pause.
     pub silence_limit: Duration,
     /// What sets that deadline, for the message.

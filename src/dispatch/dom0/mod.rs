@@ -42,7 +42,7 @@ mod watchdog;
 pub use crate::data::SafeText;
 pub(super) use bootstrap::needs_loader;
 pub use concurrency::Concurrency;
-pub(super) use conversation::{Link, Links, Reached};
+pub(super) use conversation::{Links, PeerLink, Reached};
 pub use dom0_lock::Dom0Lock;
 pub(super) use job::{Job, Lease};
 pub use job::{JobOptions, JobTarget, Jobs, Route};

@@ -10,7 +10,7 @@ use crate::data::{Map, Value};
 use crate::dispatch::orders::Dossier;
 use crate::dispatch::{CATALOG, Task};
 use crate::engine::{AbsentHost, CallError, Fault, Loader, Observer, Session, Unobserved};
-use crate::extensions::Kind;
+use crate::extensions::ModuleKind;
 use crate::output::Line;
 use crate::render::Environment;
 use crate::tree::Files;
@@ -132,7 +132,7 @@ pub(super) fn top_matches(
 fn check_function(session: &Session, task: &Task) -> Result<()> {
     let (name, own) = (task.function.as_str(), session.own_modules());
     let built_in = CATALOG.function(name);
-    if own.fault().is_some() || own.may_define(Kind::Modules, name, built_in.is_some()) {
+    if own.fault().is_some() || own.may_define(ModuleKind::Modules, name, built_in.is_some()) {
         return Ok(());
     }
     let unavailable = |name: &str| Fault::new(CallError::Unavailable(name.to_owned()).to_string());
@@ -144,7 +144,7 @@ fn check_function(session: &Session, task: &Task) -> Result<()> {
     if name == "state.single"
         && let Some(state) = params.named.get("fun").and_then(Value::as_str)
         && CATALOG.state(state).is_none()
-        && !own.may_define(Kind::States, state, false)
+        && !own.may_define(ModuleKind::States, state, false)
     {
         let known = CATALOG.all_states().map(|state| state.name);
         bail!("{}", unavailable(state).suggesting(state, known));

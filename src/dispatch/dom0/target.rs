@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::boundary::Peer;
 use super::claims::{Claim, ClaimRecord};
-use super::conversation::{Link, Links, Reached};
+use super::conversation::{Links, PeerLink, Reached};
 use super::disposable::Disposable;
 use super::job::{Job, JobTarget, Lease};
 use super::leftovers::{self, Leftover};
@@ -103,7 +103,7 @@ impl Lease for QubeLease<'_> {
             .set_hostname(Some(self.admin.hostname_of(target)?));
 
         let link = |qube: &str, error_label| {
-            anyhow::Ok(Link {
+            anyhow::Ok(PeerLink {
                 peer: Peer::start(qrexec::root_shell(qube))
                     .context("cannot start qrexec-client")?,
                 binary: Some(self.job.binary()?),

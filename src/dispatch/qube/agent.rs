@@ -19,7 +19,7 @@ use crate::dispatch::frames::AGENT_MARKER;
 use crate::engine::{Host, LocalHost, Supplier, Template};
 use crate::system::process::activity;
 use crate::system::scratch;
-use crate::tree::{Config, Entry, Sha256};
+use crate::tree::{Config, RootEntry, Sha256};
 
 struct Agent<'a> {
     host: TargetHost<'a>,
@@ -159,14 +159,14 @@ fn out_of_turn() -> anyhow::Error {
 }
 
 impl Supplier for Agent<'_> {
-    fn stat(&self, url: &str) -> Result<Option<Entry>> {
+    fn stat(&self, url: &str) -> Result<Option<RootEntry>> {
         match self.ask(Need::Stat(url.to_owned()))? {
             Supplied::Stat(entry) => Ok(entry),
             _ => Err(out_of_turn()),
         }
     }
 
-    fn list(&self, url: &str) -> Result<Vec<Entry>> {
+    fn list(&self, url: &str) -> Result<Vec<RootEntry>> {
         match self.ask(Need::List(url.to_owned()))? {
             Supplied::List(entries) => Ok(entries),
             _ => Err(out_of_turn()),

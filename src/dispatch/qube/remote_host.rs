@@ -15,7 +15,7 @@ use crate::data::{Map, Value};
 use crate::dispatch::frames::{AGENT_MARKER, MAX_NOISE};
 use crate::dispatch::orders::Briefing;
 use crate::engine::{FunctionCall, Host, Outcome, Returned, StateCall, Supplier};
-use crate::extensions::{Inventory, Kind, Sources};
+use crate::extensions::{Inventory, ModuleKind, Sources};
 use crate::system::process::activity;
 
 /// How deep templates and the functions that they call may nest.
@@ -165,7 +165,12 @@ impl Host for RemoteHost<'_> {
         }
     }
 
-    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
+    fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        supplier: &dyn Supplier,
+    ) -> Result<Inventory> {
         match self.request(
             Request::Inventory(kind, function.to_owned()),
             Some(supplier),

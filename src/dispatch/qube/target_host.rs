@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{boot, shortening};
 use crate::data::Map;
 use crate::engine::{FunctionCall, Host, LocalHost, Outcome, Returned, StateCall, Supplier};
-use crate::extensions::{Inventory, Kind};
+use crate::extensions::{Inventory, ModuleKind};
 
 /// These modules start no program and use no service.
 const INDEPENDENT_OF_BOOT: [&str; 5] = ["test", "grains", "file", "ini", "environ"];
@@ -73,7 +73,12 @@ impl Host for TargetHost<'_> {
         Ok(outcome)
     }
 
-    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
+    fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        supplier: &dyn Supplier,
+    ) -> Result<Inventory> {
         self.local.inventory(kind, function, supplier)
     }
 }

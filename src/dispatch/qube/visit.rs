@@ -10,7 +10,7 @@ use crate::engine::{
     Answer, Execution, FunctionCall, Host, LocalHost, Outcome, PillarSource, Returned, Session,
     Setting, StateCall, Supplier,
 };
-use crate::extensions::{Inventory, Kind};
+use crate::extensions::{Inventory, ModuleKind};
 use crate::map;
 use crate::output::{self, Line, Style};
 use crate::tree::{Config, QubeFacts, Roots, grains};
@@ -80,7 +80,12 @@ impl Host for VisitedHost<'_> {
         self.worker.run_state(call, supplier)
     }
 
-    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
+    fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        supplier: &dyn Supplier,
+    ) -> Result<Inventory> {
         self.worker.inventory(kind, function, supplier)
     }
 }

@@ -29,7 +29,7 @@ pub enum Footing {
 
 /// Machines of which each waits for the next, and the last for the first.
 #[derive(Debug, PartialEq)]
-pub struct Cycle(pub Vec<String>);
+pub struct DependencyCycle(pub Vec<String>);
 
 /// Nodes without a cycle, each after those that it depends on, and otherwise as they were given.
 pub struct Graph {
@@ -38,7 +38,7 @@ pub struct Graph {
 }
 
 impl Graph {
-    pub fn of(nodes: Vec<Node>) -> Result<Self, Cycle> {
+    pub fn of(nodes: Vec<Node>) -> Result<Self, DependencyCycle> {
         let dependents = dependents_of(&nodes);
         let mut waits = waits_of(&dependents);
         let mut ready: BinaryHeap<_> = (0..nodes.len())
@@ -93,19 +93,19 @@ fn release(dependents: &[usize], waits: &mut [usize]) -> impl Iterator<Item = us
 }
 
 /// Each node that still waits does so for another that waits, so following them leads round.
-fn cycle_among(nodes: &[Node], waits: &[usize]) -> Cycle {
+fn cycle_among(nodes: &[Node], waits: &[usize]) -> DependencyCycle {
     let stuck = || nodes.iter().zip(waits).filter(|(_, waits)| **waits > 0);
     let stuck_named = |name: &String| stuck().find(|(node, _)| node.name == *name);
     let mut path: Vec<String> = Vec::new();
     let mut next = stuck().next();
     while let Some((node, _)) = next {
         if let Some(start) = path.iter().position(|name| *name == node.name) {
-            return Cycle(path.split_off(start));
+            return DependencyCycle(path.split_off(start));
         }
         path.push(node.name.clone());
         next = node.after.iter().find_map(stuck_named);
     }
-    Cycle(path)
+    DependencyCycle(path)
 }
 
 /// One command's, so that a failure in one of its steps also counts in the later ones.

@@ -19,7 +19,7 @@ const VARIABLE: &str = "QUBESCTL_ASKPASS";
 /// With its flag, a question fits in one atomic write.
 const MAX_QUESTION: usize = 4000;
 
-pub struct Question {
+pub struct SshQuestion {
     pub text: String,
     /// It comes from the `ssh` of a jump host, which must not get the target's password.
     pub is_of_jump_host: bool,
@@ -51,10 +51,10 @@ impl AskpassPipes {
     }
 
     /// Once [`Self::incoming`] is readable.
-    pub fn question(&self) -> io::Result<Question> {
+    pub fn question(&self) -> io::Result<SshQuestion> {
         let mut bytes = [0; MAX_QUESTION + 1];
         let length = self.incoming().read(&mut bytes)?;
-        Ok(Question {
+        Ok(SshQuestion {
             text: String::from_utf8_lossy(bytes.get(1..length).unwrap_or_default()).into_owned(),
             is_of_jump_host: bytes[0] != 0,
         })

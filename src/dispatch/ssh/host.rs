@@ -33,12 +33,12 @@ pub struct RosterHost {
     pub pre_flight: Option<(String, Vec<String>)>,
 }
 
-struct Fields<'a>(&'a Map);
+struct RosterFields<'a>(&'a Map);
 
 impl RosterHost {
     /// As in Salt, a field that is not known is ignored.
     pub fn of(id: &str, fields: &Map) -> Result<Self> {
-        let fields = Fields(fields);
+        let fields = RosterFields(fields);
         ensure!(!fields.flag("winrm", false)?, "'winrm' is not supported");
         let address = fields.get("host")?.unwrap_or_else(|| id.to_owned());
         let user = fields.get("user")?.unwrap_or_else(|| "root".to_owned());
@@ -80,7 +80,7 @@ impl RosterHost {
     }
 }
 
-impl Fields<'_> {
+impl RosterFields<'_> {
     /// Salt's own defaults are empty texts.
     fn given(&self, name: &str) -> Option<&Value> {
         let value = self.0.get(name);

@@ -31,7 +31,7 @@ const GRACE: Duration = Duration::from_secs(1);
 const TICK_MS: u8 = 50;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Goal {
+enum LoginGoal {
     Greeted,
     Sent,
     Ended,
@@ -85,12 +85,12 @@ impl<'a> Login<'a> {
 
     /// What our script on the host says after [`GREETING`].
     pub fn await_greeting(&mut self) -> Result<SafeText> {
-        self.pump(Goal::Greeted, &[])?;
+        self.pump(LoginGoal::Greeted, &[])?;
         self.greeting().context("the host did not greet")
     }
 
     pub fn send(&mut self, bytes: &[u8]) -> Result<()> {
-        self.pump(Goal::Sent, bytes)
+        self.pump(LoginGoal::Sent, bytes)
     }
 
     /// The login must be kept, since `ssh` knows the numbers of its pipes.
@@ -99,7 +99,7 @@ impl<'a> Login<'a> {
     }
 
     pub fn finish(mut self, input: &[u8]) -> Result<RawResult> {
-        self.pump(Goal::Ended, input)?;
+        self.pump(LoginGoal::Ended, input)?;
         let status = self.child.as_mut().context("ssh is gone")?.wait()?;
         let mut stderr = as_text(&self.untrusted_errors);
         stderr.extend(self.prompts.hint.filter(|_| !status.success()));
@@ -119,25 +119,25 @@ impl<'a> Login<'a> {
     }
 
     /// Serves all of `ssh`'s streams until `goal` is reached.
-    fn pump(&mut self, goal: Goal, mut input: &[u8]) -> Result<()> {
+    fn pump(&mut self, goal: LoginGoal, mut input: &[u8]) -> Result<()> {
         let mut last_progress = Instant::now();
         loop {
             let child = self.child.as_mut().context("ssh is gone")?;
-            if goal == Goal::Ended && input.is_empty() {
+            if goal == LoginGoal::Ended && input.is_empty() {
                 child.stdin = None;
             }
             let has_ended = child.stdout.is_none() && child.stderr.is_none();
             match goal {
-                Goal::Greeted if self.greeting().is_some() => return Ok(()),
-                Goal::Sent if input.is_empty() => return Ok(()),
-                Goal::Ended if has_ended => return Ok(()),
+                LoginGoal::Greeted if self.greeting().is_some() => return Ok(()),
+                LoginGoal::Sent if input.is_empty() => return Ok(()),
+                LoginGoal::Ended if has_ended => return Ok(()),
                 _ if has_ended => return Err(self.failure("the connection ended too early")),
                 _ => {}
             }
             if let Some(reason) = self.patience.is_exhausted() {
                 bail!(reason);
             }
-            if goal != Goal::Ended {
+            if goal != LoginGoal::Ended {
                 if last_progress.elapsed() > self.timeout + GRACE {
                     let seconds = self.timeout.as_secs();
                     bail!("ssh: no answer within the host's timeout of {seconds} s");
@@ -148,7 +148,7 @@ impl<'a> Login<'a> {
             }
             let unsent = input.len();
             let mut was_asked = self.exchange(&mut input)?;
-            if goal == Goal::Greeted && self.take_sudo_prompt() {
+            if goal == LoginGoal::Greeted && self.take_sudo_prompt() {
                 let password = self.prompts.answer_sudo()?;
                 self.send(format!("{password}\n").as_bytes())?;
                 was_asked = true;

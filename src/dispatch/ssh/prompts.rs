@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::askpass::Question;
+use super::askpass::SshQuestion;
 use super::host::RosterHost;
 use crate::data::SafeText;
 
@@ -32,7 +32,7 @@ impl<'a> Prompts<'a> {
     }
 
     /// A server can word a prompt of its own, but `ssh` then begins it with `(USER@HOST)`.
-    pub fn answer_ssh(&mut self, question: &Question) -> Option<String> {
+    pub fn answer_ssh(&mut self, question: &SshQuestion) -> Option<String> {
         let text = question.text.trim_end();
         let is_about_host_key = text.contains("(yes/no") && !text.starts_with('(');
         let (known, hint) = if is_about_host_key {

@@ -14,7 +14,7 @@ use super::{SshRun, raw};
 use crate::data::{SafeText, Value};
 use crate::dispatch::dom0::boundary::Peer;
 use crate::dispatch::dom0::{
-    Ending, Job, JobTarget, Lease, Link, Links, Prepared, QubeWarning, Reached,
+    Ending, Job, JobTarget, Lease, Links, PeerLink, Prepared, QubeWarning, Reached,
 };
 use crate::dispatch::orders::{Briefing, Dossier, Visit};
 use crate::dispatch::{Phase, Role};
@@ -141,7 +141,7 @@ impl Lease for SshLease<'_> {
         let controller = Program::new("/proc/self/exe").arg(Role::Controller.argument());
         let mut controller = controller.command(Purpose::Look)?;
         controller.process_group(0);
-        let link = |peer, name: &str, error_label| Link {
+        let link = |peer, name: &str, error_label| PeerLink {
             peer,
             binary: None,
             name: name.to_owned(),

@@ -27,7 +27,7 @@ pub enum AssignedSls {
     EachAlone(Vec<Named>),
 }
 
-pub struct Assignment {
+pub struct CheckAssignment {
     pub sls: AssignedSls,
     pub saltenv: Option<String>,
     pub pillar: Option<PillarRequest>,
@@ -38,7 +38,7 @@ pub struct Assignment {
     pub depth: usize,
 }
 
-impl Assignment {
+impl CheckAssignment {
     pub fn of(sls: AssignedSls) -> Self {
         Self {
             sls,
@@ -84,7 +84,7 @@ pub struct DeclaredStep {
     pub place: Place,
     pub target: StepTarget,
     /// `None` for a function.
-    pub assignment: Option<Assignment>,
+    pub assignment: Option<CheckAssignment>,
 }
 
 arguments! {
@@ -125,7 +125,7 @@ impl DeclaredStep {
                 &scope.tgt_type,
                 &matchers::nodegroups(&config.opts),
             )?;
-            let mut assignment = Assignment::of_run(scope.sls.0, scope.exclude.as_ref());
+            let mut assignment = CheckAssignment::of_run(scope.sls.0, scope.exclude.as_ref());
             match scope.top.0 {
                 _ if scope.highstate => assignment.sls = AssignedSls::ByTops(None),
                 Some(top) => assignment.sls = AssignedSls::ByTops(Some(top)),
@@ -135,7 +135,7 @@ impl DeclaredStep {
                 None => {}
             }
             let (overrides, pillarenv) = (scope.pillar.0, scope.pillarenv.0);
-            let assignment = Assignment {
+            let assignment = CheckAssignment {
                 saltenv: scope.saltenv.0,
                 pillar: (overrides.is_some() || pillarenv.is_some()).then(|| PillarRequest {
                     pillarenv,

@@ -15,7 +15,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use indexmap::IndexMap;
 
-pub use assignment::{AssignedSls, Assignment, DeclaredStep, Named};
+pub use assignment::{AssignedSls, CheckAssignment, DeclaredStep, Named};
 pub use findings::{Finding, Findings, Severity};
 use requisites::{CompiledFiles, Unread};
 pub use subject::{Class, Subject};

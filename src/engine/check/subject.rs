@@ -1,6 +1,6 @@
 //! A machine as the check sees it.
 
-use super::Assignment;
+use super::CheckAssignment;
 use crate::engine::{AbsentHost, Session};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -19,12 +19,12 @@ pub struct Subject<'a> {
     pub(super) absent_host: Option<&'a AbsentHost>,
     /// The session then has an empty pillar in its place.
     pub(super) has_broken_pillar: bool,
-    pub(super) assignment: &'a Assignment,
+    pub(super) assignment: &'a CheckAssignment,
 }
 
 impl<'a> Subject<'a> {
     /// dom0 itself, in which templates run their commands.
-    pub fn present(session: &'a Session<'a>, assignment: &'a Assignment) -> Self {
+    pub fn present(session: &'a Session<'a>, assignment: &'a CheckAssignment) -> Self {
         Self {
             session,
             class: Class::Dom0,
@@ -39,7 +39,7 @@ impl<'a> Subject<'a> {
         session: &'a Session<'a>,
         host: &'a AbsentHost,
         class: Class,
-        assignment: &'a Assignment,
+        assignment: &'a CheckAssignment,
     ) -> Self {
         Self {
             class,
@@ -48,7 +48,7 @@ impl<'a> Subject<'a> {
         }
     }
 
-    pub(super) fn with(self, assignment: &'a Assignment) -> Self {
+    pub(super) fn with(self, assignment: &'a CheckAssignment) -> Self {
         Self { assignment, ..self }
     }
 

@@ -44,7 +44,7 @@ type Reference<'a> = (&'a str, &'a str);
 type Referent<'a> = (Reference<'a>, Option<&'a str>);
 
 /// An argument to be merged into a state.
-struct Addition {
+struct RequisiteAddition {
     module: String,
     name: String,
     entry: Option<String>,
@@ -97,7 +97,7 @@ struct Planner<'a> {
     by_sls: OnceCell<IndexMap<&'a str, Vec<Reference<'a>>>>,
     by_name: OnceCell<HashMap<&'a str, Reference<'a>>>,
     by_any_name: OnceCell<IndexMap<&'a str, Vec<Referent<'a>>>>,
-    additions: Vec<Addition>,
+    additions: Vec<RequisiteAddition>,
     faults: Vec<Fault>,
     warnings: Vec<Fault>,
 }
@@ -316,7 +316,7 @@ impl<'a> Planner<'a> {
     }
 
     fn add(&mut self, ((module, name), entry): Referent, item: Value, place: &Place) {
-        self.additions.push(Addition {
+        self.additions.push(RequisiteAddition {
             module: module.to_owned(),
             name: name.to_owned(),
             entry: entry.map(str::to_owned),

@@ -13,7 +13,7 @@ use crate::data::{Map, Value};
 use crate::engine::Session;
 use crate::engine::fault::{Fault, Place, SlsFile};
 use crate::map;
-use crate::render::{self, Source};
+use crate::render::{self, TemplateFile};
 use crate::system::glob;
 use crate::tree::tops::TopMatch;
 use crate::tree::{Files, sls};
@@ -251,7 +251,7 @@ impl<'a> Loader<'a> {
     fn render(&mut self, sls: SlsFile, path: &str) {
         let sls = Rc::new(sls);
         self.high.files.push(sls.clone());
-        let source = Source {
+        let source = TemplateFile {
             saltenv: &sls.saltenv,
             path,
             origin: &sls.origin,

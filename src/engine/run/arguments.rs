@@ -9,7 +9,7 @@ use crate::data::{Map, Value};
 use crate::engine::compile::Low;
 use crate::engine::fault::Fault;
 use crate::engine::{Session, State, StateBody, keywords};
-use crate::extensions::{Definition, Kind};
+use crate::extensions::{Definition, ModuleKind};
 
 type Names = HashSet<Cow<'static, str>, foldhash::fast::RandomState>;
 
@@ -28,7 +28,7 @@ pub struct Signature {
 }
 
 /// A state's arguments as its function gets them.
-pub struct Sorted {
+pub struct SortedArguments {
     pub own: Map,
     /// The name of each argument that is ignored, and the warning for it.
     pub ignored: Vec<(String, String)>,
@@ -38,7 +38,7 @@ pub struct Sorted {
     state: &'static State,
 }
 
-impl Sorted {
+impl SortedArguments {
     /// What the state's parser would say of the values, unless a slot is yet to give one.
     pub fn value_fault(&self, low: &Low) -> Option<Fault> {
         if self.own.values().any(slots::is_in) {
@@ -59,7 +59,7 @@ impl Signature {
         let (name, catalog) = (low.full_name(), session.catalog());
         let built_in = catalog.state(&name);
         let fault = |error: anyhow::Error| low.place.fault(format!("{error:#}"));
-        let own = session.inventory(Kind::States, &name, built_in.is_some());
+        let own = session.inventory(ModuleKind::States, &name, built_in.is_some());
         let own = own.map_err(fault)?;
         if let Some(definition) = own.find(&name).map_err(fault)? {
             let reacts = own.get(&format!("{}.mod_watch", low.module)).is_some();
@@ -108,7 +108,7 @@ impl Signature {
         self.own.contains(argument)
     }
 
-    pub fn sort(&self, session: &Session, low: &Low) -> Result<Sorted, Box<Fault>> {
+    pub fn sort(&self, session: &Session, low: &Low) -> Result<SortedArguments, Box<Fault>> {
         if low.name.as_str().is_none() {
             let (name, sls, kind) = (&low.name, &low.sls.name, low.name.type_name());
             return Err(low
@@ -118,7 +118,7 @@ impl Signature {
                 ))
                 .into());
         }
-        let mut sorted = Sorted {
+        let mut sorted = SortedArguments {
             own: Map::new(),
             ignored: Vec::new(),
             umask: umask_of(low)?,

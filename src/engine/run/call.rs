@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 
-use super::arguments::{Signature, Sorted};
+use super::arguments::{Signature, SortedArguments};
 use super::conditions::{self, Gate};
 use super::index::Index;
 use super::old_secrets;
@@ -30,7 +30,7 @@ pub const REQUIRED_FILES: &str = "__required_files__";
 pub(super) const REACTION: &str = "mod_watch";
 
 #[derive(Clone, Copy)]
-struct Request<'a> {
+struct CallRequest<'a> {
     low: &'a Low,
     session: &'a Session<'a>,
     /// Asks for the reaction, and lists the watched states that changed.
@@ -93,7 +93,7 @@ impl<'a> Caller<'a> {
     pub fn call(&self, low: &Low) -> Record {
         match super::listen::original(low) {
             Some(original) => self.react(&original, &[]),
-            None => self.with_retries(Request {
+            None => self.with_retries(CallRequest {
                 low,
                 session: self.session,
                 reaction_to: None,
@@ -103,7 +103,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn react(&self, low: &Low, changed: &[&Low]) -> Record {
-        self.with_retries(Request {
+        self.with_retries(CallRequest {
             low,
             session: self.session,
             reaction_to: Some(changed),
@@ -112,7 +112,7 @@ impl<'a> Caller<'a> {
     }
 
     pub fn preview(&self, low: &Low) -> Record {
-        self.attempt(Request {
+        self.attempt(CallRequest {
             low,
             session: &self.session.dry(),
             reaction_to: None,
@@ -120,7 +120,7 @@ impl<'a> Caller<'a> {
         })
     }
 
-    fn with_retries(&self, request: Request) -> Record {
+    fn with_retries(&self, request: CallRequest) -> Record {
         let arguments = &request.low.arguments;
         let mut record = Record::timed(|| match arguments.get("retry") {
             Some(retry) => {
@@ -147,7 +147,7 @@ impl<'a> Caller<'a> {
         record
     }
 
-    fn attempt(&self, request: Request) -> Record {
+    fn attempt(&self, request: CallRequest) -> Record {
         let low = request.low;
         if self.session.observer().is_cancelled() {
             return Record::new(Outcome::failed(
@@ -169,7 +169,7 @@ impl<'a> Caller<'a> {
             .unwrap_or(&low.sls.saltenv);
         let session = &request.session.in_environment(saltenv);
         let mut record = self
-            .guarded(Request { session, ..request }, &signature, sorted)
+            .guarded(CallRequest { session, ..request }, &signature, sorted)
             .unwrap_or_else(|error| Record::new(error.into()));
         record
             .outcome
@@ -186,8 +186,13 @@ impl<'a> Caller<'a> {
     }
 
     /// The state between its conditions and its `check_cmd`.
-    fn guarded(&self, request: Request, signature: &Signature, sorted: Sorted) -> Result<Record> {
-        let Request { low, session, .. } = request;
+    fn guarded(
+        &self,
+        request: CallRequest,
+        signature: &Signature,
+        sorted: SortedArguments,
+    ) -> Result<Record> {
+        let CallRequest { low, session, .. } = request;
         let repeatability = session.repeatability();
         let gate = || conditions::gate(self, session, low, &sorted.for_guards);
         let mut record = match repeatability.in_guard(gate)? {
@@ -237,9 +242,9 @@ impl<'a> Caller<'a> {
 
     fn dispatch(
         &self,
-        request: Request,
+        request: CallRequest,
         signature: &Signature,
-        mut sorted: Sorted,
+        mut sorted: SortedArguments,
     ) -> Result<Outcome> {
         let (low, session) = (request.low, request.session);
         let mut name = low.name.clone();

@@ -10,7 +10,7 @@ use crate::engine::keywords;
 use crate::system::glob;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Kind {
+pub enum RequisiteKind {
     Require,
     RequireAny,
     Watch,
@@ -26,31 +26,31 @@ pub enum Kind {
 }
 
 /// In the order in which Salt runs what a state depends on.
-const KINDS: [(&str, Kind); 11] = [
-    ("require", Kind::Require),
-    ("require_any", Kind::RequireAny),
-    ("watch", Kind::Watch),
-    ("watch_any", Kind::WatchAny),
-    ("prereq", Kind::Prereq),
-    ("onfail", Kind::OnFail),
-    ("onfail_any", Kind::OnFailAny),
-    ("onfail_all", Kind::OnFailAll),
-    ("onchanges", Kind::OnChanges),
-    ("onchanges_any", Kind::OnChangesAny),
-    ("prerequired", Kind::Prerequired),
+const KINDS: [(&str, RequisiteKind); 11] = [
+    ("require", RequisiteKind::Require),
+    ("require_any", RequisiteKind::RequireAny),
+    ("watch", RequisiteKind::Watch),
+    ("watch_any", RequisiteKind::WatchAny),
+    ("prereq", RequisiteKind::Prereq),
+    ("onfail", RequisiteKind::OnFail),
+    ("onfail_any", RequisiteKind::OnFailAny),
+    ("onfail_all", RequisiteKind::OnFailAll),
+    ("onchanges", RequisiteKind::OnChanges),
+    ("onchanges_any", RequisiteKind::OnChangesAny),
+    ("prerequired", RequisiteKind::Prerequired),
 ];
 
 /// For a state that has no reaction to `watch`, it is a `require` and comes right after those.
-const KINDS_WITHOUT_REACTION: [(&str, Kind); 4] = [
-    ("require", Kind::Require),
-    ("watch", Kind::Require),
-    ("require_any", Kind::RequireAny),
-    ("watch_any", Kind::RequireAny),
+const KINDS_WITHOUT_REACTION: [(&str, RequisiteKind); 4] = [
+    ("require", RequisiteKind::Require),
+    ("watch", RequisiteKind::Require),
+    ("require_any", RequisiteKind::RequireAny),
+    ("watch_any", RequisiteKind::RequireAny),
 ];
 
 #[derive(Clone, Copy)]
 pub struct Edge {
-    pub kind: Kind,
+    pub kind: RequisiteKind,
     pub group: usize,
 }
 
@@ -69,13 +69,13 @@ pub struct Requisites {
 
 /// A requisite is resolved to a *group* of states, shared by all that write the same one. So a
 /// thousand states that require an SLS of a thousand make a thousand edges, not a million.
-pub struct Graph {
+pub struct RequisiteGraph {
     /// By state.
     pub requisites: Vec<Rc<Requisites>>,
     pub groups: Vec<Vec<usize>>,
 }
 
-impl Graph {
+impl RequisiteGraph {
     pub fn new(
         states: &[Low],
         sls_names: &HashSet<String>,

@@ -14,8 +14,8 @@ pub struct Index<'a> {
     states: &'a [Low],
     by_id_or_name: OnceCell<Positions<'a>>,
     by_sls: OnceCell<Positions<'a>>,
-    sorted_names: OnceCell<Sorted<'a>>,
-    sorted_sls: OnceCell<Sorted<'a>>,
+    sorted_names: OnceCell<SortedNames<'a>>,
+    sorted_sls: OnceCell<SortedNames<'a>>,
 }
 
 impl<'a> Index<'a> {
@@ -79,12 +79,12 @@ impl<'a> Index<'a> {
                 let own_sls = |low: &'a Low| std::iter::once(low.sls.name.as_str());
                 let sorted = self
                     .sorted_sls
-                    .get_or_init(|| Sorted::of(self.build(own_sls)));
+                    .get_or_init(|| SortedNames::of(self.build(own_sls)));
                 return sorted.matching(pattern);
             }
             (_, true) => self
                 .sorted_names
-                .get_or_init(|| Sorted::of(self.build(id_and_name)))
+                .get_or_init(|| SortedNames::of(self.build(id_and_name)))
                 .matching(pattern),
         };
         found.retain(|&position| is_of(&self.states[position], module));
@@ -93,7 +93,7 @@ impl<'a> Index<'a> {
 }
 
 /// Names in two orders, so that a glob is tried only on those that start, or end, as it does.
-struct Sorted<'a> {
+struct SortedNames<'a> {
     positions: Positions<'a>,
     by_start: Vec<&'a str>,
     by_end: Vec<&'a str>,
@@ -101,7 +101,7 @@ struct Sorted<'a> {
     by_trigram: OnceCell<HashMap<&'a [u8], Vec<&'a str>>>,
 }
 
-impl<'a> Sorted<'a> {
+impl<'a> SortedNames<'a> {
     fn of(positions: Positions<'a>) -> Self {
         let mut by_start: Vec<_> = positions.keys().copied().collect();
         by_start.sort_unstable();
@@ -192,7 +192,7 @@ mod tests {
             pattern in r"[abé*?!\[\]]{1,6}",
         ) {
             let numbered = || names.iter().map(String::as_str).zip(0..);
-            let sorted = Sorted::of(numbered().map(|(name, at)| (name, vec![at])).collect());
+            let sorted = SortedNames::of(numbered().map(|(name, at)| (name, vec![at])).collect());
             let scanned = numbered().filter(|(name, _)| glob::matches(&pattern, name));
             prop_assert_eq!(sorted.matching(&pattern), Vec::from_iter(scanned.map(|(_, at)| at)));
         }

@@ -1,7 +1,7 @@
 //! What would go wrong in a run, as far as that shows without running anything.
 
 use super::call::{Caller, REACTION};
-use super::graph::{self, Graph, Kind};
+use super::graph::{self, RequisiteGraph, RequisiteKind};
 use super::hints::Hints;
 use super::{StateRun, listen};
 use crate::engine::Session;
@@ -44,7 +44,7 @@ impl StateRun {
             }
         }
 
-        let graph = Graph::new(states, &self.sls_names, |low| caller.reacts_to_watch(low));
+        let graph = RequisiteGraph::new(states, &self.sls_names, |low| caller.reacts_to_watch(low));
         let hints = Hints::new(states, &self.sls_names);
         let (links, unheard) = listen::links(states);
         let of_requisites = graph
@@ -83,7 +83,7 @@ impl StateRun {
 }
 
 /// A depth-first search over the states and, numbered after them, the groups.
-fn cycles(graph: &Graph, states: &[Low]) -> Vec<Fault> {
+fn cycles(graph: &RequisiteGraph, states: &[Low]) -> Vec<Fault> {
     #[derive(Clone, Copy, PartialEq)]
     enum Mark {
         Unseen,
@@ -97,7 +97,7 @@ fn cycles(graph: &Graph, states: &[Low]) -> Vec<Fault> {
             Some(requisites) => requisites
                 .edges
                 .iter()
-                .filter(|edge| edge.kind != Kind::Prereq)
+                .filter(|edge| edge.kind != RequisiteKind::Prereq)
                 .map(|edge| states.len() + edge.group)
                 .collect(),
             None => graph.groups[node - states.len()].clone(),

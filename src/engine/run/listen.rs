@@ -16,13 +16,13 @@ use crate::engine::{Outcome, keywords};
 const ORIGINAL_FUNCTION: &str = "sfun";
 
 /// A `listen` or `listen_in` that is written in one state.
-pub struct Link {
+pub struct ListenLink {
     pub listeners: Vec<usize>,
     speakers: Vec<usize>,
 }
 
 /// Every link, and every reference that names no state with the position of the state that has it.
-pub fn links(states: &[Low]) -> (Vec<Link>, Vec<(usize, Dangling)>) {
+pub fn links(states: &[Low]) -> (Vec<ListenLink>, Vec<(usize, Dangling)>) {
     let index = Index::new(states);
     let (mut links, mut dangling) = (Vec::new(), Vec::new());
     for (state, low) in states.iter().enumerate() {
@@ -40,12 +40,12 @@ pub fn links(states: &[Low]) -> (Vec<Link>, Vec<(usize, Dangling)>) {
                         },
                     ));
                 } else if key == "listen" {
-                    links.push(Link {
+                    links.push(ListenLink {
                         listeners: vec![state],
                         speakers: others,
                     });
                 } else {
-                    links.push(Link {
+                    links.push(ListenLink {
                         listeners: others,
                         speakers: vec![state],
                     });

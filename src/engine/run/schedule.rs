@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use indexmap::IndexSet;
 
 use super::call::Caller;
-use super::graph::{Edge, Graph, Kind};
+use super::graph::{Edge, RequisiteGraph, RequisiteKind};
 use super::hints::Hints;
 use super::record::Record;
 use super::verdict::{self, Tally, Verdict};
@@ -19,13 +19,13 @@ const RECURSIVE: &str = "Recursive requisite found";
 /// The target of a `prereq` is visited twice: a dry run decides whether the state that names it
 /// is needed, and the real run follows that state.
 #[derive(Clone, Copy, PartialEq)]
-enum Pass {
+enum SchedulePass {
     Real,
     Preview,
 }
 
 #[derive(Default)]
-enum Progress {
+enum StateProgress {
     #[default]
     Pending,
     /// At this depth of the stack.
@@ -41,15 +41,15 @@ struct GroupProgress {
 }
 
 /// What is known of one kind of pass.
-struct Ledger {
-    states: Vec<Progress>,
+struct StateLedger {
+    states: Vec<StateProgress>,
     groups: Vec<GroupProgress>,
 }
 
 /// A state that waits for its requisites. They are on a stack of our own, as chains can be long.
-struct Frame {
+struct ScheduleFrame {
     state: usize,
-    pass: Pass,
+    pass: SchedulePass,
     next_edge: usize,
     has_waited: bool,
     /// The edges of a preview that lead to states which must wait for the state that asked for it.
@@ -60,9 +60,9 @@ pub struct Schedule<'a> {
     caller: &'a Caller<'a>,
     states: &'a [Low],
     hints: Hints<'a>,
-    graph: Graph,
-    /// By [`Pass`].
-    ledgers: [Ledger; 2],
+    graph: RequisiteGraph,
+    /// By [`SchedulePass`].
+    ledgers: [StateLedger; 2],
     finished: Vec<usize>,
     finished_earlier: usize,
     has_failed_hard: bool,
@@ -75,9 +75,9 @@ impl<'a> Schedule<'a> {
         sls_names: &'a HashSet<String>,
         finished_earlier: usize,
     ) -> Self {
-        let graph = Graph::new(states, sls_names, |low| caller.reacts_to_watch(low));
-        let ledgers = [(); 2].map(|()| Ledger {
-            states: states.iter().map(|_| Progress::default()).collect(),
+        let graph = RequisiteGraph::new(states, sls_names, |low| caller.reacts_to_watch(low));
+        let ledgers = [(); 2].map(|()| StateLedger {
+            states: states.iter().map(|_| StateProgress::default()).collect(),
             groups: graph
                 .groups
                 .iter()
@@ -100,31 +100,34 @@ impl<'a> Schedule<'a> {
     pub fn run(mut self, only_id: Option<&str>) -> Vec<(usize, Record)> {
         for (state, low) in self.states.iter().enumerate() {
             if only_id.is_none_or(|id| id == low.id)
-                && matches!(self.progress(state, Pass::Real), Progress::Pending)
+                && matches!(
+                    self.progress(state, SchedulePass::Real),
+                    StateProgress::Pending
+                )
             {
                 self.visit(state);
             }
         }
         let [mut real, _] = self.ledgers;
         let take = |state: usize| match std::mem::take(&mut real.states[state]) {
-            Progress::Done(record) => Some((state, *record)),
+            StateProgress::Done(record) => Some((state, *record)),
             _ => None,
         };
         self.finished.into_iter().filter_map(take).collect()
     }
 
-    fn progress(&mut self, state: usize, pass: Pass) -> &mut Progress {
+    fn progress(&mut self, state: usize, pass: SchedulePass) -> &mut StateProgress {
         &mut self.ledgers[pass as usize].states[state]
     }
 
-    fn enter(&mut self, state: usize, pass: Pass, depth: usize) -> Frame {
-        *self.progress(state, pass) = Progress::Waiting(depth);
+    fn enter(&mut self, state: usize, pass: SchedulePass, depth: usize) -> ScheduleFrame {
+        *self.progress(state, pass) = StateProgress::Waiting(depth);
         let edges = self.graph.requisites[state].edges.iter().enumerate();
         let previewed_edges = edges
-            .filter(|(_, edge)| pass == Pass::Preview && self.cannot_run_yet(edge.group))
+            .filter(|(_, edge)| pass == SchedulePass::Preview && self.cannot_run_yet(edge.group))
             .map(|(number, _)| number)
             .collect();
-        Frame {
+        ScheduleFrame {
             state,
             pass,
             next_edge: 0,
@@ -138,12 +141,12 @@ impl<'a> Schedule<'a> {
         let (mut unseen, mut seen) = (vec![group], HashSet::from([group]));
         while let Some(group) = unseen.pop() {
             for &state in &self.graph.groups[group] {
-                match self.ledgers[Pass::Real as usize].states[state] {
-                    Progress::Waiting(_) => return true,
-                    Progress::Done(_) => {}
-                    Progress::Pending => {
+                match self.ledgers[SchedulePass::Real as usize].states[state] {
+                    StateProgress::Waiting(_) => return true,
+                    StateProgress::Done(_) => {}
+                    StateProgress::Pending => {
                         let edges = self.graph.requisites[state].edges.iter();
-                        let needed = edges.filter(|edge| edge.kind != Kind::Prereq);
+                        let needed = edges.filter(|edge| edge.kind != RequisiteKind::Prereq);
                         unseen.extend(
                             needed
                                 .map(|edge| edge.group)
@@ -157,7 +160,7 @@ impl<'a> Schedule<'a> {
     }
 
     fn visit(&mut self, state: usize) {
-        let mut stack = vec![self.enter(state, Pass::Real, 0)];
+        let mut stack = vec![self.enter(state, SchedulePass::Real, 0)];
         while let Some(mut frame) = stack
             .pop()
             .filter(|_| !self.has_failed_hard && !self.caller.is_host_lost())
@@ -172,13 +175,16 @@ impl<'a> Schedule<'a> {
                 continue;
             };
             let is_asker = frame.previewed_edges.contains(&frame.next_edge)
-                && matches!(self.progress(state, Pass::Real), Progress::Waiting(_));
-            if is_asker && matches!(self.progress(state, pass), Progress::Pending) {
+                && matches!(
+                    self.progress(state, SchedulePass::Real),
+                    StateProgress::Waiting(_)
+                );
+            if is_asker && matches!(self.progress(state, pass), StateProgress::Pending) {
                 // It runs first whatever the preview says, so the preview may count on it.
                 let record = Record::new(Outcome::unchanged(""));
-                *self.progress(state, pass) = Progress::Done(Box::new(record));
+                *self.progress(state, pass) = StateProgress::Done(Box::new(record));
                 stack.push(frame);
-            } else if let Progress::Waiting(depth) = *self.progress(state, pass) {
+            } else if let StateProgress::Waiting(depth) = *self.progress(state, pass) {
                 let comment = self.describe_cycle(&stack[depth..], frame.state, state);
                 self.settle(&frame, Record::new(Outcome::failed(comment)));
             } else {
@@ -189,7 +195,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn next_unfinished(&mut self, frame: &mut Frame) -> Option<(usize, Pass)> {
+    fn next_unfinished(&mut self, frame: &mut ScheduleFrame) -> Option<(usize, SchedulePass)> {
         while let Some(&edge) = self.graph.requisites[frame.state]
             .edges
             .get(frame.next_edge)
@@ -198,7 +204,7 @@ impl<'a> Schedule<'a> {
                 let ledger = &mut self.ledgers[pass as usize];
                 let group = &mut ledger.groups[edge.group];
                 while let Some(&member) = self.graph.groups[edge.group].get(group.done) {
-                    let Progress::Done(record) = &ledger.states[member] else {
+                    let StateProgress::Done(record) = &ledger.states[member] else {
                         return Some((member, pass));
                     };
                     group.tally.count(member, record);
@@ -210,7 +216,7 @@ impl<'a> Schedule<'a> {
         None
     }
 
-    fn tallies(&self, frame: &Frame) -> Vec<(Kind, &Tally)> {
+    fn tallies(&self, frame: &ScheduleFrame) -> Vec<(RequisiteKind, &Tally)> {
         let tally = |(number, &edge): (usize, &Edge)| {
             Some((
                 edge.kind,
@@ -226,7 +232,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// All that the state depends on has finished: runs it, or says why not.
-    fn decide(&mut self, frame: &Frame) {
+    fn decide(&mut self, frame: &ScheduleFrame) {
         let tallies = self.tallies(frame);
         let record = match verdict::decide(&tallies) {
             Verdict::Run => return self.call(frame, None),
@@ -234,7 +240,7 @@ impl<'a> Schedule<'a> {
                 let wants_to_know = self.caller.lists_changes(&self.states[frame.state]);
                 let changed = tallies
                     .iter()
-                    .filter(|(kind, _)| wants_to_know && *kind == Kind::Watch)
+                    .filter(|(kind, _)| wants_to_know && *kind == RequisiteKind::Watch)
                     .flat_map(|(_, tally)| &tally.changed)
                     .map(|&state| &self.states[state])
                     .collect();
@@ -244,7 +250,9 @@ impl<'a> Schedule<'a> {
                 Record::new(Outcome::failed(self.describe_failures(&tallies)))
             }
             // As in Salt, a preview that set off its own requisites is made whatever they changed.
-            _ if frame.pass == Pass::Preview && frame.has_waited => return self.call(frame, None),
+            _ if frame.pass == SchedulePass::Preview && frame.has_waited => {
+                return self.call(frame, None);
+            }
             Verdict::NothingWillChange => Record::new(Outcome::unchanged("No changes detected")),
             Verdict::NothingFailed => {
                 Record::passed_over("State was not run because onfail req did not change")
@@ -257,15 +265,16 @@ impl<'a> Schedule<'a> {
     }
 
     /// `watched` is there when a watched state has changed.
-    fn call(&mut self, frame: &Frame, watched: Option<Vec<&Low>>) {
+    fn call(&mut self, frame: &ScheduleFrame, watched: Option<Vec<&Low>>) {
         let low = &self.states[frame.state];
-        if frame.pass == Pass::Preview {
+        if frame.pass == SchedulePass::Preview {
             let mut record = self.caller.preview(low);
             // As in Salt, a reaction is foreseen only if the preview itself set off the watched state.
             if watched.is_some() && frame.has_waited && record.outcome.changes.is_empty() {
                 record.outcome.status = Status::WouldChange;
             }
-            *self.progress(frame.state, Pass::Preview) = Progress::Done(Box::new(record));
+            *self.progress(frame.state, SchedulePass::Preview) =
+                StateProgress::Done(Box::new(record));
             return;
         }
         self.announce(low);
@@ -285,10 +294,14 @@ impl<'a> Schedule<'a> {
     }
 
     /// Records the result of a state that was not called. What stops a preview stops the real run.
-    fn settle(&mut self, frame: &Frame, record: Record) {
-        if frame.pass == Pass::Preview {
-            *self.progress(frame.state, Pass::Preview) = Progress::Done(Box::new(record.clone()));
-            if !matches!(self.progress(frame.state, Pass::Real), Progress::Pending) {
+    fn settle(&mut self, frame: &ScheduleFrame, record: Record) {
+        if frame.pass == SchedulePass::Preview {
+            *self.progress(frame.state, SchedulePass::Preview) =
+                StateProgress::Done(Box::new(record.clone()));
+            if !matches!(
+                self.progress(frame.state, SchedulePass::Real),
+                StateProgress::Pending
+            ) {
                 return;
             }
         }
@@ -320,11 +333,11 @@ impl<'a> Schedule<'a> {
                 .or(session.config().opts.get("failhard"));
             self.has_failed_hard = failhard.is_some_and(Value::is_true);
         }
-        *self.progress(state, Pass::Real) = Progress::Done(Box::new(record));
+        *self.progress(state, SchedulePass::Real) = StateProgress::Done(Box::new(record));
         self.finished.push(state);
     }
 
-    fn describe_failures(&self, tallies: &[(Kind, &Tally)]) -> String {
+    fn describe_failures(&self, tallies: &[(RequisiteKind, &Tally)]) -> String {
         const MOST_NAMED: usize = 20;
         let mut failed = tallies
             .iter()
@@ -338,10 +351,10 @@ impl<'a> Schedule<'a> {
             Vec::from_iter(names).join(", ")
         );
         // A preview has no result of its own, in which the cycle would be named.
-        let previews = &self.ledgers[Pass::Preview as usize].states;
+        let previews = &self.ledgers[SchedulePass::Preview as usize].states;
         let mut failed = tallies.iter().flat_map(|(_, tally)| &tally.failed);
         comment.extend(failed.find_map(|&state| match &previews[state] {
-            Progress::Done(record) => {
+            StateProgress::Done(record) => {
                 let cycle = &record.outcome.comment;
                 Some(format!("\n{}", &cycle[cycle.find(RECURSIVE)?..]))
             }
@@ -363,7 +376,7 @@ impl<'a> Schedule<'a> {
         fault.to_string()
     }
 
-    fn describe_cycle(&self, waiting: &[Frame], state: usize, needed: usize) -> String {
+    fn describe_cycle(&self, waiting: &[ScheduleFrame], state: usize, needed: usize) -> String {
         let waiting = waiting.iter().map(|frame| frame.state);
         let cycle = super::graph::describe_cycle(self.states, waiting.chain([state, needed]));
         self.states[state]
@@ -373,14 +386,14 @@ impl<'a> Schedule<'a> {
     }
 }
 
-impl Frame {
+impl ScheduleFrame {
     /// Which pass of a requisite's states this one waits for, if any.
-    fn pass_needed(&self, number: usize, edge: Edge) -> Option<Pass> {
+    fn pass_needed(&self, number: usize, edge: Edge) -> Option<SchedulePass> {
         match edge.kind {
-            Kind::Prereq => Some(Pass::Preview),
-            Kind::Prerequired if self.pass == Pass::Preview => None,
-            _ if self.previewed_edges.contains(&number) => Some(Pass::Preview),
-            _ => Some(Pass::Real),
+            RequisiteKind::Prereq => Some(SchedulePass::Preview),
+            RequisiteKind::Prerequired if self.pass == SchedulePass::Preview => None,
+            _ if self.previewed_edges.contains(&number) => Some(SchedulePass::Preview),
+            _ => Some(SchedulePass::Real),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Whether a state runs, given how the states that it depends on turned out.
 
-use super::graph::Kind;
+use super::graph::RequisiteKind;
 use super::record::Record;
 use crate::engine::Status;
 
@@ -44,8 +44,8 @@ pub enum Verdict {
 }
 
 /// Salt's rules, including which requisite wins when they disagree.
-pub fn decide(tallies: &[(Kind, &Tally)]) -> Verdict {
-    let any = |kinds: &[Kind], test: fn(&Tally) -> bool| {
+pub fn decide(tallies: &[(RequisiteKind, &Tally)]) -> Verdict {
+    let any = |kinds: &[RequisiteKind], test: fn(&Tally) -> bool| {
         tallies
             .iter()
             .any(|(kind, tally)| kinds.contains(kind) && test(tally))
@@ -58,31 +58,36 @@ pub fn decide(tallies: &[(Kind, &Tally)]) -> Verdict {
         |kind| any(&[kind], succeeded) && !any(&[kind], |tally| tally.succeeded < tally.size);
 
     if any(
-        &[Kind::Require, Kind::Watch, Kind::Prereq, Kind::Prerequired],
+        &[
+            RequisiteKind::Require,
+            RequisiteKind::Watch,
+            RequisiteKind::Prereq,
+            RequisiteKind::Prerequired,
+        ],
         failed,
-    ) || none_passed(Kind::RequireAny)
-        || none_passed(Kind::WatchAny)
+    ) || none_passed(RequisiteKind::RequireAny)
+        || none_passed(RequisiteKind::WatchAny)
     {
         return Verdict::RequisiteFailed;
     }
-    if any(&[Kind::Prereq], succeeded) {
-        let is_needed = any(&[Kind::Prereq], |tally| tally.would_change > 0);
+    if any(&[RequisiteKind::Prereq], succeeded) {
+        let is_needed = any(&[RequisiteKind::Prereq], |tally| tally.would_change > 0);
         return if is_needed {
             Verdict::Run
         } else {
             Verdict::NothingWillChange
         };
     }
-    let onchanges = [Kind::OnChanges, Kind::OnChangesAny];
+    let onchanges = [RequisiteKind::OnChanges, RequisiteKind::OnChangesAny];
     let is_triggered = any(&onchanges, changed);
-    let nothing_failed = all_succeeded(Kind::OnFail)
-        || all_succeeded(Kind::OnFailAny)
-        || any(&[Kind::OnFailAll], succeeded);
+    let nothing_failed = all_succeeded(RequisiteKind::OnFail)
+        || all_succeeded(RequisiteKind::OnFailAny)
+        || any(&[RequisiteKind::OnFailAll], succeeded);
     if nothing_failed && !is_triggered {
         Verdict::NothingFailed
     } else if any(&onchanges, |tally| tally.size > 0) && !is_triggered {
         Verdict::NothingChanged
-    } else if any(&[Kind::Watch, Kind::WatchAny], changed) {
+    } else if any(&[RequisiteKind::Watch, RequisiteKind::WatchAny], changed) {
         Verdict::RunAndReact
     } else if nothing_failed {
         Verdict::NothingFailed

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use super::{Session, SessionNotes, Setting};
 use crate::data::{Map, Value, harmless};
 use crate::engine::{FunctionCall, Host, Observer, Outcome, Returned, StateCall, Supplier};
-use crate::extensions::{Inventory, Kind};
+use crate::extensions::{Inventory, ModuleKind};
 use crate::render::Environment;
 
 /// Passes each question on to the target, and notes the harmless form of the answer.
@@ -124,7 +124,12 @@ impl Host for Witness<'_> {
         self.session.host().run_state(call, supplier)
     }
 
-    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
+    fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        supplier: &dyn Supplier,
+    ) -> Result<Inventory> {
         self.session.host().inventory(kind, function, supplier)
     }
 }
@@ -152,7 +157,12 @@ impl Host for Understudy<'_> {
         bail!("no state runs twice")
     }
 
-    fn inventory(&self, kind: Kind, function: &str, supplier: &dyn Supplier) -> Result<Inventory> {
+    fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        supplier: &dyn Supplier,
+    ) -> Result<Inventory> {
         self.0.inventory(kind, function, supplier)
     }
 }

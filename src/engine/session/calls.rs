@@ -5,7 +5,7 @@ use anyhow::{Result, bail};
 use super::Session;
 use crate::data::{Args, Map};
 use crate::engine::{Answer, DeclaredFiles, Execution, FunctionBody, FunctionCall};
-use crate::extensions::{Inventory, Kind};
+use crate::extensions::{Inventory, ModuleKind};
 use crate::render::Environment;
 use crate::system::Mode;
 
@@ -32,7 +32,7 @@ impl Session<'_> {
     pub fn invoke(&self, name: &str, args: Args) -> Result<Execution> {
         let inner = self.under(self.context.inside_call_of(name)?);
         let built_in = self.catalog().function(name);
-        let own = self.inventory(Kind::Modules, name, built_in.is_some())?;
+        let own = self.inventory(ModuleKind::Modules, name, built_in.is_some())?;
         if own.find(name)?.is_some() {
             self.repeatability().doubt();
             return inner.call_own(name, args);
@@ -64,7 +64,7 @@ impl Session<'_> {
         if let Some(fault) = self.own_modules().fault() {
             bail!("{fault}");
         }
-        if self.own_modules().has(Kind::Grains) {
+        if self.own_modules().has(ModuleKind::Grains) {
             self.repeatability().doubt();
             self.grains()?;
         }
@@ -73,7 +73,12 @@ impl Session<'_> {
 
     /// What the user's modules have in the place of `function`; all they have, if that is empty.
     /// The host is asked only if their text leaves room for it.
-    pub fn inventory(&self, kind: Kind, function: &str, is_built_in: bool) -> Result<Inventory> {
+    pub fn inventory(
+        &self,
+        kind: ModuleKind,
+        function: &str,
+        is_built_in: bool,
+    ) -> Result<Inventory> {
         let sources = self.own_modules();
         let is_possible = match function {
             "" => sources.has(kind),

@@ -18,7 +18,7 @@ use super::run::Accumulators;
 use super::supplier::NoFiles;
 use super::{Catalog, Host, Observer, Reach, RunContext, StateCall};
 use crate::data::{Args, Map, Value};
-use crate::extensions::{Kind, Sources};
+use crate::extensions::{ModuleKind, Sources};
 use crate::render::{Environment, Returns};
 use crate::system::{Mode, Permit};
 use crate::tree::pillar::PillarRequest;
@@ -242,7 +242,7 @@ impl Environment for Session<'_> {
     }
 
     fn grain_as_option(&self, name: &str) -> Result<Option<Value>> {
-        match self.host().presumes_unset(name) && !self.own_modules().has(Kind::Grains) {
+        match self.host().presumes_unset(name) && !self.own_modules().has(ModuleKind::Grains) {
             true => Ok(None),
             false => self.grain(name),
         }
@@ -268,7 +268,7 @@ impl Environment for Session<'_> {
 
     fn function(&self, name: &str) -> Option<Returns> {
         let built_in = self.catalog().function(name);
-        match self.inventory(Kind::Modules, name, built_in.is_some()) {
+        match self.inventory(ModuleKind::Modules, name, built_in.is_some()) {
             Ok(own) if matches!(own.find(name), Ok(None)) => Some(built_in?.returns),
             // If its module cannot be loaded, the call says why.
             _ => Some(Returns::Data),
@@ -277,14 +277,16 @@ impl Environment for Session<'_> {
 
     fn is_built_in(&self, function: &str) -> bool {
         self.catalog().function(function).is_some()
-            && !self.own_modules().may_define(Kind::Modules, function, true)
+            && !self
+                .own_modules()
+                .may_define(ModuleKind::Modules, function, true)
     }
 
     fn has_module(&self, name: &str) -> bool {
         let mut functions = self.catalog().all_functions();
         functions.any(|function| function.name.split('.').next() == Some(name))
             // If a user's module cannot be loaded, the call says why.
-            || !self.inventory(Kind::Modules, name, false).is_ok_and(|own| own.definitions.is_empty() && own.fault.is_none())
+            || !self.inventory(ModuleKind::Modules, name, false).is_ok_and(|own| own.definitions.is_empty() && own.fault.is_none())
     }
 
     fn call(&self, name: &str, args: Args) -> Result<Value> {

@@ -16,18 +16,18 @@ use crate::{arguments, function};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    function!(Changing, "file.write", "Replace a file with these lines.", (given: Lines), |_, permit| {
+    function!(Changing, "file.write", "Replace a file with these lines.", (given: LinesToWrite), |_, permit| {
         let (count, text, encoding) = given.read();
         atomic::write(permit, &given.path, &encoding.encode(text)?, paths::masked(0o666))?;
         Ok(format!("Wrote {count} lines to \"{}\"", given.path.display()).into())
     }),
-    function!(Changing, "file.append", "Add lines to the end of a file.", (given: Lines), |_, permit| {
+    function!(Changing, "file.append", "Add lines to the end of a file.", (given: LinesToWrite), |_, permit| {
         let (count, text, encoding) = given.read();
         let document = Document::open(&given.path, encoding)?;
         document.append(permit, &edit::appended(&document.text, &text)[document.text.len()..])?;
         Ok(format!("Wrote {count} lines to \"{}\"", given.path.display()).into())
     }),
-    function!(Changing, "file.prepend", "Add lines to the start of a file.", (given: Lines), |_, permit| {
+    function!(Changing, "file.prepend", "Add lines to the start of a file.", (given: LinesToWrite), |_, permit| {
         let (count, text, encoding) = given.read();
         let document = Document::open_or_empty(&given.path, encoding)?;
         document.save(permit, &(text + &document.text))?;
@@ -74,12 +74,12 @@ pub const FUNCTIONS: &[Function] = &[
         }
         save(Some(permit), &document, &edited, &line::backup_suffix(backup), show_changes)
     }),
-    function!(Changing, "file.comment", "Comment out the lines that match.", (marking: Marking), |_, permit| marking.apply(permit, edit::comment)),
-    function!(Changing, "file.uncomment", "Uncomment the lines that match.", (marking: Marking), |_, permit| marking.apply(permit, edit::uncomment)),
+    function!(Changing, "file.comment", "Comment out the lines that match.", (marking: LineMarking), |_, permit| marking.apply(permit, edit::comment)),
+    function!(Changing, "file.uncomment", "Uncomment the lines that match.", (marking: LineMarking), |_, permit| marking.apply(permit, edit::uncomment)),
 ];
 
 arguments! {
-    struct Lines {
+    struct LinesToWrite {
         path: HomePath,
         lines: Rest,
         args: Given,
@@ -88,7 +88,7 @@ arguments! {
     }
 }
 
-impl Lines {
+impl LinesToWrite {
     /// Those that follow the path or stand in `args=`, as their number and their text.
     fn read(&self) -> (usize, String, TextEncoding) {
         let lines = match &self.args.0 {
@@ -133,7 +133,7 @@ fn save(
 }
 
 arguments! {
-    struct Marking {
+    struct LineMarking {
         path: HomePath,
         regex: String,
         char: String = "#",
@@ -142,7 +142,7 @@ arguments! {
     }
 }
 
-impl Marking {
+impl LineMarking {
     fn apply(&self, permit: Permit, edit: fn(&str, &str, &str) -> Result<String>) -> Result<Value> {
         let document = Document::open(&self.path, TextEncoding::default())?;
         let edited = edit(&document.text, &self.regex, &self.char)?;

@@ -50,7 +50,7 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(shown(&if canonicalize { real_path(&path)? } else { target }).into())
     }),
     function!(Host, "file.stats", "A path's type, owner, mode, size and times.", (path: HomePath, hash_type: Option<String>, follow_symlinks: bool = true), |_| {
-        stats(Subject { path, follow_symlinks }, hash_type)
+        stats(InspectedFile { path, follow_symlinks }, hash_type)
     }),
     function!(Host, "file.lstat", "The fields of lstat(2).", (path: HomePath), |_| {
         let Ok(found) = path.absolute()?.symlink_metadata() else {
@@ -62,11 +62,11 @@ pub const FUNCTIONS: &[Function] = &[
             "st_mtime" => modified, "st_nlink" => found.nlink(), "st_size" => found.len(), "st_uid" => found.uid(),
         }.into())
     }),
-    function!(Host, "file.get_mode", "A path's mode.", (subject: Subject), |_| Ok(show_mode(mode_of(&subject.metadata()?)).into())),
-    function!(Host, "file.get_user", "The name of a path's owner.", (subject: Subject), |_| Ok(user_name(subject.metadata()?.uid()))),
-    function!(Host, "file.get_group", "The name of a path's group.", (subject: Subject), |_| Ok(group_name(subject.metadata()?.gid()))),
-    function!(Host, "file.get_uid", "The number of a path's owner.", (subject: Subject), |_| Ok(subject.metadata()?.uid().into())),
-    function!(Host, "file.get_gid", "The number of a path's group.", (subject: Subject), |_| Ok(subject.metadata()?.gid().into())),
+    function!(Host, "file.get_mode", "A path's mode.", (subject: InspectedFile), |_| Ok(show_mode(mode_of(&subject.metadata()?)).into())),
+    function!(Host, "file.get_user", "The name of a path's owner.", (subject: InspectedFile), |_| Ok(user_name(subject.metadata()?.uid()))),
+    function!(Host, "file.get_group", "The name of a path's group.", (subject: InspectedFile), |_| Ok(group_name(subject.metadata()?.gid()))),
+    function!(Host, "file.get_uid", "The number of a path's owner.", (subject: InspectedFile), |_| Ok(subject.metadata()?.uid().into())),
+    function!(Host, "file.get_gid", "The number of a path's group.", (subject: InspectedFile), |_| Ok(subject.metadata()?.gid().into())),
     function!(Host, "file.user_to_uid", "A user's number, or empty text.", (user: Value), |_| Ok(Account::user(&user).id.map_or("".into(), Value::from))),
     function!(Host, "file.group_to_gid", "A group's number, or empty text.", (group: Value), |_| Ok(Account::group(&group).id.map_or("".into(), Value::from))),
     function!(Host, "file.uid_to_user", "A user's name.", (uid: Value), |_| Ok(Account::user(&uid).id.map_or("".into(), user_name))),
@@ -82,13 +82,13 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 arguments! {
-    struct Subject {
+    struct InspectedFile {
         path: HomePath,
         follow_symlinks: bool = true,
     }
 }
 
-impl Subject {
+impl InspectedFile {
     fn metadata(&self) -> Result<Metadata> {
         let followed = self
             .follow_symlinks
@@ -110,7 +110,7 @@ fn times(metadata: &Metadata) -> [f64; 3] {
     .map(|(seconds, nanoseconds)| seconds as f64 + nanoseconds as f64 * 1e-9)
 }
 
-fn stats(subject: Subject, hash_type: Option<String>) -> Result<Value> {
+fn stats(subject: InspectedFile, hash_type: Option<String>) -> Result<Value> {
     let (path, found) = (&*subject.path, subject.metadata()?);
     let [accessed, modified, changed] = times(&found);
     let mut stats = map! {

@@ -17,8 +17,8 @@ use crate::{arguments, function, map};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    function!(Anywhere, "grains.get", "The value at a path such as `a:b`.", (query: Query), |env| query.answer(env)),
-    function!(Anywhere, "grains.fetch", "The same as `grains.get`.", (query: Query), |env| query.answer(env)),
+    function!(Anywhere, "grains.get", "The value at a path such as `a:b`.", (query: GrainQuery), |env| query.answer(env)),
+    function!(Anywhere, "grains.fetch", "The same as `grains.get`.", (query: GrainQuery), |env| query.answer(env)),
     function!(Anywhere, "grains.items", "All grains.", (sanitize: bool = false), |env| Ok(sanitized(grains::all(env)?, sanitize))),
     function!(Anywhere, "grains.item", "Each path with its value.", (keys: Rest, default: Value = "", delimiter: String = ":", sanitize: bool = false), |env| {
         let grains = grains_for(env, &keys.0, &delimiter)?;
@@ -61,7 +61,7 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 arguments! {
-    struct Query {
+    struct GrainQuery {
         key: Value,
         default: Value = "",
         delimiter: String = ":",
@@ -69,7 +69,7 @@ arguments! {
     }
 }
 
-impl Query {
+impl GrainQuery {
     fn answer(self, env: &dyn Environment) -> Result<Value> {
         Ok(find(env, &self.key, &self.delimiter)?.unwrap_or(self.default))
     }

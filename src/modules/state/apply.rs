@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use anyhow::{Result, bail};
 
-use super::load::{self, Choice};
+use super::load::{self, SlsChoice};
 use super::{Rejection, STATE_FAILURE};
 use crate::arguments;
 use crate::data::arguments::Arguments;
@@ -44,7 +44,7 @@ impl SingleArguments {
     }
 }
 
-pub fn chosen(session: &Session, run: &RunArguments, choice: Choice) -> Result<Execution> {
+pub fn chosen(session: &Session, run: &RunArguments, choice: SlsChoice) -> Result<Execution> {
     let Some(matches) = choice.top_matches(session, run)? else {
         let states = compile(session, run, choice.load(session, run)?)?;
         return Ok(execute(session, run, states));
@@ -67,7 +67,7 @@ pub fn one_id(
     names: &[String],
     id: String,
 ) -> Result<Execution> {
-    let mut states = compile(session, run, Choice::Named(names).load(session, run)?)?;
+    let mut states = compile(session, run, SlsChoice::Named(names).load(session, run)?)?;
     let ids = states.states.iter().map(|low| &low.id);
     if !ids.clone().any(|other| *other == id) {
         let message = format!(
@@ -87,8 +87,8 @@ pub fn file_of_host(session: &Session, run: &RunArguments, path: &str) -> Result
         .call("file.read", Args::new().with(path))?
         .to_string();
     match session.distrusts_host() {
-        true => chosen(&session.without_roots(), run, Choice::Text(&text)),
-        false => chosen(session, run, Choice::Text(&text)),
+        true => chosen(&session.without_roots(), run, SlsChoice::Text(&text)),
+        false => chosen(session, run, SlsChoice::Text(&text)),
     }
 }
 

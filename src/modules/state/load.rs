@@ -7,7 +7,7 @@ use crate::engine::{Fault, High, Loader, RunArguments, Session};
 use crate::tree::tops::{self, TopMatch, TopRequest};
 
 #[derive(Clone, Copy)]
-pub enum Choice<'a> {
+pub enum SlsChoice<'a> {
     Highstate,
     /// Another top file.
     Top(&'a str),
@@ -15,7 +15,7 @@ pub enum Choice<'a> {
     Text(&'a str),
 }
 
-impl<'a> Choice<'a> {
+impl<'a> SlsChoice<'a> {
     pub fn named_or_highstate(names: &'a [String]) -> Self {
         match names {
             [] => Self::Highstate,
@@ -88,7 +88,7 @@ pub fn resolved(high: High) -> Result<High> {
 }
 
 pub fn verified(session: &Session, run: &RunArguments, names: &[String]) -> Result<High> {
-    let mut high = Choice::Named(names).load(session, run)?;
+    let mut high = SlsChoice::Named(names).load(session, run)?;
     high.verify();
     sound(high)
 }

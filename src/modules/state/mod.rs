@@ -16,40 +16,40 @@ use crate::engine::{
 use crate::function;
 use crate::render::Environment;
 use crate::system::Mode;
-use load::Choice;
+use load::SlsChoice;
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
     function!(Reporting, "state.apply", "Apply the named SLS files, or the highstate.", (mods: CommaList = [], run: RunArguments), |s| {
-        applying(s, &run, |s| apply::chosen(s, &run, Choice::named_or_highstate(&mods.0)))
+        applying(s, &run, |s| apply::chosen(s, &run, SlsChoice::named_or_highstate(&mods.0)))
     }),
     function!(Reporting, "state.test", "A dry run of state.apply.", (mods: CommaList = [], run: RunArguments), |s| {
-        applying(&s.dry(), &run, |s| apply::chosen(s, &run, Choice::named_or_highstate(&mods.0)))
+        applying(&s.dry(), &run, |s| apply::chosen(s, &run, SlsChoice::named_or_highstate(&mods.0)))
     }),
     function!(Reporting, "state.highstate", "Apply what the tops give to this machine.", (_test: DeclaredLater, run: RunArguments), |s| {
-        applying(s, &run, |s| apply::chosen(s, &run, Choice::Highstate))
+        applying(s, &run, |s| apply::chosen(s, &run, SlsChoice::Highstate))
     }),
     function!(Reporting, "state.top", "Apply what another top file gives to this machine.", (topfn: String, _test: DeclaredLater, run: RunArguments), |s| {
-        applying(s, &run, |s| apply::chosen(s, &run, Choice::Top(&topfn)))
+        applying(s, &run, |s| apply::chosen(s, &run, SlsChoice::Top(&topfn)))
     }),
     function!(Reporting, "state.sls", "Apply the named SLS files.", (mods: CommaList, _test: DeclaredLater, _exclude: DeclaredLater, run: RunArguments), |s| {
-        applying(s, &run, |s| apply::chosen(s, &run, Choice::Named(&mods.0)))
+        applying(s, &run, |s| apply::chosen(s, &run, SlsChoice::Named(&mods.0)))
     }),
     function!(Reporting, "state.orchestrate", "Apply SLS files whose states are steps, such as `salt.state`.", (mods: CommaList, _saltenv: DeclaredLater, _test: DeclaredLater, _exclude: DeclaredLater, run: RunArguments), |s| {
-        applying(s, &run, |s| apply::chosen(s, &run, Choice::Named(&mods.0)))
+        applying(s, &run, |s| apply::chosen(s, &run, SlsChoice::Named(&mods.0)))
     }),
     function!(Reporting, "state.sls_id", "Apply one ID of an SLS, and its requisites.", (id_: String, mods: CommaList, _test: DeclaredLater, run: RunArguments), |s| {
         applying(s, &run, |s| apply::one_id(s, &run, &mods.0, id_))
     }),
     function!(Reporting, "state.template_str", "Apply an SLS that is given as text.", (tem: String, run: RunArguments), |s| {
-        applying(s, &run, |s| apply::chosen(s, &run, Choice::Text(&tem)))
+        applying(s, &run, |s| apply::chosen(s, &run, SlsChoice::Text(&tem)))
     }),
     function!(Reporting, "state.template", "Apply an SLS that is a file on the host.", (tem: String, run: RunArguments), |s| {
         applying(s, &run, |s| apply::file_of_host(s, &run, &tem))
     }),
     function!(Reporting, "state.high", "Apply states that are given as data.", (data: Map, _test: DeclaredLater, run: RunArguments), |s| {
         let text = format!("#!json\n{}", json::dump(&data.into(), json::JsonLayout::default()));
-        applying(s, &run, |s| apply::chosen(s, &run, Choice::Text(&text)))
+        applying(s, &run, |s| apply::chosen(s, &run, SlsChoice::Text(&text)))
     }),
     function!(Reporting, "state.low", "Apply one state that is given as `{state: M, fun: F, name: N, ...}`.", (data: Map, run: RunArguments), |s| {
         applying(s, &run, |s| apply::low(s, &run, data))
@@ -62,13 +62,13 @@ pub const FUNCTIONS: &[Function] = &[
         showing(s, &run, |s| show::top(s, &run))
     }),
     function!(Reporting, "state.show_highstate", "The highstate as it is declared.", (run: RunArguments), |s| {
-        showing(s, &run, |s| Ok(load::sound(Choice::Highstate.load(s, &run)?)?.to_value()))
+        showing(s, &run, |s| Ok(load::sound(SlsChoice::Highstate.load(s, &run)?)?.to_value()))
     }),
     function!(Reporting, "state.show_lowstate", "The states of the highstate, in order.", (run: RunArguments), |s| {
-        showing(s, &run, |s| load::resolved(Choice::Highstate.load(s, &run)?).map(show::low_states))
+        showing(s, &run, |s| load::resolved(SlsChoice::Highstate.load(s, &run)?).map(show::low_states))
     }),
     function!(Reporting, "state.show_states", "The SLS files of the highstate, with what they include.", (run: RunArguments), |s| {
-        showing(s, &run, |s| load::resolved(Choice::Highstate.load(s, &run)?).map(show::sls_names))
+        showing(s, &run, |s| load::resolved(SlsChoice::Highstate.load(s, &run)?).map(show::sls_names))
     }),
     function!(Reporting, "state.show_state_usage", "Which SLS files the tops name, and which not.", (run: RunArguments), |s| {
         showing(s, &run, |s| show::usage(s, &run))

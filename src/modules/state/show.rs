@@ -3,7 +3,7 @@
 use anyhow::Result;
 use indexmap::IndexSet;
 
-use super::load::Choice;
+use super::load::SlsChoice;
 use crate::data::{Map, Value};
 use crate::engine::{High, Low, RunArguments, Session};
 use crate::map;
@@ -11,7 +11,7 @@ use crate::tree::sls;
 
 pub fn top(session: &Session, run: &RunArguments) -> Result<Value> {
     let mut by_saltenv = Map::new();
-    let matches = Choice::Highstate.top_matches(session, run)?;
+    let matches = SlsChoice::Highstate.top_matches(session, run)?;
     for entry in matches.into_iter().flatten() {
         let names = by_saltenv.entry(entry.saltenv);
         if let Value::List(names) = names.or_insert(Value::List(Vec::new())) {
@@ -32,7 +32,7 @@ pub fn sls_names(high: High) -> Value {
 }
 
 pub fn usage(session: &Session, run: &RunArguments) -> Result<Value> {
-    let matches = Choice::Highstate.top_matches(session, run)?;
+    let matches = SlsChoice::Highstate.top_matches(session, run)?;
     let mut usage = Map::new();
     for saltenv in session.files().environments() {
         let is_used = |name: &String| {

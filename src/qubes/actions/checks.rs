@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Action, BareWords, Job};
+use super::{Action, BareWords, QubeJob};
 use crate::arguments;
 use crate::qubes::Power;
 
@@ -18,7 +18,7 @@ impl Action for Exists {
     const SUMMARY: &str = "Check that a qube exists";
     type Flags = ExistenceFlags;
 
-    fn perform(&self, flags: &ExistenceFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, flags: &ExistenceFlags, job: &mut QubeJob) -> Result<()> {
         existence(job, flags, true)
     }
 }
@@ -28,12 +28,12 @@ impl Action for Missing {
     const SUMMARY: &str = "Check that there is no qube of this name";
     type Flags = ExistenceFlags;
 
-    fn perform(&self, flags: &ExistenceFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, flags: &ExistenceFlags, job: &mut QubeJob) -> Result<()> {
         existence(job, flags, false)
     }
 }
 
-fn existence(job: &mut Job, flags: &ExistenceFlags, wanted: bool) -> Result<()> {
+fn existence(job: &mut QubeJob, flags: &ExistenceFlags, wanted: bool) -> Result<()> {
     let (exists, how) = match job.editor.qube(job.name)? {
         None => (false, "does not exist"),
         Some(qube) if flags.template && qube.class != "TemplateVM" => (false, "is not a template"),
@@ -48,7 +48,7 @@ impl Action for Running {
     const SUMMARY: &str = "Check that a qube is running";
     type Flags = ();
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         let state = job.qube()?.state;
         let hint = match state {
             Power::Halted | Power::Paused => " qvm.running only checks; qvm.start starts a qube.",
@@ -65,7 +65,7 @@ impl Action for Halted {
     const SUMMARY: &str = "Check that a qube is halted or missing";
     type Flags = ();
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         let name = job.name;
         match job.editor.qube(name)?.map(|qube| qube.state) {
             Some(Power::Halted) => job.say(format!("'{name}' is Halted.")),
@@ -94,7 +94,7 @@ impl Action for PowerState {
         Ok(())
     }
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         let state = job.qube()?.state.to_string();
         let is_it = |word: &String| word == "status" || word.eq_ignore_ascii_case(&state);
         job.answer(self.state.is_empty() || self.state.iter().any(is_it), state);

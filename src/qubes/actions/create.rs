@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::power::{self, Manner};
 use super::settings::Settings;
-use super::{Action, Job, programs};
+use super::{Action, QubeJob, programs};
 use crate::arguments;
 use crate::data::Value;
 use crate::data::arguments::{Arguments, Keywords};
@@ -15,7 +15,7 @@ use crate::qubes::{DOM0, Power, Qube};
 const CLASSES: [&str; 5] = ["AppVM", "DispVM", "StandaloneVM", "TemplateVM", "RemoteVM"];
 
 arguments! {
-    pub struct Present {
+    pub struct QubePresent {
         template: Option<String>,
         label: Option<String>,
         class: Option<String>,
@@ -37,7 +37,7 @@ arguments! {
     }
 }
 
-impl Action for Present {
+impl Action for QubePresent {
     const NAME: &str = "qvm.present";
     const SUMMARY: &str = "Create a qube unless one has this name";
     const CHANGES_KEY: Option<&str> = Some("qvm.create");
@@ -59,7 +59,7 @@ impl Action for Present {
         self.settings().map(drop)
     }
 
-    fn perform(&self, flags: &PresentFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, flags: &PresentFlags, job: &mut QubeJob) -> Result<()> {
         let class = match (flags.hvm_template, flags.standalone) {
             (true, _) => Some("TemplateVM"),
             (_, true) => Some("StandaloneVM"),
@@ -75,7 +75,7 @@ impl Action for Present {
     }
 }
 
-impl Present {
+impl QubePresent {
     fn settings(&self) -> Result<Settings> {
         let given = [
             ("template", self.template.is_some()),
@@ -93,7 +93,12 @@ impl Present {
         self.template.as_deref().filter(|name| !name.is_empty())
     }
 
-    fn warn_of_differences(&self, class: Option<&str>, qube: &Qube, job: &mut Job) -> Result<()> {
+    fn warn_of_differences(
+        &self,
+        class: Option<&str>,
+        qube: &Qube,
+        job: &mut QubeJob,
+    ) -> Result<()> {
         let name = job.name;
         if let Some(class) = class.filter(|class| *class != qube.class) {
             job.warn(format!(
@@ -114,7 +119,7 @@ impl Present {
         Ok(())
     }
 
-    fn create(&self, class: &str, flags: &PresentFlags, job: &mut Job) -> Result<()> {
+    fn create(&self, class: &str, flags: &PresentFlags, job: &mut QubeJob) -> Result<()> {
         let (editor, name) = (job.editor, job.name);
         let label = self.label.as_deref();
         let label =
@@ -159,7 +164,7 @@ impl Present {
         Ok(())
     }
 
-    fn root_image(&self, class: &str, job: &Job) -> Result<Option<&PathBuf>> {
+    fn root_image(&self, class: &str, job: &QubeJob) -> Result<Option<&PathBuf>> {
         let image = self
             .root_copy_from
             .as_ref()
@@ -180,13 +185,13 @@ impl Present {
     }
 }
 
-fn skip_existing(job: &mut Job, qube: &Qube, settings: &Settings) -> Result<()> {
+fn skip_existing(job: &mut QubeJob, qube: &Qube, settings: &Settings) -> Result<()> {
     job.skip(format!("A VM with the name '{}' already exists.", job.name));
     settings.warn_of_differences(job, qube)
 }
 
 arguments! {
-    pub struct Cloned {
+    pub struct QubeCloned {
         source: String,
         properties: Keywords,
     }
@@ -198,13 +203,13 @@ arguments! {
     ignored ["force-root"] "root needs no permission to clone";
 }
 
-impl Cloned {
+impl QubeCloned {
     fn settings(&self) -> Result<Settings> {
         Settings::read(&self.properties.0, Self::DECLARED, |name| name == "source")
     }
 }
 
-impl Action for Cloned {
+impl Action for QubeCloned {
     const NAME: &str = "qvm.clone";
     const SUMMARY: &str = "Clone a qube unless one has this name";
     const NEEDS_REHEARSAL: bool = true;
@@ -215,7 +220,7 @@ impl Action for Cloned {
         self.settings().map(drop)
     }
 
-    fn perform(&self, flags: &ClonedFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, flags: &ClonedFlags, job: &mut QubeJob) -> Result<()> {
         if let Some(qube) = job.editor.qube(job.name)? {
             return skip_existing(job, &qube, &self.settings()?);
         }

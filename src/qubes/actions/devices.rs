@@ -3,18 +3,18 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::job::only_lists;
-use super::{Action, BareWords, Job};
+use super::{Action, BareWords, QubeJob};
 use crate::arguments;
 use crate::data::Value;
 use crate::data::arguments::{FromValue, Given};
-use crate::qubes::{ANY_DEVICE, Assignment, Qube, REQUIRED, Release};
+use crate::qubes::{ANY_DEVICE, DeviceAssignment, Qube, REQUIRED, Release};
 
 const MODES: [&str; 3] = [REQUIRED, "auto-attach", "ask-to-attach"];
 
 arguments! {
     pub struct Devices {
-        attach: Option<Vec<Assignment>>,
-        detach: Option<Vec<Assignment>>,
+        attach: Option<Vec<DeviceAssignment>>,
+        detach: Option<Vec<DeviceAssignment>>,
         list: Given,
     }
 }
@@ -36,7 +36,7 @@ impl Action for Devices {
         self.only_lists().map(drop)
     }
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         let qube = job.qube()?;
         if !self.only_lists()? {
             let (attach, detach) = (self.attach.as_deref(), self.detach.as_deref());
@@ -57,8 +57,13 @@ impl Action for Devices {
     }
 }
 
-fn change(job: &mut Job, qube: &Qube, attach: &[Assignment], detach: &[Assignment]) -> Result<()> {
-    let in_port = |job: &Job, device: &Assignment| -> Result<Vec<Assignment>> {
+fn change(
+    job: &mut QubeJob,
+    qube: &Qube,
+    attach: &[DeviceAssignment],
+    detach: &[DeviceAssignment],
+) -> Result<()> {
+    let in_port = |job: &QubeJob, device: &DeviceAssignment| -> Result<Vec<DeviceAssignment>> {
         let assigned = job.editor.assignments(qube, &device.class)?;
         Ok(assigned
             .into_iter()
@@ -94,7 +99,7 @@ fn change(job: &mut Job, qube: &Qube, attach: &[Assignment], detach: &[Assignmen
             "{device}: only pci and block devices can be assigned as required; give another mode"
         );
         replace(job, qube, old.as_ref(), device)?;
-        let attached = |device: &Assignment| format!("[ATTACHED] {}", options(device));
+        let attached = |device: &DeviceAssignment| format!("[ATTACHED] {}", options(device));
         job.changed(
             &device.to_string(),
             old.as_ref().map(attached),
@@ -115,7 +120,7 @@ fn change(job: &mut Job, qube: &Qube, attach: &[Assignment], detach: &[Assignmen
 }
 
 /// `CLASS:BACKEND:PORT[:DEVICE_ID]`, alone or as the key of a list of options.
-impl FromValue for Assignment {
+impl FromValue for DeviceAssignment {
     const TYPE_NAME: &str = "device";
 
     fn from_value(_: &str, item: &Value) -> Result<Self> {
@@ -127,7 +132,7 @@ impl FromValue for Assignment {
         else {
             bail!("'{name}' is not of the form CLASS:BACKEND:PORT, such as pci:dom0:00_14.0");
         };
-        let mut device = Assignment::of_port(class, backend, port);
+        let mut device = DeviceAssignment::of_port(class, backend, port);
         if let [device_id] = identity {
             device.device_id = (*device_id).to_owned();
         }
@@ -158,7 +163,7 @@ impl FromValue for Assignment {
     }
 }
 
-fn options(device: &Assignment) -> String {
+fn options(device: &DeviceAssignment) -> String {
     let pairs: Vec<_> = device
         .options
         .iter()
@@ -169,10 +174,10 @@ fn options(device: &Assignment) -> String {
 
 /// qubesd cannot change the options of an assignment.
 pub(super) fn replace(
-    job: &Job,
+    job: &QubeJob,
     qube: &Qube,
-    old: Option<&Assignment>,
-    new: &Assignment,
+    old: Option<&DeviceAssignment>,
+    new: &DeviceAssignment,
 ) -> Result<()> {
     let Some(old) = old else {
         return job.editor.set_assigned(qube, new, true);

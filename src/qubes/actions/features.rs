@@ -4,13 +4,13 @@ use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 
 use super::job::only_lists;
-use super::{Action, BareWords, Job};
+use super::{Action, BareWords, QubeJob};
 use crate::arguments;
 use crate::data::arguments::Given;
 use crate::data::{SafeText, Value};
 
 arguments! {
-    pub struct Services {
+    pub struct QubeServices {
         enable: Option<Vec<String>>,
         disable: Option<Vec<String>>,
         default: Option<Vec<String>>,
@@ -20,7 +20,7 @@ arguments! {
 
 arguments! {
     pub struct Features {
-        switches: Services,
+        switches: QubeServices,
         set: Option<Value>,
     }
 }
@@ -29,7 +29,7 @@ arguments! {
 const MEMORY_BALANCING: &str = "service.meminfo-writer";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Family {
+enum FeatureFamily {
     Feature,
     Service,
 }
@@ -42,7 +42,7 @@ struct WantedFeature {
 
 type WantedFeatures = IndexMap<String, WantedFeature>;
 
-impl Action for Services {
+impl Action for QubeServices {
     const NAME: &str = "qvm.service";
     const SUMMARY: &str = "Enable or disable a qube's services, or list them";
     const BARE_WORDS: BareWords = BareWords::VerbFirst;
@@ -53,8 +53,8 @@ impl Action for Services {
         self.wanted(None).map(drop)
     }
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
-        apply(job, Family::Service, self.wanted(None)?)
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
+        apply(job, FeatureFamily::Service, self.wanted(None)?)
     }
 }
 
@@ -69,16 +69,16 @@ impl Action for Features {
         self.switches.wanted(self.set.as_ref()).map(drop)
     }
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         apply(
             job,
-            Family::Feature,
+            FeatureFamily::Feature,
             self.switches.wanted(self.set.as_ref())?,
         )
     }
 }
 
-impl Services {
+impl QubeServices {
     /// `None` asks for a list. Where a name is given twice, the later of `enable`, `disable`,
     /// `default` and `set` wins.
     fn wanted(&self, set: Option<&Value>) -> Result<Option<WantedFeatures>> {
@@ -145,7 +145,7 @@ fn stored_form(name: &str, value: &Value) -> Result<Option<String>> {
     Ok(Some(text))
 }
 
-impl Family {
+impl FeatureFamily {
     fn prefix(self) -> &'static str {
         match self {
             Self::Feature => "",
@@ -175,7 +175,7 @@ fn in_words(value: Option<&str>) -> String {
     })
 }
 
-fn apply(job: &mut Job, family: Family, wanted: Option<WantedFeatures>) -> Result<()> {
+fn apply(job: &mut QubeJob, family: FeatureFamily, wanted: Option<WantedFeatures>) -> Result<()> {
     job.qube()?;
     let Some(wanted) = wanted else {
         return list(job, family);
@@ -208,7 +208,7 @@ fn apply(job: &mut Job, family: Family, wanted: Option<WantedFeatures>) -> Resul
 }
 
 /// Does to `maxmem` what qubesd would, and tells whether that was a change.
-fn balance_memory(job: &Job, enable: bool) -> Result<bool> {
+fn balance_memory(job: &QubeJob, enable: bool) -> Result<bool> {
     let properties = job.editor.properties(job.name)?;
     let new = match properties.get("maxmem") {
         Some(maxmem) if enable && !maxmem.is_default => None,
@@ -219,13 +219,13 @@ fn balance_memory(job: &Job, enable: bool) -> Result<bool> {
     Ok(true)
 }
 
-fn list(job: &mut Job, family: Family) -> Result<()> {
+fn list(job: &mut QubeJob, family: FeatureFamily) -> Result<()> {
     let prefix = family.prefix();
     for (feature, value) in job.editor.features(job.name, |it| it.starts_with(prefix))? {
         let name = safe(feature.strip_prefix(prefix).unwrap_or(&feature));
         job.say(match (family, value.as_str()) {
             (_, "") => format!("[DISABLED] {name}"),
-            (Family::Service, _) | (_, "1") => format!("[ENABLED]  {name}"),
+            (FeatureFamily::Service, _) | (_, "1") => format!("[ENABLED]  {name}"),
             _ => format!("[SET]      {name}: {}", safe(&value)),
         });
     }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 
 use super::job::only_lists;
-use super::{Action, BareWords, Job};
+use super::{Action, BareWords, QubeJob};
 use crate::arguments;
 use crate::data::arguments::{FromValue, Given};
 use crate::qubes::firewall::{DROP_ALL, has_expired, normal_rule};
@@ -43,7 +43,7 @@ impl Action for Firewall {
         self.rules().map(drop)
     }
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         job.qube()?;
         let old = job.editor.firewall(job.name)?;
         let Some(mut new) = self.rules()? else {

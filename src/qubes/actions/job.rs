@@ -10,7 +10,7 @@ use crate::data::{Map, Value};
 use crate::map;
 use crate::qubes::{Editor, Qube};
 
-pub struct Job<'a> {
+pub struct QubeJob<'a> {
     pub(super) editor: &'a Editor,
     /// The qube's name.
     pub(super) name: &'a str,
@@ -41,7 +41,7 @@ pub(super) fn only_lists(list: &Given, has_changes: bool) -> Result<bool> {
     Ok(!has_changes)
 }
 
-impl Job<'_> {
+impl QubeJob<'_> {
     /// The qube, which must exist.
     pub(super) fn qube(&self) -> Result<Qube> {
         self.editor.existing(self.name)

@@ -24,7 +24,7 @@ mod work;
 use anyhow::Result;
 
 use crate::data::arguments::Arguments;
-use job::Job;
+use job::QubeJob;
 pub use work::{Work, WorkReport};
 
 /// Implemented by the struct of the action's arguments.
@@ -45,7 +45,7 @@ pub trait Action: Arguments + 'static {
         Ok(())
     }
 
-    fn perform(&self, flags: &Self::Flags, job: &mut Job) -> Result<()>;
+    fn perform(&self, flags: &Self::Flags, job: &mut QubeJob) -> Result<()>;
 }
 
 /// What the words after a function's qube mean, and those among the options of a part of `qvm.vm`.

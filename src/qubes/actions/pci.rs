@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::Job;
+use super::QubeJob;
 use super::devices::replace;
 use super::settings::line;
 use crate::data::Value;
 use crate::qubes::properties::boolean;
-use crate::qubes::{ANY_DEVICE, Assignment, DOM0, PciDevice, Qube, REQUIRED, Release};
+use crate::qubes::{ANY_DEVICE, DOM0, DeviceAssignment, PciDevice, Qube, REQUIRED, Release};
 
 pub(super) const DEVICES: &str = "pcidevs";
 pub(super) const STRICT_RESET: &str = "pci_strictreset";
@@ -37,7 +37,7 @@ impl PciDevices {
         })
     }
 
-    pub fn apply(&self, job: &mut Job, qube: &Qube) -> Result<()> {
+    pub fn apply(&self, job: &mut QubeJob, qube: &Qube) -> Result<()> {
         if let Some(addresses) = &self.addresses {
             return add(job, qube, addresses, self.strict);
         }
@@ -51,32 +51,32 @@ impl PciDevices {
     }
 }
 
-pub(super) fn required(job: &Job, qube: &Qube) -> Result<Vec<Assignment>> {
+pub(super) fn required(job: &QubeJob, qube: &Qube) -> Result<Vec<DeviceAssignment>> {
     let mut assigned = job.editor.assignments(qube, "pci")?;
     assigned.retain(|device| device.mode == REQUIRED);
     Ok(assigned)
 }
 
-pub(super) fn ports(devices: &[Assignment]) -> Value {
+pub(super) fn ports(devices: &[DeviceAssignment]) -> Value {
     devices
         .iter()
         .map(|device| device.port.replacen('_', ":", 1))
         .collect()
 }
 
-fn resets_strictly(device: &Assignment) -> bool {
+fn resets_strictly(device: &DeviceAssignment) -> bool {
     !device
         .options
         .get(NO_STRICT_RESET)
         .is_some_and(|value| boolean(value).unwrap_or(true))
 }
 
-pub(super) fn all_reset_strictly(devices: &[Assignment]) -> Value {
+pub(super) fn all_reset_strictly(devices: &[DeviceAssignment]) -> Value {
     devices.iter().all(resets_strictly).into()
 }
 
 /// Adds devices and sets how they are reset. It never takes one away.
-fn add(job: &mut Job, qube: &Qube, addresses: &[String], strict: Option<bool>) -> Result<()> {
+fn add(job: &mut QubeJob, qube: &Qube, addresses: &[String], strict: Option<bool>) -> Result<()> {
     let present = match qube.release() {
         Release::R4_3 if !addresses.is_empty() => Some(job.editor.pci_devices()?),
         _ => None,
@@ -85,7 +85,7 @@ fn add(job: &mut Job, qube: &Qube, addresses: &[String], strict: Option<bool>) -
     let mut assigned = before.clone();
     for address in addresses {
         let mut device = pci_assignment(address, present.as_deref())?;
-        let is_same = |old: &Assignment| {
+        let is_same = |old: &DeviceAssignment| {
             old.has_port_of(&device)
                 && [ANY_DEVICE, &device.device_id].contains(&old.device_id.as_str())
         };
@@ -118,7 +118,7 @@ fn add(job: &mut Job, qube: &Qube, addresses: &[String], strict: Option<bool>) -
 
 /// `00:14.0` as `lspci` prints it, with an optional `:DEVICE_ID`; or `*:DEVICE_ID` for any port.
 /// On R4.3, which lists the `present` devices, an assignment names the device that is in the port now.
-fn pci_assignment(address: &str, present: Option<&[PciDevice]>) -> Result<Assignment> {
+fn pci_assignment(address: &str, present: Option<&[PciDevice]>) -> Result<DeviceAssignment> {
     let is_lspci_form = address
         .split_once(':')
         .is_some_and(|(bus, _)| !bus.contains(['*', '_']));
@@ -128,7 +128,7 @@ fn pci_assignment(address: &str, present: Option<&[PciDevice]>) -> Result<Assign
         address.to_owned()
     };
     let (port, device_id) = spelt.split_once(':').unwrap_or((&spelt, ""));
-    let mut device = Assignment::of_port("pci", DOM0, port);
+    let mut device = DeviceAssignment::of_port("pci", DOM0, port);
     if !device_id.is_empty() {
         device.device_id = device_id.to_owned();
     } else if let Some(present) = present {

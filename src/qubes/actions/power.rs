@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Action, Job, programs};
+use super::{Action, QubeJob, programs};
 use crate::arguments;
 use crate::qubes::{AdminError, Cause, DOM0, Power, Qube};
 
@@ -52,7 +52,7 @@ impl Action for Start {
     const SUMMARY: &str = "Start a qube, or unpause it";
     type Flags = StartFlags;
 
-    fn perform(&self, flags: &StartFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, flags: &StartFlags, job: &mut QubeJob) -> Result<()> {
         let drives = [
             ("drive", &self.drive),
             ("hddisk", &self.hddisk),
@@ -69,7 +69,7 @@ impl Action for Start {
 }
 
 /// `drive_options` are those of `qvm-start`.
-pub(super) fn start(job: &mut Job, drive_options: &[String]) -> Result<()> {
+pub(super) fn start(job: &mut QubeJob, drive_options: &[String]) -> Result<()> {
     let (name, before) = (job.name, job.qube()?.state);
     match before {
         Power::Running => {
@@ -99,7 +99,7 @@ impl Action for Shutdown {
     const SUMMARY: &str = "Shut a qube down and wait for it";
     type Flags = ShutdownFlags;
 
-    fn perform(&self, flags: &ShutdownFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, flags: &ShutdownFlags, job: &mut QubeJob) -> Result<()> {
         let manner = match (flags.kill, flags.force) {
             (true, _) => Manner::Kill,
             (_, true) => Manner::Force,
@@ -114,12 +114,12 @@ impl Action for Kill {
     const SUMMARY: &str = "Stop a qube at once";
     type Flags = ShutdownFlags;
 
-    fn perform(&self, _: &ShutdownFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, _: &ShutdownFlags, job: &mut QubeJob) -> Result<()> {
         halt(job, Manner::Kill)
     }
 }
 
-fn halt(job: &mut Job, manner: Manner) -> Result<()> {
+fn halt(job: &mut QubeJob, manner: Manner) -> Result<()> {
     match job.editor.qube(job.name)? {
         None => job.skip(format!("'{}' does not exist.", job.name)),
         Some(qube) if qube.state == Power::Halted => {
@@ -134,7 +134,7 @@ fn halt(job: &mut Job, manner: Manner) -> Result<()> {
 }
 
 /// Stops a qube that is not halted, and returns how.
-pub(super) fn stop(job: &mut Job, qube: &Qube, manner: Manner) -> Result<&'static str> {
+pub(super) fn stop(job: &mut QubeJob, qube: &Qube, manner: Manner) -> Result<&'static str> {
     let name = qube.name.as_str();
     ensure!(name != DOM0, "dom0 cannot be stopped");
     // A clone stops its source, not the qube that it is named after.
@@ -185,7 +185,7 @@ impl Action for Pause {
     const SUMMARY: &str = "Pause a qube if it is running";
     type Flags = ();
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         if job.qube()?.state != Power::Running {
             job.say("VM is not running");
             return Ok(());
@@ -202,7 +202,7 @@ impl Action for Unpause {
     const SUMMARY: &str = "Unpause a qube if it is paused";
     type Flags = ();
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         if job.qube()?.state != Power::Paused {
             job.say("VM is not paused");
             return Ok(());
@@ -214,7 +214,7 @@ impl Action for Unpause {
     }
 }
 
-fn switched(job: &mut Job, before: Power, after: Power) {
+fn switched(job: &mut QubeJob, before: Power, after: Power) {
     if before != after {
         job.changed("power_state", before.to_string(), after.to_string());
     }

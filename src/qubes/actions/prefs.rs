@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::settings::{Settings, line, property_name, rank, shown};
-use super::{Action, BareWords, Job, pci};
+use super::{Action, BareWords, QubeJob, pci};
 use crate::arguments;
 use crate::data::Map;
 use crate::data::arguments::{Arguments, Keywords};
@@ -17,14 +17,14 @@ arguments! {
     }
 }
 
-enum Request {
+enum PrefsRequest {
     /// No name stands for all.
     List(Vec<String>),
     Set(Settings),
 }
 
 impl Prefs {
-    fn request(&self) -> Result<Request> {
+    fn request(&self) -> Result<PrefsRequest> {
         let mut given = self.properties.0.clone();
         self.set.iter().for_each(|more| given.extend(more));
         let mut asked = self.get.clone();
@@ -37,11 +37,11 @@ impl Prefs {
                     "'{}' has no value: give either properties to set, or names to list",
                     asked.join("', '")
                 );
-                return Settings::read(&given, Self::DECLARED, |_| false).map(Request::Set);
+                return Settings::read(&given, Self::DECLARED, |_| false).map(PrefsRequest::Set);
             }
             Some(other) => bail!("'action' must be get, set or list, not '{other}'"),
         }
-        Ok(Request::List(
+        Ok(PrefsRequest::List(
             asked.iter().map(|key| property_name(key)).collect(),
         ))
     }
@@ -59,15 +59,15 @@ impl Action for Prefs {
         self.request().map(drop)
     }
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         match self.request()? {
-            Request::List(keys) => list(job, keys),
-            Request::Set(settings) => settings.apply(job),
+            PrefsRequest::List(keys) => list(job, keys),
+            PrefsRequest::Set(settings) => settings.apply(job),
         }
     }
 }
 
-fn list(job: &mut Job, mut keys: Vec<String>) -> Result<()> {
+fn list(job: &mut QubeJob, mut keys: Vec<String>) -> Result<()> {
     let qube = job.qube()?;
     let properties = job.editor.properties(job.name)?;
     if keys.is_empty() {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use nix::unistd::Group;
 
 use super::power::{self, ONE_QUBE_ONLY};
-use super::{Action, BareWords, Job};
+use super::{Action, BareWords, QubeJob};
 use crate::arguments;
 use crate::data::{Map, SafeText, json};
 use crate::qubes::check_name;
@@ -81,7 +81,7 @@ arguments! {
 }
 
 arguments! {
-    pub struct RunFlags {
+    pub struct QvmRunFlags {
         quiet: bool = false,
         auto: bool = false,
         pass_io as "pass-io": bool = false,
@@ -105,13 +105,13 @@ impl Action for RunCommand {
     const NAME: &str = "qvm.run";
     const SUMMARY: &str = "Run a command in a qube with qvm-run";
     const BARE_WORDS: BareWords = BareWords::ItemsOf("cmd");
-    type Flags = RunFlags;
+    type Flags = QvmRunFlags;
 
     fn check(&self) -> Result<()> {
         self.words().map(drop)
     }
 
-    fn perform(&self, flags: &RunFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, flags: &QvmRunFlags, job: &mut QubeJob) -> Result<()> {
         let (name, command) = (job.name, self.cmd.join(" "));
         job.qube()?;
         job.particular("cmd", &command);
@@ -165,7 +165,7 @@ pub(super) fn start_with_drive(permit: Permit, qube: &str, options: &[String]) -
 }
 
 /// Gives a new copy the application menus of its source. The copy is whole without them.
-pub(super) fn copy_menus(job: &mut Job, source: &str) {
+pub(super) fn copy_menus(job: &mut QubeJob, source: &str) {
     const PROGRAM: &str = "qvm-appmenus";
     let Some(permit) = job.editor.permit().filter(|_| which(PROGRAM).is_some()) else {
         return;
@@ -200,7 +200,7 @@ impl Action for TemplateInstalled {
     const CHANGES_KEY: Option<&str> = None;
     type Flags = ();
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         let name = job.name;
         if let Some(qube) = job.editor.qube(name)? {
             ensure!(

@@ -3,13 +3,13 @@
 use anyhow::{Result, bail, ensure};
 
 use super::power::{self, Manner};
-use super::{Action, Job};
+use super::{Action, QubeJob};
 use crate::arguments;
 use crate::data::Value;
 use crate::qubes::{DOM0, Power, Qube};
 
 arguments! {
-    pub struct Absent {}
+    pub struct QubeAbsent {}
     unsupported ["just-db"] "since Qubes 4.0 a qube cannot be removed without its disks";
 }
 
@@ -18,13 +18,13 @@ arguments! {
     ignored ["force", "force-root"] "nothing is asked";
 }
 
-impl Action for Absent {
+impl Action for QubeAbsent {
     const NAME: &str = "qvm.absent";
     const SUMMARY: &str = "Shut a qube down and remove it with its disks";
     const CHANGES_KEY: Option<&str> = Some("qvm.remove");
     type Flags = AbsentFlags;
 
-    fn perform(&self, _: &AbsentFlags, job: &mut Job) -> Result<()> {
+    fn perform(&self, _: &AbsentFlags, job: &mut QubeJob) -> Result<()> {
         let name = job.name;
         let Some(qube) = job.editor.qube(name)? else {
             job.skip(format!("The VM with the name '{name}' is already missing."));
@@ -61,7 +61,7 @@ impl Action for Absent {
 }
 
 /// What would make qubesd refuse, found while the qube still runs.
-fn obstacle(job: &Job, qube: &Qube) -> Result<Option<String>> {
+fn obstacle(job: &QubeJob, qube: &Qube) -> Result<Option<String>> {
     let properties = job.editor.properties(job.name)?;
     if properties
         .get("installed_by_rpm")

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use anyhow::{Context, Result, bail, ensure};
 use indexmap::IndexMap;
 
-use super::Job;
+use super::QubeJob;
 use super::pci::{self, PciDevices};
 use super::step::refuse_near_miss;
 use crate::data::arguments::Declared;
@@ -103,7 +103,7 @@ impl Settings {
         PciDevices::read(self.0.get(pci::DEVICES), self.0.get(pci::STRICT_RESET))
     }
 
-    pub fn apply(&self, job: &mut Job) -> Result<()> {
+    pub fn apply(&self, job: &mut QubeJob) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
@@ -128,7 +128,7 @@ impl Settings {
     }
 
     /// For an action that leaves an existing qube as it is.
-    pub fn warn_of_differences(&self, job: &mut Job, qube: &Qube) -> Result<()> {
+    pub fn warn_of_differences(&self, job: &mut QubeJob, qube: &Qube) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
@@ -173,7 +173,7 @@ fn wanted(key: &str, current: &Property, value: &Value) -> Result<Property> {
     })
 }
 
-fn set(job: &mut Job, key: &str, current: &Property, value: &Value) -> Result<()> {
+fn set(job: &mut QubeJob, key: &str, current: &Property, value: &Value) -> Result<()> {
     let (name, wanted) = (job.name, wanted(key, current, value)?);
     if wanted == *current {
         job.skip(line(key, shown(current)));

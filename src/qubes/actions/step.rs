@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Action, BareWords, Job};
+use super::{Action, BareWords, QubeJob};
 use crate::data::arguments::{Arguments, Declared, FromValue, Params, Shape, flatten};
 use crate::data::spelling::nearest;
 use crate::data::{Map, Value};
 
-type Body = Box<dyn Fn(&mut Job) -> Result<()>>;
+type Body = Box<dyn Fn(&mut QubeJob) -> Result<()>>;
 
-pub(super) struct Step {
+pub(super) struct ActionStep {
     pub name: &'static str,
     pub changes_key: Option<&'static str>,
     pub needs_rehearsal: bool,
@@ -19,7 +19,7 @@ pub(super) struct Step {
     pub body: Body,
 }
 
-impl Step {
+impl ActionStep {
     pub fn read<A: Action>(mut params: Params) -> Result<Self> {
         let declared = flatten(A::DECLARED);
         let mut warnings = Vec::from_iter(place_bare_words::<A>(&mut params, &declared)?);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 
 use super::job::only_lists;
-use super::{Action, BareWords, Job};
+use super::{Action, BareWords, QubeJob};
 use crate::arguments;
 use crate::data::arguments::Given;
 
@@ -47,7 +47,7 @@ impl Action for Tags {
         self.only_lists().map(drop)
     }
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         job.qube()?;
         let old = job.editor.tags(job.name)?;
         if self.only_lists()? {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::step::{Step, refuse_near_miss};
+use super::step::{ActionStep, refuse_near_miss};
 use super::{
     Action, Work, checks, create, devices, features, firewall, power, prefs, programs, remove,
     tags, volume,
@@ -11,10 +11,10 @@ use crate::arguments;
 use crate::data::arguments::{Arguments, Keywords, Params};
 use crate::data::{Map, Value};
 
-type Reader = (&'static str, fn(Params) -> Result<Step>);
+type Reader = (&'static str, fn(Params) -> Result<ActionStep>);
 
 const fn reader<A: Action>() -> Reader {
-    (A::NAME, Step::read::<A>)
+    (A::NAME, ActionStep::read::<A>)
 }
 
 /// In the order in which they run, however the file lists them, unless `actions` gives another.
@@ -23,14 +23,14 @@ const ACTIONS: [Reader; 21] = [
     reader::<checks::Running>(),
     reader::<checks::Missing>(),
     reader::<checks::Halted>(),
-    reader::<remove::Absent>(),
+    reader::<remove::QubeAbsent>(),
     reader::<programs::TemplateInstalled>(),
-    reader::<create::Present>(),
-    reader::<create::Cloned>(),
+    reader::<create::QubePresent>(),
+    reader::<create::QubeCloned>(),
     reader::<prefs::Prefs>(),
     reader::<volume::VolumeSizes>(),
     reader::<devices::Devices>(),
-    reader::<features::Services>(),
+    reader::<features::QubeServices>(),
     reader::<features::Features>(),
     reader::<firewall::Firewall>(),
     reader::<tags::Tags>(),
@@ -93,7 +93,7 @@ impl SeveralActions {
             if let Some(((_, read), options)) = action.zip(self.options.0.get(&name)) {
                 let step = read(params_of(&name, options)?);
                 let step = step.with_context(|| format!("in '{name}'"))?;
-                steps.push(Step { may_fail, ..step });
+                steps.push(ActionStep { may_fail, ..step });
             }
         }
         Ok(Work {

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Action, Job};
+use super::{Action, QubeJob};
 use crate::arguments;
 use crate::data::Value;
 use crate::data::arguments::Keywords;
@@ -39,7 +39,7 @@ impl Action for VolumeSizes {
         self.wanted().map(drop)
     }
 
-    fn perform(&self, (): &(), job: &mut Job) -> Result<()> {
+    fn perform(&self, (): &(), job: &mut QubeJob) -> Result<()> {
         job.qube()?;
         if self.sizes.0.is_empty() {
             for volume in job.editor.volume_names(job.name)? {
@@ -52,7 +52,7 @@ impl Action for VolumeSizes {
     }
 }
 
-fn grow(job: &mut Job, volume: &str, wanted: u64) -> Result<()> {
+fn grow(job: &mut QubeJob, volume: &str, wanted: u64) -> Result<()> {
     let (editor, name) = (job.editor, job.name);
     let current = editor.volume(name, volume)?;
     if current.size >= wanted {

@@ -3,10 +3,10 @@
 use anyhow::Result;
 
 use super::Action;
-use super::job::{Job, JobNotes};
+use super::job::{JobNotes, QubeJob};
 use super::power::POWER_OF_OTHER;
 use super::programs::RunCommand;
-use super::step::Step;
+use super::step::ActionStep;
 use crate::data::Map;
 use crate::data::arguments::Params;
 use crate::map;
@@ -14,7 +14,7 @@ use crate::qubes::Editor;
 use crate::system::disk;
 
 pub struct Work {
-    pub(super) steps: Vec<Step>,
+    pub(super) steps: Vec<ActionStep>,
     /// It is a `qvm.vm`, whose report has a section for each step.
     pub(super) has_sections: bool,
 }
@@ -43,7 +43,7 @@ impl StepReport {
 impl Work {
     pub fn of<A: Action>(params: &Params) -> Result<Self> {
         Ok(Self {
-            steps: vec![Step::read::<A>(params.clone())?],
+            steps: vec![ActionStep::read::<A>(params.clone())?],
             has_sections: false,
         })
     }
@@ -64,7 +64,7 @@ impl Work {
                 warnings: step.warnings.clone(),
                 ..JobNotes::default()
             };
-            let mut job = Job {
+            let mut job = QubeJob {
                 editor,
                 name,
                 notes,

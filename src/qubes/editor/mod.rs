@@ -15,7 +15,9 @@ use anyhow::{Context, Result};
 use indexmap::IndexMap;
 
 use super::ledger::Deferred;
-use super::{Admin, AdminError, Assignment, PciDevice, Plan, Property, Qube, Snapshot, Volume};
+use super::{
+    Admin, AdminError, DeviceAssignment, PciDevice, Plan, Property, Qube, Snapshot, Volume,
+};
 use crate::system::Permit;
 
 pub struct Editor {
@@ -176,7 +178,7 @@ impl Editor {
         Ok(self.admin.pci_devices()?)
     }
 
-    pub fn assignments(&self, qube: &Qube, class: &str) -> Result<Vec<Assignment>> {
+    pub fn assignments(&self, qube: &Qube, class: &str) -> Result<Vec<DeviceAssignment>> {
         let planned = |planned: &Snapshot| {
             let mut devices = planned.devices.clone();
             devices.retain(|device| device.class == class);

@@ -6,7 +6,8 @@ use anyhow::{Context, Result, bail, ensure};
 use super::Editor;
 use super::uses::{QubeUse, is_on};
 use crate::qubes::{
-    Assignment, DOM0, Power, PropertyType, Qube, Release, Snapshot, Volume, check_name, properties,
+    DOM0, DeviceAssignment, Power, PropertyType, Qube, Release, Snapshot, Volume, check_name,
+    properties,
 };
 
 const GIB: u64 = 1 << 30;
@@ -212,7 +213,7 @@ impl Editor {
     }
 
     /// Only R4.2 refuses to assign a PCI device that is not there.
-    pub(super) fn check_device(&self, qube: &Qube, device: &Assignment) -> Result<()> {
+    pub(super) fn check_device(&self, qube: &Qube, device: &DeviceAssignment) -> Result<()> {
         if qube.release() == Release::R4_2 && device.class == "pci" {
             let present = self
                 .admin

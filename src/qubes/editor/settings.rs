@@ -3,7 +3,7 @@
 use anyhow::{Result, anyhow};
 
 use super::{Editor, predict};
-use crate::qubes::{AdminError, Assignment, Qube, Snapshot, TemplateMove};
+use crate::qubes::{AdminError, DeviceAssignment, Qube, Snapshot, TemplateMove};
 
 /// Writes `new`. qubesd stores some values and then refuses them, and the next run would take such a
 /// value for the desired state. So after a refusal the old one is put back.
@@ -123,7 +123,12 @@ impl Editor {
         })
     }
 
-    pub fn set_assigned(&self, qube: &Qube, device: &Assignment, is_assigned: bool) -> Result<()> {
+    pub fn set_assigned(
+        &self,
+        qube: &Qube,
+        device: &DeviceAssignment,
+        is_assigned: bool,
+    ) -> Result<()> {
         let planned = |planned: &mut Snapshot| {
             planned.devices.retain(|other| other != device);
             if is_assigned {

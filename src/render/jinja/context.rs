@@ -11,14 +11,14 @@ use minijinja::value::Object;
 use super::explain::to_engine;
 use super::facts::Facts;
 use super::python::{Missing, from_data};
-use super::remembered::{self, Question};
+use super::remembered::{self, ImportQuestion};
 use super::salt::Functions;
 use super::{globals, run};
 use crate::data::{self, Map};
 use crate::map;
 use crate::render::TemplateFile;
 
-pub struct TemplateVariables<'a> {
+pub struct JinjaVariables<'a> {
     /// The caller's, which hide all others.
     pub given: &'a Map,
     pub about_file: Map,
@@ -26,7 +26,7 @@ pub struct TemplateVariables<'a> {
     made: RefCell<HashMap<String, Value, foldhash::fast::RandomState>>,
 }
 
-impl<'a> TemplateVariables<'a> {
+impl<'a> JinjaVariables<'a> {
     pub fn new(source: &TemplateFile, given: &'a Map) -> Self {
         Self {
             given,
@@ -43,7 +43,7 @@ impl<'a> TemplateVariables<'a> {
         match self.given_as_data(name) {
             // The template may have changed it.
             Some(data::Value::List(_) | data::Value::Map(_)) => remembered::spoil(),
-            given => remembered::note(|| Question::Variable(name.to_owned(), given.cloned())),
+            given => remembered::note(|| ImportQuestion::Variable(name.to_owned(), given.cloned())),
         }
         if let Some(value) = self.made.borrow().get(name) {
             return Ok(value.clone());

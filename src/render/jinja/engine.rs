@@ -15,7 +15,7 @@ use crate::render::SourceError;
 /// A template is known by all that decides its meaning, so a file that changes, or has another
 /// content in another environment, is never mistaken for one compiled earlier.
 #[derive(PartialEq, Eq, Hash)]
-pub struct Original {
+pub struct OriginalTemplate {
     pub origin: String,
     pub text: String,
     header: Option<Range<usize>>,
@@ -25,8 +25,8 @@ pub struct Original {
 /// To minijinja, a template's name is its place in `rewritten`.
 #[derive(Default)]
 struct Registry {
-    places: HashMap<Arc<Original>, usize, foldhash::fast::RandomState>,
-    rewritten: Vec<(Arc<Original>, String)>,
+    places: HashMap<Arc<OriginalTemplate>, usize, foldhash::fast::RandomState>,
+    rewritten: Vec<(Arc<OriginalTemplate>, String)>,
 }
 
 fn registry() -> MutexGuard<'static, Registry> {
@@ -73,7 +73,7 @@ pub fn register(
     header: Option<Range<usize>>,
     options: &JinjaOptions,
 ) -> Result<String, SourceError> {
-    let original = Arc::new(Original {
+    let original = Arc::new(OriginalTemplate {
         origin: origin.to_owned(),
         text: text.to_owned(),
         header: header.clone(),
@@ -94,7 +94,7 @@ pub fn register(
     Ok(place.to_string())
 }
 
-pub fn original(name: &str) -> Option<Arc<Original>> {
+pub fn original(name: &str) -> Option<Arc<OriginalTemplate>> {
     let place: usize = name.parse().ok()?;
     Some(registry().rewritten.get(place)?.0.clone())
 }

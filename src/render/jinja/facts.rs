@@ -8,7 +8,7 @@ use minijinja::Value;
 use minijinja::value::Object;
 
 use super::python::{Dict, DictKind, LentMap, Missing, View, contains, from_data, to_data, view};
-use super::remembered::{self, Question};
+use super::remembered::{self, ImportQuestion};
 use super::run;
 use crate::data::{self, Args};
 
@@ -65,7 +65,9 @@ impl Facts {
         }
         let entry = self.fetched.get(key)?;
         match as_scalar(entry.as_ref()) {
-            Some(scalar) => remembered::note(|| Question::Fact(self.name, name.to_owned(), scalar)),
+            Some(scalar) => {
+                remembered::note(|| ImportQuestion::Fact(self.name, name.to_owned(), scalar))
+            }
             None => remembered::spoil(),
         }
         Dict::of(entry.map(|entry| (key.clone(), entry)))

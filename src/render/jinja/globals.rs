@@ -26,10 +26,10 @@ const GLOBALS: &[Builtin] = &[
         Dict::new(DictKind::Namespace, entries_given(call)?)
     }),
     Builtin("cycler", "*items", |call| {
-        Cycle::of(call.extra.positional.clone(), 0)
+        JinjaCycler::of(call.extra.positional.clone(), 0)
     }),
     Builtin("joiner", "sep=", |call| {
-        Cycle::of(vec!["".into(), call.text_or("sep", ", ")?.into()], 1)
+        JinjaCycler::of(vec!["".into(), call.text_or("sep", ", ")?.into()], 1)
     }),
     Builtin("raise", "msg", |call| {
         bail!("Jinja error: TemplateError: {}", call.printed()?)
@@ -90,13 +90,13 @@ fn full_context() -> Result<Value> {
 
 /// What `cycler()` and `joiner()` return: items in turn, starting again at `restart`.
 #[derive(Debug)]
-struct Cycle {
+struct JinjaCycler {
     items: Value,
     restart: usize,
     place: AtomicUsize,
 }
 
-impl Cycle {
+impl JinjaCycler {
     fn of(items: Vec<Value>, restart: usize) -> Result<Value> {
         ensure!(!items.is_empty(), "at least one item has to be provided");
         Ok(Value::from_object(Self {
@@ -118,7 +118,7 @@ impl Cycle {
     }
 }
 
-impl Object for Cycle {
+impl Object for JinjaCycler {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }

@@ -7,7 +7,7 @@ use minijinja::{Environment, State, Value};
 use super::builtin::JinjaArguments;
 use super::explain::to_engine;
 use super::facts::Facts;
-use super::imports::{self, Module};
+use super::imports::{self, JinjaModule};
 use super::macros::Macro;
 use super::python::{self, Dict, List, Missing, View, operators, view};
 use super::{filters, run, tests};
@@ -74,7 +74,7 @@ const HOOKS: &[(&str, Hook)] = &[
         imports::import(state, names, at(rest, 0).is_true(), at(rest, 1))
     }),
     ("__module", |_, exports, rest| {
-        Ok(Module::wrap(exports.clone(), text(rest, 0)))
+        Ok(JinjaModule::wrap(exports.clone(), text(rest, 0)))
     }),
     ("__keep", |_, exports, _| {
         imports::keep(exports);

@@ -12,7 +12,7 @@ use minijinja::{State, Value};
 
 use super::context::{directory_of, location_variables};
 use super::python::{LentMap, List, Missing, View, discard, from_data, items, require_text, view};
-use super::remembered::{self, Question, RememberedModule};
+use super::remembered::{self, ImportQuestion, RememberedModule};
 use super::{engine, run};
 use crate::data::python::normalize_path;
 use crate::data::{Map, text};
@@ -58,7 +58,7 @@ pub fn template_of(name: &str) -> Result<Option<String>> {
 fn load(name: &str) -> Result<Option<ImportedFile>> {
     let file = read(name)?;
     let template = file.as_ref().map(|file| &file.template);
-    remembered::note(|| Question::File(name.to_owned(), template.cloned()));
+    remembered::note(|| ImportQuestion::File(name.to_owned(), template.cloned()));
     Ok(file)
 }
 
@@ -150,7 +150,7 @@ pub fn import(
     let saltenv = run::current(|run| run.source.saltenv.to_owned());
     let key = format!("{saltenv} {arguments:?}");
     let module = match recalled(&key) {
-        Some(module) => Value::from_object(Module {
+        Some(module) => Value::from_object(JinjaModule {
             exports: LentMap::new(module.exports.clone()).into_value(),
             printed: Some(module.printed.clone()),
             template: file.template.clone(),
@@ -162,7 +162,7 @@ pub fn import(
                     .map_err(Into::into)
                     .and_then(|_| kept())
             };
-            Module::wrap(remembered::record(key, import)?, &file.template)
+            JinjaModule::wrap(remembered::record(key, import)?, &file.template)
         }
     };
     with_imports(|imports| imports.modules.insert(file.template, module.clone()));
@@ -196,14 +196,14 @@ pub fn kept() -> Result<Value> {
 
 /// What a file defined; printed, it is what the file printed.
 #[derive(Debug)]
-pub struct Module {
+pub struct JinjaModule {
     exports: Value,
     /// For one that did not run again; otherwise `exports` knows.
     printed: Option<Arc<str>>,
     template: String,
 }
 
-impl Module {
+impl JinjaModule {
     pub fn wrap(exports: Value, template: &str) -> Value {
         Value::from_object(Self {
             exports,
@@ -220,13 +220,13 @@ impl Module {
 }
 
 /// A template can chain modules, each holding the one before.
-impl Drop for Module {
+impl Drop for JinjaModule {
     fn drop(&mut self) {
         discard(vec![std::mem::take(&mut self.exports)]);
     }
 }
 
-impl Object for Module {
+impl Object for JinjaModule {
     fn repr(self: &Arc<Self>) -> ObjectRepr {
         ObjectRepr::Plain
     }

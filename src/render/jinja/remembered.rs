@@ -32,7 +32,7 @@ const READING: [&str; 3] = ["config.get", "config.option", "grains.get"];
 
 /// With the answer that it got.
 #[derive(Clone)]
-pub enum Question {
+pub enum ImportQuestion {
     /// The engine's name for the file, if there is one.
     File(String, Option<String>),
     /// `None` for one that the caller has not given.
@@ -45,10 +45,10 @@ pub enum Question {
 }
 
 /// For each import under way, its questions; `None` once it cannot be kept.
-pub type Recordings = RefCell<Vec<Option<IndexMap<String, Question>>>>;
+pub type Recordings = RefCell<Vec<Option<IndexMap<String, ImportQuestion>>>>;
 
 pub struct RememberedModule {
-    questions: Vec<Question>,
+    questions: Vec<ImportQuestion>,
     pub exports: Arc<Map>,
     pub printed: Arc<str>,
 }
@@ -57,7 +57,7 @@ thread_local! {
     static MODULES: RefCell<HashMap<String, Rc<RememberedModule>>> = RefCell::default();
 }
 
-impl Question {
+impl ImportQuestion {
     /// A question that is asked again and again is noted once.
     fn identity(&self) -> String {
         match self {
@@ -97,7 +97,7 @@ fn is_recording() -> bool {
     run::is_under_way() && run::current(|run| run.recordings.borrow().iter().any(Option::is_some))
 }
 
-pub fn note(question: impl FnOnce() -> Question) {
+pub fn note(question: impl FnOnce() -> ImportQuestion) {
     if is_recording() {
         let question = question();
         run::current(|run| {
@@ -124,7 +124,7 @@ pub fn note_call(name: &str, args: &Args) {
         let answer = run::current(|run| run.env.call(name, args.clone()));
         answer
             .ok()
-            .map(|answer| Some(Question::Call(name, args, answer)))
+            .map(|answer| Some(ImportQuestion::Call(name, args, answer)))
     };
     let names_environment = ["pillarenv", "saltenv"]
         .iter()
@@ -135,7 +135,7 @@ pub fn note_call(name: &str, args: &Args) {
         _ if PURE.contains(&name) => Some(None),
         "pillar.get" if !names_environment && args.positional.len() <= 5 => {
             let pillar = run::current(|run| run.env.pillar()).ok();
-            pillar.map(|pillar| Some(Question::Pillar(Rc::downgrade(&pillar))))
+            pillar.map(|pillar| Some(ImportQuestion::Pillar(Rc::downgrade(&pillar))))
         }
         "grains.filter_by" if run::current(|run| run.env.is_built_in("grains.get")) => {
             let grain = args.positional.get(1).or(args.keyword.get("grain"));
@@ -153,14 +153,14 @@ pub fn note_call(name: &str, args: &Args) {
     let Some(question) = question else {
         return spoil();
     };
-    note(|| Question::IsBuiltIn(name.to_owned()));
+    note(|| ImportQuestion::IsBuiltIn(name.to_owned()));
     question.into_iter().for_each(|question| note(|| question));
 }
 
 /// `key` holds all that decides the meaning of the file's text.
 pub fn recall(key: &str) -> Option<Rc<RememberedModule>> {
     let module = MODULES.with_borrow(|modules| modules.get(key).cloned())?;
-    let holds = |question: &Question| question.has_same_answer().unwrap_or(false);
+    let holds = |question: &ImportQuestion| question.has_same_answer().unwrap_or(false);
     module.questions.iter().all(holds).then_some(())?;
     module
         .questions

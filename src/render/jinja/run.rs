@@ -6,7 +6,7 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use scoped_tls_hkt::scoped_thread_local;
 
-use super::context::TemplateVariables;
+use super::context::JinjaVariables;
 use super::imports::Imports;
 use super::options::JinjaOptions;
 use super::remembered::Recordings;
@@ -20,7 +20,7 @@ pub struct Rendering<'a> {
     pub env: &'a dyn Environment,
     pub source: &'a TemplateFile<'a>,
     pub options: JinjaOptions,
-    pub context: TemplateVariables<'a>,
+    pub context: JinjaVariables<'a>,
     pub imports: RefCell<Imports>,
     pub recordings: Recordings,
     depth: usize,
@@ -61,7 +61,7 @@ impl<'a> Rendering<'a> {
             env,
             source,
             options,
-            context: TemplateVariables::new(source, variables),
+            context: JinjaVariables::new(source, variables),
             imports: RefCell::new(Imports::new(source)),
             recordings: Recordings::default(),
             depth,

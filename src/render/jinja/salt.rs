@@ -11,7 +11,7 @@ use minijinja::{Error, State, Value};
 use super::builtin::JinjaArguments;
 use super::explain::to_engine;
 use super::python::{Dict, DictKind, LentMap, Missing, View, from_data, to_data, view};
-use super::remembered::{self, Question};
+use super::remembered::{self, ImportQuestion};
 use super::run;
 use crate::data::python::Repr;
 use crate::data::{self, Args};
@@ -63,7 +63,7 @@ impl Object for Functions {
         // A call notes more; this is for a template that only asks whether there is such a function.
         let is_core = ["config", "defaults", "grains", "pillar", "slsutil"].contains(&&*found.path);
         match run::current(|run| run.env.is_built_in(&found.path)) {
-            true => remembered::note(|| Question::IsBuiltIn(found.path.clone())),
+            true => remembered::note(|| ImportQuestion::IsBuiltIn(found.path.clone())),
             false if is_core => {}
             false => remembered::spoil(),
         }
@@ -162,7 +162,7 @@ fn mapping_of_pillar(arguments: &JinjaArguments) -> Result<Option<Value>> {
     let Some(pillar) = pillar.transpose()? else {
         return Ok(None);
     };
-    remembered::note(|| Question::Pillar(Rc::downgrade(&pillar)));
+    remembered::note(|| ImportQuestion::Pillar(Rc::downgrade(&pillar)));
     let inner = |lent: LentMap, key: &str| lent.inner(&key.into());
     let found = path.split(':').try_fold(LentMap::of_pillar(&pillar), inner);
     Ok(found.map(LentMap::into_value))

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::append::TextSources;
 use super::inline::pillar_value;
-use super::managed::{Decode, Managed};
+use super::managed::{Decode, ManagedArguments};
 use super::serialize::Serialize;
 use crate::arguments;
 use crate::data::arguments::Arguments;
@@ -71,7 +71,7 @@ pub fn managed(call: &StateCall, supplier: &dyn Supplier) -> Result<()> {
     {
         return Ok(());
     }
-    let wanted = Managed::parse(&call.params)?;
+    let wanted = ManagedArguments::parse(&call.params)?;
     wanted.check_combination()?;
     let Some(source) = &wanted.source.0 else {
         return wanted

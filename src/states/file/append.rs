@@ -7,7 +7,7 @@ use crate::data::arguments::{Given, Truthy};
 use crate::data::{Map, Value, python};
 use crate::engine::{Machine, Outcome, StateCall};
 use crate::system::disk::LastLink;
-use crate::system::files::disclosure::{Disclosure, Secrecy};
+use crate::system::files::disclosure::{Disclosure, FileSecrecy};
 use crate::system::files::document::Document;
 use crate::system::files::edit;
 use crate::system::files::encoding::{EncodingArguments, displayable};
@@ -31,7 +31,7 @@ arguments! {
 }
 
 arguments! {
-    pub struct Addition {
+    pub struct TextAddition {
         text: Option<Value>,
         sources: TextSources,
         makedirs: bool = false,
@@ -42,14 +42,14 @@ arguments! {
 
 arguments! {
     pub struct Append {
-        addition: Addition,
+        addition: TextAddition,
         ignore_whitespace: bool = true,
     }
 }
 
 arguments! {
     pub struct Prepend {
-        addition: Addition,
+        addition: TextAddition,
         header: bool = false,
     }
 }
@@ -113,7 +113,7 @@ impl TextSources {
         self.templating.is_asked_for() || (self.named_template.0.is_none() && is_in_the_roots)
     }
 
-    pub fn texts(&self, machine: &Machine) -> Result<(Vec<String>, Secrecy)> {
+    pub fn texts(&self, machine: &Machine) -> Result<(Vec<String>, FileSecrecy)> {
         let either = |one: &Truthy<Vec<String>>, many: &Truthy<Vec<String>>, names| match (
             &one.0, &many.0,
         ) {
@@ -127,7 +127,7 @@ impl TextSources {
             "source_hash and source_hashes",
         )?
         .into_iter();
-        let (mut texts, mut secrecy) = (Vec::new(), Secrecy::Open);
+        let (mut texts, mut secrecy) = (Vec::new(), FileSecrecy::Open);
         for url in urls {
             let source = FileSource::new(machine, &url)?.with_hash(hashes.next());
             source
@@ -150,7 +150,7 @@ impl TextSources {
     }
 }
 
-impl Addition {
+impl TextAddition {
     /// The file, which need not exist, and the pieces of text that it should hold.
     fn observe(&self, machine: &Machine, call: &StateCall) -> Result<(Document, Vec<String>)> {
         let path = target_of(call, LastLink::Follow)?;

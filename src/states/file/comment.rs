@@ -15,7 +15,7 @@ use crate::system::source::SourceHost;
 use crate::{arguments, map};
 
 arguments! {
-    pub struct Marking {
+    pub struct CommentMarking {
         regex: String,
         char: String = "#",
         backup: BackupSuffix = ".bak",
@@ -26,7 +26,7 @@ arguments! {
 
 arguments! {
     pub struct Comment {
-        marking: Marking,
+        marking: CommentMarking,
         ignore_missing: bool = false,
     }
 }
@@ -55,7 +55,7 @@ pub fn comment(machine: &Machine, call: &StateCall, wanted: Comment) -> Result<O
     }
 }
 
-pub fn uncomment(machine: &Machine, call: &StateCall, marking: Marking) -> Result<Outcome> {
+pub fn uncomment(machine: &Machine, call: &StateCall, marking: CommentMarking) -> Result<Outcome> {
     let (document, pattern) = (marking.open(machine, call)?, &marking.regex);
     let bare = pattern.trim_start_matches('^');
     let edited = edit::uncomment(&document.text, pattern, &marking.char)?;
@@ -76,7 +76,7 @@ pub fn uncomment(machine: &Machine, call: &StateCall, marking: Marking) -> Resul
     }
 }
 
-impl Marking {
+impl CommentMarking {
     fn open(&self, machine: &Machine, call: &StateCall) -> Result<Document> {
         existing(
             machine,

@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use crate::arguments;
 use crate::data::Map;
 use crate::system::checksum::Checksum;
-use crate::system::files::disclosure::Secrecy;
+use crate::system::files::disclosure::FileSecrecy;
 use crate::system::files::encoding::EncodingArguments;
 use crate::system::files::text::DIFF_LIMIT;
 use crate::system::source::{Fetching, FileSource, Signing, SourceHost, Templating};
@@ -19,7 +19,7 @@ use crate::system::{disk, scratch};
 const FORESEEN_SIZE: u64 = 1 << 20;
 
 arguments! {
-    pub struct Rendering {
+    pub struct ContentRendering {
         templating: Templating,
         encoding: EncodingArguments,
     }
@@ -27,7 +27,7 @@ arguments! {
 
 pub struct Content<'a> {
     bytes: ContentBytes<'a>,
-    pub secrecy: Secrecy,
+    pub secrecy: FileSecrecy,
     /// What checks the `signature`, before any byte is passed on.
     verifier: Option<(&'a dyn SourceHost, &'a Fetching, &'a Signing)>,
 }
@@ -43,7 +43,7 @@ enum ContentBytes<'a> {
 }
 
 impl<'a> Content<'a> {
-    pub fn in_memory(bytes: Vec<u8>, secrecy: Secrecy) -> Self {
+    pub fn in_memory(bytes: Vec<u8>, secrecy: FileSecrecy) -> Self {
         Self {
             bytes: ContentBytes::InMemory(bytes),
             secrecy,
@@ -56,7 +56,7 @@ impl<'a> Content<'a> {
         source: FileSource<'a>,
         size: Option<u64>,
         destination: &Path,
-        rendering: &Rendering,
+        rendering: &ContentRendering,
         variables: impl FnOnce() -> Map,
     ) -> Result<Self> {
         // As in Salt, what comes from the roots is not checked against `source_hash`.

@@ -12,7 +12,7 @@ use crate::engine::{Machine, Outcome, StateCall};
 use crate::system::atomic::Overrides;
 use crate::system::checksum::Algorithm;
 use crate::system::disk::{self, LastLink, Workshop};
-use crate::system::files::disclosure::{Disclosure, Secrecy};
+use crate::system::files::disclosure::{Disclosure, FileSecrecy};
 use crate::system::files::mode::{OptionalMode, mode_of, searchable};
 use crate::system::files::permissions::{Ownership, Permissions, mode_to_keep};
 use crate::system::files::planned::{PathKind, Planned, PlannedFiles};
@@ -62,7 +62,7 @@ pub fn copy(machine: &Machine, call: &StateCall, asked: Copy) -> Result<Outcome>
             format!("File \"{from}\" is set to be copied to \"{name}\""),
             map! {},
         );
-        let floor = asked.mode.0.map_or(Secrecy::Open, Secrecy::of_mode);
+        let floor = asked.mode.0.map_or(FileSecrecy::Open, FileSecrecy::of_mode);
         if let Planned::File { contents, secrecy } =
             plan_copy(&planned, source, LastLink::Follow, &path, floor)?
         {
@@ -158,7 +158,7 @@ fn plan_copy(
     source: &Path,
     last: LastLink,
     path: &Path,
-    floor: Secrecy,
+    floor: FileSecrecy,
 ) -> Result<Planned> {
     let (contents, secrecy) = match (planned.at(source, last), disk::look(source, last)?) {
         (Some(Planned::File { contents, secrecy }), _) => (contents, secrecy),
@@ -169,7 +169,7 @@ fn plan_copy(
                     .then(|| start_of(source))
                     .transpose()?
                     .map(Into::into),
-                Secrecy::of_mode(found.mode()),
+                FileSecrecy::of_mode(found.mode()),
             )
         }
         _ => {
@@ -198,7 +198,7 @@ pub fn rename(machine: &Machine, call: &StateCall, asked: Transfer) -> Result<Ou
         return Ok(outcome);
     }
     let Some(permit) = machine.permit() else {
-        plan_copy(&planned, source, LastLink::Keep, &path, Secrecy::Open)?;
+        plan_copy(&planned, source, LastLink::Keep, &path, FileSecrecy::Open)?;
         planned.note(source, Planned::Absent);
         return Ok(Outcome::would_change(
             format!("File \"{from}\" is set to be moved to \"{name}\""),

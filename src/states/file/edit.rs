@@ -11,7 +11,7 @@ use crate::data::arguments::Arguments;
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, StateCall, Status};
 use crate::system::disk::LastLink;
-use crate::system::files::disclosure::{Disclosure, Secrecy};
+use crate::system::files::disclosure::{Disclosure, FileSecrecy};
 use crate::system::files::document::{BackupSuffix, Document};
 use crate::system::files::edit::{self, BlockAnchors, MarkedBlock, Substitution};
 use crate::system::files::encoding::TextEncoding;
@@ -94,7 +94,7 @@ pub fn replace(machine: &Machine, call: &StateCall, wanted: Replace) -> Result<O
 }
 
 arguments! {
-    pub struct Block {
+    pub struct BlockEdit {
         marker_start: String = "#-- start managed zone --",
         marker_end: String = "#-- end managed zone --",
         content: String = "",
@@ -108,7 +108,7 @@ arguments! {
     }
 }
 
-pub fn blockreplace(machine: &Machine, call: &StateCall, wanted: Block) -> Result<Outcome> {
+pub fn blockreplace(machine: &Machine, call: &StateCall, wanted: BlockEdit) -> Result<Outcome> {
     let mut document = existing(
         machine,
         &target_of(call, LastLink::Follow)?,
@@ -136,7 +136,7 @@ pub fn blockreplace(machine: &Machine, call: &StateCall, wanted: Block) -> Resul
 }
 
 arguments! {
-    pub struct Line {
+    pub struct LineArguments {
         edit: LineEdit,
         indent: bool = true,
         show_changes: Disclosure,
@@ -148,7 +148,7 @@ arguments! {
     ignored ["quiet"] "a missing file fails the state in Salt too";
 }
 
-pub fn line(machine: &Machine, call: &StateCall, wanted: Line) -> Result<Outcome> {
+pub fn line(machine: &Machine, call: &StateCall, wanted: LineArguments) -> Result<Outcome> {
     let path = target_of(call, LastLink::Follow)?;
     let writing = Writing {
         ownership: wanted.ownership,
@@ -159,7 +159,7 @@ pub fn line(machine: &Machine, call: &StateCall, wanted: Line) -> Result<Outcome
         true => Document::foresee(&path, TextEncoding::default(), &machine.planned_files())?,
         false => existing(machine, &path, TextEncoding::default())?,
     };
-    let secrecy = wanted.file_mode.bits.map(Secrecy::of_mode);
+    let secrecy = wanted.file_mode.bits.map(FileSecrecy::of_mode);
     document.secrecy = document.secrecy.max(secrecy.unwrap_or_default());
     let edited = line::edit(&document.text, &wanted.edit, wanted.indent)?;
     let prepared = match file.keep_contents()? {

@@ -2,12 +2,12 @@
 
 use anyhow::{Context, Result, bail};
 
-use super::content::{Content, Rendering};
+use super::content::{Content, ContentRendering};
 use crate::arguments;
 use crate::data::{Args, Map, Value, python};
 use crate::engine::{Machine, Supplier, Template};
 use crate::render::Environment;
-use crate::system::files::disclosure::Secrecy;
+use crate::system::files::disclosure::FileSecrecy;
 
 arguments! {
     pub struct Inline {
@@ -33,7 +33,7 @@ impl Inline {
         &self,
         supplier: &dyn Supplier,
         machine: Option<&Machine>,
-        rendering: &Rendering,
+        rendering: &ContentRendering,
     ) -> Result<Option<Content<'a>>> {
         let looked_up;
         let (value, origin) = match (&self.contents, &self.contents_pillar, &self.contents_grains) {
@@ -59,9 +59,9 @@ impl Inline {
             );
         }
         let secrecy = if self.contents_pillar.is_some() {
-            Secrecy::FromPillar
+            FileSecrecy::FromPillar
         } else {
-            Secrecy::Open
+            FileSecrecy::Open
         };
         let is_template = rendering.templating.is_asked_for();
         let mut text = match value {

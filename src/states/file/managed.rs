@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::content::{Content, Rendering};
+use super::content::{Content, ContentRendering};
 use super::inline::{Inline, pillar_value};
 use super::writing::{ManagedFile, Writing};
 use super::{name_of, target_of};
@@ -14,20 +14,20 @@ use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, StateCall};
 use crate::system::checksum::Algorithm;
 use crate::system::disk::LastLink;
-use crate::system::files::disclosure::Secrecy;
+use crate::system::files::disclosure::FileSecrecy;
 use crate::system::files::mode::ModeOrKeep;
 use crate::system::files::planned::PathKind;
 use crate::system::source::{Fetching, FileSource, Signing, SourceHost};
 use crate::{arguments, map};
 
 arguments! {
-    pub struct Managed {
+    pub struct ManagedArguments {
         source: Truthy<Value>,
         source_hash: Option<Value>,
         fetching: Fetching,
         signing: Signing,
         inline: Inline,
-        rendering: Rendering,
+        rendering: ContentRendering,
         mode: ModeOrKeep,
         create: bool = true,
         replace: bool = true,
@@ -37,7 +37,7 @@ arguments! {
     ignored ["win_owner", "win_perms", "win_deny_perms", "win_inheritance", "win_perms_reset"] "it is for Windows";
 }
 
-pub fn managed(machine: &Machine, call: &StateCall, wanted: Managed) -> Result<Outcome> {
+pub fn managed(machine: &Machine, call: &StateCall, wanted: ManagedArguments) -> Result<Outcome> {
     let path = name_of(call)?;
     wanted.check_combination()?;
     let inline = wanted
@@ -100,7 +100,7 @@ pub fn not_created(machine: &Machine, path: &Path) -> Result<Option<Outcome>> {
     Ok(Some(Outcome::unchanged(comment)))
 }
 
-impl Managed {
+impl ManagedArguments {
     pub fn check_combination(&self) -> Result<()> {
         const INLINE: &str = "'contents', 'contents_pillar', or 'contents_grains'";
         match self.inline.count() {
@@ -139,10 +139,10 @@ pub fn decode(machine: &Machine, call: &StateCall, wanted: Decode) -> Result<Out
         );
     }
     let (encoded, secrecy) = match (wanted.encoded_data.0, wanted.contents_pillar.0) {
-        (Some(data), None) => (data, Secrecy::Open),
+        (Some(data), None) => (data, FileSecrecy::Open),
         (None, Some(key)) => (
             pillar_value(machine.supplier(), &key, ":")?.to_string(),
-            Secrecy::FromPillar,
+            FileSecrecy::FromPillar,
         ),
         _ => bail!("Specify either the 'encoded_data' or 'contents_pillar' argument."),
     };

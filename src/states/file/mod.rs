@@ -36,7 +36,7 @@ use crate::system::paths;
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "file.managed", "A file with these contents, owner and mode.", managed::Managed, managed::managed)
+    state!(Host, "file.managed", "A file with these contents, owner and mode.", managed::ManagedArguments, managed::managed)
         .showing_others_to_template().asking_ahead(ahead::managed),
     state!(Host, "file.serialize", "A file that holds this data as YAML, JSON or the like.", serialize::Serialize, serialize::serialize)
         .asking_ahead(ahead::serialize),
@@ -59,11 +59,11 @@ pub const STATES: &[State] = &[
     state!(Host, "file.prepend", "This text in a file, added at the start if need be.", append::Prepend, append::prepend)
         .rendering(SourceRendering::RootsByDefault).asking_ahead(ahead::texts),
     state!(Host, "file.replace", "Replace what a regular expression matches.", edit::Replace, edit::replace),
-    state!(Host, "file.line", "Insert, replace or delete a line.", edit::Line, edit::line),
-    state!(Host, "file.blockreplace", "This text between two markers.", edit::Block, edit::blockreplace)
+    state!(Host, "file.line", "Insert, replace or delete a line.", edit::LineArguments, edit::line),
+    state!(Host, "file.blockreplace", "This text between two markers.", edit::BlockEdit, edit::blockreplace)
         .rendering(SourceRendering::RootsByDefault).asking_ahead(ahead::texts),
     state!(Host, "file.comment", "Comment out the lines that match.", comment::Comment, comment::comment),
-    state!(Host, "file.uncomment", "Uncomment the lines that match.", comment::Marking, comment::uncomment),
+    state!(Host, "file.uncomment", "Uncomment the lines that match.", comment::CommentMarking, comment::uncomment),
     state!(Host, "file.keyvalue", "These keys with these values in a file.", keyvalue::KeyValue, keyvalue::keyvalue),
     state!(Host, "file.patch", "A file or directory with this patch applied.", patch::Patch, patch::patch).asking_ahead(ahead::whole_source),
     state!(Host, "file.cached", "This source in the machine's cache.", cached::Cached, cached::cached),

@@ -9,7 +9,7 @@ use super::{clean, name_of, shown, target_of};
 use crate::data::Value;
 use crate::engine::{Machine, Outcome, StateCall};
 use crate::system::disk::{self, LastLink};
-use crate::system::files::disclosure::Secrecy;
+use crate::system::files::disclosure::FileSecrecy;
 use crate::system::files::permissions::Permissions;
 use crate::system::files::planned::{NotKnownYet, PathKind, Planned, not_known_yet};
 use crate::system::files::prune::Pruning;
@@ -117,7 +117,7 @@ pub fn touch(machine: &Machine, call: &StateCall, wanted: Touch) -> Result<Outco
             ));
         }
         if matches!(foreseen, None | Some(Planned::Absent)) {
-            planned.note_file(&path, Some(&[]), Secrecy::of_mode(paths::masked(0o666)));
+            planned.note_file(&path, Some(&[]), FileSecrecy::of_mode(paths::masked(0o666)));
         }
         return Ok(Outcome::would_change(
             format!("File {name} is set to be created"),

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::engine::FilePreview;
-use crate::system::files::disclosure::{Disclosure, Secrecy, preview_of};
+use crate::system::files::disclosure::{Disclosure, FileSecrecy, preview_of};
 use crate::system::files::document::Document;
 use crate::system::files::{shown, text};
 
@@ -11,7 +11,7 @@ use crate::system::files::{shown, text};
 pub fn of_new_file(
     path: &Path,
     start: Option<&[u8]>,
-    secrecy: Secrecy,
+    secrecy: FileSecrecy,
     disclosure: Disclosure,
 ) -> FilePreview {
     FilePreview {

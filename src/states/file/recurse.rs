@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 
 use super::clean::{self, Cleaning, PathPattern};
 use super::combined::CombinedOutcome;
-use super::content::{Content, Rendering};
+use super::content::{Content, ContentRendering};
 use super::symlink::{Displacing, WantedLink};
 use super::writing::{ManagedFile, Writing};
 use super::{ahead, directory, target_of};
@@ -28,7 +28,7 @@ arguments! {
         sym_mode: OptionalMode,
         // Salt refuses it, even as a null.
         mode: Given,
-        rendering: Rendering,
+        rendering: ContentRendering,
         replace: bool = true,
         include_empty: bool = false,
         include_pat: Truthy<Vec<PathPattern>>,

@@ -11,7 +11,7 @@ use super::name_of;
 use super::writing::{ManagedFile, Writing};
 use crate::data::{Map, Value, merge};
 use crate::engine::{Machine, Outcome, StateCall, Status};
-use crate::system::files::disclosure::Secrecy;
+use crate::system::files::disclosure::FileSecrecy;
 use crate::system::files::document::Document;
 use crate::system::files::encoding::EncodingArguments;
 use crate::system::files::mode::ModeOrKeep;
@@ -54,9 +54,12 @@ pub fn serialize(machine: &Machine, call: &StateCall, wanted: Serialize) -> Resu
     if wanted.merge_if_exists
         && let Some((existing, of_file)) = read(machine, format, &path, &wanted)?
     {
-        secrecy = secrecy
-            .max(of_file)
-            .max(wanted.mode.bits.map_or(Secrecy::Open, Secrecy::of_mode));
+        secrecy = secrecy.max(of_file).max(
+            wanted
+                .mode
+                .bits
+                .map_or(FileSecrecy::Open, FileSecrecy::of_mode),
+        );
         let (Value::Map(existing), Value::Map(additions)) = (existing, data) else {
             bail!("merge_if_exists needs a mapping, both in the file and in the dataset");
         };
@@ -95,13 +98,13 @@ pub fn serialize(machine: &Machine, call: &StateCall, wanted: Serialize) -> Resu
     Ok(outcome)
 }
 
-fn dataset(machine: &Machine, wanted: &Serialize) -> Result<(Value, Secrecy)> {
+fn dataset(machine: &Machine, wanted: &Serialize) -> Result<(Value, FileSecrecy)> {
     match (&wanted.dataset, &wanted.dataset_pillar) {
         (Some(_), Some(_)) => bail!("Only one of 'dataset' and 'dataset_pillar' is permitted"),
-        (Some(data), None) => Ok((data.clone(), Secrecy::Open)),
+        (Some(data), None) => Ok((data.clone(), FileSecrecy::Open)),
         (None, Some(key)) => match pillar_value(machine.supplier(), key, ":")? {
             Value::Null => bail!("Pillar {key} does not exist"),
-            data => Ok((data, Secrecy::FromPillar)),
+            data => Ok((data, FileSecrecy::FromPillar)),
         },
         (None, None) => bail!("Neither 'dataset' nor 'dataset_pillar' was defined"),
     }
@@ -136,7 +139,7 @@ fn read(
     format: Serializer,
     path: &Path,
     wanted: &Serialize,
-) -> Result<Option<(Value, Secrecy)>> {
+) -> Result<Option<(Value, FileSecrecy)>> {
     let document = Document::foresee(path, wanted.encoding.chosen(), &machine.planned_files())?;
     if document.text.trim().is_empty() {
         return Ok(None);

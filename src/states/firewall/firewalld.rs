@@ -13,7 +13,7 @@ use crate::{arguments, map, state};
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
     state!(Host, "firewalld.present", "Creates a zone, and adds to what it allows. A `prune_` flag removes what is not listed.", Zone, present),
-    state!(Host, "firewalld.service", "Defines a service by exactly these ports and protocols.", Service, service),
+    state!(Host, "firewalld.service", "Defines a service by exactly these ports and protocols.", FirewalldService, service),
 ];
 
 arguments! {
@@ -38,7 +38,7 @@ arguments! {
 }
 
 arguments! {
-    struct Service {
+    struct FirewalldService {
         ports: Vec<String> = [],
         protocols: Vec<String> = [],
     }
@@ -278,7 +278,7 @@ fn present(machine: &Machine, call: &StateCall, zone: Zone) -> Result<Outcome> {
     edits.make(machine, replaced.is_some())
 }
 
-fn service(machine: &Machine, call: &StateCall, service: Service) -> Result<Outcome> {
+fn service(machine: &Machine, call: &StateCall, service: FirewalldService) -> Result<Outcome> {
     let mut edits = Edits::new("service", &call.name)?;
     edits.want("ports", "port", &service.ports, true)?;
     edits.want("protocols", "protocol", &service.protocols, true)?;

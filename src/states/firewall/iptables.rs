@@ -13,13 +13,13 @@ use crate::{arguments, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "iptables.append", "Adds a rule at the end of a chain. Other arguments are iptables' long options.", Rule, |machine, call, rule| rule.apply(machine, &call.name, Rule::append)),
-    state!(Host, "iptables.insert", "Adds a rule at a position in a chain.", Rule, |machine, call, rule| rule.apply(machine, &call.name, Rule::insert)),
-    state!(Host, "iptables.delete", "Removes a rule.", Rule, |machine, call, rule| rule.apply(machine, &call.name, Rule::delete)),
+    state!(Host, "iptables.append", "Adds a rule at the end of a chain. Other arguments are iptables' long options.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, IptablesRule::append)),
+    state!(Host, "iptables.insert", "Adds a rule at a position in a chain.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, IptablesRule::insert)),
+    state!(Host, "iptables.delete", "Removes a rule.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, IptablesRule::delete)),
     state!(Host, "iptables.chain_present", "Creates a chain.", Iptables, chain_present),
     state!(Host, "iptables.chain_absent", "Removes a chain with its rules.", Iptables, chain_absent),
-    state!(Host, "iptables.set_policy", "Sets the policy of a built-in chain.", Policy, set_policy),
-    state!(Host, "iptables.flush", "Removes the rules of a chain, or of a table.", Flush, flush),
+    state!(Host, "iptables.set_policy", "Sets the policy of a built-in chain.", IptablesPolicy, set_policy),
+    state!(Host, "iptables.flush", "Removes the rules of a chain, or of a table.", IptablesFlush, flush),
 ];
 
 arguments! {
@@ -51,7 +51,7 @@ impl SavedTable {
 }
 
 arguments! {
-    struct Rule {
+    struct IptablesRule {
         chain: Option<FilterName>,
         table: SavedTable,
         // Formulas give `append` one too, such as `last`.
@@ -65,9 +65,9 @@ arguments! {
     }
 }
 
-type RuleAction = fn(&Rule, &Machine, &str, &FilterName, &[String]) -> Result<Outcome>;
+type RuleAction = fn(&IptablesRule, &Machine, &str, &FilterName, &[String]) -> Result<Outcome>;
 
-impl Rule {
+impl IptablesRule {
     fn apply(&self, machine: &Machine, name: &str, action: RuleAction) -> Result<Outcome> {
         if self.rules.is_empty() {
             let chain = self.chain.as_ref().context("'chain' is required")?;
@@ -245,7 +245,7 @@ fn chain_absent(machine: &Machine, call: &StateCall, iptables: Iptables) -> Resu
 }
 
 arguments! {
-    struct Policy {
+    struct IptablesPolicy {
         chain: FilterName,
         policy: FilterName,
         table: SavedTable,
@@ -255,11 +255,11 @@ arguments! {
 fn set_policy(
     machine: &Machine,
     call: &StateCall,
-    Policy {
+    IptablesPolicy {
         chain,
         policy,
         table,
-    }: Policy,
+    }: IptablesPolicy,
 ) -> Result<Outcome> {
     let (iptables, policy) = (&table.iptables, policy.0.to_uppercase());
     let subject = format!("The policy of chain {chain} in {}", iptables.place());
@@ -279,13 +279,17 @@ fn set_policy(
 }
 
 arguments! {
-    struct Flush {
+    struct IptablesFlush {
         chain: Truthy<FilterName>,
         table: SavedTable,
     }
 }
 
-fn flush(machine: &Machine, call: &StateCall, Flush { chain, table }: Flush) -> Result<Outcome> {
+fn flush(
+    machine: &Machine,
+    call: &StateCall,
+    IptablesFlush { chain, table }: IptablesFlush,
+) -> Result<Outcome> {
     let (iptables, chain) = (&table.iptables, chain.0.as_ref());
     chain.map(|chain| table.require(chain)).transpose()?;
     let part = chain.map_or("Every chain".to_owned(), |chain| format!("Chain {chain}"));

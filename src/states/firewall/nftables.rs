@@ -13,26 +13,26 @@ use crate::{arguments, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "nftables.append", "Adds a rule at the end of a chain.", Rule, |machine, call, rule| rule.add(machine, call, "add")),
-    state!(Host, "nftables.insert", "Adds a rule at the start of a chain, or before the rule whose handle is `position`.", Rule, |machine, call, rule| rule.add(machine, call, "insert")),
-    state!(Host, "nftables.delete", "Removes a rule.", Rule, delete),
-    state!(Host, "nftables.table_present", "Creates a table.", Family, |machine, call, family| family.set_table(machine, call, true)),
-    state!(Host, "nftables.table_absent", "Removes a table with all that it holds.", Family, |machine, call, family| family.set_table(machine, call, false)),
+    state!(Host, "nftables.append", "Adds a rule at the end of a chain.", NftRuleArguments, |machine, call, rule| rule.add(machine, call, "add")),
+    state!(Host, "nftables.insert", "Adds a rule at the start of a chain, or before the rule whose handle is `position`.", NftRuleArguments, |machine, call, rule| rule.add(machine, call, "insert")),
+    state!(Host, "nftables.delete", "Removes a rule.", NftRuleArguments, delete),
+    state!(Host, "nftables.table_present", "Creates a table.", NftFamilyArguments, |machine, call, family| family.set_table(machine, call, true)),
+    state!(Host, "nftables.table_absent", "Removes a table with all that it holds.", NftFamilyArguments, |machine, call, family| family.set_table(machine, call, false)),
     state!(Host, "nftables.chain_present", "Creates a chain.", NewChain, chain_present),
     state!(Host, "nftables.chain_absent", "Removes a chain with its rules.", InTable, chain_absent),
-    state!(Host, "nftables.set_policy", "Sets the policy of a base chain.", Policy, set_policy),
-    state!(Host, "nftables.flush", "Removes the rules of a chain, or of a table.", Flush, flush),
+    state!(Host, "nftables.set_policy", "Sets the policy of a base chain.", NftPolicy, set_policy),
+    state!(Host, "nftables.flush", "Removes the rules of a chain, or of a table.", NftFlush, flush),
 ];
 
 arguments! {
-    struct Family {
+    struct NftFamilyArguments {
         family: NftFamily = "ip",
         save: Truthy<Save>,
         save_filename: Option<String>,
     }
 }
 
-impl Family {
+impl NftFamilyArguments {
     /// Runs nft's `commands`, if there are any to run, and saves.
     fn settle(
         &self,
@@ -75,7 +75,7 @@ impl Family {
 arguments! {
     struct InTable {
         table: FilterName = "filter",
-        family: Family,
+        family: NftFamilyArguments,
     }
 }
 
@@ -93,7 +93,7 @@ impl InTable {
 }
 
 arguments! {
-    struct Rule {
+    struct NftRuleArguments {
         chain: FilterName,
         place: InTable,
         position: Truthy<u64>,
@@ -101,7 +101,7 @@ arguments! {
     }
 }
 
-impl Rule {
+impl NftRuleArguments {
     fn add(&self, machine: &Machine, call: &StateCall, verb: &str) -> Result<Outcome> {
         let (table, chain, text) = (
             self.place.table(),
@@ -123,7 +123,7 @@ impl Rule {
     }
 }
 
-fn delete(machine: &Machine, call: &StateCall, rule: Rule) -> Result<Outcome> {
+fn delete(machine: &Machine, call: &StateCall, rule: NftRuleArguments) -> Result<Outcome> {
     let (table, chain, text) = (
         rule.place.table(),
         &rule.chain,
@@ -213,7 +213,7 @@ fn chain_absent(machine: &Machine, call: &StateCall, place: InTable) -> Result<O
 }
 
 arguments! {
-    struct Policy {
+    struct NftPolicy {
         chain: FilterName,
         policy: FilterName,
         place: InTable,
@@ -223,11 +223,11 @@ arguments! {
 fn set_policy(
     machine: &Machine,
     call: &StateCall,
-    Policy {
+    NftPolicy {
         chain,
         policy,
         place,
-    }: Policy,
+    }: NftPolicy,
 ) -> Result<Outcome> {
     let (table, policy, found) = (
         place.table(),
@@ -249,7 +249,7 @@ fn set_policy(
 }
 
 arguments! {
-    struct Flush {
+    struct NftFlush {
         chain: Truthy<FilterName>,
         place: InTable,
         ignore_absence: bool = false,
@@ -259,11 +259,11 @@ arguments! {
 fn flush(
     machine: &Machine,
     call: &StateCall,
-    Flush {
+    NftFlush {
         chain,
         place,
         ignore_absence,
-    }: Flush,
+    }: NftFlush,
 ) -> Result<Outcome> {
     let table = place.table();
     let (what, found) = match &chain.0 {

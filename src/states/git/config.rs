@@ -36,7 +36,7 @@ impl Scope {
 }
 
 arguments! {
-    pub struct Setting {
+    pub struct GitSetting {
         value: Option<String>,
         multivar: Option<Value>,
         scope: Scope,
@@ -48,7 +48,7 @@ fn shown(values: &[String]) -> Value {
     values.iter().map(|value| redact(value)).collect()
 }
 
-pub fn set(machine: &Machine, call: &StateCall, setting: Setting) -> Result<Outcome> {
+pub fn set(machine: &Machine, call: &StateCall, setting: GitSetting) -> Result<Outcome> {
     let wanted = match (&setting.value, &setting.multivar) {
         (Some(value), None) => vec![value.clone()],
         (None, Some(values @ Value::List(_))) => Vec::from_value("multivar", values)?,

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::checkout::{Checkout, Origin, RefName};
-use super::goal::Goal;
+use super::goal::GitGoal;
 use crate::engine::{Machine, Outcome, StateCall};
 use crate::{arguments, map};
 
@@ -80,7 +80,7 @@ impl Detached {
                 return found.with_context(|| format!("Revision '{rev}' does not exist"));
             }
         }
-        let goal = Goal::find(&checkout.remote_refs()?, rev, remote)?;
+        let goal = GitGoal::find(&checkout.remote_refs()?, rev, remote)?;
         Ok(goal.context("The remote repository is empty")?.commit)
     }
 

@@ -12,7 +12,7 @@ pub enum RevisionKind {
     Commit,
 }
 
-pub struct Goal {
+pub struct GitGoal {
     pub rev: String,
     pub kind: RevisionKind,
     /// Perhaps abbreviated, if that is how `rev` gave it.
@@ -22,7 +22,7 @@ pub struct Goal {
     pub tags: Vec<String>,
 }
 
-impl Goal {
+impl GitGoal {
     /// `None` if the remote repository is empty and no particular revision was asked for.
     pub fn find(refs: &BTreeMap<String, String>, rev: &str, remote: &str) -> Result<Option<Self>> {
         let lookup = |name: String, kind| Some((kind, refs.get(&name)?.clone()));

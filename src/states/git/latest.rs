@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::checkout::{Checkout, Origin, RefName};
-use super::goal::{Goal, RevisionKind};
+use super::goal::{GitGoal, RevisionKind};
 use super::update;
 use crate::data::Value;
 use crate::data::arguments::FromValue;
@@ -14,7 +14,7 @@ use crate::engine::{Machine, Outcome, StateCall};
 use crate::{arguments, map};
 
 arguments! {
-    pub struct Latest {
+    pub struct GitLatest {
         origin: Origin,
         rev: RefName = "HEAD",
         branch: Option<RefName>,
@@ -55,21 +55,22 @@ impl FromValue for ForceReset {
     }
 }
 
-impl Latest {
+impl GitLatest {
     pub fn may_reset(&self) -> bool {
         self.force_reset
             .is_some_and(|when| when != ForceReset::Never)
     }
 }
 
-pub fn latest(machine: &Machine, call: &StateCall, wanted: Latest) -> Result<Outcome> {
+pub fn latest(machine: &Machine, call: &StateCall, wanted: GitLatest) -> Result<Outcome> {
     Checkout::run(machine, call, &wanted.origin, |checkout| {
         let refs = checkout.remote_refs()?;
         if wanted.bare || wanted.mirror {
             return keep_bare(checkout, &wanted, refs);
         }
-        let goal = Goal::find(&refs, &wanted.rev.0, &wanted.remote.0)?;
-        let is_named = |goal: &Goal| matches!(goal.kind, RevisionKind::Branch | RevisionKind::Tag);
+        let goal = GitGoal::find(&refs, &wanted.rev.0, &wanted.remote.0)?;
+        let is_named =
+            |goal: &GitGoal| matches!(goal.kind, RevisionKind::Branch | RevisionKind::Tag);
         if wanted.depth.is_some() && !goal.as_ref().is_some_and(is_named) {
             bail!(
                 "When 'depth' is used, 'rev' must be set to the name of a branch or tag on the remote repository"
@@ -86,7 +87,11 @@ pub fn latest(machine: &Machine, call: &StateCall, wanted: Latest) -> Result<Out
     })
 }
 
-fn clone_first(checkout: &mut Checkout, wanted: &Latest, goal: Option<&Goal>) -> Result<String> {
+fn clone_first(
+    checkout: &mut Checkout,
+    wanted: &GitLatest,
+    goal: Option<&GitGoal>,
+) -> Result<String> {
     let mut options = vec!["--origin", &wanted.remote.0];
     let depth = wanted.depth.map(|depth| depth.to_string());
     if let (Some(depth), Some(goal)) = (&depth, goal) {
@@ -130,7 +135,7 @@ fn clone_first(checkout: &mut Checkout, wanted: &Latest, goal: Option<&Goal>) ->
 /// only move forward. Neither loses a branch that the remote has dropped.
 fn keep_bare(
     checkout: &mut Checkout,
-    wanted: &Latest,
+    wanted: &GitLatest,
     refs: BTreeMap<String, String>,
 ) -> Result<String> {
     if wanted.rev.0 != "HEAD" {

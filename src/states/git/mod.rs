@@ -15,15 +15,15 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "git.latest", "Clones a repository, and keeps the checkout at a branch, tag or commit.", latest::Latest, latest::latest),
+    state!(Host, "git.latest", "Clones a repository, and keeps the checkout at a branch, tag or commit.", latest::GitLatest, latest::latest),
     state!(Host, "git.detached", "Checks a revision out, on no branch.", detached::Detached, detached::detached),
-    state!(Host, "git.cloned", "Clones a repository once.", Cloned, cloned),
-    state!(Host, "git.config_set", "Sets a key in a repository's or a user's configuration.", config::Setting, config::set),
+    state!(Host, "git.cloned", "Clones a repository once.", GitCloned, cloned),
+    state!(Host, "git.config_set", "Sets a key in a repository's or a user's configuration.", config::GitSetting, config::set),
     state!(Host, "git.config_unset", "Removes the keys that match from a repository's or a user's configuration.", config::Unsetting, config::unset),
 ];
 
 arguments! {
-    struct Cloned {
+    struct GitCloned {
         origin: Origin,
         branch: Option<RefName>,
     }
@@ -32,7 +32,7 @@ arguments! {
 fn cloned(
     machine: &Machine,
     call: &StateCall,
-    Cloned { origin, branch }: Cloned,
+    GitCloned { origin, branch }: GitCloned,
 ) -> Result<Outcome> {
     Checkout::run(machine, call, &origin, |checkout| match branch {
         _ if checkout.is_cloned() => switch_branch(checkout, branch.map(|branch| branch.0)),

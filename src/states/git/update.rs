@@ -5,13 +5,13 @@ use std::collections::HashSet;
 use anyhow::{Context, Result, bail};
 
 use super::checkout::Checkout;
-use super::goal::{Goal, RevisionKind, short};
-use super::latest::{ForceReset, Latest};
+use super::goal::{GitGoal, RevisionKind, short};
+use super::latest::{ForceReset, GitLatest};
 use crate::map;
 use crate::system::glob;
 
 /// Returns the state's comment.
-pub fn update(checkout: &mut Checkout, wanted: &Latest, goal: &Goal) -> Result<String> {
+pub fn update(checkout: &mut Checkout, wanted: &GitLatest, goal: &GitGoal) -> Result<String> {
     let before = checkout.git.commit_of("HEAD")?;
     let (is_dirty, current_branch) = (checkout.git.is_dirty()?, checkout.git.branch()?);
     let branch = wanted.branch.as_ref().map(|branch| branch.0.as_str());
@@ -91,7 +91,7 @@ pub fn update(checkout: &mut Checkout, wanted: &Latest, goal: &Goal) -> Result<S
 }
 
 /// A checkout of a branch tracks it; one of a tag or commit tracks nothing. Says if it had to act.
-pub fn track(checkout: &mut Checkout, goal: &Goal) -> Result<bool> {
+pub fn track(checkout: &mut Checkout, goal: &GitGoal) -> Result<bool> {
     let Some(branch) = checkout
         .git
         .branch()?
@@ -124,7 +124,7 @@ pub fn track(checkout: &mut Checkout, goal: &Goal) -> Result<bool> {
 }
 
 /// Fetches if the goal or a tag is missing, and says so. Drops the tags that the remote has dropped.
-fn fetch(checkout: &mut Checkout, wanted: &Latest, goal: &Goal) -> Result<bool> {
+fn fetch(checkout: &mut Checkout, wanted: &GitLatest, goal: &GitGoal) -> Result<bool> {
     let (remote, rev) = (&goal.remote, &goal.rev);
     let local_copy = checkout.git.commit_of(&match goal.kind {
         RevisionKind::Branch => format!("refs/remotes/{remote}/{rev}"),
@@ -215,8 +215,8 @@ fn fetch(checkout: &mut Checkout, wanted: &Latest, goal: &Goal) -> Result<bool> 
 }
 
 struct HeadMove<'a> {
-    wanted: &'a Latest,
-    goal: &'a Goal,
+    wanted: &'a GitLatest,
+    goal: &'a GitGoal,
     other_branch: Option<&'a str>,
     is_dirty: bool,
 }

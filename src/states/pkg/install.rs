@@ -9,14 +9,14 @@ use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, StateCall, Status};
 use crate::system::Permit;
 use crate::system::packages::{
-    Installing, Inventory, ManagerOptions, NamedValues, Naming, PackageTarget, PackageTransaction,
-    Packages, Verifying, Versioning, WantedPackage, joined, names,
+    Installing, ManagerOptions, NamedValues, Naming, PackageInventory, PackageTarget,
+    PackageTransaction, Packages, Verifying, Versioning, WantedPackage, joined, names,
 };
 use crate::system::source::{Fetching, FileSource};
 use crate::{arguments, map};
 
 arguments! {
-    pub struct Installed {
+    pub struct PackageInstalled {
         naming: Naming,
         versioning: Versioning,
         sources: Option<NamedValues>,
@@ -35,12 +35,16 @@ arguments! {
 struct Installation<'a> {
     machine: &'a Machine<'a>,
     packages: &'a Packages,
-    arguments: &'a Installed,
+    arguments: &'a PackageInstalled,
 }
 
-pub fn installed(machine: &Machine, call: &StateCall, arguments: Installed) -> Result<Outcome> {
+pub fn installed(
+    machine: &Machine,
+    call: &StateCall,
+    arguments: PackageInstalled,
+) -> Result<Outcome> {
     machine.with_packages(arguments.options.clone(), |packages| {
-        let Installed {
+        let PackageInstalled {
             naming,
             versioning,
             sources,
@@ -76,7 +80,7 @@ impl Installation<'_> {
     fn lacking<'w>(
         &self,
         wanted: &'w [WantedPackage],
-    ) -> Result<(Vec<&'w WantedPackage>, Inventory)> {
+    ) -> Result<(Vec<&'w WantedPackage>, PackageInventory)> {
         let present = self.packages.manager.installed_among(&names(wanted))?;
         Ok((
             lacking(
@@ -180,7 +184,7 @@ impl Installation<'_> {
     fn of_files(&self, wanted: &[WantedPackage]) -> Result<Outcome> {
         let (packages, permit) = (self.packages, self.machine.permit());
         let present = packages.manager.installed_among(&names(wanted))?;
-        let holds = |inventory: &Inventory, target: &PackageTarget| {
+        let holds = |inventory: &PackageInventory, target: &PackageTarget| {
             let mut versions = inventory.get(&target.name).into_iter().flatten();
             versions.any(|version| Some(version) == target.version.as_ref())
         };

@@ -13,19 +13,21 @@ use anyhow::{Context, Result};
 use crate::data::Map;
 use crate::engine::{Machine, Outcome, State};
 use crate::state;
-use crate::system::packages::{Family, Inventory, PackageTransaction, Packages, WantedPackage};
+use crate::system::packages::{
+    Family, PackageInventory, PackageTransaction, Packages, WantedPackage,
+};
 use crate::system::source::FileSource;
 use crate::system::{Permit, debconf};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "pkg.installed", "Installs packages, at any version or at a given one.", install::Installed, install::installed, on_watch = install::installed),
-    state!(Host, "pkg.latest", "Installs packages, and upgrades them when a newer version can be had.", upgrade::Latest, upgrade::latest, on_watch = upgrade::latest),
+    state!(Host, "pkg.installed", "Installs packages, at any version or at a given one.", install::PackageInstalled, install::installed, on_watch = install::installed),
+    state!(Host, "pkg.latest", "Installs packages, and upgrades them when a newer version can be had.", upgrade::PackageLatest, upgrade::latest, on_watch = upgrade::latest),
     state!(Host, "pkg.uptodate", "Upgrades every package.", upgrade::UpToDate, upgrade::uptodate),
     state!(Host, "pkg.group_installed", "Installs the packages of a group of dnf's or pacman's.", group::GroupInstalled, group::installed),
     state!(Host, "pkg.downloaded", "Downloads packages into the package manager's cache.", download::Downloaded, download::downloaded),
-    state!(Host, "pkg.removed", "Removes packages.", remove::Removed, remove::removed, on_watch = remove::removed),
-    state!(Host, "pkg.purged", "Removes packages with their configuration.", remove::Removed, remove::purged, on_watch = remove::purged),
+    state!(Host, "pkg.removed", "Removes packages.", remove::PackageRemoved, remove::removed, on_watch = remove::removed),
+    state!(Host, "pkg.purged", "Removes packages with their configuration.", remove::PackageRemoved, remove::purged, on_watch = remove::purged),
     state!(Host, "pkg.held", "Keeps packages at their installed version.", hold::Held, hold::held),
     state!(Host, "pkg.unheld", "Lets held packages be upgraded again.", hold::Unheld, hold::unheld),
 ];
@@ -47,7 +49,7 @@ fn conclude(
 fn lacking<'a>(
     packages: &Packages,
     wanted: &'a [WantedPackage],
-    inventory: &Inventory,
+    inventory: &PackageInventory,
     allows_updates: bool,
 ) -> Result<Vec<&'a WantedPackage>> {
     let mut lacking = Vec::new();

@@ -12,25 +12,25 @@ use crate::system::packages::{
 use crate::{arguments, map};
 
 arguments! {
-    pub struct Removed {
+    pub struct PackageRemoved {
         naming: Naming,
         versioning: Versioning,
         options: RemovalOptions,
     }
 }
 
-pub fn removed(machine: &Machine, call: &StateCall, arguments: Removed) -> Result<Outcome> {
+pub fn removed(machine: &Machine, call: &StateCall, arguments: PackageRemoved) -> Result<Outcome> {
     take_off(machine, call, arguments, false)
 }
 
-pub fn purged(machine: &Machine, call: &StateCall, arguments: Removed) -> Result<Outcome> {
+pub fn purged(machine: &Machine, call: &StateCall, arguments: PackageRemoved) -> Result<Outcome> {
     take_off(machine, call, arguments, true)
 }
 
 fn take_off(
     machine: &Machine,
     call: &StateCall,
-    arguments: Removed,
+    arguments: PackageRemoved,
     purge: bool,
 ) -> Result<Outcome> {
     machine.with_packages(arguments.options.into(), |packages| {

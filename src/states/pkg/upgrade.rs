@@ -13,13 +13,13 @@ use crate::render::Environment;
 use crate::system::Permit;
 use crate::system::packages::repairs::{self, PermissiveSelinux};
 use crate::system::packages::{
-    Installing, Intent, Inventory, ManagerOptions, Naming, PackageTarget, Packages, UpgradeOptions,
-    Versioning, WantedPackage, check_all_changed, joined, names,
+    Installing, Intent, ManagerOptions, Naming, PackageInventory, PackageTarget, Packages,
+    UpgradeOptions, Versioning, WantedPackage, check_all_changed, joined, names,
 };
 use crate::{arguments, map};
 
 arguments! {
-    pub struct Latest {
+    pub struct PackageLatest {
         naming: Naming,
         update_holds: bool = false,
         debconf: Option<String>,
@@ -38,14 +38,14 @@ arguments! {
     }
 }
 
-fn preview(pending: &BTreeMap<String, String>, present: &Inventory) -> Map {
+fn preview(pending: &BTreeMap<String, String>, present: &PackageInventory) -> Map {
     pending
         .iter()
         .map(|(name, new)| (name, map! { "new" => new, "old" => joined(present, name) }))
         .collect()
 }
 
-pub fn latest(machine: &Machine, call: &StateCall, arguments: Latest) -> Result<Outcome> {
+pub fn latest(machine: &Machine, call: &StateCall, arguments: PackageLatest) -> Result<Outcome> {
     machine.with_packages(arguments.options.clone(), |packages| {
         let wanted =
             packages.wanted(Some(&call.name), &arguments.naming, &Versioning::default())?;
@@ -83,7 +83,7 @@ fn newest_of(
     machine: &Machine,
     packages: &Packages,
     wanted: &[WantedPackage],
-    arguments: &Latest,
+    arguments: &PackageLatest,
 ) -> Result<Outcome> {
     let mut all = names(wanted);
     all.sort_unstable();

@@ -7,7 +7,7 @@ use crate::map;
 use crate::render::Environment;
 
 #[derive(Default)]
-pub struct Returns {
+pub struct StepReturns {
     pub verdicts: Vec<StepVerdict>,
     /// The whole result of this machine, if it is a target.
     pub own: Option<Value>,
@@ -16,7 +16,7 @@ pub struct Returns {
     pub warnings: Vec<String>,
 }
 
-impl Returns {
+impl StepReturns {
     pub fn with(&self, is_wanted: impl Fn(&StepVerdict) -> bool) -> Vec<&StepVerdict> {
         self.verdicts.iter().filter(|it| is_wanted(it)).collect()
     }

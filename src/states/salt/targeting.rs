@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::returns::Returns;
+use super::returns::StepReturns;
 use crate::arguments;
 use crate::data::arguments::CommaList;
 use crate::data::{Args, Value};
@@ -75,9 +75,9 @@ impl Targeting {
         call: &StateCall,
         function: &str,
         args: &Args,
-    ) -> Result<Returns> {
+    ) -> Result<StepReturns> {
         let destinations = self.resolve(session)?;
-        let mut returns = Returns::default();
+        let mut returns = StepReturns::default();
         returns.warnings.extend(destinations.warning);
         if destinations.is_here {
             let execution = session.invoke(function, args.clone())?;

@@ -17,7 +17,7 @@ use crate::{arguments, map, state};
 pub const STATES: &[State] = &[
     state!(Host, "selinux.mode", "Sets the mode, now and for later boots.", (), mode),
     state!(Host, "selinux.boolean", "Sets a boolean of the policy.", Boolean, boolean),
-    state!(Host, "selinux.module", "Enables or disables a policy module.", Module, module),
+    state!(Host, "selinux.module", "Enables or disables a policy module.", SelinuxModule, module),
     state!(Host, "selinux.module_install", "Installs a policy module from a file.", (), |machine, call, ()| install(machine, &module_in(&call.name), &call.name)),
     state!(Host, "selinux.module_remove", "Removes a policy module.", (), |machine, call, ()| remove(machine, &call.name)),
     state!(Host, "selinux.fcontext_policy_present", "Gives a label to the paths that match a pattern.", labels::FileRule, labels::file_rule_present),
@@ -140,7 +140,7 @@ fn boolean(
 }
 
 arguments! {
-    struct Module {
+    struct SelinuxModule {
         module_state: Option<Switch>,
         install: bool = false,
         source: Option<String>,
@@ -149,7 +149,7 @@ arguments! {
     }
 }
 
-fn module(machine: &Machine, call: &StateCall, wanted: Module) -> Result<Outcome> {
+fn module(machine: &Machine, call: &StateCall, wanted: SelinuxModule) -> Result<Outcome> {
     let name = &call.name;
     if wanted.install && wanted.remove {
         bail!("Cannot install and remove at the same time");

@@ -16,7 +16,7 @@ use crate::{arguments, map, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "service.running", "Starts a unit; with `watch`, restarts or reloads it.", Running, running, on_watch = restart),
+    state!(Host, "service.running", "Starts a unit; with `watch`, restarts or reloads it.", ServiceRunning, running, on_watch = restart),
     state!(Host, "service.dead", "Stops a unit.", Switching, dead, on_watch = stop),
     state!(Host, "service.enabled", "Has a unit start at boot.", Enabled, boot::enabled),
     state!(Host, "service.disabled", "Has a unit not start at boot.", Disabled, boot::disabled),
@@ -53,7 +53,7 @@ arguments! {
 }
 
 arguments! {
-    struct Running {
+    struct ServiceRunning {
         switching: Switching,
         masks: MasksToLift,
         reload: bool = false,
@@ -179,7 +179,7 @@ impl<'a> Service<'a> {
     }
 }
 
-fn running(machine: &Machine, call: &StateCall, arguments: Running) -> Result<Outcome> {
+fn running(machine: &Machine, call: &StateCall, arguments: ServiceRunning) -> Result<Outcome> {
     let service = Service::new(machine, call, arguments.switching, arguments.masks)?;
     let (name, waits) = (service.name, !service.switching.no_block);
     if !systemd::is_running() {
@@ -237,7 +237,7 @@ fn dead(machine: &Machine, call: &StateCall, switching: Switching) -> Result<Out
     Ok(service.switched(false))
 }
 
-fn restart(machine: &Machine, call: &StateCall, arguments: Running) -> Result<Outcome> {
+fn restart(machine: &Machine, call: &StateCall, arguments: ServiceRunning) -> Result<Outcome> {
     let service = Service::new(machine, call, arguments.switching, arguments.masks)?;
     if !systemd::is_running() {
         return Ok(offline());

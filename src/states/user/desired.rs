@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Present, REDACTED, existing};
+use super::{REDACTED, UserPresent, existing};
 use crate::data::arguments::FromValue;
 use crate::data::{Map, Value};
 use crate::system::accounts::{self, GECOS_FIELDS, PasswordHash, User};
@@ -13,7 +13,7 @@ use crate::system::{Permit, disk};
 
 pub struct DesiredUser<'a> {
     name: &'a str,
-    arguments: &'a Present,
+    arguments: &'a UserPresent,
     /// Those of `groups` and `optional_groups` that exist.
     pub groups: Vec<String>,
     /// Those of `groups` that do not, and those of `optional_groups` that are only planned.
@@ -24,7 +24,7 @@ pub struct DesiredUser<'a> {
 impl<'a> DesiredUser<'a> {
     pub fn new(
         name: &'a str,
-        arguments: &'a Present,
+        arguments: &'a UserPresent,
         planned_groups: &BTreeSet<String>,
     ) -> Result<Self> {
         arguments.account.gecos.over(Default::default())?;

@@ -16,14 +16,14 @@ use crate::{arguments, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "user.present", "Creates a user, and sets its groups, home, shell and password.", Present, present),
-    state!(Host, "user.absent", "Removes a user.", Absent, absent),
+    state!(Host, "user.present", "Creates a user, and sets its groups, home, shell and password.", UserPresent, present),
+    state!(Host, "user.absent", "Removes a user.", UserAbsent, absent),
 ];
 
 const REDACTED: &str = "XXX-REDACTED-XXX";
 
 arguments! {
-    struct Present {
+    struct UserPresent {
         account: UserSettings,
         optional_groups: CommaList = [],
         remove_groups: bool = true,
@@ -45,7 +45,7 @@ arguments! {
     ignored ["win_homedrive", "win_profile", "win_logonscript", "win_description"] "it is for Windows";
 }
 
-impl Present {
+impl UserPresent {
     /// For each field of `Shadow::aging`: the argument, the option of `chage` and the wanted value.
     fn aging(&self) -> [(&'static str, &'static str, Option<i64>); 6] {
         [
@@ -60,7 +60,7 @@ impl Present {
 }
 
 arguments! {
-    struct Absent {
+    struct UserAbsent {
         purge: bool = false,
         force: bool = false,
     }
@@ -71,7 +71,7 @@ fn existing(name: &str) -> Result<User> {
     accounts::user(name)?.with_context(|| format!("User {name} is not in /etc/passwd"))
 }
 
-fn present(machine: &Machine, call: &StateCall, arguments: Present) -> Result<Outcome> {
+fn present(machine: &Machine, call: &StateCall, arguments: UserPresent) -> Result<Outcome> {
     let is_real = machine.permit().is_some();
     let planned_groups = match is_real {
         true => BTreeSet::new(),
@@ -96,7 +96,7 @@ fn present(machine: &Machine, call: &StateCall, arguments: Present) -> Result<Ou
 fn create(
     machine: &Machine,
     name: &str,
-    arguments: &Present,
+    arguments: &UserPresent,
     desired: &DesiredUser,
 ) -> Result<Outcome> {
     let account = &arguments.account;
@@ -139,7 +139,7 @@ fn create(
 
 fn update(
     machine: &Machine,
-    arguments: &Present,
+    arguments: &UserPresent,
     desired: &DesiredUser,
     user: &User,
 ) -> Result<Outcome> {
@@ -202,7 +202,7 @@ fn update(
     Ok(outcome.with_changes(changes))
 }
 
-fn absent(machine: &Machine, call: &StateCall, arguments: Absent) -> Result<Outcome> {
+fn absent(machine: &Machine, call: &StateCall, arguments: UserAbsent) -> Result<Outcome> {
     let name = &call.name;
     let is_planned = || {
         machine

@@ -17,13 +17,13 @@ use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
 pub use self::owners::is_another_user;
 pub use self::pinned::{Pinned, Workshop};
-pub use self::place::{LastLink, Place, is_missing};
+pub use self::place::{DiskPlace, LastLink, is_missing};
 pub use self::reading::{below, check, look, open_to_read, read, read_link, real_path, resolve};
 use super::{Permit, paths};
 
 /// For a call that does not follow a link at the end of its path.
 fn at<T>(path: impl AsRef<Path>, call: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
-    let place = Place::find(path.as_ref(), LastLink::Keep)?;
+    let place = DiskPlace::find(path.as_ref(), LastLink::Keep)?;
     call(&place.path()?)
 }
 
@@ -145,7 +145,7 @@ pub fn write_in_place(permit: Permit, path: impl AsRef<Path>, bytes: &[u8]) -> R
 
 /// Adds all of `bytes` to the end of a file, or none. The file is created if need be.
 pub fn append(permit: Permit, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-    let place = Place::find(path.as_ref(), LastLink::Follow)?;
+    let place = DiskPlace::find(path.as_ref(), LastLink::Follow)?;
     let is_new = place.metadata().is_err();
     let mut file = open_at(&place, File::options().append(true).create(true))?;
     if !file.metadata()?.is_file() {
@@ -171,10 +171,10 @@ fn append_whole(_: Permit, file: &mut File, bytes: &[u8]) -> Result<()> {
 
 /// Custom flags in `options` are not heeded.
 pub fn open(_: Permit, path: impl AsRef<Path>, options: &OpenOptions) -> Result<File> {
-    open_at(&Place::find(path.as_ref(), LastLink::Follow)?, options)
+    open_at(&DiskPlace::find(path.as_ref(), LastLink::Follow)?, options)
 }
 
-fn open_at(place: &Place, options: &OpenOptions) -> Result<File> {
+fn open_at(place: &DiskPlace, options: &OpenOptions) -> Result<File> {
     // Before it is opened, which may truncate it; and after, since it may have been replaced.
     if let Ok(found) = place.metadata() {
         owners::refuse_traps(place, &found)?;
@@ -210,7 +210,7 @@ mod tests {
         let [own, moved, other] = ["own", "moved", "other"].map(|name| scratch.path().join(name));
         fs::create_dir(&own).unwrap();
         fs::create_dir(&other).unwrap();
-        let place = Place::find(&own.join("file"), LastLink::Follow).unwrap();
+        let place = DiskPlace::find(&own.join("file"), LastLink::Follow).unwrap();
         fs::rename(&own, &moved).unwrap();
         unix::symlink(&other, &own).unwrap();
         open_at(&place, File::options().write(true).create(true)).unwrap();

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use nix::unistd::{Uid, User};
 
-use super::place::Place;
+use super::place::DiskPlace;
 
 pub fn is_another_user(uid: u32) -> bool {
     uid != 0 && uid != Uid::effective().as_raw() && is_mapped(uid)
@@ -35,7 +35,7 @@ pub fn is_plain(found: &Metadata) -> bool {
 }
 
 /// A user's pipe would keep us waiting for ever, and their hard link is a link like any other.
-pub fn refuse_traps(place: &Place, found: &Metadata) -> Result<()> {
+pub fn refuse_traps(place: &DiskPlace, found: &Metadata) -> Result<()> {
     // Fedora and Debian let a user make hard links only to what they may write to anyway.
     static ANYONE_MAY_LINK: LazyLock<bool> = LazyLock::new(|| {
         fs::read("/proc/sys/fs/protected_hardlinks").is_ok_and(|flag| flag.starts_with(b"0"))

@@ -14,19 +14,19 @@ use nix::unistd::{Gid, Uid, fchownat};
 use tempfile::{Builder, TempDir};
 
 use super::owners::{is_another_user, refuse_traps};
-use super::place::{LastLink, Place, name_of};
+use super::place::{DiskPlace, LastLink, name_of};
 use crate::system::Permit;
 
 pub struct Pinned {
     pub(super) file: File,
-    place: Place,
+    place: DiskPlace,
     /// As it was when it was opened.
     pub metadata: Metadata,
 }
 
 impl Pinned {
     pub fn open(path: &Path, last: LastLink) -> Result<Self> {
-        let place = Place::find(path, last)?;
+        let place = DiskPlace::find(path, last)?;
         let no_follow = if place.is_held() { 0 } else { libc::O_NOFOLLOW };
         let file = File::options()
             .read(true)

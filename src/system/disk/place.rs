@@ -38,14 +38,14 @@ pub enum LastLink {
 }
 
 /// A name in a directory that is held open. Nothing need be there.
-pub struct Place {
+pub struct DiskPlace {
     held: File,
     /// Of `held`, with no link in it.
     real: PathBuf,
-    rest: Rest,
+    rest: RestOfPath,
 }
 
-enum Rest {
+enum RestOfPath {
     /// The place is `held` itself: `/`, `a/..`, or what a link of `/proc` stands for.
     Nothing,
     Name(PathBuf),
@@ -53,7 +53,7 @@ enum Rest {
     Unreachable(PathBuf, Errno),
 }
 
-impl Place {
+impl DiskPlace {
     pub fn find(path: &Path, last: LastLink) -> Result<Self> {
         if path.as_os_str().is_empty() {
             return Err(Errno::ENOENT.into());
@@ -70,7 +70,7 @@ impl Place {
         Self {
             held,
             real,
-            rest: Rest::Nothing,
+            rest: RestOfPath::Nothing,
         }
     }
 
@@ -78,15 +78,15 @@ impl Place {
     /// link at its end, unless [`Self::is_held`].
     pub fn path(&self) -> Result<PathBuf> {
         match &self.rest {
-            Rest::Nothing if self.held.metadata()?.is_dir() => Ok(self.directory().join(".")),
-            Rest::Nothing => Ok(self.directory()),
-            Rest::Name(name) => Ok(self.directory().join(name)),
-            Rest::Unreachable(_, cause) => Err((*cause).into()),
+            RestOfPath::Nothing if self.held.metadata()?.is_dir() => Ok(self.directory().join(".")),
+            RestOfPath::Nothing => Ok(self.directory()),
+            RestOfPath::Name(name) => Ok(self.directory().join(name)),
+            RestOfPath::Unreachable(_, cause) => Err((*cause).into()),
         }
     }
 
     pub fn is_held(&self) -> bool {
-        matches!(self.rest, Rest::Nothing)
+        matches!(self.rest, RestOfPath::Nothing)
     }
 
     /// As [`Self::path`], of the closest directory on the way that exists.
@@ -101,14 +101,14 @@ impl Place {
     /// With no link above its last part.
     pub fn real_path(&self) -> PathBuf {
         match &self.rest {
-            Rest::Nothing => self.real.clone(),
-            Rest::Name(rest) | Rest::Unreachable(rest, _) => self.real.join(rest),
+            RestOfPath::Nothing => self.real.clone(),
+            RestOfPath::Name(rest) | RestOfPath::Unreachable(rest, _) => self.real.join(rest),
         }
     }
 
     pub fn metadata(&self) -> Result<Metadata> {
         match self.rest {
-            Rest::Nothing => self.held.metadata(),
+            RestOfPath::Nothing => self.held.metadata(),
             _ => fs::symlink_metadata(self.path()?),
         }
     }
@@ -146,20 +146,20 @@ impl Place {
 
     fn extend(&mut self, name: &OsStr) {
         match &mut self.rest {
-            Rest::Unreachable(rest, _) => rest.push(name),
-            rest => *rest = Rest::Name(name.into()),
+            RestOfPath::Unreachable(rest, _) => rest.push(name),
+            rest => *rest = RestOfPath::Name(name.into()),
         }
     }
 
     /// Takes hold of the directory that it names.
     fn enter(mut self) -> Result<Self> {
-        let Rest::Name(name) = &self.rest else {
+        let RestOfPath::Name(name) = &self.rest else {
             return Ok(self);
         };
         match hold(&self.held, name, OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW) {
             Ok(held) => return Ok(Self::at(held, self.real.join(name))),
             Err(cause @ (Errno::ENOENT | Errno::ENOTDIR)) => {
-                self.rest = Rest::Unreachable(name.clone(), cause);
+                self.rest = RestOfPath::Unreachable(name.clone(), cause);
             }
             Err(cause) => return Err(cause.into()),
         }
@@ -168,7 +168,7 @@ impl Place {
 
     fn climb(self) -> Result<Self> {
         let mut inside = self.enter()?;
-        if let Rest::Unreachable(rest, _) = &mut inside.rest {
+        if let RestOfPath::Unreachable(rest, _) = &mut inside.rest {
             rest.push("..");
             return Ok(inside);
         }
@@ -187,7 +187,7 @@ impl Place {
 
     /// Where it leads if it is a link, and whose link that was.
     fn follow(self, links: &mut usize) -> Result<(Self, Option<UsersLink>)> {
-        let Rest::Name(name) = &self.rest else {
+        let RestOfPath::Name(name) = &self.rest else {
             return Ok((self, None));
         };
         let link = match hold(&self.held, name, OFlag::O_NOFOLLOW) {
@@ -227,7 +227,7 @@ impl Place {
     fn require_allowed_by(&self, link: &UsersLink) -> Result<()> {
         let is_theirs = match &self.rest {
             // `missing/..` may lead anywhere once we have created `missing`.
-            Rest::Unreachable(rest, _) if rest.iter().any(|part| part == "..") => false,
+            RestOfPath::Unreachable(rest, _) if rest.iter().any(|part| part == "..") => false,
             _ if self.directory_owner()? == link.user => true,
             _ => self.metadata().is_ok_and(|found| found.uid() == link.user),
         };

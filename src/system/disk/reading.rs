@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use nix::fcntl::{AT_FDCWD, OFlag, OpenHow, ResolveFlag, openat2};
 
 use super::owners::is_plain;
-use super::place::{LastLink, Place, is_missing, name_of};
+use super::place::{DiskPlace, LastLink, is_missing, name_of};
 use super::{Pinned, open_at};
 
 /// Most paths have no link in them, which the kernel can tell in one call.
@@ -23,7 +23,7 @@ fn open_if_linkless(path: &Path, flags: OFlag) -> Option<File> {
 pub fn check(path: impl AsRef<Path>, last: LastLink) -> Result<()> {
     match open_if_linkless(path.as_ref(), OFlag::O_PATH) {
         Some(_) => Ok(()),
-        None => Place::find(path.as_ref(), last).map(drop),
+        None => DiskPlace::find(path.as_ref(), last).map(drop),
     }
 }
 
@@ -31,7 +31,7 @@ pub fn check(path: impl AsRef<Path>, last: LastLink) -> Result<()> {
 pub fn look(path: impl AsRef<Path>, last: LastLink) -> Result<Option<Metadata>> {
     let found = match open_if_linkless(path.as_ref(), OFlag::O_PATH) {
         Some(file) => file.metadata(),
-        None => Place::find(path.as_ref(), last).and_then(|place| place.metadata()),
+        None => DiskPlace::find(path.as_ref(), last).and_then(|place| place.metadata()),
     };
     match found {
         Err(error) if is_missing(&error) => Ok(None),
@@ -41,7 +41,7 @@ pub fn look(path: impl AsRef<Path>, last: LastLink) -> Result<Option<Metadata>> 
 
 /// With no link in it, but for a last one that is kept. Nothing need be there.
 pub fn real_path(path: impl AsRef<Path>, last: LastLink) -> Result<PathBuf> {
-    Ok(Place::find(path.as_ref(), last)?.real_path())
+    Ok(DiskPlace::find(path.as_ref(), last)?.real_path())
 }
 
 /// What a link finally leads to, whether or not that exists. Anything else is itself.
@@ -53,7 +53,7 @@ pub fn resolve(path: &Path) -> Result<PathBuf> {
 }
 
 pub fn read_link(path: impl AsRef<Path>) -> Result<PathBuf> {
-    let place = Place::find(path.as_ref(), LastLink::Keep)?;
+    let place = DiskPlace::find(path.as_ref(), LastLink::Keep)?;
     fs::read_link(place.path()?)
 }
 
@@ -61,7 +61,7 @@ pub fn open_to_read(path: impl AsRef<Path>) -> Result<File> {
     match open_if_linkless(path.as_ref(), OFlag::O_RDONLY | OFlag::O_NONBLOCK) {
         Some(file) if is_plain(&file.metadata()?) => Ok(file),
         _ => open_at(
-            &Place::find(path.as_ref(), LastLink::Follow)?,
+            &DiskPlace::find(path.as_ref(), LastLink::Follow)?,
             File::options().read(true),
         ),
     }

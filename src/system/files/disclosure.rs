@@ -13,14 +13,14 @@ pub const HIDDEN_DIFF: &str = "<show_changes=False>";
 pub const PREVIEW_LIMIT: usize = 8 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Secrecy {
+pub enum FileSecrecy {
     #[default]
     Open,
     OwnersOnly,
     FromPillar,
 }
 
-impl Secrecy {
+impl FileSecrecy {
     pub fn of_mode(mode: u32) -> Self {
         if mode & 0o044 == 0 {
             Self::OwnersOnly
@@ -48,16 +48,16 @@ impl Disclosure {
     }
 
     /// What stands for the contents, if they must not be shown.
-    pub fn stand_in(self, secrecy: Secrecy) -> Option<&'static str> {
+    pub fn stand_in(self, secrecy: FileSecrecy) -> Option<&'static str> {
         match (self.0, secrecy) {
             (Some(false), _) => Some(HIDDEN_DIFF),
-            (Some(true), _) | (None, Secrecy::Open) => None,
-            (None, Secrecy::OwnersOnly) => Some("<hidden: only its owner may read the file>"),
-            (None, Secrecy::FromPillar) => Some("<hidden: the contents come from pillar>"),
+            (Some(true), _) | (None, FileSecrecy::Open) => None,
+            (None, FileSecrecy::OwnersOnly) => Some("<hidden: only its owner may read the file>"),
+            (None, FileSecrecy::FromPillar) => Some("<hidden: the contents come from pillar>"),
         }
     }
 
-    pub fn show(self, secrecy: Secrecy, text: impl FnOnce() -> String) -> String {
+    pub fn show(self, secrecy: FileSecrecy, text: impl FnOnce() -> String) -> String {
         self.stand_in(secrecy).map_or_else(text, str::to_owned)
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::disclosure::Secrecy;
+use super::disclosure::FileSecrecy;
 use super::encoding::TextEncoding;
 use super::planned::{Planned, PlannedFiles, not_known_yet};
 use super::text;
@@ -23,7 +23,7 @@ pub struct Document {
     pub path: PathBuf,
     pub text: String,
     pub exists: bool,
-    pub secrecy: Secrecy,
+    pub secrecy: FileSecrecy,
     encoding: TextEncoding,
 }
 
@@ -84,9 +84,13 @@ impl Document {
         }
     }
 
-    fn of(path: &Path, found: Option<(&[u8], Secrecy)>, encoding: TextEncoding) -> Result<Self> {
+    fn of(
+        path: &Path,
+        found: Option<(&[u8], FileSecrecy)>,
+        encoding: TextEncoding,
+    ) -> Result<Self> {
         let (bytes, secrecy) =
-            found.unwrap_or_else(|| (&[], Secrecy::of_mode(paths::masked(0o666))));
+            found.unwrap_or_else(|| (&[], FileSecrecy::of_mode(paths::masked(0o666))));
         if encoding.is_default() && text::is_binary(bytes) {
             bail!(
                 "Cannot perform string replacements on a binary file: {}",
@@ -157,7 +161,7 @@ pub fn read_whole(path: &Path) -> io::Result<Vec<u8>> {
     Ok(read_with_secrecy(path)?.0)
 }
 
-pub fn read_with_secrecy(path: &Path) -> io::Result<(Vec<u8>, Secrecy)> {
+pub fn read_with_secrecy(path: &Path) -> io::Result<(Vec<u8>, FileSecrecy)> {
     let file = disk::open_to_read(path)?;
     let (found, mut bytes) = (file.metadata()?, Vec::new());
     if found.len() > SIZE_LIMIT
@@ -168,5 +172,5 @@ pub fn read_with_secrecy(path: &Path) -> io::Result<(Vec<u8>, Secrecy)> {
             SIZE_LIMIT >> 20
         )));
     }
-    Ok((bytes, Secrecy::of_mode(found.mode())))
+    Ok((bytes, FileSecrecy::of_mode(found.mode())))
 }

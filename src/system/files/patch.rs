@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
-use super::disclosure::Secrecy;
+use super::disclosure::FileSecrecy;
 use super::document::{read_whole, read_with_secrecy};
 use super::planned::{PathKind, Planned, PlannedFiles, not_known_yet};
 use crate::data::Value;
@@ -92,14 +92,14 @@ pub struct PatchedFile {
     pub path: PathBuf,
     pub old: Option<Vec<u8>>,
     pub new: Option<Vec<u8>>,
-    pub secrecy: Secrecy,
+    pub secrecy: FileSecrecy,
     /// Of a new file, or where the patch names another.
     mode: Option<u32>,
 }
 
-struct Original {
+struct UnpatchedFile {
     bytes: Vec<u8>,
-    secrecy: Secrecy,
+    secrecy: FileSecrecy,
 }
 
 /// The mode of each copy, by which one that the patch sets can be told.
@@ -187,7 +187,7 @@ impl PatchOptions {
     }
 }
 
-fn original(path: &Path, planned: &PlannedFiles) -> Result<Option<Original>> {
+fn original(path: &Path, planned: &PlannedFiles) -> Result<Option<UnpatchedFile>> {
     let (bytes, secrecy) = match planned.at(path, LastLink::Follow) {
         Some(Planned::File {
             contents: Some(bytes),
@@ -197,7 +197,7 @@ fn original(path: &Path, planned: &PlannedFiles) -> Result<Option<Original>> {
         _ if planned.kind(path, LastLink::Follow)? != Some(PathKind::File) => return Ok(None),
         _ => read_with_secrecy(path).with_context(|| format!("cannot read {}", path.display()))?,
     };
-    Ok(Some(Original { bytes, secrecy }))
+    Ok(Some(UnpatchedFile { bytes, secrecy }))
 }
 
 /// Every name that the patch may mean. One too many does no harm.
@@ -235,7 +235,7 @@ fn names_in(patch: &[u8], strip: usize) -> Vec<PathBuf> {
 fn compare(
     base: &Path,
     tree: &Path,
-    mut originals: BTreeMap<PathBuf, Original>,
+    mut originals: BTreeMap<PathBuf, UnpatchedFile>,
 ) -> Result<Vec<PatchedFile>> {
     let mut changed = Vec::new();
     for copy in disk::below(tree, None)? {
@@ -253,7 +253,7 @@ fn compare(
         // A backup has the mode of its copy.
         let secrecy = old
             .as_ref()
-            .map_or(Secrecy::of_mode(found.mode()), |old| old.secrecy);
+            .map_or(FileSecrecy::of_mode(found.mode()), |old| old.secrecy);
         mode.take_if(|mode| old.is_some() && *mode == MODE_OF_COPIES);
         let old = old.map(|old| old.bytes);
         if old.as_ref() != Some(&new) || mode.is_some() {

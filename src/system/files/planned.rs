@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use anyhow::{Error, Result};
 
-use super::disclosure::Secrecy;
+use super::disclosure::FileSecrecy;
 use super::permissions::Permissions;
 use crate::data::Map;
 use crate::system::disk::{self, LastLink};
@@ -34,7 +34,7 @@ pub enum Planned {
     Link(PathBuf),
     File {
         contents: Option<Rc<[u8]>>,
-        secrecy: Secrecy,
+        secrecy: FileSecrecy,
     },
     /// Anything may be at it and below it.
     Unknown,
@@ -43,7 +43,7 @@ pub enum Planned {
 impl Planned {
     pub const SOME_FILE: Self = Self::File {
         contents: None,
-        secrecy: Secrecy::Open,
+        secrecy: FileSecrecy::Open,
     };
 }
 
@@ -142,7 +142,7 @@ impl PlannedFiles {
         notes.insert(key, planned);
     }
 
-    pub fn note_file(&self, path: &Path, contents: Option<&[u8]>, secrecy: Secrecy) {
+    pub fn note_file(&self, path: &Path, contents: Option<&[u8]>, secrecy: FileSecrecy) {
         let kept = self.kept_bytes.get();
         let contents = contents.filter(|bytes| kept + bytes.len() <= CONTENTS_LIMIT);
         self.kept_bytes.set(kept + contents.map_or(0, <[u8]>::len));

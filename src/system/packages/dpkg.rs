@@ -5,7 +5,7 @@ use std::fs;
 
 use anyhow::{Context, Result};
 
-use super::{Inventory, Providers};
+use super::{PackageInventory, Providers};
 
 const STATUS: &str = "/var/lib/dpkg/status";
 /// Records that an interrupted dpkg has not yet merged into the status file.
@@ -13,9 +13,9 @@ const JOURNAL: &str = "/var/lib/dpkg/updates";
 
 #[derive(Debug, Default)]
 pub struct DpkgDatabase {
-    pub installed: Inventory,
-    pub unfinished: Inventory,
-    pub leftovers: Inventory,
+    pub installed: PackageInventory,
+    pub unfinished: PackageInventory,
+    pub leftovers: PackageInventory,
     pub held: BTreeSet<String>,
     pub providers: Providers,
     pub has_journal: bool,

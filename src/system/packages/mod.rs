@@ -37,7 +37,7 @@ pub use version::{Requirement, Scheme};
 use super::Permit;
 
 /// Versions by package name, oldest first. Kernels are installed in several versions at once.
-pub type Inventory = BTreeMap<String, Vec<String>>;
+pub type PackageInventory = BTreeMap<String, Vec<String>>;
 
 /// Told how far a transaction has come, from 0 to 100.
 pub type Progress<'a> = &'a mut dyn FnMut(f64);
@@ -112,10 +112,10 @@ pub trait PackageManager {
         name
     }
 
-    fn installed(&self) -> Result<Inventory>;
+    fn installed(&self) -> Result<PackageInventory>;
 
     /// An inventory that covers at least `names`, where that is cheaper than a full one.
-    fn installed_among(&self, _names: &[&str]) -> Result<Inventory> {
+    fn installed_among(&self, _names: &[&str]) -> Result<PackageInventory> {
         self.installed()
     }
 
@@ -162,12 +162,12 @@ pub trait PackageManager {
     }
 
     /// Packages whose installation failed half way.
-    fn unfinished(&self) -> Result<Inventory> {
-        Ok(Inventory::new())
+    fn unfinished(&self) -> Result<PackageInventory> {
+        Ok(PackageInventory::new())
     }
 
     /// Removed packages whose configuration files remain; `None` if the manager has no such notion.
-    fn leftovers(&self) -> Result<Option<Inventory>> {
+    fn leftovers(&self) -> Result<Option<PackageInventory>> {
         Ok(None)
     }
 
@@ -188,7 +188,7 @@ pub trait PackageManager {
     ) -> Result<BTreeMap<String, String>>;
 
     /// Every version in the repositories. A name may be a pattern.
-    fn available(&self, names: &[&str], options: &ManagerOptions) -> Result<Inventory>;
+    fn available(&self, names: &[&str], options: &ManagerOptions) -> Result<PackageInventory>;
 
     fn upgrades(&self, options: &ManagerOptions, upgrade: &UpgradeOptions) -> Result<Upgrades>;
 
@@ -235,9 +235,9 @@ pub trait PackageManager {
     }
 
     /// The packages in the download cache.
-    fn downloaded(&self) -> Result<Inventory> {
+    fn downloaded(&self) -> Result<PackageInventory> {
         let (directories, ending) = self.cache();
-        let mut found = Inventory::new();
+        let mut found = PackageInventory::new();
         for entry in directories.iter().flat_map(walkdir::WalkDir::new).flatten() {
             let in_progress = entry
                 .path()
@@ -264,7 +264,7 @@ pub fn check_name(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn sorted(mut inventory: Inventory, scheme: Scheme) -> Inventory {
+fn sorted(mut inventory: PackageInventory, scheme: Scheme) -> PackageInventory {
     for versions in inventory.values_mut() {
         versions.sort_by(|a, b| scheme.compare(a, b));
         versions.dedup();
@@ -272,7 +272,7 @@ fn sorted(mut inventory: Inventory, scheme: Scheme) -> Inventory {
     inventory
 }
 
-fn newest(inventory: Inventory) -> BTreeMap<String, String> {
+fn newest(inventory: PackageInventory) -> BTreeMap<String, String> {
     inventory
         .into_iter()
         .filter_map(|(name, mut versions)| Some((name, versions.pop()?)))

@@ -6,10 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 
 use super::lists::ListAccess;
-use super::run::{Invocation, words};
+use super::run::{ManagerInvocation, words};
 use super::{
-    InstallAction, Intent, Inventory, ManagerOptions, PackageGroup, PackageManager, PackageTarget,
-    Progress, Providers, Scheme, UpgradeOptions, Upgrades, newest,
+    InstallAction, Intent, ManagerOptions, PackageGroup, PackageInventory, PackageManager,
+    PackageTarget, Progress, Providers, Scheme, UpgradeOptions, Upgrades, newest,
 };
 use crate::system::{Permit, glob};
 
@@ -25,7 +25,7 @@ pub(super) struct Pacman {
 
 impl Pacman {
     /// In a dry run it works on a copy of the lists.
-    fn looking(&self, command: Invocation) -> Result<Invocation> {
+    fn looking(&self, command: ManagerInvocation) -> Result<ManagerInvocation> {
         let Some(private) = self.access.private_directory()? else {
             return Ok(command);
         };
@@ -35,8 +35,8 @@ impl Pacman {
         Ok(command.args([private.0]))
     }
 
-    fn sync<const N: usize>(&self, arguments: [&str; N]) -> Result<Invocation> {
-        self.looking(Invocation::new("pacman", ["--sync"]).args(arguments))
+    fn sync<const N: usize>(&self, arguments: [&str; N]) -> Result<ManagerInvocation> {
+        self.looking(ManagerInvocation::new("pacman", ["--sync"]).args(arguments))
     }
 }
 
@@ -45,11 +45,11 @@ impl PackageManager for Pacman {
         Scheme::Rpm
     }
 
-    fn installed(&self) -> Result<Inventory> {
+    fn installed(&self) -> Result<PackageInventory> {
         // Read directly, so that a settled `pkg.installed` starts no process.
         let entries =
             std::fs::read_dir(DATABASE).with_context(|| format!("cannot read {DATABASE}"))?;
-        let mut installed = Inventory::new();
+        let mut installed = PackageInventory::new();
         for entry in entries {
             let directory = entry?.file_name().to_string_lossy().into_owned();
             if let Some((dash, _)) = directory.rmatch_indices('-').nth(1) {
@@ -143,8 +143,8 @@ impl PackageManager for Pacman {
         self.available(names, options).map(newest)
     }
 
-    fn available(&self, names: &[&str], _options: &ManagerOptions) -> Result<Inventory> {
-        let mut found = Inventory::new();
+    fn available(&self, names: &[&str], _options: &ManagerOptions) -> Result<PackageInventory> {
+        let mut found = PackageInventory::new();
         for line in self.sync(["--list"])?.read()?.lines() {
             let mut fields = line.split(' ').skip(1);
             if let (Some(name), Some(version)) = (fields.next(), fields.next())
@@ -216,7 +216,7 @@ impl PackageManager for Pacman {
     }
 
     fn clean(&self, permit: Permit) -> Result<()> {
-        Invocation::new("pacman", ["--noconfirm", "-Sc"]).transact(permit, &mut |_| false)
+        ManagerInvocation::new("pacman", ["--noconfirm", "-Sc"]).transact(permit, &mut |_| false)
     }
 
     fn unneeded(&self) -> Result<Vec<String>> {
@@ -234,20 +234,20 @@ impl PackageManager for Pacman {
     }
 }
 
-fn transaction(operation: &str, options: &ManagerOptions) -> Invocation {
-    Invocation::new("pacman", [operation, "--noprogressbar", "--noconfirm"])
+fn transaction(operation: &str, options: &ManagerOptions) -> ManagerInvocation {
+    ManagerInvocation::new("pacman", [operation, "--noprogressbar", "--noconfirm"])
         .env(options.variables())
         .failing_on(FAILED_TRANSACTION)
 }
 
 fn query(arguments: &[&str]) -> Result<String> {
     // Finding nothing is exit code 1.
-    Invocation::new("pacman", ["--query"])
+    ManagerInvocation::new("pacman", ["--query"])
         .args(arguments)
         .read_allowing(|said| !said.contains("error:"))
 }
 
-fn parse_listing(listing: &str) -> Inventory {
+fn parse_listing(listing: &str) -> PackageInventory {
     listing
         .lines()
         .filter_map(words)

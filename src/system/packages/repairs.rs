@@ -10,7 +10,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::machine::{grain, is_dom0};
-use super::run::Invocation;
+use super::run::ManagerInvocation;
 use super::{Family, PackageTransaction, Packages, UpgradeOptions};
 use crate::data::Map;
 use crate::system::process::{Program, which};
@@ -212,7 +212,7 @@ pub fn make_way_for_pipewire(permit: Permit, packages: &Packages) -> Result<Map>
     if !pending.contains_key("pipewire-pulse") {
         return Ok(Map::new());
     }
-    let remove = Invocation::new("pacman", ["-Rdd", "--noconfirm", "pulseaudio"]);
+    let remove = ManagerInvocation::new("pacman", ["-Rdd", "--noconfirm", "pulseaudio"]);
     let PackageTransaction { changes, result } =
         packages.watch(permit, &[], || remove.transact(permit, &mut |_| true))?;
     result.map(|()| changes)

@@ -21,14 +21,14 @@ pub fn showing_output<T>(show: &dyn Fn(&str), work: impl FnOnce() -> T) -> T {
     SHOW.set(show, work)
 }
 
-pub struct Invocation {
+pub struct ManagerInvocation {
     name: &'static str,
     program: Program,
     failure_signs: &'static [&'static str],
     relays_a_qube: bool,
 }
 
-impl Invocation {
+impl ManagerInvocation {
     pub fn new<'a>(name: &'static str, arguments: impl IntoIterator<Item = &'a str>) -> Self {
         // Messages are matched in English. The character set stays, for the packages' scripts.
         let program = Program::new(name)

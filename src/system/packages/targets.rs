@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
-use super::{Inventory, PackageTarget, Packages, WantedPackage, names};
+use super::{PackageInventory, PackageTarget, Packages, WantedPackage, names};
 use crate::system::scratch;
 use crate::system::source::FileSource;
 
@@ -63,7 +63,7 @@ impl Packages {
                 .copied()
                 .filter(|package| package.version.is_some()),
         );
-        let mut available = Inventory::new();
+        let mut available = PackageInventory::new();
         if !versioned.is_empty() {
             available = self.manager.available(&versioned, &self.options)?;
             // dnf does not list as available the version that is installed.

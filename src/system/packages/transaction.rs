@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::{Family, InstallAction, Installing, Inventory, PackageTarget, Packages};
+use super::{Family, InstallAction, Installing, PackageInventory, PackageTarget, Packages};
 use crate::data::{Map, Value};
 use crate::map;
 use crate::system::Permit;
@@ -244,14 +244,14 @@ impl PackageTransaction {
 }
 
 /// A package's versions as Salt shows them; empty if it is not there.
-pub fn joined(inventory: &Inventory, name: &str) -> String {
+pub fn joined(inventory: &PackageInventory, name: &str) -> String {
     inventory
         .get(name)
         .map(|versions| versions.join(","))
         .unwrap_or_default()
 }
 
-fn differences(before: &Inventory, after: &Inventory) -> Map {
+fn differences(before: &PackageInventory, after: &PackageInventory) -> Map {
     BTreeSet::from_iter(before.keys().chain(after.keys()))
         .into_iter()
         .filter(|&name| before.get(name) != after.get(name))

@@ -8,7 +8,7 @@ use super::apt_check::{check_readable, is_blamed_in};
 use super::apt_entry::{AptEntry, EMBEDDED_KEY};
 use super::apt_file::SourcesFile;
 use super::ppa::PersonalArchive;
-use super::{FileEdits, KeyId, RepositoryOptions, apt_keys, differences};
+use super::{AptKeyId, FileEdits, RepositoryOptions, apt_keys, differences};
 use crate::data::Map;
 use crate::map;
 use crate::system::source::SourceHost;
@@ -268,7 +268,7 @@ fn beside(
 }
 
 /// The edits that take the repository out of every file, and its key from the trusted ones.
-pub fn without(name: &str, keys: &[KeyId]) -> Result<FileEdits> {
+pub fn without(name: &str, keys: &[AptKeyId]) -> Result<FileEdits> {
     let before = source_files()?;
     let mut after = before.clone();
     if let Some(archive) = PersonalArchive::named(name)? {

@@ -23,7 +23,7 @@ arguments! {
     pub struct KeyOptions {
         key_url: Option<String>,
         key_text: Option<String>,
-        keyid: Vec<KeyId> = [],
+        keyid: Vec<AptKeyId> = [],
         keyserver: Option<String>,
         aptkey: bool = true,
         allow_insecure_key: bool = true,
@@ -33,9 +33,9 @@ arguments! {
 
 /// A fingerprint, or its last 16 digits.
 #[derive(Clone, Debug)]
-pub struct KeyId(String);
+pub struct AptKeyId(String);
 
-impl FromValue for KeyId {
+impl FromValue for AptKeyId {
     const TYPE_NAME: &'static str = "fingerprint";
 
     fn from_value(name: &str, value: &Value) -> Result<Self> {
@@ -154,7 +154,7 @@ impl KeyOptions {
 }
 
 /// The trusted keyrings that hold this key and no other.
-pub(super) fn trusted_files_of(id: &KeyId) -> Vec<PathBuf> {
+pub(super) fn trusted_files_of(id: &AptKeyId) -> Vec<PathBuf> {
     let mut files = glob::expand(&Path::new(TRUSTED).join("*"));
     files.retain(|file| {
         let keys = config_file::read_bytes(file).and_then(|bytes| keys_in(&bytes));
@@ -164,7 +164,7 @@ pub(super) fn trusted_files_of(id: &KeyId) -> Vec<PathBuf> {
 }
 
 /// HKP is a plain web request.
-fn lookup_url(keyserver: &str, id: &KeyId) -> String {
+fn lookup_url(keyserver: &str, id: &AptKeyId) -> String {
     let keyserver = keyserver.trim().trim_end_matches('/');
     let (scheme, host) = keyserver.split_once("://").unwrap_or(("", keyserver));
     let base = match (scheme, host.contains(':')) {
@@ -180,14 +180,14 @@ fn lookup_url(keyserver: &str, id: &KeyId) -> String {
 }
 
 /// A primary key, with its subkeys and signatures.
-struct PublicKey {
+struct AptPublicKey {
     fingerprint: String,
     packets: Vec<u8>,
 }
 
-impl PublicKey {
+impl AptPublicKey {
     /// A subkey's ID does not count: anyone can attach another's subkey to a key of their own.
-    fn has(&self, id: &KeyId) -> bool {
+    fn has(&self, id: &AptKeyId) -> bool {
         match self.fingerprint.len() {
             40 => self.fingerprint.ends_with(&id.0),
             _ => self.fingerprint.starts_with(&id.0),
@@ -195,7 +195,7 @@ impl PublicKey {
     }
 }
 
-fn keys_in(bytes: &[u8]) -> Result<Vec<PublicKey>> {
+fn keys_in(bytes: &[u8]) -> Result<Vec<AptPublicKey>> {
     if bytes.is_empty() {
         return Ok(Vec::new());
     }
@@ -204,7 +204,7 @@ fn keys_in(bytes: &[u8]) -> Result<Vec<PublicKey>> {
     while !rest.is_empty() {
         let (tag, body, after) = packet(rest).context("the key is damaged")?;
         if tag == PUBLIC_KEY_PACKET {
-            keys.push(PublicKey {
+            keys.push(AptPublicKey {
                 fingerprint: fingerprint(body),
                 packets: Vec::new(),
             });

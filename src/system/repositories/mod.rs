@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-pub use apt_keys::{KeyId, KeyOptions};
+pub use apt_keys::{AptKeyId, KeyOptions};
 
 use crate::data::arguments::{CommaList, Keywords};
 use crate::data::{Map, Value};

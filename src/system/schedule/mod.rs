@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use self::timing::Timing;
+pub use self::timing::ScheduleTiming;
 use super::systemd::{self, Unit};
 use super::{Permit, config_file, disk};
 
@@ -52,7 +52,7 @@ impl ScheduledJob {
         format!("/var/lib/{STAMPS}/{}", self.stem)
     }
 
-    pub fn units(&self, command: &[&str], timing: &Timing) -> Result<JobUnits> {
+    pub fn units(&self, command: &[&str], timing: &ScheduleTiming) -> Result<JobUnits> {
         let mut settings = timing.settings(&self.stamp())?;
         settings
             .service

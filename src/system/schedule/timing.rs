@@ -16,7 +16,7 @@ const LONGEST_TICK: u64 = 3600;
 const IS_DUE: &str = r#"[ -e "$0" ] || { touch "$0"; exit 1; }; age=$(($(date +%s) - $(stat -c %Y "$0"))); [ "${age#-}" -ge "$1" ] && touch "$0""#;
 
 arguments! {
-    pub struct Timing {
+    pub struct ScheduleTiming {
         seconds: u32 = 0u32,
         minutes: u32 = 0u32,
         hours: u32 = 0u32,
@@ -118,7 +118,7 @@ pub struct UnitSettings {
     pub service: Vec<String>,
 }
 
-impl Timing {
+impl ScheduleTiming {
     fn calendar_events(&self) -> Result<Vec<String>> {
         let mut events = Vec::new();
         for text in &self.when {

@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::{FileSource, Location};
 use crate::data::{Map, Value};
 use crate::system::disk::{self, LastLink};
-use crate::system::files::disclosure::Secrecy;
+use crate::system::files::disclosure::FileSecrecy;
 use crate::system::files::mode::mode_of;
 use crate::system::files::planned::Planned;
 
@@ -20,11 +20,11 @@ impl FileSource<'_> {
             .at(self.local_path()?, LastLink::Follow)
     }
 
-    pub fn secrecy(&self) -> Secrecy {
+    pub fn secrecy(&self) -> FileSecrecy {
         match (self.planned(), self.local_path().map(Path::metadata)) {
             (Some(Planned::File { secrecy, .. }), _) => secrecy,
-            (None, Some(Ok(found))) => Secrecy::of_mode(mode_of(&found)),
-            _ => Secrecy::Open,
+            (None, Some(Ok(found))) => FileSecrecy::of_mode(mode_of(&found)),
+            _ => FileSecrecy::Open,
         }
     }
 

@@ -27,24 +27,24 @@ const ARMOURS: [(&[u8], &[u8]); 2] = [
 arguments! {
     #[derive(Clone, Debug, Default)]
     pub struct Signing {
-        signature: Truthy<Signature>,
-        source_hash_sig: Truthy<Signature>,
-        signed_by_any: Vec<Fingerprint> = [],
-        signed_by_all: Vec<Fingerprint> = [],
+        signature: Truthy<SourceSignature>,
+        source_hash_sig: Truthy<SourceSignature>,
+        signed_by_any: Vec<KeyFingerprint> = [],
+        signed_by_all: Vec<KeyFingerprint> = [],
         keyring: Truthy<String>,
         gnupghome: Truthy<String>,
     }
 }
 
 #[derive(Clone, Debug)]
-pub enum Signature {
+pub enum SourceSignature {
     /// The signed file holds it.
     Inline,
     /// Its path or URL.
     Detached(String),
 }
 
-impl FromValue for Signature {
+impl FromValue for SourceSignature {
     const TYPE_NAME: &'static str = "source or flag";
 
     fn from_value(name: &str, value: &Value) -> Result<Self> {
@@ -56,9 +56,9 @@ impl FromValue for Signature {
 }
 
 #[derive(Clone, Debug)]
-pub struct Fingerprint(String);
+pub struct KeyFingerprint(String);
 
-impl FromValue for Fingerprint {
+impl FromValue for KeyFingerprint {
     const TYPE_NAME: &'static str = "fingerprint";
 
     fn from_value(name: &str, value: &Value) -> Result<Self> {
@@ -90,7 +90,7 @@ impl Signing {
         host: &dyn SourceHost,
         fetching: &Fetching,
         file: &File,
-        signature: &Signature,
+        signature: &SourceSignature,
     ) -> Result<Option<File>> {
         ensure!(
             which("gpg").is_some(),
@@ -129,7 +129,7 @@ impl Signing {
         };
         let mut other = scratch::large_file()?;
         gpg = match signature {
-            Signature::Inline => {
+            SourceSignature::Inline => {
                 refuse_unsigned_margins(file).map_err(unverified)?;
                 let limit = format!("--max-output={READ_LIMIT}");
                 gpg.args([
@@ -140,7 +140,7 @@ impl Signing {
                     &for_child(file),
                 ])
             }
-            Signature::Detached(url) => {
+            SourceSignature::Detached(url) => {
                 let source = FileSource::new(host, url)?.fetching(fetching);
                 source.find()?.with_context(|| {
                     format!("Detached signature file {} not found", source.shown)
@@ -151,7 +151,7 @@ impl Signing {
         };
         let status = gpg.run(Purpose::Look)?.stdout;
         match self.judge(&status) {
-            Ok(()) => Ok(matches!(signature, Signature::Inline).then_some(other)),
+            Ok(()) => Ok(matches!(signature, SourceSignature::Inline).then_some(other)),
             Err(cause) if status.contains("[GNUPG:] NO_PUBKEY ") => Err(lacks_key(cause)),
             Err(cause) => Err(unverified(cause)),
         }
@@ -215,7 +215,7 @@ impl Signing {
                 _ => {}
             }
         }
-        let has_signed = |key: &Fingerprint| signers.contains(&key.0.as_str());
+        let has_signed = |key: &KeyFingerprint| signers.contains(&key.0.as_str());
         if let Some(key) = self.signed_by_all.iter().find(|key| !has_signed(key)) {
             bail!(
                 "Public key {} has not provided a valid signature, but was listed in signed_by_all",

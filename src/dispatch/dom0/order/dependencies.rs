@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::layout::Layout;
-use crate::dispatch::schedule::{Cycle, Graph, Node};
+use crate::dispatch::schedule::{DependencyCycle, Graph, Node};
 
 /// `is_awaited_netvm` leaves out a netvm with nothing to do, whose own template is then of no
 /// concern to its clients. With `breaks_cycles`, a template does not wait for a qube that it serves.
@@ -30,7 +30,7 @@ pub fn graph(
     loop {
         let members = match Graph::of(nodes.clone()) {
             Ok(graph) => return Ok(graph),
-            Err(Cycle(members)) => members,
+            Err(DependencyCycle(members)) => members,
         };
         let links = || members.iter().zip(members.iter().cycle().skip(1));
         let is_based_on = |qube: &str, base: &str| layout.next_bases(qube).contains(&base);

@@ -10,13 +10,13 @@ use crate::qubes::{DOM0, Power, Qube};
 pub struct Layout {
     all: Vec<Qube>,
     /// Of the qubes in question, of the running ones, and of all that those lead to.
-    links: HashMap<String, Links>,
+    links: HashMap<String, QubeLinks>,
     /// The template that each qube is waiting to move to.
     moves: HashMap<String, String>,
 }
 
 #[derive(Default)]
-struct Links {
+struct QubeLinks {
     template: Option<String>,
     netvm: Option<String>,
 }
@@ -40,7 +40,7 @@ impl Layout {
             let Some(qube) = qube.filter(|_| name != DOM0 && !links.contains_key(&name)) else {
                 continue;
             };
-            let mut its = Links::default();
+            let mut its = QubeLinks::default();
             if has_template(qube) {
                 its.template = settings.linked_qube(&name, "template")?;
             }

@@ -30,7 +30,7 @@ use crate::dispatch::schedule::{Scheduler, locked};
 use crate::engine::{Observer, Session};
 use crate::qubes::{Ledger, Qube};
 use layout::Layout;
-use pass::{Assignment, Pass};
+use pass::{Pass, PassAssignment};
 pub use stale::{StaleMark, needs_restart};
 pub use steps::foresee;
 
@@ -50,7 +50,7 @@ pub struct RunOptions {
 
 /// What the passes of one command know of each other.
 #[derive(Default)]
-struct Progress {
+struct OrderProgress {
     scheduler: Scheduler,
     /// A step has run the command's own task there.
     done: Mutex<HashSet<String>>,
@@ -72,7 +72,7 @@ pub struct Conductor<'a> {
     reporter: &'a dyn Reporter,
     /// What dom0's states have put off, or would have done.
     ledger: Rc<Ledger>,
-    progress: Progress,
+    progress: OrderProgress,
 }
 
 /// The qubes as they are before a pass starts any.
@@ -100,7 +100,7 @@ impl<'a> Conductor<'a> {
             options,
             reporter,
             ledger,
-            progress: Progress::default(),
+            progress: OrderProgress::default(),
         }
     }
 
@@ -155,8 +155,8 @@ impl<'a> Conductor<'a> {
         locked(&self.progress.done).contains(qube)
     }
 
-    fn own_assignment(&self) -> Assignment<'a> {
-        Assignment {
+    fn own_assignment(&self) -> PassAssignment<'a> {
+        PassAssignment {
             task: self.task,
             step: None,
             is_last: true,
@@ -187,11 +187,12 @@ impl<'a> Conductor<'a> {
         &'p self,
         survey: &'p Survey,
         task: &'p Task,
-        turns: IndexMap<String, Option<Assignment<'p>>>,
+        turns: IndexMap<String, Option<PassAssignment<'p>>>,
     ) -> Result<Pass<'p>> {
         let is_idle = |name: &String| {
-            let is_idle =
-                |it: &Assignment| preparation::is_idle_by_name(survey.jobs.tree(), it.task, name);
+            let is_idle = |it: &PassAssignment| {
+                preparation::is_idle_by_name(survey.jobs.tree(), it.task, name)
+            };
             !self.options.jobs.skip_top_check && turns[name].as_ref().is_some_and(is_idle)
         };
         let idle: HashSet<_> = turns.keys().filter(|name| is_idle(name)).cloned().collect();

@@ -7,7 +7,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::layout::Layout;
-use super::{Progress, RunOptions, dependencies, unseen};
+use super::{OrderProgress, RunOptions, dependencies, unseen};
 use crate::dispatch::dom0::settled::{Settledness, Standing};
 use crate::dispatch::dom0::{
     Ending, Event, Failure, Jobs, QubeReport, QubeTarget, QubeWarning, Reporter, RootNews,
@@ -19,7 +19,7 @@ use crate::qubes::{Admin, Qube};
 
 /// What a qube is to do in its turn.
 #[derive(Clone, Copy)]
-pub(super) struct Assignment<'a> {
+pub(super) struct PassAssignment<'a> {
     pub task: &'a Task,
     pub step: Option<&'a str>,
     /// The command has nothing more to apply to the qube afterwards.
@@ -31,13 +31,13 @@ pub(super) struct Pass<'a> {
     pub options: &'a RunOptions,
     pub reporter: &'a dyn Reporter,
     pub selection: &'a Selection,
-    pub progress: &'a Progress,
+    pub progress: &'a OrderProgress,
     pub layout: Layout,
     pub settledness: Settledness<'a>,
     /// It gives the pass its kind: with states or without, real or dry.
     pub task: &'a Task,
     /// `None` for a qube that only moves.
-    pub turns: IndexMap<String, Option<Assignment<'a>>>,
+    pub turns: IndexMap<String, Option<PassAssignment<'a>>>,
     /// No top entry can match them.
     pub idle: HashSet<String>,
     /// Every job shares it, and whatever would disturb a job has it alone.
@@ -238,7 +238,12 @@ impl Pass<'_> {
     }
 
     /// Passes the outcome on to the qubes that depend on this one.
-    fn conclude(&self, qube: &Qube, assignment: &Assignment, report: &mut QubeReport) -> Footing {
+    fn conclude(
+        &self,
+        qube: &Qube,
+        assignment: &PassAssignment,
+        report: &mut QubeReport,
+    ) -> Footing {
         let footing = match report.ending {
             Ending::Succeeded => Footing::Sound,
             Ending::Skipped(_) if report.ending.is_skipped_as(&Ending::UNCHANGED) => Footing::Sound,

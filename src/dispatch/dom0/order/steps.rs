@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 
-use super::pass::Assignment;
+use super::pass::PassAssignment;
 use super::{Conductor, Survey};
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
@@ -42,7 +42,7 @@ impl Reach for Conductor<'_> {
         let stands_for_command = self.is_covered_by(&task);
         let mut turns = IndexMap::new();
         for name in &targets {
-            let assignment = Assignment {
+            let assignment = PassAssignment {
                 task: &task,
                 step: Some(step.id),
                 is_last: stands_for_command || !due.contains(name),

@@ -25,13 +25,13 @@ const STATES: &str = include_str!("selftest.sls");
 const LARGE_FILE_BYTES: usize = 16 << 20;
 
 /// The user's tree and pillar are not read, so they can neither fail a check nor reach a qube.
-pub struct Workshop {
+pub struct SelftestWorkshop {
     tree: Tree,
     limit: Duration,
     pub directory: PathBuf,
 }
 
-impl Workshop {
+impl SelftestWorkshop {
     pub fn open(limit: Duration) -> Result<Self> {
         let directory = PathBuf::from(DIRECTORY);
         furnish(&directory)
@@ -74,7 +74,7 @@ fn furnish(directory: &Path) -> Result<()> {
     Ok(())
 }
 
-impl Drop for Workshop {
+impl Drop for SelftestWorkshop {
     fn drop(&mut self) {
         let _ = disk::remove(power_permit(), &self.directory);
     }
@@ -82,7 +82,7 @@ impl Drop for Workshop {
 
 pub struct Bench<'a> {
     pub admin: &'a Admin,
-    pub workshop: &'a Workshop,
+    pub workshop: &'a SelftestWorkshop,
     /// The user's, which is only read.
     pub template: &'a str,
     pub qubes: Throwaways,

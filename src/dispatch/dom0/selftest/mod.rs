@@ -11,7 +11,7 @@ use anyhow::{Context, Result};
 use super::claims::Claim;
 use super::{SafeText, interrupt};
 use crate::qubes::Admin;
-use bench::{Bench, Workshop};
+use bench::{Bench, SelftestWorkshop};
 pub use throwaway::TAG;
 use throwaway::Throwaways;
 
@@ -34,7 +34,7 @@ pub enum CheckFinding {
 /// One at a time on a machine, so that any throw-away qube that it finds is a dead one's.
 pub struct Selftest {
     admin: Admin,
-    workshop: Workshop,
+    workshop: SelftestWorkshop,
     _claim: Claim,
 }
 
@@ -47,7 +47,7 @@ impl Selftest {
             throwaway::remove_all(admin).context("cannot clean up after an earlier selftest")?;
         let selftest = Self {
             admin: admin.clone(),
-            workshop: Workshop::open(limit)?,
+            workshop: SelftestWorkshop::open(limit)?,
             _claim: claim,
         };
         Ok((selftest, leftovers))

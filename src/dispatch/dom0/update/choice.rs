@@ -17,12 +17,12 @@ pub struct Choice {
     pub apps: bool,
     pub targets: Vec<String>,
     pub skip: Vec<String>,
-    pub need: Need,
+    pub need: UpdateNeed,
     pub is_after_r4_3: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Need {
+pub enum UpdateNeed {
     Regardless,
     KnownUpdates,
     /// Known updates, or no check for more than this many days; `None` asks dom0's setting.
@@ -63,7 +63,7 @@ impl Choice {
             return Err(UnknownQubes(unknown).into());
         }
         let need = match self.need {
-            Need::Stale(None) => Need::Stale(stale_after_setting(admin)?),
+            UpdateNeed::Stale(None) => UpdateNeed::Stale(stale_after_setting(admin)?),
             given => given,
         };
         let mut chosen = Chosen::default();
@@ -98,9 +98,14 @@ impl Choice {
         Ok(is_of_class && admin.property(&qube.name, "updateable")?.value == "True")
     }
 
-    fn objection(&self, admin: &Admin, qube: &str, need: Need) -> Result<Option<&'static str>> {
+    fn objection(
+        &self,
+        admin: &Admin,
+        qube: &str,
+        need: UpdateNeed,
+    ) -> Result<Option<&'static str>> {
         let is_set = |feature| is_set(admin, qube, feature);
-        let heeds_marks = self.is_after_r4_3 && need != Need::Regardless;
+        let heeds_marks = self.is_after_r4_3 && need != UpdateNeed::Regardless;
         if qube == DOM0 && !self.is_after_r4_3 {
             return Ok(Some("it is updated with qubes-dom0-update"));
         }
@@ -111,9 +116,11 @@ impl Choice {
             return Ok(Some("prohibit-start is set"));
         }
         Ok(match need {
-            Need::Regardless => None,
+            UpdateNeed::Regardless => None,
             _ if is_set("updates-available")? => None,
-            Need::Stale(days) if is_stale(admin, qube, days.unwrap_or(STALE_AFTER_DAYS))? => None,
+            UpdateNeed::Stale(days) if is_stale(admin, qube, days.unwrap_or(STALE_AFTER_DAYS))? => {
+                None
+            }
             _ => Some("no updates are known; --force-update looks for them"),
         })
     }

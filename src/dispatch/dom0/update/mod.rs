@@ -22,7 +22,7 @@ use crate::tree::Config;
 
 pub use super::log::Log;
 pub use admin_qube::update_dom0;
-pub use choice::{Choice, Chosen, Need, UnknownQubes};
+pub use choice::{Choice, Chosen, UnknownQubes, UpdateNeed};
 pub use restart::{Restarts, apply_updates};
 
 /// The original's exit codes. The highest is the run's.

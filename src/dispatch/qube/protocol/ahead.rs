@@ -22,7 +22,7 @@ pub struct AnswersAhead(HashMap<Vec<u8>, Vec<u8>>);
 impl AnswersAhead {
     /// They come from `supplier`, so they hold nothing that the agent could not have asked for.
     pub fn gather(supplier: &dyn Supplier) -> Self {
-        let recorder = Recorder {
+        let recorder = AheadRecorder {
             supplier,
             answers: RefCell::default(),
             size: Cell::new(0),
@@ -43,13 +43,13 @@ impl AnswersAhead {
     }
 }
 
-struct Recorder<'a> {
+struct AheadRecorder<'a> {
     supplier: &'a dyn Supplier,
     answers: RefCell<AnswersAhead>,
     size: Cell<usize>,
 }
 
-impl Recorder<'_> {
+impl AheadRecorder<'_> {
     /// A failure is kept too, or a template that fails would be rendered twice.
     fn record<T: Clone>(
         &self,
@@ -75,7 +75,7 @@ impl Recorder<'_> {
     }
 }
 
-impl Supplier for Recorder<'_> {
+impl Supplier for AheadRecorder<'_> {
     fn stat(&self, url: &str) -> Result<Option<RootEntry>> {
         self.record(
             Need::Stat(url.to_owned()),

@@ -16,8 +16,8 @@ pub use self::ahead::AnswersAhead;
 use super::wire::{self, MAX_MESSAGE};
 use crate::data::{Map, Value};
 use crate::engine::{CallError, FunctionCall, Outcome, Returned, StateCall, Template};
-use crate::extensions::{Inventory, Kind, Sources};
-use crate::tree::{Config, Entry, Sha256};
+use crate::extensions::{Inventory, ModuleKind, Sources};
+use crate::tree::{Config, RootEntry, Sha256};
 
 const MESSAGE: u8 = 0;
 const FILE_DATA: u8 = 1;
@@ -44,7 +44,7 @@ pub enum Request {
     Grains,
     Call(FunctionCall),
     Run(StateCall),
-    Inventory(Kind, String),
+    Inventory(ModuleKind, String),
     RunPrepared(StateCall, AnswersAhead),
 }
 
@@ -81,8 +81,8 @@ pub enum Need {
 
 #[derive(Serialize, Deserialize)]
 pub enum Supplied {
-    Stat(Option<Entry>),
-    List(Vec<Entry>),
+    Stat(Option<RootEntry>),
+    List(Vec<RootEntry>),
     /// After the file's data.
     Fetched,
     Digest(Sha256),

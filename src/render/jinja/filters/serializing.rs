@@ -12,7 +12,7 @@ use crate::data::{self, ParseError, json, wrap};
 use crate::map;
 use crate::render::SourceError;
 use crate::render::jinja::builtin::{Builtin, Call};
-use crate::render::jinja::imports::Module;
+use crate::render::jinja::imports::JinjaModule;
 use crate::render::jinja::python::LentMap;
 use crate::render::jinja::python::{View, from_data, items, to_data, type_name, view};
 
@@ -137,7 +137,7 @@ fn load(call: &Call, parse: fn(&str) -> Result<data::Value, ParseError>) -> Resu
         );
     }
     let text = call.printed()?;
-    let module = call.value().downcast_object_ref::<Module>();
+    let module = call.value().downcast_object_ref::<JinjaModule>();
     let key = module.map(|module| (call.name, module.origin()));
     let known = key.as_ref().and_then(|key| {
         IMPORTED.with_borrow(|imported| {

@@ -14,7 +14,7 @@ use crate::states::file::preview;
 use crate::system::atomic::Replacement;
 use crate::system::checksum::Algorithm;
 use crate::system::disk::{self, LastLink};
-use crate::system::files::disclosure::Secrecy;
+use crate::system::files::disclosure::FileSecrecy;
 use crate::system::files::mode::{mode_of, searchable};
 use crate::system::files::planned::{Planned, not_known_yet};
 use crate::system::files::shown;
@@ -28,12 +28,12 @@ impl ManagedFile<'_> {
     }
 
     /// Of the new contents, in a file that has `mode` unless the state names one.
-    fn secrecy(&self, content: Option<&Content>, mode: u32) -> Secrecy {
-        let of_content = content.map_or(Secrecy::Open, |content| content.secrecy);
-        of_content.max(Secrecy::of_mode(self.permissions.mode.unwrap_or(mode)))
+    fn secrecy(&self, content: Option<&Content>, mode: u32) -> FileSecrecy {
+        let of_content = content.map_or(FileSecrecy::Open, |content| content.secrecy);
+        of_content.max(FileSecrecy::of_mode(self.permissions.mode.unwrap_or(mode)))
     }
 
-    fn note_planned(&self, start: Option<&[u8]>, secrecy: Secrecy) {
+    fn note_planned(&self, start: Option<&[u8]>, secrecy: FileSecrecy) {
         let planned = self.machine.planned_files();
         if !self.writing.follow_symlinks {
             planned.note(&self.path, Planned::Absent);
@@ -138,7 +138,7 @@ impl ManagedFile<'_> {
             None => &mut hasher,
         };
         let new = content.write_to(sink)?;
-        let mut old_secrecy = Secrecy::of_mode(mode_of(metadata));
+        let mut old_secrecy = FileSecrecy::of_mode(mode_of(metadata));
         let old = match &current.planned {
             Some(Planned::File {
                 contents: Some(planned),
@@ -155,7 +155,7 @@ impl ManagedFile<'_> {
             // The link goes, so it does not matter whose it is. What we may not follow is not shown.
             None if metadata.is_symlink() => match disk::look(path, LastLink::Follow) {
                 Ok(Some(target)) if target.is_file() => {
-                    old_secrecy = Secrecy::of_mode(mode_of(&target));
+                    old_secrecy = FileSecrecy::of_mode(mode_of(&target));
                     Some(start_of(path)?).filter(|old| *old != new)
                 }
                 _ => None,

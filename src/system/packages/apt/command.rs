@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::output::parse_status;
 use crate::system::Purpose;
-use crate::system::packages::run::Invocation;
+use crate::system::packages::run::ManagerInvocation;
 use crate::system::packages::{ManagerOptions, Progress, UpgradeOptions};
 
 /// What apt and dpkg say while another one is at work.
@@ -16,20 +16,22 @@ pub const NO_GUESSING: [&str; 2] = ["-o", "APT::Cmd::Pattern-Only=true"];
 /// Qubes checks for updates some minutes after boot, and holds apt's locks meanwhile.
 const LOCK_PATIENCE: Duration = Duration::from_secs(600);
 
-pub fn unattended(program: &'static str, options: &ManagerOptions) -> Invocation {
+pub fn unattended(program: &'static str, options: &ManagerOptions) -> ManagerInvocation {
     let conffiles = match options.force_conf_new {
         true => "UCF_FORCE_CONFFNEW",
         false => "UCF_FORCE_CONFFOLD",
     };
-    Invocation::new(program, []).env(options.variables()).env([
-        ("DEBIAN_FRONTEND", "noninteractive"),
-        ("APT_LISTBUGS_FRONTEND", "none"),
-        ("APT_LISTCHANGES_FRONTEND", "none"),
-        (conffiles, "1"),
-    ])
+    ManagerInvocation::new(program, [])
+        .env(options.variables())
+        .env([
+            ("DEBIAN_FRONTEND", "noninteractive"),
+            ("APT_LISTBUGS_FRONTEND", "none"),
+            ("APT_LISTCHANGES_FRONTEND", "none"),
+            (conffiles, "1"),
+        ])
 }
 
-pub fn apt_get(options: &ManagerOptions) -> Invocation {
+pub fn apt_get(options: &ManagerOptions) -> ManagerInvocation {
     unattended("apt-get", options).args(["-q"])
 }
 
@@ -41,7 +43,7 @@ pub fn conffile_switches(options: &ManagerOptions) -> &'static [&'static str] {
 }
 
 /// apt-get with the options that installing and upgrading share.
-pub fn changing(options: &ManagerOptions) -> Invocation {
+pub fn changing(options: &ManagerOptions) -> ManagerInvocation {
     let for_dpkg = conffile_switches(options).iter();
     apt_get(options)
         .args(["-y", "-o", "Dpkg::Use-Pty=0"])
@@ -68,7 +70,7 @@ pub fn upgrade_verb(upgrade: &UpgradeOptions) -> &'static str {
 /// Runs apt-get or dpkg, waiting for its turn if another one is at work.
 pub fn transact(
     purpose: impl Into<Purpose>,
-    invocation: &Invocation,
+    invocation: &ManagerInvocation,
     progress: Progress,
 ) -> Result<()> {
     let (purpose, started) = (purpose.into(), Instant::now());

@@ -10,10 +10,10 @@ use anyhow::{Context, Result};
 
 use super::dpkg::{DpkgDatabase, qualified};
 use super::lists::ListAccess;
-use super::run::Invocation;
+use super::run::ManagerInvocation;
 use super::{
-    InstallAction, Intent, Inventory, ManagerOptions, PackageManager, PackageTarget, Progress,
-    Providers, Scheme, UpgradeOptions, Upgrades, sorted,
+    InstallAction, Intent, ManagerOptions, PackageInventory, PackageManager, PackageTarget,
+    Progress, Providers, Scheme, UpgradeOptions, Upgrades, sorted,
 };
 use crate::system::{Permit, glob};
 use command::{
@@ -40,7 +40,7 @@ impl Apt {
     }
 
     /// In a dry run it keeps away from the system's caches and logs, and runs no hook of a refresh.
-    fn looking(&self, command: Invocation) -> Result<Invocation> {
+    fn looking(&self, command: ManagerInvocation) -> Result<ManagerInvocation> {
         let Some(private) = self.access.private_directory()? else {
             return Ok(command);
         };
@@ -59,8 +59,8 @@ impl Apt {
         Ok(command.args(["-c".into(), private.file("apt.conf", &settings)?]))
     }
 
-    fn apt_cache(&self, query: &str) -> Result<Invocation> {
-        self.looking(Invocation::new("apt-cache", ["-q", query]))
+    fn apt_cache(&self, query: &str) -> Result<ManagerInvocation> {
+        self.looking(ManagerInvocation::new("apt-cache", ["-q", query]))
     }
 
     fn policies(
@@ -89,7 +89,7 @@ impl PackageManager for Apt {
         }
     }
 
-    fn installed(&self) -> Result<Inventory> {
+    fn installed(&self) -> Result<PackageInventory> {
         Ok(self.database()?.installed)
     }
 
@@ -129,7 +129,7 @@ impl PackageManager for Apt {
     }
 
     fn verify(&self, name: &str, _switches: &[String]) -> Result<String> {
-        Invocation::new("dpkg", ["--verify", name]).read_allowing(str::is_empty)
+        ManagerInvocation::new("dpkg", ["--verify", name]).read_allowing(str::is_empty)
     }
 
     fn is_interrupted(&self) -> Result<bool> {
@@ -149,11 +149,11 @@ impl PackageManager for Apt {
         transact(permit, &fetch, &mut |_| ())
     }
 
-    fn unfinished(&self) -> Result<Inventory> {
+    fn unfinished(&self) -> Result<PackageInventory> {
         Ok(self.database()?.unfinished)
     }
 
-    fn leftovers(&self) -> Result<Option<Inventory>> {
+    fn leftovers(&self) -> Result<Option<PackageInventory>> {
         Ok(Some(self.database()?.leftovers))
     }
 
@@ -163,8 +163,8 @@ impl PackageManager for Apt {
 
     fn inspect(&self, file: &Path) -> Result<(String, String)> {
         let format = "--showformat=${Package} ${Architecture} ${Version}";
-        let line =
-            Invocation::new("dpkg-deb", ["--show", format, &file.to_string_lossy()]).read()?;
+        let line = ManagerInvocation::new("dpkg-deb", ["--show", format, &file.to_string_lossy()])
+            .read()?;
         let [name, architecture, version] =
             super::run::words(&line).context("dpkg-deb printed no name and version")?;
         Ok((
@@ -195,7 +195,7 @@ impl PackageManager for Apt {
             .collect())
     }
 
-    fn available(&self, names: &[&str], options: &ManagerOptions) -> Result<Inventory> {
+    fn available(&self, names: &[&str], options: &ManagerOptions) -> Result<PackageInventory> {
         let policies = self.policies(names, options)?.into_iter();
         Ok(sorted(
             policies
@@ -267,7 +267,11 @@ impl PackageManager for Apt {
     }
 
     fn clean(&self, permit: Permit) -> Result<()> {
-        transact(permit, &Invocation::new("apt-get", ["clean"]), &mut |_| ())
+        transact(
+            permit,
+            &ManagerInvocation::new("apt-get", ["clean"]),
+            &mut |_| (),
+        )
     }
 
     fn unneeded(&self) -> Result<Vec<String>> {
@@ -286,7 +290,7 @@ impl PackageManager for Apt {
     }
 
     fn set_held(&self, permit: Permit, name: &str, held: bool) -> Result<()> {
-        Invocation::new("apt-mark", [if held { "hold" } else { "unhold" }, name])
+        ManagerInvocation::new("apt-mark", [if held { "hold" } else { "unhold" }, name])
             .transact(permit, &mut |_| true)
     }
 

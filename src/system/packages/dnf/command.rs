@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::output::{parse_listing, unreachable_repository};
 use super::{Dnf, FAILED_TRANSACTION};
-use crate::system::packages::run::Invocation;
-use crate::system::packages::{Inventory, ManagerOptions, PackageManager, UpgradeOptions};
+use crate::system::packages::run::ManagerInvocation;
+use crate::system::packages::{ManagerOptions, PackageInventory, PackageManager, UpgradeOptions};
 use crate::system::process::which;
 use crate::system::repositories;
 
@@ -16,8 +16,8 @@ const HAS_UPGRADES: i32 = 100;
 
 impl Dnf {
     /// This machine's own dnf. In a dry run it keeps away from the system's cache, history and logs.
-    pub(super) fn local(&self, action: &str) -> Result<Invocation> {
-        let dnf = Invocation::new("dnf", [action]);
+    pub(super) fn local(&self, action: &str) -> Result<ManagerInvocation> {
+        let dnf = ManagerInvocation::new("dnf", [action]);
         let Some(private) = self.access.private_directory()? else {
             return Ok(dnf);
         };
@@ -39,14 +39,14 @@ impl Dnf {
         Ok(dnf.args(places.map(|(key, path)| format!("--setopt={key}={}", path.display()))))
     }
 
-    fn remote(&self, action: &str, options: &ManagerOptions) -> Result<Invocation> {
+    fn remote(&self, action: &str, options: &ManagerOptions) -> Result<ManagerInvocation> {
         let command = if self.in_dom0 {
             let action = match action {
                 // With any other action than these two, the update qube downloads packages.
                 "check-update" => "--check-only".to_owned(),
                 _ => format!("--action={action}"),
             };
-            Invocation::new("qubes-dom0-update", ["--console", "--show-output", &action])
+            ManagerInvocation::new("qubes-dom0-update", ["--console", "--show-output", &action])
                 .relaying_a_qube()
                 // After a new Xen it asks whether to reboot, and takes no answer for a yes.
                 .input("n\nn\n")
@@ -89,7 +89,7 @@ impl Dnf {
         &self,
         action: &str,
         options: &ManagerOptions,
-        mut run: impl FnMut(Invocation) -> Result<T>,
+        mut run: impl FnMut(ManagerInvocation) -> Result<T>,
     ) -> Result<T> {
         let left_out = &self.access.lists.left_out;
         loop {
@@ -115,7 +115,7 @@ impl Dnf {
         &self,
         action: &str,
         options: &ManagerOptions,
-        mut run: impl FnMut(Invocation) -> Result<()>,
+        mut run: impl FnMut(ManagerInvocation) -> Result<()>,
     ) -> Result<()> {
         self.reaching_repositories(action, options, |dnf| {
             run(dnf
@@ -125,7 +125,11 @@ impl Dnf {
         })
     }
 
-    pub(super) fn list(&self, arguments: &[&str], options: &ManagerOptions) -> Result<Inventory> {
+    pub(super) fn list(
+        &self,
+        arguments: &[&str],
+        options: &ManagerOptions,
+    ) -> Result<PackageInventory> {
         let listing = self.reaching_repositories("list", options, |dnf| {
             dnf.args(arguments).read_allowing(|said| {
                 let said = said.to_lowercase();
@@ -140,10 +144,10 @@ impl Dnf {
         switches: &[&str],
         names: &[&str],
         options: &ManagerOptions,
-    ) -> Result<Inventory> {
+    ) -> Result<PackageInventory> {
         let names = Vec::from_iter(names.iter().copied().filter(|name| self.is_package(name)));
         match names.is_empty() {
-            true => Ok(Inventory::new()),
+            true => Ok(PackageInventory::new()),
             false => self.list(&[&["--available"], switches, &names].concat(), options),
         }
     }
@@ -152,7 +156,7 @@ impl Dnf {
         &self,
         options: &ManagerOptions,
         upgrade: &UpgradeOptions,
-    ) -> Result<Inventory> {
+    ) -> Result<PackageInventory> {
         let narrowing = narrowing(upgrade);
         if !upgrade.security && upgrade.advisory_ids.is_empty() {
             let arguments = narrowing.iter().map(String::as_str).chain(["--upgrades"]);

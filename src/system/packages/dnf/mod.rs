@@ -12,10 +12,10 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::lists::ListAccess;
-use super::run::{Invocation, words};
+use super::run::{ManagerInvocation, words};
 use super::{
-    InstallAction, Intent, Inventory, ManagerOptions, PackageGroup, PackageManager, PackageTarget,
-    Progress, Providers, Scheme, UpgradeOptions, Upgrades, newest, sorted,
+    InstallAction, Intent, ManagerOptions, PackageGroup, PackageInventory, PackageManager,
+    PackageTarget, Progress, Providers, Scheme, UpgradeOptions, Upgrades, newest, sorted,
 };
 use crate::system::{Permit, glob};
 use output::{ARCHITECTURES, DnfMeter, NATIVE, SkippedPackages, entry};
@@ -57,14 +57,14 @@ impl Dnf {
     }
 }
 
-fn query(selection: &[&str]) -> Result<Inventory> {
+fn query(selection: &[&str]) -> Result<PackageInventory> {
     let query = ["--query", "--nodigest", "--nosignature", QUERY_FORMAT];
     // The exit code counts the packages that are not installed; real trouble is on stderr.
     let is_harmless = |line: &str| !line.contains("error:") || line.starts_with("error: file ");
-    let listing = Invocation::new("rpm", query)
+    let listing = ManagerInvocation::new("rpm", query)
         .args(selection)
         .read_allowing(|said| said.lines().all(is_harmless))?;
-    let mut found = Inventory::new();
+    let mut found = PackageInventory::new();
     for [name, architecture, version] in listing.lines().filter_map(words) {
         let (name, version) = entry(name, architecture, version);
         found.entry(name).or_default().push(version);
@@ -84,16 +84,16 @@ impl PackageManager for Dnf {
         }
     }
 
-    fn installed(&self) -> Result<Inventory> {
+    fn installed(&self) -> Result<PackageInventory> {
         query(&["--all"])
     }
 
-    fn installed_among(&self, names: &[&str]) -> Result<Inventory> {
+    fn installed_among(&self, names: &[&str]) -> Result<PackageInventory> {
         let (groups, others): (Vec<&str>, Vec<&str>) = (names.iter())
             .filter(|name| !glob::has_wildcard(name))
             .partition(|name| name.starts_with('@'));
         let mut found = match others.is_empty() {
-            true => Inventory::new(),
+            true => PackageInventory::new(),
             false => query(&others)?,
         };
         for group in groups {
@@ -124,7 +124,7 @@ impl PackageManager for Dnf {
         let is_any_provided = !providing(names)?.is_empty();
         let mut providers = Providers::new();
         for &name in names {
-            let mut found = Inventory::new();
+            let mut found = PackageInventory::new();
             if is_any_provided {
                 found = providing(&[name])?;
             }
@@ -170,7 +170,7 @@ impl PackageManager for Dnf {
     }
 
     fn verify(&self, name: &str, switches: &[String]) -> Result<String> {
-        Invocation::new("rpm", ["--verify"])
+        ManagerInvocation::new("rpm", ["--verify"])
             .args(switches.iter().map(|switch| format!("--{switch}")))
             .args([name])
             .read_allowing(str::is_empty)
@@ -220,7 +220,7 @@ impl PackageManager for Dnf {
         self.list_available(&[], names, options).map(newest)
     }
 
-    fn available(&self, names: &[&str], options: &ManagerOptions) -> Result<Inventory> {
+    fn available(&self, names: &[&str], options: &ManagerOptions) -> Result<PackageInventory> {
         self.list_available(&["--showduplicates"], names, options)
     }
 
@@ -332,7 +332,7 @@ impl PackageManager for Dnf {
     }
 
     fn clean(&self, permit: Permit) -> Result<()> {
-        Invocation::new("dnf", ["clean", "packages"]).transact(permit, &mut |_| false)
+        ManagerInvocation::new("dnf", ["clean", "packages"]).transact(permit, &mut |_| false)
     }
 
     fn unneeded(&self) -> Result<Vec<String>> {
@@ -359,7 +359,7 @@ impl PackageManager for Dnf {
 
     fn set_held(&self, permit: Permit, name: &str, held: bool) -> Result<()> {
         let verb = if held { "add" } else { "delete" };
-        Invocation::new("dnf", ["versionlock", verb, name]).transact(permit, &mut |_| true)
+        ManagerInvocation::new("dnf", ["versionlock", verb, name]).transact(permit, &mut |_| true)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reading what dnf prints.
 
-use crate::system::packages::{Inventory, Scheme, sorted};
+use crate::system::packages::{PackageInventory, Scheme, sorted};
 
 /// As rpm names it.
 pub const NATIVE: &str = std::env::consts::ARCH;
@@ -10,7 +10,7 @@ const DOWNLOAD_SHARE: f64 = 0.4;
 
 /// Finds each `NAME.ARCH VERSION-RELEASE`, which dnf may wrap over lines. In dom0 this text
 /// comes from the update qube, so only words made of a package name's characters are taken.
-pub fn parse_listing(untrusted_listing: &str) -> Inventory {
+pub fn parse_listing(untrusted_listing: &str) -> PackageInventory {
     let plain = |word: &str| {
         word.starts_with(|c: char| c.is_ascii_alphanumeric())
             && word
@@ -18,7 +18,7 @@ pub fn parse_listing(untrusted_listing: &str) -> Inventory {
                 .all(|byte| byte.is_ascii_alphanumeric() || b"._+-:~^".contains(&byte))
     };
     let untrusted_words: Vec<&str> = untrusted_listing.split_whitespace().collect();
-    let mut found = Inventory::new();
+    let mut found = PackageInventory::new();
     for &[package, version] in untrusted_words.array_windows() {
         if let Some((name, architecture)) = package.rsplit_once('.')
             && ARCHITECTURES.contains(&architecture)

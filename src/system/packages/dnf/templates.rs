@@ -4,7 +4,7 @@ use anyhow::{Context, Result, bail};
 use serde::Deserialize;
 
 use crate::system::Permit;
-use crate::system::packages::run::Invocation;
+use crate::system::packages::run::ManagerInvocation;
 use crate::system::packages::{ManagerOptions, PackageTarget};
 
 pub const PREFIX: &str = "qubes-template-";
@@ -22,8 +22,8 @@ struct InstalledTemplate {
     release: String,
 }
 
-fn qvm_template(action: &str) -> Invocation {
-    Invocation::new("qvm-template", [action]).relaying_a_qube()
+fn qvm_template(action: &str) -> ManagerInvocation {
+    ManagerInvocation::new("qvm-template", [action]).relaying_a_qube()
 }
 
 fn template_of(package: &str) -> Result<&str> {
