@@ -81,7 +81,8 @@ mod tests {
         ) {
             let items = vec![Value::from(&word), map! { &word => vec![&word] }.into(), map! { "k" => &word }.into()];
             let text = state(None, &word, "f", &items);
-            prop_assert!(text.chars().all(|c| c == '\n' || (c != '{' && (' '..='~').contains(&c))));
+            let is_plain = |c| c == '\n' || (c != '{' && (' '..='~').contains(&c));
+            prop_assert!(text.chars().all(is_plain));
             prop_assert_eq!(yaml::parse(&text).unwrap(), map! { &word => map! { "f" => items } }.into());
         }
     }

@@ -147,7 +147,8 @@ fn check_function(session: &Session, task: &Task) -> Result<()> {
         && !own.may_define(ModuleKind::States, state, false)
     {
         let known = CATALOG.all_states().map(|state| state.name);
-        bail!("{}", unavailable(state).suggesting(state, known));
+        let fault = Fault::new(format!("Specified state '{state}' was not found"));
+        bail!("{}", fault.suggesting(state, known));
     }
     Ok(())
 }

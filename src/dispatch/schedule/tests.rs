@@ -118,6 +118,6 @@ fn the_order_is_stable_and_a_cycle_names_only_its_members() {
         node("net", &["tpl"]),
         node("tpl", &["net"]),
     ];
-    let cycle = Cycle(vec!["net".to_owned(), "tpl".to_owned()]);
+    let cycle = DependencyCycle(vec!["net".to_owned(), "tpl".to_owned()]);
     assert_eq!(Graph::of(nodes).err(), Some(cycle));
 }
