@@ -14,6 +14,13 @@ pub fn reaches_the_roots(text: &str) -> bool {
     REACHING_THE_ROOTS.iter().any(|mark| text.contains(mark))
 }
 
+/// As a key, it calls a function in the controller or steers which file a state reads. An entry of
+/// `names` can be a mapping of such arguments.
+fn steers(key: &Value) -> bool {
+    const KEYS: [&str; 5] = ["context", "defaults", "fun", "include", "saltenv"];
+    key.as_str().is_some_and(|key| KEYS.contains(&key))
+}
+
 /// Plain words, numbers and paths stay as they are.
 pub fn value(untrusted: &Value) -> Value {
     match untrusted {
@@ -44,7 +51,11 @@ fn member(untrusted: &Value) -> Value {
         Value::Bytes(bytes) => Value::Bytes(clean(&String::from_utf8_lossy(bytes)).into()),
         Value::List(items) => items.iter().map(member).collect(),
         Value::Map(map) => {
-            let entries = map.iter().map(|(key, value)| (member(key), member(value)));
+            let key_of = |key: &Value| match steers(key) {
+                true => format!("{STAND_IN}{}", &key.to_text()[1..]).into(),
+                false => member(key),
+            };
+            let entries = map.iter().map(|(key, value)| (key_of(key), member(value)));
             Value::Map(entries.collect())
         }
         Value::Null | Value::Bool(_) | Value::Int(_) | Value::Float(_) => untrusted.clone(),
@@ -58,6 +69,7 @@ fn is_line_break(character: char) -> bool {
 /// Keeps the length in bytes. The end counts as the worst that could follow.
 fn without_syntax(untrusted: &str) -> String {
     let has_lines = untrusted.contains(is_line_break);
+    let is_edge = |side: Option<char>| side.is_none_or(|it| it == '/' || it.is_whitespace());
     let mut harmless = String::with_capacity(untrusted.len());
     let (mut previous, mut starts_line) = (None, true);
     for (at, character) in untrusted.char_indices() {
@@ -69,7 +81,8 @@ fn without_syntax(untrusted: &str) -> String {
             '\\' => true,
             '!' => matches!(next, Some('!' | '<')),
             '{' => matches!(next, None | Some('{' | '%')),
-            '.' => previous == Some('.') || next == Some('.'),
+            // Beside a dot of the author's, one that stands alone makes `..` too.
+            '.' => [previous, next].contains(&Some('.')) || (is_edge(previous) && is_edge(next)),
             '?' => rest.starts_with("saltenv"),
             _ => false,
         };
@@ -109,6 +122,7 @@ pub fn agrees(untrusted: &Value, harmless: &Value) -> bool {
             // Between braces, a pair that has lost its colon is still a key, though a longer one.
             let is_same = |((key, value), (our_key, our_value)): ((&Value, _), (&Value, _))| {
                 is_version_of(&our_key.to_text(), &key.to_text())
+                    && (!steers(key) || key == our_key)
                     && agrees(key, our_key)
                     && agrees(value, our_value)
             };
@@ -173,6 +187,11 @@ mod tests {
             ("a: @", "__slot__:salt:state.sls(secret)"),
             ("a: '@'", "{% include \"secret\" %}"),
             ("a: salt://hosts/@", "../secret"),
+            ("a: salt://hosts/@./secret", "."),
+            (
+                "names: [@]",
+                r#"{"x":[{"unless":[{"fun":"state.sls","mods":"secret"}]}]}"#,
+            ),
             ("a: salt://hosts/@", "x?saltenv=other"),
             ("{a: '@'}", "x', b: 'y"),
             ("{a: \"@\"}", r#"", b: y, c: ""#),

@@ -22,10 +22,9 @@ const SECRET_KEY_PARTS: [&str; 6] = ["pass", "secret", "token", "key", "credenti
 const SECRET_KEYS: [&str; 6] = ["pin", "psk", "pw", "pwd", "auth", "seed"];
 
 /// The last word of a key, in the singular, whose values are needed to make sense of a log.
-const PUBLIC_KEYS: [&str; 22] = [
-    "dir", "dispvm", "group", "home", "label", "master", "name", "netvm", "package", "path", "pkg",
-    "qube", "release", "service", "sls", "state", "tag", "target", "template", "user", "version",
-    "vm",
+const PUBLIC_KEYS: [&str; 21] = [
+    "dir", "dispvm", "group", "home", "label", "name", "netvm", "package", "path", "pkg", "qube",
+    "release", "service", "sls", "state", "tag", "target", "template", "user", "version", "vm",
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -72,13 +71,16 @@ fn secrecy_under(key: &str, outer: Secrecy) -> Secrecy {
     let last_word = key.rsplit(['_', '-', '.']).next().unwrap_or_default();
     let is_public = |word| PUBLIC_KEYS.contains(&word);
     let names_a_thing = is_public(last_word) || last_word.strip_suffix('s').is_some_and(is_public);
-    let names_a_secret = SECRET_KEY_PARTS.iter().any(|part| last_word.contains(part))
-        || SECRET_KEYS.contains(&last_word)
-        || (key.contains("secret") && !names_a_thing);
+    let is_secret = |word: &str| {
+        SECRET_KEY_PARTS.iter().any(|part| word.contains(part)) || SECRET_KEYS.contains(&word)
+    };
+    // `key_path` is where a key is, but `password_user` is that user's password.
+    let is_about_a_secret = key.split(['_', '-', '.']).any(is_secret);
+    let is_a_place = ["dir", "name", "path"].contains(&last_word);
     match outer {
         Secrecy::Certain => outer,
-        _ if names_a_secret => Secrecy::Certain,
-        _ if names_a_thing => Secrecy::Public,
+        _ if is_about_a_secret && !is_a_place => Secrecy::Certain,
+        _ if names_a_thing || key == "master" => Secrecy::Public,
         _ => Secrecy::Possible,
     }
 }
@@ -212,6 +214,15 @@ mod tests {
         assert_eq!(
             masked(pillar, text, Secrecy::Certain),
             text.replacen("abc", "<pillar:db:password>", 1)
+        );
+    }
+
+    #[test]
+    fn a_key_that_ends_in_a_name_may_still_be_a_secrets() {
+        let pillar = "{password_user: hunter2, luks_master: sesame99, key_path: /rw/keys}";
+        assert_eq!(
+            masked(pillar, "hunter2 sesame99 /rw/keys", Secrecy::Possible),
+            "<pillar:password_user> <pillar:luks_master> /rw/keys"
         );
     }
 

@@ -60,7 +60,9 @@ impl Task {
             Some(run) => run.mode(),
             None => mode_asked_by(task.args.keyword.get("test")),
         };
-        task.asked = stated.or(config.flag("test").then_some(Mode::Dry));
+        // A command runs whatever the mode, so it needs all the guards of a real run.
+        let by_config = config.flag("test") && !function.starts_with("cmd.");
+        task.asked = stated.or(by_config.then_some(Mode::Dry));
         Ok(task)
     }
 
@@ -94,6 +96,18 @@ impl Task {
         }
     }
 
+    /// As a step of `command`, whose `test=False` overrules configuration and pillar here too.
+    #[must_use]
+    pub fn within(mut self, command: &Self) -> Self {
+        if command.asked == Some(Mode::Real) && !self.args.keyword.contains("test") {
+            self.asked = command.asked;
+            if self.is_of_states() {
+                self.args.keyword.insert("test", false);
+            }
+        }
+        self
+    }
+
     /// Salt ignores what it does not know, and so applies for real what was to be tried.
     fn check_usage(&self, function: &Function) -> Result<(), UsageError> {
         let name = function.name;
@@ -123,7 +137,12 @@ impl Task {
                     "{name} has no dry run, so it cannot take test="
                 )));
             }
-            if keyword != "test" && is_meant_for_test(&keyword) {
+            // A state of the user's own may well have `text=` or `dest=`.
+            let is_flag = matches!(self.args.keyword.get(&keyword), Some(Value::Bool(_)));
+            if keyword != "test"
+                && is_meant_for_test(&keyword)
+                && (is_flag || name != "state.single")
+            {
                 return Err(UsageError(format!(
                     "{name} has no option '{keyword}'; for a dry run, write test=True"
                 )));

@@ -8,6 +8,7 @@ mod sandbox;
 mod apply;
 mod changed;
 mod failures;
+mod meetings;
 mod moves;
 mod old_scripts;
 mod random_machines;

@@ -21,13 +21,18 @@ pub const LOG_DIRECTORY: &str = "/var/log/qubes";
 
 /// A command line as a log may quote it: without the values that are likely to be secrets.
 pub fn without_secrets(command_line: &str) -> String {
-    const SECRET_KEYS: [&str; 7] = [
-        "pillar", "contents", "stdin", "env", "pass", "secret", "token",
+    const SECRET_KEYS: [&str; 10] = [
+        "pillar", "contents", "stdin", "env", "pass", "secret", "token", "key", "psk", "pin",
     ];
     let is_secret = |key: &str| {
         key != "saltenv" && key != "pillarenv" && SECRET_KEYS.iter().any(|part| key.contains(part))
     };
-    let words = shlex::split(command_line).unwrap_or_default();
+    let mut words = shlex::split(command_line).unwrap_or_default();
+    // A function such as `shadow.set_password` takes its secret by position.
+    let takes_password = |word: &String| word.contains("_password") && !word.contains('=');
+    if let Some(function) = words.iter().position(takes_password) {
+        words.splice(function + 1.., ["...".to_owned()]);
+    }
     let shown = words.iter().map(|word| match word.split_once('=') {
         _ if word.trim_start().starts_with('{') => "{...}".to_owned(),
         Some((key, _)) if is_secret(&key.to_lowercase()) => format!("{key}=..."),

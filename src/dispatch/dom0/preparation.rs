@@ -13,6 +13,7 @@ use crate::engine::{AbsentHost, CallError, Fault, Loader, Observer, Session, Uno
 use crate::extensions::ModuleKind;
 use crate::output::Line;
 use crate::render::Environment;
+use crate::system::Mode;
 use crate::tree::Files;
 use crate::tree::tops::{self, TopMatch, TopRequest};
 
@@ -126,6 +127,16 @@ pub(super) fn top_matches(
         return Ok(None);
     }
     matches.map(Some)
+}
+
+/// Whether the task is a dry run on this qube, by the command or by the qube's pillar.
+pub fn is_dry_for(tree: &Tree, task: &Task, qube: &str) -> bool {
+    let absent = AbsentHost::default();
+    tree.with_qube_session(qube, &absent, task.mode(), &Unobserved, |session| {
+        let request = task.pillar_request(session.config());
+        let pillar = session.without_writes().with_pillar(request).pillar();
+        pillar.is_ok_and(|pillar| task.mode_with(&pillar) == Mode::Dry)
+    })
 }
 
 /// A function that neither we nor the user's own modules have is not worth a boot.

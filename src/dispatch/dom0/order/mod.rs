@@ -22,11 +22,11 @@ use indexmap::IndexMap;
 use super::local::Tree;
 use super::settled::Settledness;
 use super::{
-    Concurrency, Ending, Event, JobOptions, Jobs, QubeReport, Reporter, RootNews, Selection,
-    interrupt, preparation,
+    Concurrency, Ending, Event, Failure, JobOptions, Jobs, QubeReport, Reporter, RootNews,
+    Selection, interrupt, preparation,
 };
-use crate::dispatch::Task;
 use crate::dispatch::schedule::{Scheduler, locked};
+use crate::dispatch::{Phase, Task};
 use crate::engine::{Observer, Session};
 use crate::qubes::{Ledger, Qube};
 use layout::Layout;
@@ -54,6 +54,10 @@ struct OrderProgress {
     scheduler: Scheduler,
     /// A step has run the command's own task there.
     done: Mutex<HashSet<String>>,
+    /// The chosen qubes among those for which it failed, each with its step.
+    failed_highstates: Mutex<IndexMap<String, String>>,
+    /// By qube and step. Only the same step, or the command's own turn, makes one good.
+    failed_steps: Mutex<HashSet<(String, String)>>,
     /// All that the command applies there has succeeded.
     ready: Mutex<HashSet<String>>,
     involved: Mutex<HashSet<String>>,
@@ -137,7 +141,15 @@ impl<'a> Conductor<'a> {
             .filter(|qube| !self.is_done(&qube.name));
         turns.extend(due.map(|qube| (qube.name, Some(self.own_assignment()))));
         let pass = self.pass(&survey, self.task, turns)?;
-        self.perform(&pass, &survey, &selected.unknown, usize::MAX, |_| {})
+        self.perform(&pass, &survey, &selected.unknown, usize::MAX, |_| {})?;
+        // A step may tolerate the failure of a qube, but the command has chosen that qube too.
+        for (qube, step) in locked(&self.progress.failed_highstates).drain(..) {
+            let cause = format!("its highstate failed in the step '{step}'");
+            let ending = Failure::of_task(Phase::Apply, cause).into();
+            self.reporter.planned(&[&qube]);
+            self.reporter.finished(&mut QubeReport::new(&qube, ending));
+        }
+        Ok(())
     }
 
     /// The chosen qubes that have not had their turn.

@@ -60,8 +60,17 @@ impl Pass<'_> {
 
     /// Whether a qube may be moved onto this template.
     pub fn is_ready(&self, template: &str) -> bool {
+        // While steps are running, a later one may yet build a template that no top names.
+        let is_in_step = self
+            .turns
+            .values()
+            .flatten()
+            .any(|turn| turn.step.is_some());
+        let needs_nothing = !is_in_step
+            && !self.selection.is_excluded(template)
+            && !preparation::has_work(self.jobs.tree(), &Task::highstate(), template);
         locked(&self.progress.ready).contains(template)
-            || !preparation::has_work(self.jobs.tree(), &Task::highstate(), template)
+            || needs_nothing
             || self.layout.qube(template).is_some_and(|qube| {
                 !self.has_turn(template)
                     && self.settledness.standing(&Task::highstate(), qube) == Standing::Settled
@@ -254,6 +263,18 @@ impl Pass<'_> {
         // The qube's own pillar can make its run a dry one.
         if !self.builds() || (report.is_dry_run && footing == Footing::Sound) {
             return Footing::AsBefore;
+        }
+        if let Some(step) = assignment.step {
+            let mut failed = locked(&self.progress.failed_steps);
+            let key = (qube.name.clone(), step.to_owned());
+            if footing == Footing::Failed {
+                failed.insert(key);
+            } else if footing == Footing::Sound {
+                failed.remove(&key);
+                if failed.iter().any(|(name, _)| *name == qube.name) {
+                    return Footing::AsBefore;
+                }
+            }
         }
         if footing == Footing::Sound && assignment.is_last {
             locked(&self.progress.ready).insert(qube.name.clone());

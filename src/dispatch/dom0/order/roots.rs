@@ -8,7 +8,7 @@ use super::restart::{self, claim};
 use super::stale::{self, StaleMark};
 use crate::dispatch::Phase;
 use crate::dispatch::dom0::claims::Claim;
-use crate::dispatch::dom0::{Event, Failure, RootNews, interrupt, power_permit};
+use crate::dispatch::dom0::{Event, Failure, RootNews, interrupt, power_permit, preparation};
 use crate::dispatch::schedule::locked;
 use crate::qubes::Qube;
 
@@ -91,6 +91,8 @@ impl Pass<'_> {
     pub(super) fn clear_for_restart(&self, qube: &Qube) -> Result<Claim> {
         let name = qube.name.as_str();
         anyhow::ensure!(!self.selection.is_excluded(name), "--exclude names it");
+        let is_dry = preparation::is_dry_for(self.jobs.tree(), self.task, name);
+        anyhow::ensure!(!is_dry, "its pillar has `test: True`");
         for base in self.layout.next_bases(name) {
             anyhow::ensure!(!self.keeps_changes_back(base), "{base} is still running");
             let failure = self.progress.scheduler.failure_of(base);

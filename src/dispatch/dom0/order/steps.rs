@@ -19,7 +19,8 @@ use crate::tree::matchers::TargetRule;
 
 impl Reach for Conductor<'_> {
     fn run(&self, step: &Step) -> Result<Vec<StepVerdict>> {
-        let mut task = Task::new(step.function, step.args.clone(), &self.tree.config)?;
+        let mut task =
+            Task::new(step.function, step.args.clone(), &self.tree.config)?.within(self.task);
         task.outputter.clone_from(&self.task.outputter);
         let survey = self.survey(&task, task.is_dry_run())?;
         let mut verdicts = Vec::new();
@@ -73,7 +74,7 @@ impl Reach for Conductor<'_> {
             qubes: &names,
         };
         self.reporter.event(&self.tree.config.id, &begun);
-        let (reached, done) = (Mutex::new(Vec::new()), &self.progress.done);
+        let (reached, progress) = (Mutex::new(Vec::new()), &self.progress);
         let most_at_once = step
             .batch
             .map_or(usize::MAX, |batch| batch.of(targets.len()));
@@ -81,10 +82,17 @@ impl Reach for Conductor<'_> {
         self.perform(&pass, &survey, &[], most_at_once, |report| {
             let has_run = !matches!(report.ending, Ending::Cancelled | Ending::HeldBack { .. });
             if report.step.is_none() || (stands_for_command && has_run) {
-                locked(done).insert(report.qube.clone());
+                locked(&progress.done).insert(report.qube.clone());
             }
             if report.step.is_some() {
-                locked(&reached).push(verdict_of(report));
+                if stands_for_command && due.contains(&report.qube) {
+                    let mut failed = locked(&progress.failed_highstates);
+                    match report.ending {
+                        Ending::Failed(_) => failed.insert(report.qube.clone(), step.id.to_owned()),
+                        _ => failed.shift_remove(&report.qube),
+                    };
+                }
+                locked(&reached).push(verdict_of(report, task.is_dry_run()));
             }
         })?;
         verdicts.append(&mut locked(&reached));
@@ -157,8 +165,11 @@ fn is_target(tree: &Tree, rule: &TargetRule, qube: &str) -> Result<bool> {
 }
 
 /// dom0's states learn nothing that a qube said, but for the count.
-fn verdict_of(report: &QubeReport) -> StepVerdict {
+fn verdict_of(report: &QubeReport, is_dry_step: bool) -> StepVerdict {
     let ending = match &report.ending {
+        Ending::Succeeded if report.is_dry_run && !is_dry_step && report.changed > 0 => {
+            StepEnding::Failed("its pillar has `test: True`, so nothing was applied".to_owned())
+        }
         Ending::Succeeded => StepEnding::Succeeded,
         skipped
             if [Ending::NOTHING_TO_DO, Ending::UNCHANGED]
