@@ -109,7 +109,7 @@ impl Repeatability {
             || matches!(low.function.as_str(), "wait" | "watch" | "wait_script")
             || ["onchanges", "onchanges_any", "prereq"]
                 .iter()
-                .any(|it| low.arguments.contains(*it));
+                .any(|it| low.arguments.contains(it));
         if !waits_for_change && !converges(session, low) && !self.has_created(session, low) {
             self.doubt();
         }
@@ -189,6 +189,6 @@ fn mentions(low: &Low, is_of_kind: &dyn Fn(&str) -> bool, arguments: &[&str]) ->
             _ => false,
         }
     }
-    let mut values = arguments.iter().filter_map(|name| low.arguments.get(*name));
+    let mut values = arguments.iter().filter_map(|name| low.arguments.get(name));
     values.any(|value| holds(value, is_of_kind))
 }

@@ -26,12 +26,12 @@ pub(super) fn now() -> Timestamp {
 
 pub(super) fn bytes(count: usize) -> Result<Vec<u8>> {
     note_use();
-    Ok(random::bytes(count)?)
+    random::bytes(count)
 }
 
 pub(super) fn below(limit: u64) -> Result<u64> {
     note_use();
-    Ok(random::below(limit)?)
+    random::below(limit)
 }
 
 /// Every use of dice in a template or function goes through here.
