@@ -1,5 +1,5 @@
 //! Each way in which a recorded case goes otherwise than it did with the original, and why.
-//! docs/qubes.md has the same list for users.
+//! docs/differences.md has the same list for users.
 //!
 //! A line is `CASE: [RUN:] WHAT`, where `WHAT` is what we do. One that starts with a release holds
 //! for that release only.
