@@ -6,7 +6,7 @@ use std::io::Write;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Session, SourceRendering, StateCall};
+use super::{Function, Session, SourceRendering, StateCall};
 use crate::data::path::traverse;
 use crate::data::{Map, Value, harmless, python};
 use crate::render::{self, Environment, TemplateFile};
@@ -63,6 +63,7 @@ pub struct DeclaredFiles<'a> {
     sls: Option<&'a str>,
     arguments: &'a Map,
     rendering: SourceRendering,
+    serves_urls: bool,
     /// The URLs in the text of the user's modules, while one of them runs.
     named_by_modules: Option<Vec<String>>,
 }
@@ -133,7 +134,16 @@ impl<'a> DeclaredFiles<'a> {
             sls: None,
             arguments,
             rendering: SourceRendering::WhenAsked,
+            serves_urls: true,
             named_by_modules: None,
+        }
+    }
+
+    /// A URL that is given to any other function may be the target's own answer, passed back to it.
+    pub fn if_it_reads_sources(self, function: &Function) -> Self {
+        Self {
+            serves_urls: function.reads_sources,
+            ..self
         }
     }
 
@@ -203,7 +213,7 @@ impl<'a> DeclaredFiles<'a> {
     where
         'a: 'u,
     {
-        if let Some((saltenv, path)) = self.split(url)
+        if let Some((saltenv, path)) = self.split(url).filter(|_| self.serves_urls)
             && (self
                 .name
                 .into_iter()
@@ -386,6 +396,10 @@ impl Supplier for DeclaredFiles<'_> {
                 let session = match (self.is_authors_text(text)?, self.names_text_of_host()) {
                     (false, false) => bail!("this is not the template that the state names"),
                     (false, true) if self.session.distrusts_host() => &self.session.without_roots(),
+                    // A function's arguments, unlike a state's, have not been vetted for answers.
+                    _ if self.name.is_none() && self.session.distrusts_host() => {
+                        &self.session.without_roots()
+                    }
                     _ => self.session,
                 };
                 let origin = self.name.unwrap_or("<template>");

@@ -40,6 +40,17 @@ impl SourceError {
                 return line.to_owned();
             };
             let rest = text.trim_start_matches([' ', '\t', '-']);
+            // A name that the cause quotes anyway, or Jinja with no value written in it.
+            let is_value = |character: char| character.is_numeric() || "'\"".contains(character);
+            let is_plain_jinja = [("{{", "}}"), ("{%", "%}")].iter().any(|(start, end)| {
+                let inside = rest
+                    .strip_prefix(start)
+                    .and_then(|rest| rest.strip_suffix(end));
+                inside.is_some_and(|code| !code.contains(is_value) && !code.contains('}'))
+            });
+            if is_plain_jinja || self.cause.contains(&format!("SLS '{rest}'")) {
+                return line.to_owned();
+            }
             let is_in_key =
                 |character: char| character.is_alphanumeric() || "_-.".contains(character);
             let key = rest.split_once(':').filter(|(key, after)| {

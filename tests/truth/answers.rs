@@ -82,6 +82,16 @@ fn a_slot_is_not_filled_with_a_url_from_the_target() {
 }
 
 #[test]
+fn an_answer_that_is_passed_back_as_a_template_gets_no_roots() {
+    let ask = "salt['cmd.run'](salt['cmd.run']('cat /rw/x'), template='jinja')";
+    let host = host_of(&format!("{{% do {ask} %}}a: test.nop"));
+    put_in_vault(&host, "/rw/x", "echo {% include 'other/file' %}");
+    let run = host.run(HIGHSTATE);
+    assert!(!holds(&host.sent_to("vault"), OF_ANOTHER), "{run}");
+    assert_says(&run, "cannot read the state roots");
+}
+
+#[test]
 fn text_from_the_target_is_rendered_only_when_asked_and_without_the_roots() {
     let host = host_of("/home/a: {file.managed: [source: /rw/x, template: jinja]}");
     for template in [

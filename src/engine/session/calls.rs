@@ -49,11 +49,10 @@ impl Session<'_> {
             FunctionBody::Controller(body) => body(&inner, &function.bind(args)?).map(Into::into),
             FunctionBody::Reporting(body) => body(&inner, &function.bind(args)?),
             FunctionBody::Host(_) | FunctionBody::Changing(_) => {
-                let mut params = function.bind(args.clone())?;
-                // A URL in any other argument may be the target's own answer, passed back to it.
-                params.named.retain(|_, _| function.reads_sources);
+                let params = function.bind(args.clone())?;
                 let saltenv = self.context.saltenv();
-                let supplier = DeclaredFiles::of_function(&inner, saltenv, &params.named);
+                let supplier = DeclaredFiles::of_function(&inner, saltenv, &params.named)
+                    .if_it_reads_sources(function);
                 inner.call_on_host(name, args, self.mode(), &supplier)
             }
         }

@@ -11,7 +11,7 @@ use crate::arguments;
 use crate::data::{Map, SafeText, json};
 use crate::qubes::check_name;
 use crate::system::process::activity;
-use crate::system::process::{Program, which};
+use crate::system::process::{Finished, Program, which};
 use crate::system::{Permit, Purpose};
 
 /// The end of a program that passes on the words of a qube, as all of these may.
@@ -23,12 +23,21 @@ struct Relayed {
 
 impl Relayed {
     fn run(program: &Program, permit: Permit) -> Result<Self> {
-        let finished = program.run(permit)?;
-        Ok(Self {
+        program.run(permit).map(Self::of)
+    }
+
+    fn run_with_progress_bar(program: &Program, permit: Permit) -> Result<Self> {
+        let mut finished = program.run(permit)?;
+        finished.stderr = without_redrawn(&finished.stderr);
+        Ok(Self::of(finished))
+    }
+
+    fn of(finished: Finished) -> Self {
+        Self {
             retcode: finished.retcode,
             stdout: SafeText::clean_lines(finished.stdout),
-            stderr: SafeText::clean_lines(without_redrawn(&finished.stderr)),
-        })
+            stderr: SafeText::clean_lines(finished.stderr),
+        }
     }
 
     fn succeed(self, name: &str) -> Result<Self> {
@@ -240,7 +249,7 @@ impl TemplateInstalled {
             .args((!activity::is_heard()).then_some("--quiet"))
             .args(options(&[("repoid", &self.fromrepo), ("pool", &self.pool)]))
             .arg(version.map_or_else(|| name.to_owned(), |version| format!("{name}-{version}")));
-        let ended = Relayed::run(&program, permit)?;
+        let ended = Relayed::run_with_progress_bar(&program, permit)?;
         let said = joined(&ended.stderr);
         ensure!(
             ended.retcode == 0,

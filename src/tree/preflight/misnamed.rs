@@ -23,7 +23,10 @@ fn meant(name: &str, ending: &str) -> Option<String> {
 /// Nothing is lost if the right name is there too.
 fn finding(path: &Path, meant: &str) -> Option<PreflightFinding> {
     let message = format!("{} is not read; rename it to {meant}", path.display());
-    (!path.with_file_name(meant).exists()).then(|| PreflightFinding::warning(message))
+    path.with_file_name(meant)
+        .symlink_metadata()
+        .is_err()
+        .then(|| PreflightFinding::warning(message))
 }
 
 fn in_directory(directory: &Path, meant: impl Fn(&str) -> Option<String>) -> Vec<PreflightFinding> {

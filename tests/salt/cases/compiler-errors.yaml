@@ -197,5 +197,7 @@ misspelt-listen:
   sls: "a: {test.nop: [listen: [test: databse]]}\ndatabase: test.nop"
   says: ["Did you mean 'database'?", "case.sls:1"]
 misspelt-name-of-a-requisite:
+  differs: A near miss of an argument that is not given fails the state.
+  ours: {/0/exit: 2, /0/states/0/result: false}
   sls: "a: {test.nop: [requires: [b], onfial: [b]]}\nb: test.nop"
   says: ["Did you mean 'require'?", "Did you mean 'onfail'?"]

@@ -80,6 +80,9 @@ highstate-on-standard-output:
   run: state.sls case --out=highstate
 
 highstate-that-failed-to-compile:
+  differs: We look in `user` too, and say so.
+  ours:
+    /1/text: "local:\n    Data failed to compile:\n----------\n    No matching sls found for 'nosuch' in env 'base'\nIt is not in env 'user' either.\n"
   run: [state.sls nosuch --out=highstate --out-file=../out, *show]
 
 highstate-with-no-top:

@@ -127,7 +127,7 @@ sys-documentation:
   ours:
     /0/return/test.ping: "Answer True, which shows that the machine can be reached.\n\ntest.ping()"
     /1/return/test: (absent)
-    /1/return/test.nop: "Do nothing.\n\nArguments: name"
+    /1/return/test.nop: "Do nothing.\n\nArguments: name, comment, result, changes"
   says: [Answer True, Do nothing.]
 showing-under-test-is-a-dry-run:
   run: [state.show_low_sls case test=True]
