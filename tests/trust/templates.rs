@@ -135,13 +135,14 @@ fn a_timeout_puts_the_root_back_and_a_plain_failure_does_not() {
 
 #[test]
 fn a_state_that_loses_its_files_counts_as_cut_off() {
-    let host = host_with(
-        "/etc/many:\n  file.recurse:\n    - source: salt://many\n    - template: jinja\n",
-    );
-    host.write("/srv/salt/many/a", "first\n");
+    let host = host_with("/etc/late: late.fetched");
+    host.write("/srv/salt/file", "text\n");
     host.write(
-        "/srv/salt/many/b",
-        format!("{{% do salt['cmd.shell']('touch /etc/begun; {GATE}') %}}\n"),
+        "/srv/salt/_states/late.py",
+        format!(
+            "def fetched(name):\n    __salt__['cmd.shell']('touch /etc/begun; {GATE}')\n    \
+             return __states__['file.managed'](name, source='salt://file')\n"
+        ),
     );
     host.set_faults("qubes: {debian-12: {cut_when: /run/cut}}");
     let run = disturb(

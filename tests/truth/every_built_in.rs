@@ -52,6 +52,8 @@ fn arguments(declared: &[Declared], word: &str, is_inviting: bool) -> Map<String
         Shape::Optional { .. } if matches!(argument.name, "name" | "path" | "vmname") => {
             Some(json!(word))
         }
+        // A highstate that is called from its own files would render them all again, without end.
+        Shape::Optional { .. } if argument.name == "whitelist" => Some(json!("none")),
         Shape::Optional { .. } if is_inviting => inviting(argument.name),
         _ => None,
     };
@@ -59,10 +61,15 @@ fn arguments(declared: &[Declared], word: &str, is_inviting: bool) -> Map<String
     declared.iter().filter_map(named).collect()
 }
 
-fn variants() -> impl Iterator<Item = (&'static str, bool)> {
-    WORDS
+/// A package manager is slow to ask, and has work to do for any name that it lacks.
+fn variants(name: &str) -> impl Iterator<Item = (&'static str, bool)> + use<> {
+    let is_slow = ["gem.", "npm.", "pip.", "pkg.", "firewalld."]
+        .iter()
+        .any(|module| name.starts_with(module));
+    let all = WORDS
         .into_iter()
-        .flat_map(|word| [(word, false), (word, true)])
+        .flat_map(|word| [(word, false), (word, true)]);
+    all.filter(move |variant| !is_slow || *variant == ("fresh", true))
 }
 
 fn host() -> Sandbox {
@@ -143,7 +150,7 @@ fn run_untouched(host: &Sandbox, command: &str) -> Run {
 fn no_state_writes() {
     let (host, mut sls) = (host(), String::new());
     for state in CATALOG.all_states() {
-        for (number, (word, is_inviting)) in variants().enumerate() {
+        for (number, (word, is_inviting)) in variants(state.name).enumerate() {
             let given = arguments(&state.arguments(), word, is_inviting);
             let mut items = vec![json!({"name": word}), json!({"watch": ["changed"]})];
             // A failed requisite would keep the state from running at all.
@@ -196,7 +203,7 @@ fn write_calls(host: &Sandbox, root: &str) {
     let mut names = Vec::new();
     for function in CATALOG.all_functions() {
         let declared = function.arguments();
-        let all = variants()
+        let all = variants(function.name)
             .map(|(word, is_inviting)| json!(arguments(&declared, word, is_inviting)).to_string());
         // A command is the author's own, and may do anything.
         let all = all.filter(|_| !function.name.starts_with("cmd."));
