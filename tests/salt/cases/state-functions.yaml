@@ -137,8 +137,8 @@ showing-under-test-is-a-dry-run:
 
 high: {run: 'state.high ''{"a": {"test": ["succeed_with_changes", {"name": "b"}]}}'''}
 low:
-  ignore: [start_time, duration, __sls__, __id__]
-  run: 'state.low ''{"state": "test", "fun": "succeed_with_changes", "name": "a"}'''
+  ignore: [start_time, duration, __sls__]
+  run: 'state.low ''{"state": "test", "fun": "succeed_with_changes", "name": "a", "__id__": "a"}'''
 template:
   files: {work/own.sls: "{{ 'a' }}: test.succeed_with_changes"}
   run: [state.template @WORK@/own.sls, state.template @WORK@/own]
