@@ -146,6 +146,7 @@ impl Trial {
             done
             {owner}
             qubesctl --skip-dom0 --targets work pillar.items &>>/root/said || echo 'the following run failed'
+            qubesctl --dom0-only state.single test.nop name=after >/dev/null || echo 'dom0 stays locked'
             leftovers >/root/leftovers
             qvm-shutdown --wait debian-12 vault; {revert_if_told}
             for qube in debian-12 vault; do qvm-run -p -u root $qube '{INSPECT}' >/root/$qube & done; wait"#
