@@ -218,10 +218,11 @@ fn disturbance(rng: &mut Rng) -> String {
             "kill -KILL $run",
             "touch /run/cut",
             "touch /run/cut",
-            "qvm-kill QUBE",
-            "qvm-kill QUBE",
-            "qvm-kill $(disposables)",
-            "qvm-pause QUBE",
+            // A fault that hangs a call may hit these too.
+            "timeout 10 qvm-kill QUBE",
+            "timeout 10 qvm-kill QUBE",
+            "timeout 10 qvm-kill $(disposables)",
+            "timeout 10 qvm-pause QUBE",
         ],
     );
     let (action, delay) = (action.replace("QUBE", qube), rng.u8(..80));
