@@ -108,6 +108,28 @@ pub struct QubeChoice {
     pub retry_failed: bool,
 }
 
+impl QubeChoice {
+    /// Whether `option`, such as `--targets=work`, names or narrows the qubes.
+    pub fn is_made_by(option: &str) -> bool {
+        const CHOOSING: [&str; 8] = [
+            "--all",
+            "--app",
+            "--based-on",
+            "--exclude",
+            "--standalones",
+            "--tags",
+            "--targets",
+            "--templates",
+        ];
+        CHOOSING.contains(&name_of(option))
+    }
+}
+
+/// `--targets` of `--targets=work`.
+pub fn name_of(option: &str) -> &str {
+    option.split_once('=').map_or(option, |(name, _)| name)
+}
+
 #[derive(Args, Debug)]
 pub struct RunFlags {
     /// Leave dom0 alone

@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
-use crate::cli::flags::Flags;
+use crate::cli::flags::{Flags, name_of};
 use crate::data::{Args, Value};
 
 /// Stands for an argument, or for a keyword's value, that was not recorded.
@@ -179,11 +179,6 @@ impl fmt::Display for RecordedCommand {
         }
         Ok(())
     }
-}
-
-/// `--targets` of `--targets=work`.
-pub fn name_of(option: &str) -> &str {
-    option.split_once('=').map_or(option, |(name, _)| name)
 }
 
 fn without_secret(word: &str, takes_names: bool) -> String {

@@ -1,26 +1,15 @@
 //! `--retry-failed`: the command whose failures still stand, on the machines where they do.
 
-use super::command_line::{Breadth, RecordedCommand, name_of};
+use super::command_line::{Breadth, RecordedCommand};
 use super::record::RunRecord;
 use super::standing::{self, StandingFailure};
 use super::{last_run, listing, store};
 use crate::cli::console;
-use crate::cli::flags::{Flags, Usage};
+use crate::cli::flags::{Flags, QubeChoice, Usage};
 use crate::data::Args;
 use crate::output::Style;
 use crate::qubes::{Admin, DOM0};
 use crate::system::glob;
-
-const CHOOSING_OPTIONS: [&str; 8] = [
-    "--all",
-    "--app",
-    "--based-on",
-    "--exclude",
-    "--standalones",
-    "--tags",
-    "--targets",
-    "--templates",
-];
 
 /// With `--retry-failed`, the recorded flags with those given now laid over them.
 pub fn resolve(given: Flags) -> Result<Flags, Usage> {
@@ -91,7 +80,7 @@ fn narrowed(failure: &StandingFailure, given: &Flags) -> RecordedCommand {
     let options = &mut command.options;
     if !machines.contains(&DOM0) {
         options.append(&mut added);
-        options.retain(|word| !CHOOSING_OPTIONS.contains(&name_of(word)) && word != "--skip-dom0");
+        options.retain(|word| !QubeChoice::is_made_by(word) && word != "--skip-dom0");
         let targets = format!("--targets={}", machines.join(","));
         options.splice(..0, ["--skip-dom0".to_owned(), targets]);
     } else if options.first().is_some_and(|word| word == "--dom0-only") {

@@ -175,7 +175,10 @@ impl SavedPlan {
         }
         let chooses = given.dom0_only
             || bound.run.skip_dom0
-            || given.given_options().iter().any(|word| is_choosing(word));
+            || given
+                .given_options()
+                .iter()
+                .any(|word| QubeChoice::is_made_by(word));
         if given.retry_of.is_some() && bound.run.skip_dom0 {
             return Ok(bound);
         }
@@ -209,21 +212,6 @@ impl SavedPlan {
         );
         Ok(())
     }
-}
-
-fn is_choosing(option: &str) -> bool {
-    let name = option.split('=').next().unwrap_or_default();
-    [
-        "--all",
-        "--app",
-        "--based-on",
-        "--exclude",
-        "--standalones",
-        "--tags",
-        "--targets",
-        "--templates",
-    ]
-    .contains(&name)
 }
 
 fn listed(differences: &[String]) -> String {
