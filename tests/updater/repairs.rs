@@ -88,7 +88,9 @@ fn debian_12_gets_its_backports_and_an_expired_whonix_key_names_the_stock_progra
         gpg -q --batch --passphrase '' --faked-system-time 20200101T000000 --quick-generate-key old ed25519 sign 1d
         gpg --export --armor >/usr/share/keyrings/derivative.asc; gpgconf --kill gpg-agent";
     host.in_qube(TEMPLATE, expired).ok();
-    let run = host.run(&format!("{GUI} {TEMPLATE} --no-refresh"));
+    // Only a failed refresh can be forced past.
+    let run = host.run(&format!("{GUI} {TEMPLATE} --force-upgrade"));
+    assert!(!run.stdout.contains("Refreshing package info"), "{run}");
     assert_eq!(results(&run), (22, vec!["debian-12 done error"]), "{run}");
     assert!(
         run.stdout.contains(

@@ -84,7 +84,8 @@ pub fn perform(grains: &Map, options: UpdateOptions, channels: &UpdateChannels) 
         observer.state_finished(step.name(), index + 1, &outcome, began.elapsed());
         if let Err(error) = result {
             failure = Some((step, format!("{error:#}")));
-            if !options.is_forced || step == Phase::Upgrade {
+            // Not after a repair: the upgrade may then be unchecked, or break the template.
+            if !(options.is_forced && step == Phase::Refresh) {
                 break;
             }
         }
