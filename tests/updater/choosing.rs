@@ -47,6 +47,8 @@ fn classes_and_names_choose_on_both_releases() {
                     "Following qubes will be updated:vault",
                 ),
                 ("-q --force-update --all --skip alone", "@debian-12"),
+                ("-q --force-update --skip 'work, alone'", "@debian-12"),
+                ("--force-update --targets ''", "No qube selected for update"),
                 (
                     "-q --force-update --targets work,fedora-38",
                     "@fedora-38\nFollowing qubes will be updated:work",

@@ -172,8 +172,11 @@ impl UpdaterFlags {
         } else {
             UpdateNeed::Stale(qubes.update_if_stale)
         };
+        // A script's list that came out empty does not mean every qube.
+        let is_narrowed =
+            qubes.templates || qubes.standalones || qubes.apps || qubes.targets.is_some();
         Choice {
-            all: qubes.all,
+            all: qubes.all || !is_narrowed,
             templates: qubes.templates,
             standalones: qubes.standalones,
             apps: qubes.apps,
@@ -213,9 +216,11 @@ impl UpdaterFlags {
     }
 }
 
+/// `--dry-run` itself may print a space after each comma.
 fn names(list: Option<&str>) -> Vec<String> {
-    let list = list.filter(|list| !list.is_empty());
-    list.map_or_else(Vec::new, |list| {
-        list.split(',').map(str::to_owned).collect()
-    })
+    let names = list.unwrap_or_default().split(',').map(str::trim);
+    names
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
+        .collect()
 }

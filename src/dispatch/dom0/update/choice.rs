@@ -85,14 +85,11 @@ impl Choice {
         if self.targets.contains(&qube.name) {
             return Ok(true);
         }
-        let is_narrowed =
-            self.templates || self.standalones || self.apps || !self.targets.is_empty();
-        let all = self.all || !is_narrowed;
         let is_of_class = match &*qube.class {
             "AppVM" => return Ok(self.apps && qube.state != Power::Halted),
-            "AdminVM" => all && self.is_after_r4_3,
-            "TemplateVM" => all || self.templates,
-            "StandaloneVM" => all || self.standalones,
+            "AdminVM" => self.all && self.is_after_r4_3,
+            "TemplateVM" => self.all || self.templates,
+            "StandaloneVM" => self.all || self.standalones,
             _ => false,
         };
         Ok(is_of_class && admin.property(&qube.name, "updateable")?.value == "True")
