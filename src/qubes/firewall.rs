@@ -20,8 +20,8 @@ const FIELDS: [&str; 7] = [
 
 /// What no rule at all means, too.
 pub const DROP_ALL: &str = "action=drop";
-/// An earlier time, in 2001, is a duration that lacks its `+`.
-const EARLIEST_EXPIRY: i64 = 1_000_000_000;
+/// An earlier time, in 2001, is a duration that lacks its `+`. A later one is in milliseconds.
+const EXPIRIES: std::ops::Range<i64> = 1_000_000_000..100_000_000_000;
 
 impl Admin {
     /// The qube's rules, spelt as [`normal_rule`] spells them.
@@ -72,7 +72,12 @@ pub fn normal_rule(rule: &str) -> Result<String> {
             key
         };
         let position = FIELDS.iter().position(|&field| field == key);
-        given[position.with_context(|| format!("'{key}' is not a field of a rule"))?] = Some(value);
+        let position = position.with_context(|| format!("'{key}' is not a field of a rule"))?;
+        // A list item that lacks its dash joins the rule before it.
+        ensure!(
+            given[position].replace(value).is_none(),
+            "{key} is given twice; write each rule as an item of its own"
+        );
     }
     let [action, proto, ..] = given;
     ensure!(action.is_some(), "missing action=");
@@ -144,7 +149,7 @@ fn expiry(value: &str) -> Result<i64> {
             .parse::<u32>()
             .ok()
             .map(|delay| jiff::Timestamp::now().as_second() + i64::from(delay)),
-        None => value.parse().ok().filter(|&time| time >= EARLIEST_EXPIRY),
+        None => value.parse().ok().filter(|time| EXPIRIES.contains(time)),
     };
     time.context("expire must be +SECONDS from now, or a time in seconds since 1970")
 }
@@ -215,6 +220,9 @@ mod tests {
             ("action=accept dsthost=a/8", "host name"),
             ("action=accept port=1", "not a field"),
             ("action=accept expire=600", "+SECONDS"),
+            ("action=accept expire=1900000000000", "+SECONDS"),
+            ("action=drop dsthost=a.org action=accept", "given twice"),
+            ("action=drop dst4=192.0.2.1 dsthost=a.org", "given twice"),
             ("action=accept expire=+-5", "+SECONDS"),
         ] {
             assert!(
