@@ -221,3 +221,45 @@ fn a_zip_that_we_write_unpacks_to_the_same_files() {
         .changed();
     assert_eq!(scratch.read("to/app/sub/file"), "text\n");
 }
+
+#[test]
+fn source_hash_update_follows_a_new_url_and_outlives_the_cache() {
+    let scratch = Scratch::new();
+    let apply = |version: &str| {
+        let archive = tar(&[(Regular, "app/run", version)]);
+        let hash = hex::encode(<sha2::Sha256 as sha2::Digest>::digest(&archive));
+        scratch.write(&format!("{version}.tar"), archive);
+        let source = format!("source: '@WORK@/{version}.tar', source_hash: '{hash}'");
+        scratch.apply(&format!(
+            "app: {{archive.extracted: [name: '@WORK@/opt', {source}, source_hash_update: True]}}"
+        ))
+    };
+    for version in ["1", "2", "1"] {
+        apply(version).changed();
+        assert_eq!(scratch.read("opt/app/run"), version);
+    }
+    std::fs::remove_dir_all(scratch.path("../root/var/cache")).unwrap();
+    scratch.write("opt/app/run", "edited");
+    apply("1").unchanged();
+    std::fs::remove_dir_all(scratch.path("../root/var/cache")).unwrap();
+    apply("2").changed();
+    assert_eq!(scratch.read("opt/app/run"), "2");
+}
+
+#[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
+fn the_owner_gets_what_the_archive_brought_and_nothing_beside_it() {
+    use std::os::unix::fs::MetadataExt;
+
+    let scratch = Scratch::new();
+    scratch.write("opt/app/other", "root's");
+    scratch.write("app.tgz", tarball());
+    let sls = "'@WORK@/opt': {archive.extracted: [source: '@WORK@/app.tgz', user: daemon]}";
+    scratch.apply(sls).changed();
+    let owner = |name| scratch.path(name).metadata().unwrap().uid();
+    assert_eq!(
+        ["opt", "opt/app", "opt/app/run", "opt/app/other"].map(owner),
+        [0, 1, 1, 0]
+    );
+    scratch.apply(sls).unchanged();
+}

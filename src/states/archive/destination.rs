@@ -1,6 +1,6 @@
 //! How a directory compares with the archive that it should hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -105,30 +105,34 @@ impl Destination<'_> {
         planned: &PlannedFiles,
         permit: Option<Permit>,
     ) -> Result<bool> {
-        let mut owned = Vec::new();
-        if only.is_none()
-            && self
-                .members
-                .iter()
-                .any(|(path, _)| path.as_os_str().is_empty())
-        {
-            owned.push(disk::real_path(self.directory, LastLink::Follow)?);
-        }
-        for top in only.map_or_else(|| self.top_level(), |only| vec![only.to_owned()]) {
+        let mut owned = BTreeSet::new();
+        if let Some(only) = only {
             // Without its slash, so that a link is not followed.
-            let top = top.components().as_path();
+            let top = only.components().as_path();
             let found = top
                 .symlink_metadata()
                 .with_context(|| format!("cannot change the owner of {}", top.display()))?;
-            owned.push(top.to_owned());
+            owned.insert(top.to_owned());
             if found.is_dir() {
                 owned.extend(disk::below(top, None)?);
             }
         }
+        // Not all that is in its directories: for a member `etc/motd`, that is the whole of `/etc`.
+        for (path, _) in self.members.iter().filter(|_| only.is_none()) {
+            if path.as_os_str().is_empty() {
+                owned.insert(disk::real_path(self.directory, LastLink::Follow)?);
+            }
+            let named = path.ancestors().filter(|it| !it.as_os_str().is_empty());
+            owned.extend(named.map(|relative| self.directory.join(relative)));
+        }
         let (ids, mut differed) = (owner.overrides(), false);
         for path in owned {
             let cannot_change = || format!("cannot change the owner of {}", path.display());
-            let found = disk::look(&path, LastLink::Keep)?.with_context(cannot_change)?;
+            let found = match disk::look(&path, LastLink::Keep)? {
+                // An earlier state of a dry run would make it.
+                None if permit.is_none() => continue,
+                found => found.with_context(cannot_change)?,
+            };
             let differs = !planned.plan_permissions(&path, owner, &found).is_empty();
             differed |= differs;
             // This drops the set-ID bits, which the archive meant for another owner.

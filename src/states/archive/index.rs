@@ -69,3 +69,37 @@ impl ArchiveIndex {
         )
     }
 }
+
+/// Which archive a state last extracted, noted on the directory itself. The index does not last as
+/// long: a new version often has a new URL, and an app qube loses its cache when it shuts down.
+pub struct ExtractionMark<'a> {
+    directory: &'a Path,
+    attribute: String,
+}
+
+impl<'a> ExtractionMark<'a> {
+    pub fn of(directory: &'a Path, state_id: &str) -> Self {
+        let key = Algorithm::Sha256.of_bytes(state_id.as_bytes()).hex();
+        Self {
+            directory,
+            attribute: format!("user.qubesctl.archive.1.{key:.16}"),
+        }
+    }
+
+    /// The archive's SHA-256.
+    pub fn read(&self) -> Option<Vec<u8>> {
+        xattr::get_deref(self.directory, &self.attribute).ok()?
+    }
+
+    /// A file system without extended attributes has only the index.
+    pub fn write(&self, permit: Permit, sha256: &[u8]) -> Result<()> {
+        if self.read().as_deref() == Some(sha256) {
+            return Ok(());
+        }
+        let directory = disk::Pinned::open(self.directory, disk::LastLink::Follow)?;
+        match directory.set_extended_attribute(permit, &self.attribute, sha256) {
+            Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(()),
+            written => Ok(written?),
+        }
+    }
+}

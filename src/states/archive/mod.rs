@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 
 use self::extraction::Extraction;
-use self::index::ArchiveIndex;
+use self::index::{ArchiveIndex, ExtractionMark};
 use crate::data::Value;
 use crate::data::arguments::Truthy;
 use crate::engine::{Machine, Outcome, State, StateCall, Status};
@@ -72,26 +72,40 @@ fn extracted(machine: &Machine, call: &StateCall, asked: Extracted) -> Result<Ou
     let location = ArchiveIndex::location(machine, &extraction.source.shown, &extraction.directory);
     let earlier = ArchiveIndex::load(&location);
     let follows_hash = asked.source_hash_update && extraction.demanded.is_some();
-    if let Some(index) = &earlier
-        && extraction
-            .checksum()?
-            .is_some_and(|checksum| index.describes(&checksum))
-    {
-        if follows_hash && asked.skip_files_list_verify {
-            return Ok(Outcome::unchanged(format!(
-                "Archive {} has the same hash as when it was extracted",
-                extraction.source.shown
-            )));
+    let mark = ExtractionMark::of(&extraction.directory, &call.id);
+    let in_index = || Some(earlier.as_ref()?.sha256.clone());
+    let last = follows_hash
+        .then(|| mark.read().or_else(in_index))
+        .flatten();
+    let (index, is_kept) = match earlier {
+        Some(index) if (extraction.checksum()?).is_some_and(|it| index.describes(&it)) => {
+            (index, true)
         }
-        return extraction.settle(&index.members, false);
+        _ => {
+            let index = ArchiveIndex::of(extraction.archive()?, extraction.demanded.as_ref());
+            (index.with_context(|| extraction.cannot_extract())?, false)
+        }
+    };
+    let has_new_hash = last.is_some_and(|last| last != index.sha256);
+    if is_kept && follows_hash && asked.skip_files_list_verify && !has_new_hash {
+        return Ok(Outcome::unchanged(format!(
+            "Archive {} has the same hash as when it was extracted",
+            extraction.source.shown
+        )));
     }
-    let index = ArchiveIndex::of(extraction.archive()?, extraction.demanded.as_ref())
-        .with_context(|| extraction.cannot_extract())?;
-    let has_changed = earlier.is_some_and(|earlier| earlier.sha256 != index.sha256);
-    let mut outcome = extraction.settle(&index.members, follows_hash && has_changed)?;
+    let mut outcome = extraction.settle(&index.members, has_new_hash)?;
+    let remember = |permit| {
+        if follows_hash {
+            mark.write(permit, &index.sha256)?;
+        }
+        match is_kept {
+            true => Ok(()),
+            false => index.save(permit, &location),
+        }
+    };
     if let Some(permit) = machine.permit()
         && outcome.status == Status::Succeeded
-        && let Err(error) = index.save(permit, &location)
+        && let Err(error) = remember(permit)
     {
         outcome = outcome.with_warning(format!(
             "The archive's hash could not be kept for the next run: {error:#}"
