@@ -114,10 +114,14 @@ fn refuse_template(template: Option<String>) -> Result<()> {
 }
 
 fn expanded(sources: CommaList) -> Vec<PathBuf> {
-    let expand = |source: String| {
-        Some(glob::expand(source.as_ref()))
-            .filter(|matches| !matches.is_empty())
-            .unwrap_or(vec![source.into()])
+    // Whoever can name a file there must not choose the program's options by that.
+    let as_operand = |path: PathBuf| match path.as_os_str().as_encoded_bytes() {
+        [b'-', ..] => Path::new(".").join(path),
+        _ => path,
+    };
+    let expand = |source: String| match glob::expand(source.as_ref()) {
+        matches if matches.is_empty() => vec![source.into()],
+        matches => matches.into_iter().map(as_operand).collect(),
     };
     sources.0.into_iter().flat_map(expand).collect()
 }

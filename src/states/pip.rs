@@ -26,7 +26,7 @@ pub const STATES: &[State] = &[
 
 arguments! {
     struct PipInstalled {
-        pkgs: Vec<String> = [],
+        pkgs: Option<Vec<String>>,
         requirements: CommaList = [],
         location: PipLocation,
         options: PipOptions,
@@ -75,18 +75,21 @@ fn pinned(package: &PythonPackage) -> String {
 
 fn installed(machine: &Machine, call: &StateCall, arguments: PipInstalled) -> Result<Outcome> {
     let PipInstalled {
-        pkgs: mut packages,
+        pkgs,
         requirements,
         location,
         options,
     } = arguments;
     let listed = |list: &CommaList| (!list.0.is_empty()).then(|| list.0.join(","));
     let (from_file, editable) = (listed(&requirements), listed(&options.editable));
-    if from_file.is_some() || editable.is_some() {
-        packages.clear();
-    } else if packages.is_empty() {
-        packages.push(call.name.trim().to_owned());
-    }
+    let packages = match pkgs {
+        _ if from_file.is_some() || editable.is_some() => Vec::new(),
+        // The name is then only the state's ID, and anybody can publish a package under that.
+        Some(none) if none.is_empty() => {
+            return Ok(Outcome::unchanged("No packages to install provided"));
+        }
+        listed => listed.unwrap_or_else(|| vec![call.name.trim().to_owned()]),
+    };
     let (pip, target) = (Pip::new(&location), options.target.as_deref());
     let files = RequirementFiles::fetch(machine, &requirements.0, &location)?;
     let request = PipRequest {

@@ -18,7 +18,9 @@ use xattr::FileExt;
 
 use super::Permit;
 use super::disk::{self, DiskPlace, LastLink};
+use super::files::permissions::mode_to_keep;
 use super::process::Program;
+use super::selinux;
 use super::staged::Staged;
 
 const ACCESS_LIST: &str = "system.posix_acl_access";
@@ -89,10 +91,12 @@ impl Replacement {
         let held = place.path()?;
         let old = place.metadata().ok().filter(Metadata::is_file);
         let file = &self.staged.file;
-        let mode = overrides
-            .mode
-            .or(old.as_ref().map(Metadata::mode))
-            .unwrap_or(new_mode);
+        let kept_mode = old.as_ref().map(|old| {
+            let changes_owner = overrides.uid.is_some_and(|uid| uid != old.uid())
+                || overrides.gid.is_some_and(|gid| gid != old.gid());
+            mode_to_keep(old, changes_owner)
+        });
+        let mode = overrides.mode.or(kept_mode).unwrap_or(new_mode);
         set_owner(
             file,
             overrides.uid.or(old.as_ref().map(Metadata::uid)),
@@ -184,7 +188,7 @@ fn overwrite(permit: Permit, path: &Path, mut staged: &File) -> io::Result<()> {
 /// A new file inherits its directory's SELinux label, where the policy may name another. As in
 /// Salt, a machine without `restorecon` keeps the inherited one.
 pub fn label_by_policy(permit: Permit, path: &Path) {
-    if fs::read("/sys/fs/selinux/enforce").is_ok_and(|enforcing| enforcing.starts_with(b"1")) {
+    if selinux::mode() == "Enforcing" {
         let _ = Program::new("restorecon")
             .user(Some("root"))
             .arg("--")

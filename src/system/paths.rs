@@ -1,6 +1,7 @@
 //! Paths as Python's `os.path` treats them.
 
 use std::path::{Component, Path, PathBuf};
+use std::sync::Mutex;
 
 use nix::sys::stat::{Mode, umask};
 use nix::unistd::{Uid, User};
@@ -60,7 +61,10 @@ pub fn is_root(path: &Path) -> bool {
 
 /// `mode` less the bits that the umask takes from new files.
 pub fn masked(mode: u32) -> u32 {
-    // It can only be read by setting it. Another thread's file is at worst too private.
+    // It can only be read by setting it. Another thread's file is at worst too private, but two
+    // readers at once would leave it set for good.
+    static READING: Mutex<()> = Mutex::new(());
+    let _alone = READING.lock();
     let mask = umask(Mode::from_bits_truncate(0o077));
     umask(mask);
     mode & !mask.bits()
@@ -74,5 +78,15 @@ mod tests {
     fn normalizing_never_climbs_above_the_root() {
         assert_eq!(normalize(Path::new("/a/./b//../../../c/")), Path::new("/c"));
         assert_eq!(normalize(Path::new("../a/../../b")), Path::new("../../b"));
+    }
+
+    #[test]
+    fn threads_that_read_the_umask_do_not_change_it() {
+        let before = masked(0o777);
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| assert!((0..20_000).all(|_| masked(0o777) == before)));
+            }
+        });
     }
 }

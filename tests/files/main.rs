@@ -18,4 +18,5 @@ mod secrecy;
 mod server;
 mod signatures;
 mod sources;
+mod sparing;
 mod trips;

@@ -47,13 +47,19 @@ impl<T: FromValue> Field for Option<T> {
     }
 }
 
-/// By Python's truth, as Salt reads its flags.
+/// By Python's truth, as Salt reads its flags. A no in quotes is a no all the same: Salt would
+/// delete files for `clean: "{{ False }}"`.
 impl FromValue for bool {
     const TYPE_NAME: &'static str = "flag";
     const READS_NULL: bool = true;
 
     fn from_value(_: &str, value: &Value) -> Result<Self> {
-        Ok(value.is_true())
+        let is_no = |text: &str| {
+            ["false", "no", "off"]
+                .iter()
+                .any(|no| no.eq_ignore_ascii_case(text))
+        };
+        Ok(value.is_true() && !value.as_str().is_some_and(is_no))
     }
 }
 

@@ -59,14 +59,12 @@ pub(super) fn send(session: &Session, file: &NamedFile, dest: Value, more: Map) 
 }
 
 pub(super) fn get_dir(session: &Session, directory: &InRoots, dest: &str) -> Result<Value> {
-    let (parent, _) = directory.path.rsplit_once('/').unwrap_or_default();
+    let plain = paths::normalize(Path::new(&directory.path));
     let entries = session.files().list(&directory.saltenv, &directory.path)?;
     let mut copies = Vec::new();
     for entry in &entries {
-        let copy = format!(
-            "{dest}/{}",
-            entry.path[parent.len()..].trim_start_matches('/')
-        );
+        let relative = Path::new(&entry.path).strip_prefix(paths::parent(&plain))?;
+        let copy = format!("{dest}/{}", relative.display());
         let below = format!("{}/", entry.path);
         if entry.kind == EntryKind::File {
             let args = Args::new().with(directory.url_of(&entry.path)).with(copy);

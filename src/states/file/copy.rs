@@ -51,7 +51,8 @@ pub fn copy(machine: &Machine, call: &StateCall, asked: Copy) -> Result<Outcome>
     }
     let mut comment = format!("Copied \"{from}\" to \"{}\"", path.display());
     if asked.subdir && planned.kind(&path, LastLink::Follow)? == Some(PathKind::Directory) {
-        path.push(from.rsplit('/').next().unwrap_or_default());
+        let name = source.file_name();
+        path.push(name.with_context(|| format!("Source \"{from}\" has no name for 'subdir'"))?);
     }
     if let Some(outcome) = asked.transfer.refusal(&planned, &path)? {
         return Ok(outcome);
@@ -206,10 +207,7 @@ pub fn rename(machine: &Machine, call: &StateCall, asked: Transfer) -> Result<Ou
         ));
     };
     asked.prepare_parent(permit, &path, &Permissions::default())?;
-    if path.is_dir() || source.is_dir() {
-        clean::remove(permit, &path)?;
-    }
-    transfer::relocate(permit, source, &path)
+    transfer::relocate_over(permit, source, &path)
         .with_context(|| format!("Failed to move \"{from}\" to \"{name}\""))?;
     Ok(Outcome::changed(
         format!("Moved \"{from}\" to \"{name}\""),

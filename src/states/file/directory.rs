@@ -14,7 +14,7 @@ use crate::system::disk::{self, LastLink};
 use crate::system::files::mode::OptionalMode;
 use crate::system::files::permissions::{Ownership, Permissions};
 use crate::system::files::planned::Planned;
-use crate::system::files::transfer::refuse_overlap;
+use crate::system::files::transfer;
 use crate::system::paths;
 use crate::system::source::SourceHost;
 use crate::{arguments, map};
@@ -213,16 +213,17 @@ fn preview(changes: Map) -> Outcome {
 fn make_way(machine: &Machine, path: &Path, asked: &Directory) -> Result<Map> {
     let is_forced = asked.force;
     let mut changes = Map::new();
-    if let Some(backup) = &asked.backupname {
-        let is_taken = paths::is_present(Path::new(&backup));
+    if let Some(given) = &asked.backupname {
+        // A bare name is beside the file, and not wherever we happen to run.
+        let kept = paths::parent(path).join(given);
+        let (backup, is_taken) = (kept.display(), paths::is_present(&kept));
         if is_taken && !is_forced {
             bail!("File exists where the backup target {backup} should go");
         }
-        refuse_overlap(path, Path::new(&backup))?;
-        disk::check(backup, LastLink::Keep)?;
+        transfer::refuse_overlap(path, &kept)?;
+        disk::check(&kept, LastLink::Keep)?;
         if let Some(permit) = machine.permit() {
-            clean::remove(permit, Path::new(backup))?;
-            disk::rename(permit, path, backup)
+            transfer::relocate_over(permit, path, &kept)
                 .with_context(|| format!("cannot rename {} to {backup}", path.display()))?;
         } else {
             changes.extend(is_taken.then(|| {

@@ -58,6 +58,12 @@ impl Inline {
                 "{origin} value would result in empty contents. Set allow_empty to True to allow the managed file to be empty."
             );
         }
+        // As in Salt, a null is no contents, and not the word "None".
+        if value.is_null() {
+            let warning = format!("{origin} has no value, so the file keeps what it holds");
+            machine.inspect(|machine| machine.warn(warning));
+            return Ok(None);
+        }
         let secrecy = if self.contents_pillar.is_some() {
             FileSecrecy::FromPillar
         } else {
@@ -106,9 +112,10 @@ fn look_up(keys: &Value, value_of: impl Fn(&str) -> Result<Value>) -> Result<Val
     let Value::List(keys) = keys else {
         return value_of(&keys.to_string());
     };
-    let lines = keys
-        .iter()
-        .map(|key| Ok(value_of(&key.to_string())?.to_string()));
+    let lines = keys.iter().map(|key| match value_of(&key.to_string())? {
+        Value::Null => bail!("{key} has no value"),
+        value => Ok(value.to_string()),
+    });
     Ok(lines.collect::<Result<Vec<_>>>()?.join("\n").into())
 }
 

@@ -39,6 +39,7 @@ struct WantedKey {
     value: Value,
     /// How many more lines may have the key. Below zero, any number.
     allowed: i64,
+    is_in_file: bool,
 }
 
 struct KeyEditor<'a> {
@@ -126,15 +127,20 @@ fn settings(asked: &KeyValue) -> Result<Vec<WantedKey>> {
         }
         (None, _) => bail!("file.keyvalue key and value not supplied and key_values is empty"),
     };
-    let allowed = asked.count;
-    Ok(wanted
-        .into_iter()
-        .map(|(key, value)| WantedKey {
-            key: key.to_string(),
+    let setting = |(key, value): (Value, Value)| {
+        let key = key.to_string();
+        // A further line would be a setting of its own, and be added again by every run.
+        if format!("{key}{value}").trim_end().contains(['\n', '\r']) {
+            bail!("The key {key:?} and its value must fit on one line");
+        }
+        Ok(WantedKey {
+            key,
             value,
-            allowed,
+            allowed: asked.count,
+            is_in_file: false,
         })
-        .collect())
+    };
+    wanted.into_iter().map(setting).collect()
 }
 
 impl KeyEditor<'_> {
@@ -151,6 +157,7 @@ impl KeyEditor<'_> {
         let (setting, ignores_case) = (&mut self.settings[place], self.asked.value_ignore_case);
         let allowed = setting.allowed;
         setting.allowed -= i64::from(allowed > 0);
+        setting.is_in_file |= active.len() == line.len();
         let is_right = match active.len() < line.len() {
             true => allowed <= 0,
             false => {
@@ -176,7 +183,8 @@ impl KeyEditor<'_> {
     }
 
     fn missing_lines(&mut self) -> Vec<String> {
-        let missing = self.settings.iter().filter(|setting| setting.allowed > 0);
+        let is_missing = |it: &&WantedKey| it.allowed > 0 || (it.allowed < 0 && !it.is_in_file);
+        let missing = self.settings.iter().filter(is_missing);
         let lines: Vec<_> = missing
             .map(|setting| {
                 format!(

@@ -220,10 +220,10 @@ impl WantedLink<'_> {
         let Some(permit) = permit else {
             return Ok(());
         };
-        clean::remove(permit, &backup)?;
         let moved = match displacing.disallow_copy_and_unlink {
-            true => disk::rename(permit, self.path, &backup).map_err(Into::into),
-            false => transfer::relocate(permit, self.path, &backup),
+            true => clean::remove(permit, &backup)
+                .and_then(|_| Ok(disk::rename(permit, self.path, &backup)?)),
+            false => transfer::relocate_over(permit, self.path, &backup),
         };
         moved.with_context(|| format!("Unable to rename {name} to backup {}", backup.display()))
     }

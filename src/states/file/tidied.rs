@@ -1,5 +1,6 @@
 //! `file.tidied`: removing what is old or large from a directory.
 
+use std::collections::HashSet;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -68,12 +69,13 @@ pub fn tidied(machine: &Machine, call: &StateCall, asked: Tidied) -> Result<Outc
     {
         bail!("{name} does not exist or is not a directory.");
     }
-    let mut doomed = Vec::new();
+    let (mut doomed, mut shelters) = (Vec::new(), HashSet::new());
     for path in inside_out(&root, asked.followlinks, &mut Vec::new())? {
-        if !matches!(planned.at(&path, LastLink::Keep), Some(Planned::Absent))
-            && rule.condemns(&path)?
-        {
-            doomed.push(path);
+        match rule.judge(&path)? {
+            _ if matches!(planned.at(&path, LastLink::Keep), Some(Planned::Absent)) => {}
+            TidyingFate::Removed if !shelters.contains(&path) => doomed.push(path),
+            TidyingFate::Kept => shelters.extend(path.ancestors().skip(1).map(Path::to_owned)),
+            _ => {}
         }
     }
     if doomed.is_empty() {
@@ -106,6 +108,14 @@ pub fn tidied(machine: &Machine, call: &StateCall, asked: Tidied) -> Result<Outc
     ))
 }
 
+enum TidyingFate {
+    Removed,
+    /// It stays unless its directory is removed.
+    Unmatched,
+    /// It is excluded, too new or too small, so the directories above it stay too.
+    Kept,
+}
+
 struct TidyingRule<'a> {
     asked: &'a Tidied,
     matches: Vec<Regex>,
@@ -128,13 +138,16 @@ impl<'a> TidyingRule<'a> {
                 .collect::<Result<Vec<_>>>()
         };
         let size = asked.size.to_lowercase();
+        let bytes = parse_size(&size)
+            .with_context(|| format!("'size' must be like 500, 10M or 1GB, not '{size}'"))?;
+        // Everything meets a limit of 0, so under OR it would undo the other limit.
+        let has_both_limits = asked.age > 0 && bytes > 0;
         Ok(Self {
             asked,
             matches: compiled(asked.matches.as_deref().unwrap_or_default())?,
             exclude: compiled(&asked.exclude)?,
             days: asked.age,
-            bytes: parse_size(&size)
-                .with_context(|| format!("'size' must be like 500, 10M or 1GB, not '{size}'"))?,
+            bytes,
             time_of: match &*asked.time_comparison.to_lowercase() {
                 "atime" => Metadata::atime,
                 "mtime" => Metadata::mtime,
@@ -154,8 +167,8 @@ impl<'a> TidyingRule<'a> {
                 (Some("age"), _) => |is_old, _| is_old,
                 (Some("size"), _) => |_, is_large| is_large,
                 (Some(other), _) => bail!("'age_size_only' must be age or size, not '{other}'"),
-                (None, "or") => |is_old, is_large| is_old || is_large,
-                (None, "and") => |is_old, is_large| is_old && is_large,
+                (None, "or") if has_both_limits => |is_old, is_large| is_old || is_large,
+                (None, "or" | "and") => |is_old, is_large| is_old && is_large,
                 (None, other) => {
                     bail!("'age_size_logical_operator' must be AND or OR, not '{other}'")
                 }
@@ -164,9 +177,9 @@ impl<'a> TidyingRule<'a> {
         })
     }
 
-    fn condemns(&self, path: &Path) -> Result<bool> {
+    fn judge(&self, path: &Path) -> Result<TidyingFate> {
         let Ok(found) = path.symlink_metadata() else {
-            return Ok(false);
+            return Ok(TidyingFate::Unmatched);
         };
         let is_spared =
             (found.is_dir() && !self.asked.rmdirs) || (found.is_symlink() && !self.asked.rmlinks);
@@ -175,14 +188,7 @@ impl<'a> TidyingRule<'a> {
         } else {
             found.len()
         };
-        if is_spared
-            || !(self.combine)(
-                self.age_in_days(&found, self.now.time_zone())? >= self.days,
-                size >= self.bytes,
-            )
-        {
-            return Ok(false);
-        }
+        let is_old = self.age_in_days(&found, self.now.time_zone())? >= self.days;
         let name = if self.asked.full_path_match {
             path.as_os_str()
         } else {
@@ -193,15 +199,21 @@ impl<'a> TidyingRule<'a> {
                 Ok::<_, anyhow::Error>(found || pattern.matches_start(&name.to_string_lossy())?)
             })
         };
-        Ok((self.asked.matches.is_none() || any(&self.matches)?) && !any(&self.exclude)?)
+        if is_spared || !(self.combine)(is_old, size >= self.bytes) || any(&self.exclude)? {
+            return Ok(TidyingFate::Kept);
+        }
+        Ok(match self.asked.matches.is_none() || any(&self.matches)? {
+            true => TidyingFate::Removed,
+            false => TidyingFate::Unmatched,
+        })
     }
 
-    /// By the calendar, as Salt counts.
+    /// By the calendar, as Salt counts. What is dated in the future is new.
     fn age_in_days(&self, found: &Metadata, zone: &TimeZone) -> Result<i64> {
         let then = Timestamp::from_second((self.time_of)(found))?
             .to_zoned_datetime(zone.clone())
             .date();
-        Ok(i64::from(self.now.date().since(then)?.get_days().abs()))
+        Ok(i64::from(self.now.date().since(then)?.get_days().max(0)))
     }
 }
 

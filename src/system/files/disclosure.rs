@@ -3,8 +3,7 @@
 use anyhow::Result;
 
 use super::text;
-use crate::data::Value;
-use crate::data::arguments::{Declared, Field, Params, Shape};
+use crate::data::arguments::{Declared, Field, FromValue, Params, Shape};
 
 /// What stands for a diff under `show_changes: False`.
 pub const HIDDEN_DIFF: &str = "<show_changes=False>";
@@ -38,7 +37,9 @@ impl Field for Disclosure {
     const SHAPE: Shape = <Option<bool>>::SHAPE;
 
     fn read(params: &Params, name: &str, _: &[Declared]) -> Result<Option<Self>> {
-        Ok(Some(Self(params.named.get(name).map(Value::is_true))))
+        let given = params.named.get(name);
+        let flag = given.map(|value| bool::from_value(name, value));
+        Ok(Some(Self(flag.transpose()?)))
     }
 }
 

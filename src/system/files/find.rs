@@ -51,10 +51,19 @@ impl FileSearch {
     pub fn new(words: &[Value], options: &Map) -> Result<Self> {
         let mut search = Self::default();
         for (option, value) in options {
-            search.add(&option.to_string(), &value.to_string())?;
+            if (option.as_str(), value) != (Some("delete"), &Value::Bool(false)) {
+                search.add(&option.to_string(), &value.to_string())?;
+            }
         }
         if words.contains(&"delete".into()) {
             search.add("delete", "f")?;
+        }
+        // A pattern that lacks its `name=` would otherwise spare nothing.
+        let is_stray = |word: &&Value| !matches!(word.as_str(), Some("delete" | "print"));
+        if let Some(word) = words.iter().find(is_stray).filter(|_| search.deletes) {
+            bail!(
+                "file.find has no use for \"{word}\", so nothing is deleted; write a test as name=PATTERN"
+            );
         }
         // Reading a file comes last.
         search
@@ -128,7 +137,7 @@ impl FileSearch {
             "type" => type_test(value)?,
             "delete" => {
                 self.deletes = true;
-                type_test(if value.contains('a') {
+                type_test(if matches!(value, "a" | "all") {
                     TYPE_LETTERS
                 } else {
                     value

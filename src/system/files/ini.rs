@@ -233,7 +233,8 @@ impl Ini {
 
 fn parse(text: &str, separator: &str) -> IndexMap<String, Vec<IniLine>> {
     let mut sections = IndexMap::from([(TOP.to_owned(), Vec::<IniLine>::new())]);
-    let (mut current, mut indentation) = (0, 0);
+    // The indentation is that of the last option under the heading.
+    let (mut current, mut indentation) = (0, None);
     for line in text.lines() {
         let content = line.trim_start();
         let heading = content
@@ -241,14 +242,19 @@ fn parse(text: &str, separator: &str) -> IndexMap<String, Vec<IniLine>> {
             .strip_prefix('[')
             .and_then(|rest| rest.strip_suffix(']'));
         if let Some(name) = heading.filter(|name| !name.is_empty()) {
+            let is_repeated = sections.contains_key(name);
             let section = sections.entry(name.to_owned());
-            (current, indentation) = (section.index(), 0);
-            section.or_default();
+            (current, indentation) = (section.index(), None);
+            // Each `[Peer]` of WireGuard, or `[Route]` of systemd, is a thing of its own.
+            section.or_default().extend(is_repeated.then(|| IniLine {
+                key: None,
+                text: line.to_owned(),
+            }));
             continue;
         }
         let (lines, depth) = (&mut sections[current], line.len() - content.len());
         let is_prose = content.is_empty() || content.starts_with(['#', ';']);
-        if !is_prose && depth > indentation && lines.iter().any(|line| line.key.is_some()) {
+        if !is_prose && indentation.is_some_and(|of_option| depth > of_option) {
             // The empty lines within a value are part of it.
             let mut more = vec![line.to_owned()];
             while let Some(blank) = lines.pop_if(|last| last.is_blank()) {
@@ -259,7 +265,7 @@ fn parse(text: &str, separator: &str) -> IndexMap<String, Vec<IniLine>> {
                     .extend(more.iter().rev().flat_map(|line| ["\n", line]));
             }
         } else if let Some((key, value)) = split_option(content, separator).filter(|_| !is_prose) {
-            indentation = depth;
+            indentation = Some(depth);
             lines.push(IniLine {
                 key: Some(key.to_owned()),
                 text: value.to_owned(),

@@ -122,24 +122,53 @@ pub fn copy_tree(
     Ok(())
 }
 
-/// Renames, or copies and removes when `to` is on another file system.
+/// Renames, or copies and removes when `to` is on another file system. A copy that fails leaves
+/// nothing behind.
 pub fn relocate(permit: Permit, from: &Path, to: &Path) -> Result<()> {
-    match disk::rename(permit, from, to) {
+    relocate_by(permit, from, to, |from| disk::rename(permit, from, to))
+}
+
+/// As [`relocate`], in place of whatever is at `to`. That is removed only when the new one is whole.
+pub fn relocate_over(permit: Permit, from: &Path, to: &Path) -> Result<()> {
+    use ErrorKind::{AlreadyExists, DirectoryNotEmpty, IsADirectory, NotADirectory};
+    relocate_by(permit, from, to, |from| {
+        match disk::rename(permit, from, to).map_err(|error| (error.kind(), error)) {
+            Err((AlreadyExists | DirectoryNotEmpty | IsADirectory | NotADirectory, _)) => {
+                disk::remove(permit, to)?;
+                disk::rename(permit, from, to)
+            }
+            renamed => renamed.map_err(|(_, error)| error),
+        }
+    })
+}
+
+fn relocate_by(
+    permit: Permit,
+    from: &Path,
+    to: &Path,
+    rename: impl Fn(&Path) -> io::Result<()>,
+) -> Result<()> {
+    match rename(from) {
         Err(error) if error.kind() == ErrorKind::CrossesDevices => {}
         renamed => return Ok(renamed?),
     }
     let metadata = Pinned::open(from, LastLink::Keep)?.metadata;
-    if metadata.is_dir() {
-        copy_tree(permit, from, to, None)?;
-    } else if metadata.is_symlink() {
-        // It stays its owner's link, with no more trust than it had.
-        let workshop = disk::Workshop::create_in(permit, paths::parent(to))?;
-        let link = workshop.path().join("link");
-        disk::symlink(permit, disk::read_link(from)?, &link)?;
-        owner_of(&metadata).apply_to_new(permit, &link)?;
-        disk::rename(permit, link, to)?;
-    } else {
+    if metadata.is_file() && !to.is_dir() {
+        // This can also take the place of a file that is a mount point.
         copy_with_owner(permit, from, to)?;
+    } else {
+        let workshop = disk::Workshop::create_in(permit, paths::parent(to))?;
+        let copy = workshop.path().join("copy");
+        if metadata.is_dir() {
+            copy_tree(permit, from, &copy, None)?;
+        } else if metadata.is_symlink() {
+            // It stays its owner's link, with no more trust than it had.
+            disk::symlink(permit, disk::read_link(from)?, &copy)?;
+            owner_of(&metadata).apply_to_new(permit, &copy)?;
+        } else {
+            copy_with_owner(permit, from, &copy)?;
+        }
+        rename(&copy)?;
     }
     disk::remove(permit, from)?;
     Ok(())

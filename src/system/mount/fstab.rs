@@ -74,10 +74,19 @@ impl MatchOn {
         };
         match self.0.as_slice() {
             [] if WITHOUT_OWN_DEVICE.contains(&wanted.kind.as_str()) => is_same("name"),
-            [] => is_same("device"),
+            // Of two devices for one mount point, the next boot would take the earlier line's.
+            [] => {
+                is_same("device")
+                    || (is_same("name") && fills_at_boot(entry) && fills_at_boot(wanted))
+            }
             keys => keys.iter().all(|key| is_same(key)),
         }
     }
+}
+
+fn fills_at_boot(entry: &MountEntry) -> bool {
+    let is_automatic = entry.options.iter().all(|option| option != "noauto");
+    entry.point.starts_with('/') && is_automatic && !entry.is_bind()
 }
 
 impl Fstab {
@@ -165,18 +174,19 @@ impl Fstab {
             entry
         };
         let mut edit = FstabEdit::New;
-        for line in &mut self.lines {
+        self.lines.retain_mut(|line| {
             let Some(entry) = MountEntry::parse(line).filter(is_picked) else {
-                continue;
+                return true;
             };
-            if (*has_new_password || unordered(entry) != unordered(wanted.clone())) && !keeps_others
-            {
-                *line = wanted.line();
-                edit = FstabEdit::Changed;
-            } else if edit == FstabEdit::New {
+            let is_first = edit == FstabEdit::New;
+            let is_right = !has_new_password && unordered(entry) == unordered(wanted.clone());
+            if keeps_others || (is_first && is_right) {
                 edit = FstabEdit::Present;
+                return true;
             }
-        }
+            (*line, edit) = (wanted.line(), FstabEdit::Changed);
+            is_first
+        });
         self.lines
             .extend((edit == FstabEdit::New).then(|| wanted.line()));
         Ok(edit)

@@ -42,7 +42,7 @@ impl KeyFile {
         self.lines.iter().flat_map(|line| [line, "\n"]).collect()
     }
 
-    /// A new file of a user, and a new directory for it, are that user's alone.
+    /// A new file of a user is that user's alone, and so is a new directory for that user only.
     pub fn save(&self, permit: Permit) -> Result<()> {
         let text = self.text();
         if self.document.exists {
@@ -51,7 +51,7 @@ impl KeyFile {
         let path = disk::resolve(&self.document.path)?;
         let (mut permissions, directory) = (Permissions::default(), paths::parent(&path));
         // Every user's ssh has to read the machine's own list.
-        let mut mode = 0o644;
+        let (mut mode, mut for_directory) = (0o644, Permissions::default());
         if let Some(user) = &self.owner {
             if path.starts_with(&user.dir) && !user.dir.is_dir() {
                 bail!(
@@ -60,14 +60,19 @@ impl KeyFile {
                     user.name
                 );
             }
-            Permissions::default().create_directories(permit, paths::parent(directory))?;
             permissions.user = Some(Account::user(&user.uid.as_raw().into()));
             permissions.group = Some(Account::group(&user.gid.as_raw().into()));
             mode = 0o600;
+            // The owner of a shared one, as for `/etc/ssh/keys/%u`, could put root's keys there.
+            let is_at_home = directory.starts_with(&user.dir);
+            if is_at_home || directory.ends_with(&user.name) {
+                for_directory = permissions.with_mode(Some(0o700));
+            }
+            if !is_at_home {
+                Permissions::default().create_directories(permit, paths::parent(directory))?;
+            }
         }
-        permissions
-            .with_mode(self.owner.as_ref().map(|_| 0o700))
-            .create_directories(permit, directory)?;
+        for_directory.create_directories(permit, directory)?;
         let create = || {
             let mut file = Replacement::begin(&path)?;
             file.write_all(text.as_bytes())?;
