@@ -3,6 +3,8 @@
 //! Nothing is ever applied from such text. It shows what a rendering would have been had the target
 //! only answered, and not tried to write states.
 
+use std::collections::HashSet;
+
 use super::{Value, json};
 
 const STAND_IN: char = '_';
@@ -141,6 +143,30 @@ pub fn agrees(untrusted: &Value, harmless: &Value) -> bool {
         }
         _ => true,
     }
+}
+
+/// Whether all in `untrusted` that reads the roots is in its harmless twin too. For data that a
+/// program has made, in which an answer cannot become structure by accident.
+pub fn reaches_no_further(untrusted: &Value, harmless: &Value) -> bool {
+    fn gather<'v>(value: &'v Value, found: &mut HashSet<&'v Value>) {
+        match value {
+            Value::Str(text) if !reaches_the_roots(text) => {}
+            Value::Str(_) | Value::Bytes(_) => drop(found.insert(value)),
+            Value::List(items) => items.iter().for_each(|item| gather(item, found)),
+            Value::Map(map) => {
+                for (key, value) in map {
+                    found.extend(steers(key).then_some(value));
+                    gather(key, found);
+                    gather(value, found);
+                }
+            }
+            _ => {}
+        }
+    }
+    let (mut theirs, mut ours) = (HashSet::new(), HashSet::new());
+    gather(untrusted, &mut theirs);
+    gather(harmless, &mut ours);
+    theirs.is_subset(&ours) || agrees(untrusted, harmless)
 }
 
 #[cfg(test)]

@@ -71,6 +71,11 @@ pub trait Host {
         false
     }
 
+    /// A Python SLS is its machine's own program, so a host that stands in for one refuses it.
+    fn admit_python(&self) -> Result<()> {
+        Ok(())
+    }
+
     fn call_function(&self, call: &FunctionCall, supplier: &dyn Supplier) -> Result<Returned>;
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome>;
 
@@ -155,6 +160,10 @@ impl Host for AbsentHost {
             of_dom0.contains(name) || on_demand::names().any(|usual| usual == name)
         };
         !self.presumed_grains.contains(name) && !self.grains_of_dom0.as_ref().is_none_or(is_usual)
+    }
+
+    fn admit_python(&self) -> Result<()> {
+        self.refuse("for what its Python makes")
     }
 
     fn call_function(&self, call: &FunctionCall, _: &dyn Supplier) -> Result<Returned> {

@@ -141,7 +141,11 @@ impl<'a> Interpreter<'a> {
         Ok(process)
     }
 
-    fn request(&self, mut request: Vec<Value>, services: &dyn Services) -> Result<Value> {
+    pub(super) fn request(
+        &self,
+        mut request: Vec<Value>,
+        services: &dyn Services,
+    ) -> Result<Value> {
         request.insert(1, services.globals()?.into());
         let process = self.process(services)?;
         // The next request gets a new process: one module's crash does not fail the others.

@@ -2,11 +2,14 @@
 //!
 //! The controller reads their [`Sources`] from the roots on each run, and hands them to the
 //! host. The host's [`Interpreter`] starts `runner.py` when one of them is first needed.
+//! An SLS that is written in Python is run by the controller's own `python3`.
 
 mod interpreter;
 mod process;
+mod renderers;
 mod sources;
 mod wire;
 
 pub use interpreter::{Definition, Interpreter, Inventory, Services};
+pub use renderers::render;
 pub use sources::{ModuleKind, Sources};

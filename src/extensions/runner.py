@@ -392,6 +392,11 @@ class Runner:
         ]
         return result
 
+    def on_render(self, renderers: str, file: dict[str, Any]) -> Any:
+        names: dict[str, Any] = {"__name__": "renderers"}
+        exec(compile(renderers, "<qubesctl renderers>", "exec", dont_inherit=True), names)
+        return names["render"](file, functools.partial(self.call_built_in, "modules"))
+
     def on_grains(self) -> dict[str, Any]:
         grains: dict[str, Any] = {}
         for source in self.modules("grains"):

@@ -88,6 +88,12 @@ impl Sources {
         self.files.iter().filter(move |source| source.kind == kind)
     }
 
+    pub fn names(&self, kind: ModuleKind) -> impl Iterator<Item = &str> {
+        self.of(kind)
+            .flat_map(|source| &source.names)
+            .map(String::as_str)
+    }
+
     pub fn has(&self, kind: ModuleKind) -> bool {
         self.of(kind).next().is_some()
     }

@@ -56,6 +56,23 @@ pub fn render_vetted(
     Err(SourceError::new(source.origin, template, fault).into())
 }
 
+/// Makes data and, if that is in doubt and a target has answered with syntax, makes it again from
+/// harmless answers. A twin that fails is `Null`.
+pub fn with_twin(
+    env: &dyn Environment,
+    make: &dyn Fn(&dyn Environment) -> Result<Value>,
+    is_in_doubt: &dyn Fn(&Value) -> bool,
+) -> Result<(Value, Option<Value>)> {
+    let mut made = Vec::new();
+    env.with_and_without_answers(&mut |env| {
+        made.push(make(env));
+        made[0].as_ref().is_ok_and(is_in_doubt)
+    });
+    let mut made = made.into_iter();
+    let real = made.next().unwrap_or_else(|| make(env))?;
+    Ok((real, made.next().map(Result::unwrap_or_default)))
+}
+
 /// What expressions printed, as opposed to the template's own text.
 fn printed((text, lines): &AnsweredRendering) -> impl Iterator<Item = &str> {
     lines.printed().iter().map(|range| &text[range.clone()])

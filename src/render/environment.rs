@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
+use super::StateconfSettings;
 use crate::data::{Args, Map, Value};
 
 /// How a template sees a function's result.
@@ -51,6 +52,15 @@ pub trait Environment {
     /// Where a target may be hostile, calls `render` with its real answers and, if those could be
     /// syntax and `render` returns true, again with harmless ones. Elsewhere it does nothing.
     fn with_and_without_answers(&self, _render: &mut dyn FnMut(&dyn Environment) -> bool) {}
+
+    /// Runs a file of the roots that is written in Python, beside the roots.
+    fn run_python(&self, _file: Map) -> Result<Value> {
+        bail!("Python cannot be rendered here")
+    }
+
+    fn stateconf_settings(&self) -> Option<&StateconfSettings> {
+        None
+    }
 
     /// Why a grain that Salt may have is not there.
     fn why_no_grain(&self, _name: &str) -> Option<&'static str> {

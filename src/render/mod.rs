@@ -1,4 +1,4 @@
-//! Salt's renderers: Jinja, YAML, JSON and GPG.
+//! Salt's renderers: Jinja, YAML, JSON, GPG, stateconf and the three of Python.
 
 mod answers;
 pub mod chance;
@@ -8,6 +8,8 @@ mod gpg;
 mod jinja;
 mod line_map;
 mod pipeline;
+mod python;
+mod stateconf;
 
 use anyhow::Result;
 
@@ -17,6 +19,7 @@ pub use environment::{Environment, Returns};
 pub use error::{LINES_BEFORE, SourceError, excerpt, excerpt_of};
 pub use jinja::check_syntax as check_jinja_syntax;
 use line_map::LineMap;
+pub use stateconf::StateconfSettings;
 
 /// A file to render.
 pub struct TemplateFile<'a> {
@@ -41,7 +44,15 @@ impl Rendered {
     /// The source line, from 1, of the key that `keys` lead to. Two levels are kept: an ID and
     /// its state, or an environment and its target.
     pub fn line_of(&self, keys: &[&Value]) -> Option<u32> {
-        Some(self.lines.source_line(self.keys.find(keys)?))
+        // stateconf has made `SLS::a` of `.a`.
+        let as_written = || {
+            let id = Value::from(format!(".{}", keys.first()?.as_str()?.split_once("::")?.1));
+            self.keys.find(&[&[&id], &keys[1..]].concat())
+        };
+        Some(
+            self.lines
+                .source_line(self.keys.find(keys).or_else(as_written)?),
+        )
     }
 }
 

@@ -2,7 +2,10 @@
 
 use anyhow::{Result, bail};
 
-use super::{Environment, LineMap, Rendered, SourceError, TemplateFile, answers, gpg, jinja};
+use super::stateconf::Stateconf;
+use super::{
+    Environment, LineMap, Rendered, SourceError, TemplateFile, answers, gpg, jinja, python,
+};
 use crate::data::yaml::KeyLines;
 use crate::data::{Map, ParseError, Value, json, text, yaml};
 
@@ -12,6 +15,8 @@ enum Renderer {
     Yaml,
     Json,
     Gpg,
+    Python(&'static str),
+    Stateconf(Stateconf),
 }
 
 pub fn run(
@@ -23,18 +28,32 @@ pub fn run(
 ) -> Result<Rendered> {
     let text = SourceError::decode(source.origin, source.bytes)?;
     let text = text::unix_newlines(&text);
-    let mut rendered = Rendered {
-        data: Map::new().into(),
-        keys: KeyLines::default(),
-        lines: LineMap::default(),
-    };
     if text.trim().is_empty() {
-        return Ok(rendered);
+        return Ok(without_lines(Map::new().into()));
     }
     let renderers = parse_renderers(renderer_line(&text).unwrap_or(default_renderers))
         .map_err(|cause| SourceError::new(source.origin, &text, ParseError::at(1, cause)))?;
+    run_each(env, opts, source, text.into_owned(), variables, &renderers)
+}
 
-    rendered.data = text.into_owned().into();
+fn without_lines(data: Value) -> Rendered {
+    Rendered {
+        data,
+        keys: KeyLines::default(),
+        lines: LineMap::default(),
+    }
+}
+
+fn run_each(
+    env: &dyn Environment,
+    opts: &Map,
+    source: &TemplateFile,
+    text: String,
+    variables: &Map,
+    renderers: &[Renderer],
+) -> Result<Rendered> {
+    let mut rendered = without_lines(text.into());
+    let sls = source.sls.unwrap_or_default();
     let mut holds_secrets = false;
     let makes_data = renderers.contains(&Renderer::Yaml) || renderers.contains(&Renderer::Json);
     let run_jinja = if makes_data {
@@ -42,7 +61,7 @@ pub fn run(
     } else {
         jinja::render
     };
-    for renderer in renderers {
+    for &renderer in renderers {
         let explain =
             |text: &str, fault| explain(source, text, fault, &rendered.lines, holds_secrets);
         match (renderer, &rendered.data) {
@@ -67,8 +86,31 @@ pub fn run(
             (Renderer::Json, Value::Str(text)) => {
                 rendered.data = parse_json(text).map_err(|fault| explain(text, fault))?;
             }
+            (Renderer::Python(name), Value::Str(text)) => {
+                rendered.data = python::render(env, name, source, text, variables)?;
+            }
+            (Renderer::Stateconf(options), _) if options.takes_data => {
+                options.rewrite(&mut rendered.data, sls)?;
+            }
+            (Renderer::Stateconf(options), Value::Str(text)) => {
+                let parser = if options.is_json {
+                    Renderer::Json
+                } else {
+                    Renderer::Yaml
+                };
+                rendered = options.render(env, sls, text, variables, &|env, text, variables| {
+                    run_each(
+                        env,
+                        opts,
+                        source,
+                        text.into(),
+                        variables,
+                        &[Renderer::Jinja, parser],
+                    )
+                })?;
+            }
             _ => bail!(
-                "{}:1: only gpg can follow a renderer that makes data",
+                "{}:1: only gpg and `stateconf -p` can follow a renderer that makes data",
                 source.origin
             ),
         }
@@ -93,11 +135,36 @@ fn parse_renderers(line: &str) -> Result<Vec<Renderer>, String> {
         "yaml" => Ok(Renderer::Yaml),
         "json" => Ok(Renderer::Json),
         "gpg" => Ok(Renderer::Gpg),
-        other => Err(format!(
-            "the renderer '{other}' is not supported; jinja, yaml, json and gpg are"
-        )),
+        "py" => Ok(Renderer::Python("py")),
+        "pydsl" => Ok(Renderer::Python("pydsl")),
+        "pyobjects" => Ok(Renderer::Python("pyobjects")),
+        other => match other.split_once(' ').unwrap_or((other, "")) {
+            ("stateconf", options) => Stateconf::parse(options).map(Renderer::Stateconf),
+            _ => Err(format!(
+                "the renderer '{other}' is not supported; jinja, yaml, json, gpg, stateconf, py, pydsl and pyobjects are"
+            )),
+        },
     };
-    line.split('|').map(parse).collect()
+    let renderers: Vec<_> = line.split('|').map(parse).collect::<Result<_, _>>()?;
+    // Otherwise a target's answer could be pasted into code, or into text that nothing has vetted.
+    let reads_the_file = |renderer: &Renderer| match renderer {
+        Renderer::Stateconf(options) => !options.takes_data,
+        other => matches!(other, Renderer::Python(_)),
+    };
+    let takes_data = |renderer: &Renderer| {
+        matches!(
+            renderer,
+            Renderer::Gpg
+                | Renderer::Stateconf(Stateconf {
+                    takes_data: true,
+                    ..
+                })
+        )
+    };
+    if renderers.iter().any(reads_the_file) && !renderers[1..].iter().all(takes_data) {
+        return Err("Python and stateconf come first in a renderer line, and only gpg and `stateconf -p` can follow".into());
+    }
+    Ok(renderers)
 }
 
 fn parse_json(text: &str) -> Result<Value, ParseError> {

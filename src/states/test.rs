@@ -1,7 +1,8 @@
-//! `test.*`: states that change nothing, for trying out requisites and for assertions.
+//! `test.*` and `stateconf.*`: states that change nothing, for trying out requisites and for assertions.
 
 use anyhow::{Context, Result, bail};
 
+use crate::data::arguments::Keywords;
 use crate::data::{Map, Value, path};
 use crate::engine::{Outcome, Session, State, StateCall, Status};
 use crate::render::Environment;
@@ -19,7 +20,15 @@ pub const STATES: &[State] = &[
         Ok(Outcome::unchanged(it.text.context("'text' is required")?.to_string()))
     }, on_watch = |_, _, it| it.pretence.react()),
     state!(Controller, "test.check_pillar", "Fail unless pillar has these keys, of these types.", PillarKeys, check_pillar, on_watch = |_, _, it| it.pretence.react()),
+    state!(Controller, "stateconf.set", "Do nothing, and hold settings for the `stateconf` renderer.", AnySettings, |_, _, _| Ok(Outcome::unchanged(""))),
+    state!(Controller, "stateconf.context", "The same as `stateconf.set`.", AnySettings, |_, _, _| Ok(Outcome::unchanged(""))),
 ];
+
+arguments! {
+    struct AnySettings {
+        _settings as "settings": Keywords,
+    }
+}
 
 arguments! {
     /// Most states use `result` and `changes` only in their reaction to `watch`.

@@ -125,7 +125,7 @@ fifth:
 fn what_is_not_supported_is_a_fault() {
     let host = host_with(&[
         (TOP, "base:\n  work: [python, others]\n"),
-        ("salt/python.sls", "#!py\ndef run():\n    return {}\n"),
+        ("salt/python.sls", "#!mako|yaml\na: test.nop\n"),
         ("salt/text", ""),
         (
             "salt/others.sls",
@@ -143,7 +143,7 @@ argument:
 function:
   module.run:
     - test.pnig: []
-network.netstat: module.run
+network.wol: module.run
 condition:
   test.nop:
     - unless:
@@ -163,7 +163,7 @@ slot:
         &[
             (":null", "gitfs"),
             (":null", "disabled_requisites"),
-            ("salt/python.sls:1", "the renderer 'py' is not supported"),
+            ("salt/python.sls:1", "the renderer 'mako' is not supported"),
             (
                 "salt/others.sls:1",
                 "'docker_container.running' is not available",
@@ -175,7 +175,7 @@ slot:
             ("salt/others.sls:7", "mako is not supported"),
             ("salt/others.sls:11", "s3://"),
             ("salt/others.sls:14", "Did you mean 'test.ping'?"),
-            ("salt/others.sls:15", "'network.netstat' is not available"),
+            ("salt/others.sls:15", "'network.wol' is not available"),
             ("salt/others.sls:19", "'disk.usage' is not available"),
             ("salt/others.sls:22", "'mysql.get' is not available"),
         ],

@@ -29,7 +29,7 @@ fn a_qubes_commands_run_nowhere_and_its_sls_is_named() {
     let host = host_with(&[
         (
             TOP,
-            "base:\n  work: [command, script, hushed, nested, tops, own, imports]\n",
+            "base:\n  work: [command, script, hushed, nested, tops, own, imports, python]\n",
         ),
         (
             "salt/_tops/base/asks.top",
@@ -59,6 +59,10 @@ fn a_qubes_commands_run_nowhere_and_its_sls_is_named() {
             "salt/_modules/mine.py",
             "open('/var/lib/marks/own', 'w').close()\ndef answer():\n    return ''\n",
         ),
+        (
+            "salt/python.sls",
+            "#!py\nopen('/var/lib/marks/python', 'w')\n",
+        ),
         ("salt/imports.sls", "{% import 'map.jinja' as map %}\n"),
         (
             "salt/map.jinja",
@@ -86,6 +90,7 @@ fn a_qubes_commands_run_nowhere_and_its_sls_is_named() {
                 ("salt/script.sls:1", "cmd.script"),
                 ("salt/hushed.sls:null", "cmd.run"),
                 ("salt/nested.sls:null", "file.touch"),
+                ("salt/python.sls:1", "what its Python makes"),
                 ("salt/own.sls:1", "mine.answer"),
                 (
                     "salt/map.jinja:1",

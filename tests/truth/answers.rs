@@ -145,3 +145,49 @@ fn honest_answers_may_be_parsed_and_pasted() {
     let made = host.in_qube("vault", "cd /home; cat root debian copy status quoted");
     assert_eq!(made.ok(), "text\n".repeat(3) + status + status);
 }
+
+#[test]
+fn python_runs_beside_the_roots_and_an_answer_names_no_file_in_it() {
+    let host = host_of(
+        "#!py
+def run():
+    answer = __salt__['cmd.run']('cat /rw/x')
+    return {'/home/role': {'file.managed': [{'source': 'salt://roles/' + answer}]}}",
+    );
+    host.write("/srv/salt/roles/mail", "for mail");
+    assert_refused(&host, "../other/file", "an answer from the target");
+    put_in_vault(&host, "/rw/x", "mail");
+    host.run(HIGHSTATE).ok();
+    assert_eq!(host.in_qube("vault", "cat /home/role").ok(), "for mail");
+
+    let code = "#!py\ndef run(): return {}";
+    host.write(
+        "/srv/salt/case.sls",
+        "{% do salt.slsutil.renderer('/rw/x') %}",
+    );
+    assert_refused(&host, code, "runs only files of the roots");
+    host.write(
+        "/srv/salt/case.sls",
+        "#!jinja|py\n{{ salt.cmd.run('cat /rw/x') }}",
+    );
+    assert_refused(&host, code, "come first in a renderer line");
+}
+
+#[test]
+fn an_answer_is_not_passed_on_as_a_setting_or_kept_as_a_request() {
+    let host = host_of(
+        "#!stateconf
+.conf: {stateconf.set: [word: {{ salt.cmd.run('cat /rw/x') | json }}]}
+# --- end of state config ---
+a:
+  cmd.run:
+    - name: {{ conf.word }}",
+    );
+    assert_refused(
+        &host,
+        "'true'\ninclude: [other]",
+        "only if that is plain words",
+    );
+    let run = host.run("qubesctl --skip-dom0 --targets vault state.run_request");
+    assert_says(&run, "only dom0 keeps any");
+}

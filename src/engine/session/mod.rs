@@ -18,8 +18,8 @@ use super::run::Accumulators;
 use super::supplier::NoFiles;
 use super::{Catalog, Host, Observer, Reach, RunContext, StateCall};
 use crate::data::{Args, Map, Value};
-use crate::extensions::{ModuleKind, Sources};
-use crate::render::{Environment, Returns};
+use crate::extensions::{self, ModuleKind, Sources};
+use crate::render::{Environment, Returns, StateconfSettings};
 use crate::system::{Mode, Permit};
 use crate::tree::pillar::PillarRequest;
 use crate::tree::{Config, Files, grains};
@@ -55,6 +55,7 @@ struct SessionNotes {
     was_pillar_read: Cell<bool>,
     accumulators: Accumulators,
     repeatability: Repeatability,
+    stateconf: StateconfSettings,
 }
 
 /// Deriving.
@@ -299,6 +300,28 @@ impl Environment for Session<'_> {
 
     fn with_and_without_answers(&self, render: &mut dyn FnMut(&dyn Environment) -> bool) {
         self.render_twice(render);
+    }
+
+    fn run_python(&self, mut file: Map) -> Result<Value> {
+        self.host().admit_python()?;
+        // It can read anything.
+        self.repeatability().doubt();
+        let states = self.catalog().all_states().map(|state| state.name);
+        let mut modules = Vec::from_iter(states.filter_map(|name| name.split('.').next()));
+        modules.extend(self.own_modules().names(ModuleKind::States));
+        file.insert("modules", modules);
+        for (name, shared) in [
+            ("opts", self.opts()),
+            ("grains", self.grains()?),
+            ("pillar", self.pillar()?),
+        ] {
+            file.insert(name, Map::clone(&shared));
+        }
+        extensions::render(self, self.own_modules(), file)
+    }
+
+    fn stateconf_settings(&self) -> Option<&StateconfSettings> {
+        Some(&self.notes.stateconf)
     }
 
     fn origin(&self, saltenv: &str, path: &str) -> String {

@@ -7,6 +7,8 @@ use crate::data::Value;
 use crate::tree::{Config, Files, Roots, extensions, pillar};
 
 const RENDERERS: [&str; 4] = ["jinja", "yaml", "json", "gpg"];
+/// A file chooses these for itself: as the default, they would render the tops too.
+const RENDERERS_BY_LINE: [&str; 4] = ["stateconf", "py", "pydsl", "pyobjects"];
 
 pub fn options(config: &Config) -> Vec<PreflightFinding> {
     let mut refused = Vec::new();
@@ -59,7 +61,9 @@ pub fn extensions(config: &Config) -> Result<Vec<PreflightFinding>> {
         for extension in extensions::find(&roots, config, kind)? {
             let name = extension.module();
             let what = match kind {
-                "renderers" if RENDERERS.contains(&name) => "renderer",
+                "renderers" if RENDERERS.contains(&name) || RENDERERS_BY_LINE.contains(&name) => {
+                    "renderer"
+                }
                 "matchers" => "matcher",
                 _ => continue,
             };

@@ -14,10 +14,10 @@ broken-json: {sls: "#!json\n{\n\"a\": ,}\n", says: "case.sls:3"}
 interpreter-line-is-a-comment: {sls: "#!/usr/bin/env salt\n{{ 'a' }}: test.nop\n"}
 line-must-come-first: {sls: "\n#!yaml\n{{ 'a' }}: test.nop\n"}
 default-from-the-configuration: {config: {renderer: jinja|json}, sls: "{\"{{ 'a' }}\": {\"test.nop\": []}}"}
-python-is-refused:
-  sls: "#!py\ndef run():\n    return {'a': {'test.nop': []}}\n"
-  says: "the renderer 'py' is not supported"
-  differs: only jinja, yaml, json and gpg are built in
+another-renderer-is-refused:
+  sls: "#!yamlex\na: test.nop\n"
+  says: "the renderer 'yamlex' is not supported"
+  differs: it is not built in
   ours:
     /0: {exit: 1, error: true}
 nothing-left-after-jinja: {sls: "{% if false %}\na: test.nop\n{% endif %}\n"}
