@@ -52,6 +52,8 @@ pub struct StateReport {
     pub ran: bool,
     /// `onlyif`, `unless` or `creates` kept it from running.
     pub is_guarded_out: bool,
+    /// It was called again, to react to `watch`.
+    pub has_reacted: bool,
     /// `None` for the state that stands for a vacancy.
     pub timing: Option<Timing>,
 }
@@ -115,6 +117,7 @@ impl RunReport {
             outcome,
             ran: true,
             is_guarded_out: false,
+            has_reacted: false,
             timing: None,
         };
         Self {
@@ -135,8 +138,12 @@ impl RunReport {
     }
 
     pub fn to_value(&self) -> Value {
-        let numbered = self.states.iter().enumerate();
-        let entries = numbered.map(|(number, state)| (state.tag(), state.to_map(number)));
+        // Salt numbers its calls, and a reaction is a second one.
+        let mut reactions = 0;
+        let entries = self.states.iter().enumerate().map(|(number, state)| {
+            reactions += usize::from(state.has_reacted);
+            (state.tag(), state.to_map(number + reactions))
+        });
         Map::from_iter(entries).into()
     }
 }

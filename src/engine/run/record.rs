@@ -17,6 +17,7 @@ pub struct Record {
     pub ran: bool,
     /// `onlyif`, `unless` or `creates` held it back, so it does not react to `watch` either.
     pub is_held_back: bool,
+    pub has_reacted: bool,
     pub started: Timestamp,
     pub took: Duration,
 }
@@ -27,6 +28,7 @@ impl Record {
             outcome,
             ran: true,
             is_held_back: false,
+            has_reacted: false,
             started: Timestamp::now(),
             took: Duration::ZERO,
         }
@@ -60,6 +62,7 @@ impl Record {
             outcome: self.outcome,
             ran: self.ran,
             is_guarded_out: self.is_held_back,
+            has_reacted: self.has_reacted,
             timing: Some(Timing {
                 started: self.started,
                 took: self.took,

@@ -284,6 +284,7 @@ impl<'a> Schedule<'a> {
         {
             let first = record;
             record = self.caller.react(low, &watched);
+            record.has_reacted = true;
             (record.started, record.took) = (first.started, first.took + record.took);
             if record.outcome.comment != first.outcome.comment {
                 let warning = first.outcome.overruled("its reaction to watch");
