@@ -172,7 +172,11 @@ impl Task {
     /// For real or as a dry run. The other `state.*` functions only show them.
     pub fn applies_states(&self) -> bool {
         let name = &self.function;
-        self.is_of_states() && !name.starts_with("state.show_") && !name.ends_with("_exists")
+        let only_keeps = name.ends_with("request") && name != "state.run_request";
+        self.is_of_states()
+            && !name.starts_with("state.show_")
+            && !name.ends_with("_exists")
+            && !only_keeps
     }
 
     /// The SLS that it names, if any.

@@ -1,11 +1,11 @@
 //! The options of the `state.*` functions, and whether they ask for a dry run.
 
-use crate::arguments;
 use crate::data::arguments::{CommaList, KeywordsOnly, Truthy};
 use crate::data::{Map, Value};
 use crate::system::Mode;
 use crate::tree::Config;
 use crate::tree::pillar::PillarRequest;
+use crate::{arguments, map};
 
 arguments! {
     #[derive(Clone)]
@@ -25,10 +25,10 @@ arguments! {
     ignored ["sync_mods", "force", "cache_name"] "nothing is cached";
     ignored ["state_events", "orchestration_jid"] "there is no event bus";
     ignored ["env", "failhard", "force_color", "state_output", "state_verbose", "timeout"] "Salt ignores it here too";
-    unsupported ["mock"] "use test=True";
-    unsupported ["cache"] "nothing is cached";
-    unsupported ["localconfig"] "use --config-dir";
-    unsupported ["pillar_enc"] "put encrypted values in a pillar file with the gpg renderer";
+    unsupported ["mock"] "it reports success for work that was not done; use test=True";
+    unsupported ["cache"] "it would apply an old copy of the tree, and none is kept";
+    unsupported ["localconfig"] "tops, pillar and mode are settled from one configuration before a run begins; use --config-dir";
+    unsupported ["pillar_enc"] "a qube's pillar= is merged in its disposable, which must have no keys; put encrypted values in a pillar file with the gpg renderer";
 }
 
 /// Only `False` asks for a real run: `test=flase` must not change the machine.
@@ -49,6 +49,16 @@ impl RunArguments {
         let spellings = [&self.test, &self.capital_test, &self.shouted_test];
         let by_pillar = self.pillar.0.as_ref().is_some_and(asks_for_dry_run);
         mode_asked_by(spellings.into_iter().flatten()).or(by_pillar.then_some(Mode::Dry))
+    }
+
+    /// Those of the options that choose states and were given, as `parse` takes them.
+    pub fn choices(&self) -> Map {
+        let mut choices = map! {
+            "pillar" => self.pillar.0.clone(), "pillarenv" => self.pillarenv.clone(), "saltenv" => self.saltenv.clone(),
+            "exclude" => self.exclude.clone(), "whitelist" => self.whitelist.0.clone(),
+        };
+        choices.retain(|_, value| value.is_true());
+        choices
     }
 
     /// `None` when the pillar in use will do.

@@ -9,6 +9,7 @@ mod answers;
 mod every_built_in;
 mod looking;
 mod nesting;
+mod requests;
 mod requisites;
 mod secrets;
 mod success;

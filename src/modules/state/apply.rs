@@ -30,7 +30,7 @@ arguments! {
         terse: Option<Value>,
     }
     ignored ["queue", "concurrent"] "a run always waits for another on the same machine";
-    unsupported ["mock"] "use test=True";
+    unsupported ["mock"] "it reports success for work that was not done; use test=True";
 }
 
 impl SingleArguments {

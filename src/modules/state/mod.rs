@@ -2,6 +2,7 @@
 
 mod apply;
 mod load;
+mod request;
 mod show;
 
 use std::path::PathBuf;
@@ -12,11 +13,13 @@ use crate::data::arguments::{CommaList, DeclaredLater, Keywords};
 use crate::data::{Map, Value, json, secrets};
 use crate::engine::{
     Answer, Execution, Fault, Function, PillarSource, RunArguments, Session, asks_for_dry_run,
+    mode_asked_by,
 };
 use crate::function;
 use crate::render::Environment;
 use crate::system::Mode;
 use load::SlsChoice;
+use request::Requests;
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
@@ -58,6 +61,15 @@ pub const FUNCTIONS: &[Function] = &[
         let run = run.into_run_arguments()?;
         applying(s, &run, |s| apply::single(s, &run, &fun, name, kwargs.0))
     }),
+    function!(Reporting, "state.request", "A dry run of state.apply, which is kept for state.run_request.", (mods: CommaList = [], run: RunArguments, name: String = "default"), |s| {
+        Requests::read(s)?.add(s, name, &mods.0, &run)
+    }),
+    function!(Controller, "state.check_request", "The requests that are kept, or one of them.", (name: Option<String>), |s| Requests::read(s)?.show(name)),
+    function!(Controller, "state.clear_request", "Forget the requests, or one of them.", (name: Option<String>, test: Option<Value>), |s| {
+        let s = &if mode_asked_by(&test) == Some(Mode::Dry) { s.dry() } else { s.clone() };
+        Requests::read(s)?.clear(s, name)
+    }),
+    function!(Reporting, "state.run_request", "Apply a request, and forget it.", (name: String = "default", run: RunArguments), |s| Requests::read(s)?.run(s, &name, &run)),
     function!(Reporting, "state.show_top", "The SLS files that the tops give to this machine.", (run: RunArguments), |s| {
         showing(s, &run, |s| show::top(s, &run))
     }),

@@ -20,7 +20,7 @@ arguments! {
         fail_minions: CommaList = [],
     }
     ignored ["timeout"] "a step waits for its machines; --timeout limits that";
-    unsupported ["subset"] "name the machines instead";
+    unsupported ["subset"] "chance would choose the machines, so no plan could show them; name them";
     unsupported ["ssh", "roster"] "a step reaches only dom0 and qubes";
     unsupported ["ret", "ret_config", "ret_kwargs"] "there are no returners";
 }

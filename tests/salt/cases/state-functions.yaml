@@ -142,3 +142,19 @@ low:
 template:
   files: {work/own.sls: "{{ 'a' }}: test.succeed_with_changes"}
   run: [state.template @WORK@/own.sls, state.template @WORK@/own]
+requests:
+  comments: false
+  ignore: [kwargs, start_time, duration]
+  files:
+    salt/case.sls: "@WORK@/made: {file.managed: [contents: {{ pillar.word }}]}"
+  run:
+    - state.check_request
+    - "state.request case pillar='{word: kept}'"
+    - state.check_request default
+    - $ find .. -name 'req_state.p' -printf '%m\n' -o -name state-requests.yaml -printf '%m\n'
+    - state.clear_request other
+    - state.run_request
+    - state.run_request
+    - "state.request case name=second pillar='{word: other}'"
+    - state.clear_request second
+    - state.check_request
