@@ -9,13 +9,14 @@ use super::inline::pillar_value;
 use super::managed::not_created;
 use super::name_of;
 use super::writing::{ManagedFile, Writing};
+use crate::data::arguments::FromValue;
 use crate::data::{Map, Value, merge};
 use crate::engine::{Machine, Outcome, StateCall, Status};
 use crate::system::files::disclosure::FileSecrecy;
 use crate::system::files::document::Document;
-use crate::system::files::encoding::EncodingArguments;
+use crate::system::files::encoding::{EncodingArguments, TextEncoding};
 use crate::system::files::mode::ModeOrKeep;
-use crate::system::serializer::Serializer;
+use crate::system::serializer::{Serializer, plist};
 use crate::system::source::SourceHost;
 use crate::{arguments, map};
 
@@ -79,10 +80,7 @@ pub fn serialize(machine: &Machine, call: &StateCall, wanted: Serialize) -> Resu
         merged_changes = Some(differences(&existing, &merged));
         data = merged.into();
     }
-    let bytes = wanted
-        .encoding
-        .chosen()
-        .encode(write(format, &data, &wanted)?)?;
+    let bytes = write(format, &data, &wanted)?;
     let mut outcome = file.settle(Some(&Content::in_memory(bytes, secrecy)))?;
     if outcome.status == Status::WouldChange {
         outcome.comment = format!(
@@ -140,18 +138,26 @@ fn read(
     path: &Path,
     wanted: &Serialize,
 ) -> Result<Option<(Value, FileSecrecy)>> {
-    let document = Document::foresee(path, wanted.encoding.chosen(), &machine.planned_files())?;
+    // A plist may be binary, and Latin-1 has a letter for each byte.
+    let encoding = match format {
+        Serializer::Plist => TextEncoding::from_value("encoding", &"latin1".into())?,
+        _ => wanted.encoding.chosen(),
+    };
+    let document = Document::foresee(path, encoding, &machine.planned_files())?;
     if document.text.trim().is_empty() {
         return Ok(None);
     }
     let options = wanted.deserializer_opts.iter().flatten().collect();
-    let data = format
-        .parse_with(&document.text, &options)
-        .with_context(|| format!("Failed to deserialize existing data in {}", path.display()))?;
+    let data = match format {
+        Serializer::Plist => plist::parse(encoding.encode(document.text)?, &options),
+        _ => format.parse_with(&document.text, &options),
+    };
+    let data =
+        data.with_context(|| format!("Failed to deserialize existing data in {}", path.display()))?;
     Ok((!data.is_null()).then_some((data, document.secrecy)))
 }
 
-fn write(format: Serializer, data: &Value, wanted: &Serialize) -> Result<String> {
+fn write(format: Serializer, data: &Value, wanted: &Serialize) -> Result<Vec<u8>> {
     let mut options = match format {
         Serializer::Yaml => {
             map! { "default_flow_style" => false, "allow_unicode" => wanted.encoding.encoding.is_some() }
@@ -162,5 +168,11 @@ fn write(format: Serializer, data: &Value, wanted: &Serialize) -> Result<String>
         _ => Map::new(),
     };
     options.extend(wanted.serializer_opts.iter().flatten());
-    Ok(format.write(data, &options)? + "\n")
+    match format {
+        Serializer::Plist => plist::write(data, &options),
+        _ => wanted
+            .encoding
+            .chosen()
+            .encode(format.write(data, &options)? + "\n"),
+    }
 }

@@ -71,9 +71,20 @@ fn quoted(text: &str) -> String {
     }
 }
 
-pub fn write_sections(data: &Value) -> Result<String> {
+pub fn write_sections(data: &Value, mut defaults: Map) -> Result<String> {
     const NEEDS: &str = "The configparser serializer needs a mapping of sections, each a mapping";
-    let mut sections = Vec::from_iter(data.as_map().context(NEEDS)?);
+    let mut data = data.as_map().context(NEEDS)?.clone();
+    if !defaults.is_empty() {
+        defaults = lowered(&defaults);
+        defaults.extend(
+            data.get("DEFAULT")
+                .map(|own| own.as_map().map(lowered).context(NEEDS))
+                .transpose()?
+                .unwrap_or_default(),
+        );
+        data.insert("DEFAULT", defaults);
+    }
+    let mut sections = Vec::from_iter(&data);
     sections.sort_by_key(|(name, _)| name.as_str() != Some("DEFAULT"));
     let mut text = String::new();
     for (name, options) in sections {
@@ -133,4 +144,45 @@ pub fn parse_sections(text: &str) -> Result<Value, ParseError> {
             .map(|(name, options)| (name, Map::from_iter(options))),
     )
     .into())
+}
+
+fn lowered(options: &Map) -> Map {
+    let lower = |(key, value): (&Value, &Value)| (key.to_text().to_lowercase(), value.to_string());
+    options.iter().map(lower).collect()
+}
+
+/// As Python reads them: each section has the options of `DEFAULT`, and `%(name)s` is replaced.
+pub fn resolved(sections: &Value, defaults: &Map) -> Value {
+    let named = sections.as_map().into_iter().flatten();
+    let named = named.filter(|(name, _)| name.as_str() != Some("DEFAULT"));
+    let resolve = |own: &Value| {
+        let mut options = lowered(defaults);
+        let layers = [sections.get("DEFAULT"), Some(own)].into_iter().flatten();
+        options.extend(layers.filter_map(Value::as_map).flatten());
+        let filled = |value: &Value| filled(&value.to_text(), &options, &mut 100);
+        Map::from_iter(options.iter().map(|(key, value)| (key, filled(value))))
+    };
+    Map::from_iter(named.map(|(name, own)| (name, resolve(own)))).into()
+}
+
+/// A reference to nothing stays as it is, and so do those beyond `budget`, which ends a circle.
+fn filled(mut text: &str, options: &Map, budget: &mut u32) -> String {
+    let mut done = String::new();
+    while let Some((before, rest)) = text.split_once('%') {
+        done += before;
+        let reference = rest
+            .strip_prefix('(')
+            .and_then(|rest| rest.split_once(")s"));
+        let found =
+            reference.and_then(|(name, rest)| Some((options.get(&name.to_lowercase())?, rest)));
+        if let Some((value, rest)) = found.filter(|_| *budget > 0) {
+            *budget -= 1;
+            done += &filled(&value.to_text(), options, budget);
+            text = rest;
+        } else {
+            done.push('%');
+            text = rest.strip_prefix('%').unwrap_or(rest);
+        }
+    }
+    done + text
 }

@@ -1,8 +1,9 @@
 //! Salt's serializers, with their options.
 
 mod flat;
+pub mod plist;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use self::flat::KeyValueOptions;
 use crate::arguments;
@@ -16,6 +17,7 @@ pub enum Serializer {
     Python,
     ConfigParser,
     KeyValue,
+    Plist,
 }
 
 impl Serializer {
@@ -26,8 +28,9 @@ impl Serializer {
             "python" => Ok(Self::Python),
             "configparser" => Ok(Self::ConfigParser),
             "keyvalue" => Ok(Self::KeyValue),
+            "plist" => Ok(Self::Plist),
             other => bail!(
-                "The {other} serializer is not supported; yaml, json, python, configparser and keyvalue are"
+                "The {other} serializer is not supported; yaml, json, python, configparser, keyvalue and plist are"
             ),
         }
     }
@@ -40,7 +43,11 @@ impl Serializer {
                 line: None,
                 cause: "the python serializer cannot read".to_owned(),
             }),
-            Self::ConfigParser => flat::parse_sections(text),
+            Self::ConfigParser => Ok(flat::resolved(&flat::parse_sections(text)?, &Map::new())),
+            Self::Plist => plist::parse(text.into(), &Map::new()).map_err(|error| ParseError {
+                line: None,
+                cause: format!("{error:#}"),
+            }),
             Self::KeyValue => KeyValueOptions {
                 separator: "=".to_owned(),
                 line_ending: String::new(),
@@ -55,6 +62,11 @@ impl Serializer {
             (Self::KeyValue, _) => {
                 Ok(<KeyValueOptions as Arguments>::parse(&options.clone().into())?.parse(text)?)
             }
+            // What is read here is written back, so `%(name)s` stays unless `defaults` asks otherwise.
+            (Self::ConfigParser, None) => Ok(flat::parse_sections(text)?),
+            (Self::ConfigParser, _) if options.len() == 1 && options.contains("defaults") => Ok(
+                flat::resolved(&flat::parse_sections(text)?, &defaults(options)?),
+            ),
             (_, None) => Ok(self.parse(text)?),
             // Salt's others take only Python objects, such as `parse_int`.
             (_, Some(other)) => bail!("The deserializer option '{other}' is not supported"),
@@ -69,21 +81,33 @@ impl Serializer {
             }
             Self::Json => "indent, sort_keys, ensure_ascii, separators",
             Self::KeyValue => "separator, line_ending, quoting",
-            Self::Python | Self::ConfigParser => "none",
+            Self::ConfigParser => "defaults",
+            Self::Plist => "fmt, sort_keys, skipkeys",
+            Self::Python => "none",
         };
         let is_known = |name: &Value| known.split(", ").any(|known| name.as_str() == Some(known));
         if let Some(other) = options.keys().find(|name| !is_known(name)) {
             bail!("The serializer option '{other}' is not supported; {known} are");
         }
-        let options = Params::from(options.clone());
+        let (given, options) = (options, Params::from(options.clone()));
         match self {
             Self::Yaml => write_yaml(data, YamlOptions::parse(&options)?),
             Self::Json => write_json(data, JsonOptions::parse(&options)?),
             Self::Python => crate::data::wrap::pretty(&sortable(data)),
-            Self::ConfigParser => flat::write_sections(data),
+            Self::ConfigParser => flat::write_sections(data, defaults(given)?),
+            Self::Plist => {
+                String::from_utf8(plist::write(data, given)?).context("A binary plist is no text")
+            }
             Self::KeyValue => <KeyValueOptions as Arguments>::parse(&options)?.write(data),
         }
     }
+}
+
+fn defaults(options: &Map) -> Result<Map> {
+    let given = options.get("defaults").map(|it| it.as_map().cloned());
+    given
+        .unwrap_or(Some(Map::new()))
+        .context("'defaults' must be a mapping")
 }
 
 /// This serializer sorts even the mappings of an SLS, which Salt's other YAML writers leave in order.

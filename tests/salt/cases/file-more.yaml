@@ -95,9 +95,13 @@ cached:
     salt/file: "a\n"
     salt/gone.sls: "salt://file: {file.not_cached: []}"
     salt/missing.sls: "salt://none: {file.cached: []}"
-  run: [state.sls case test=True, state.sls case, state.sls case, state.sls gone, state.sls gone, state.sls missing]
+  run: [state.sls case test=True, state.sls case, state.sls case, state.sls gone test=True, state.sls gone, state.sls gone, state.sls missing]
   sls: |
     salt://file: {file.cached: []}
+  differs: Salt's dry run of file.not_cached deletes the file.
+  ours:
+    /3/states/0/result: null
+    /4/states/0/changes/deleted: true
 
 plainer-serializers:
   comments: false
@@ -112,3 +116,41 @@ plainer-serializers:
       file.serialize: [serializer: keyvalue, dataset: {added: two}, merge_if_exists: True,
                        serializer_opts: [separator: ":"], deserializer_opts: [separator: ":"]]
     @WORK@/new.py: {file.serialize: [serializer: python, dataset: {b: [1, True], a: null}]}
+
+not-cached-failing:
+  comments: false
+  run: state.sls case
+  sls: "salt://../../file: {file.not_cached: []}"
+  says: "a URL with '..' cannot be cached"
+  differs: Salt looks for it outside the cache.
+  ours:
+    /0/exit: 2
+    /0/states/0/result: false
+
+sections-with-defaults:
+  comments: false
+  ignore: [diff]
+  files:
+    work/merged.ini: "[DEFAULT]\nroot = /srv\n[one]\npath = %(root)s/%(leaf)s\n"
+    salt/read: "{{ salt.slsutil.deserialize('configparser', '[DEFAULT]\\na = 1\\n[s]\\nb = %(A)s%%') | json }}"
+  run:
+    - state.sls case
+    - state.sls case
+    - slsutil.renderer salt://read default_renderer=jinja
+  sls: |
+    @WORK@/new.ini: {file.serialize: [serializer: configparser, dataset: {one: {a: 1}}, serializer_opts: [defaults: {B: two}]]}
+    @WORK@/merged.ini:
+      file.serialize: [serializer: configparser, dataset: {one: {added: two}}, merge_if_exists: True, deserializer_opts: [defaults: {leaf: www}]]
+
+property-lists:
+  comments: false
+  ignore: [diff]
+  files:
+    work/merged.plist: <plist><dict><key>at</key><date>2020-01-02T03:04:05Z</date><key>raw</key><data>AP8=</data></dict></plist>
+    work/broken.plist: <plist><dict>
+    salt/broken.sls: "@WORK@/broken.plist: {file.serialize: [serializer: plist, dataset: {a: 1}, merge_if_exists: True]}"
+  run: [state.sls case, state.sls case, state.sls broken]
+  sls: |
+    @WORK@/new.plist: {file.serialize: [serializer: plist, dataset: {b: [1, True, 1.5], a: "<é>"}]}
+    @WORK@/binary.plist: {file.serialize: [serializer: plist, dataset: {a: {b: 1}}, serializer_opts: [fmt: FMT_BINARY], merge_if_exists: True]}
+    @WORK@/merged.plist: {file.serialize: [serializer: plist, dataset: {added: two}, merge_if_exists: True]}
