@@ -79,6 +79,7 @@ pub const ALL: &[&[Function]] = &[
     mine::FUNCTIONS,
     mount::FUNCTIONS,
     network::FUNCTIONS,
+    network::peers::FUNCTIONS,
     npm::FUNCTIONS,
     pillar::FUNCTIONS,
     pip::FUNCTIONS,

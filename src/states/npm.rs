@@ -1,4 +1,4 @@
-//! `npm.installed`, `npm.removed` and `npm.bootstrap`.
+//! `npm.*`.
 
 use std::path::Path;
 
@@ -15,6 +15,7 @@ pub const STATES: &[State] = &[
     state!(Host, "npm.installed", "Installs Node.js packages, globally or in `dir`.", NpmInstalled, installed),
     state!(Host, "npm.removed", "Removes a Node.js package.", NpmRemoved, removed),
     state!(Host, "npm.bootstrap", "Installs what a directory's `package.json` asks for.", Bootstrap, bootstrap),
+    state!(Host, "npm.cache_cleaned", "Removes a package from npm's cache; with an empty name, all.", CacheCleaned, cache_cleaned),
 ];
 
 arguments! {
@@ -40,6 +41,13 @@ arguments! {
         user: Option<String>,
     }
     ignored ["silent"] "npm's output is shown only when it fails";
+}
+
+arguments! {
+    struct CacheCleaned {
+        user: Option<String>,
+        force: bool = false,
+    }
 }
 
 fn installed(machine: &Machine, call: &StateCall, arguments: NpmInstalled) -> Result<Outcome> {
@@ -160,4 +168,44 @@ fn bootstrap(machine: &Machine, call: &StateCall, arguments: Bootstrap) -> Resul
             "'npm list' finds fault with {name}, which 'npm install' does not mend"
         )),
     })
+}
+
+fn cache_cleaned(machine: &Machine, call: &StateCall, arguments: CacheCleaned) -> Result<Outcome> {
+    let npm = Npm {
+        directory: None,
+        user: arguments.user.as_deref(),
+        env: None,
+    };
+    let spec = Some(call.name.trim()).filter(|name| !matches!(*name, "" | "None"));
+    let what = spec.unwrap_or("packages");
+    ensure!(
+        spec.is_some() || arguments.force,
+        "npm empties its whole cache only with 'force: True'"
+    );
+    let cached = || {
+        npm.cached(spec)
+            .with_context(|| format!("Error looking up cached {what}"))
+    };
+    let keys = cached()?;
+    if keys.is_empty() {
+        return Ok(Outcome::unchanged(match spec {
+            Some(name) => format!("Package {name} is not in the cache"),
+            None => "The cache is empty".to_owned(),
+        }));
+    }
+    let changes = map! { spec.unwrap_or("cache") => "Removed" };
+    let Some(permit) = machine.permit() else {
+        return Ok(Outcome::would_change(
+            format!("Cached {what} set to be removed"),
+            changes,
+        ));
+    };
+    let failure = || format!("Error cleaning cached {what}");
+    npm.clean_cache(permit, spec.map_or(&[], |_| &keys))
+        .with_context(failure)?;
+    ensure!(cached()?.is_empty(), "{}: npm still lists some", failure());
+    Ok(Outcome::changed(
+        format!("Cached {what} successfully removed"),
+        changes,
+    ))
 }

@@ -1,7 +1,8 @@
-//! Interfaces, routes and names, as far as this machine knows them without asking another.
+//! Interfaces, routes, sockets and names, as far as this machine knows them without asking another.
 
+use std::collections::HashMap;
 use std::fs;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use indexmap::IndexMap;
 use nix::ifaddrs::getifaddrs;
@@ -107,6 +108,83 @@ fn parse_routes(four: &str, six: &str) -> Vec<KernelRoute> {
     };
     let routes = four.lines().filter_map(of_four);
     routes.chain(six.lines().filter_map(of_six)).collect()
+}
+
+pub struct KernelSocket {
+    pub protocol: &'static str,
+    pub local: SocketAddr,
+    pub remote: SocketAddr,
+    /// Only TCP has one.
+    pub state: Option<&'static str>,
+    /// The bytes that wait to be sent, and to be read.
+    pub queues: (u32, u32),
+    pub user: String,
+    pub inode: String,
+}
+
+pub fn sockets() -> Vec<KernelSocket> {
+    const STATES: &str = "UNKNOWN ESTABLISHED SYN_SENT SYN_RECV FIN_WAIT1 FIN_WAIT2 TIME_WAIT CLOSE \
+        CLOSE_WAIT LAST_ACK LISTEN CLOSING";
+    let number = |hex: &str| u32::from_str_radix(hex, 16).ok();
+    let end = |text: &str| {
+        let (address, port) = text.split_once(':')?;
+        // The kernel prints each four bytes as one number.
+        let words = hex::decode(address).ok()?;
+        let words = words.chunks(4).filter_map(|word| word.try_into().ok());
+        let bytes = Vec::from_iter(words.flat_map(|word| u32::from_be_bytes(word).to_ne_bytes()));
+        let four = <[u8; 4]>::try_from(&bytes[..]).ok().map(IpAddr::from);
+        let address = four.or(<[u8; 16]>::try_from(bytes).ok().map(IpAddr::from))?;
+        Some(SocketAddr::new(address, number(port)? as u16))
+    };
+    let mut sockets = Vec::new();
+    for protocol in ["tcp", "tcp6", "udp", "udp6"] {
+        let table = fs::read_to_string(format!("/proc/net/{protocol}")).unwrap_or_default();
+        sockets.extend(table.lines().filter_map(|line| {
+            let fields: Vec<_> = line.split_whitespace().collect();
+            let [_, local, remote, state, queues, _, _, user, _, inode, ..] = fields[..] else {
+                return None;
+            };
+            let (to_send, to_read) = queues.split_once(':')?;
+            Some(KernelSocket {
+                protocol,
+                local: end(local)?,
+                remote: end(remote)?,
+                state: STATES
+                    .split(' ')
+                    .nth(number(state)? as usize)
+                    .filter(|_| protocol.starts_with("tcp")),
+                queues: (number(to_send)?, number(to_read)?),
+                user: user.to_owned(),
+                inode: inode.to_owned(),
+            })
+        }));
+    }
+    sockets
+}
+
+/// `PID/NAME`, by the inode of each socket that a process has open.
+pub fn programs_by_socket() -> HashMap<String, String> {
+    let mut programs = HashMap::new();
+    for process in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let (pid, path) = (process.file_name().display().to_string(), process.path());
+        if pid.parse::<u32>().is_err() {
+            continue;
+        }
+        let name = fs::read_to_string(path.join("comm"));
+        let program = format!("{pid}/{}", name.unwrap_or_default().trim_end());
+        for open in fs::read_dir(path.join("fd"))
+            .into_iter()
+            .flatten()
+            .flatten()
+        {
+            let target = fs::read_link(open.path()).unwrap_or_default();
+            let inode = target
+                .to_str()
+                .and_then(|it| it.strip_prefix("socket:[")?.strip_suffix(']'));
+            programs.extend(inode.map(|inode| (inode.to_owned(), program.clone())));
+        }
+    }
+    programs
 }
 
 /// The lines of `/etc/hosts`, each as its address and its names.

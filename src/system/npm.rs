@@ -1,6 +1,7 @@
 //! npm's packages, in one directory or for the whole system.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -94,6 +95,39 @@ impl Npm<'_> {
             permit,
             self.command("uninstall").arg("--no-audit"),
             &[name.to_owned()],
+        )
+    }
+
+    /// The keys of what the cache has of a package, or of all that it has.
+    pub fn cached(&self, spec: Option<&str>) -> Result<Vec<String>> {
+        let look = |verb: &str, words: &[&str]| {
+            let npm = self.command(verb).env("NODE_DISABLE_COMPILE_CACHE", "1");
+            npm.args(["--logs-max=0", "--logs-dir=/dev/null"])
+                .args(words)
+                .output(Purpose::Look)
+        };
+        // To list a cache that is not there would make it.
+        let settings = look("config", &["list", "--long", "--cache=/dev/null"])?;
+        let mut replaced = settings
+            .lines()
+            .filter_map(|line| line.strip_prefix("; cache = \""));
+        let directory = replaced.next_back().and_then(|rest| rest.rsplit_once('"'));
+        if !Path::new(directory.context("npm does not say where its cache is")?.0).exists() {
+            return Ok(Vec::new());
+        }
+        let keys = look(
+            "cache",
+            &Vec::from_iter(["ls", "--"].into_iter().chain(spec)),
+        )?;
+        Ok(keys.lines().map(str::to_owned).collect())
+    }
+
+    /// Without `keys`, everything.
+    pub fn clean_cache(&self, permit: Permit, keys: &[String]) -> Result<()> {
+        self.change(
+            permit,
+            self.command("cache").args(["clean", "--force"]),
+            keys,
         )
     }
 

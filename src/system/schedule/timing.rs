@@ -31,8 +31,8 @@ arguments! {
         until: Option<Moment>,
         range: Option<Hours>,
         skip_during_range: Option<Hours>,
+        run_after_skip_range: bool = false,
     }
-    unsupported ["run_after_skip_range"] "a timer cannot put a run off; give 'when' a time outside the range";
 }
 
 /// The least and the greatest delay, in seconds.
@@ -178,9 +178,13 @@ impl ScheduleTiming {
             self.after.as_ref().map(|moment| moment.now_is("-ge")),
             self.until.as_ref().map(|moment| moment.now_is("-le")),
             self.range.as_ref().map(|hours| hours.0.clone()),
+            // While the service waits, the timer starts no other, so the job runs once afterwards.
             self.skip_during_range
                 .as_ref()
-                .map(|hours| format!("! {}", hours.0)),
+                .map(|hours| match self.run_after_skip_range {
+                    true => format!("while {}; do sleep 20; done", hours.0),
+                    false => format!("! {}", hours.0),
+                }),
         ];
         let condition = |words: &[&str]| {
             format!(

@@ -25,3 +25,29 @@ cases:
       - why: The changes have Salt's form.
         first install: [true, {old: [], new: ["left@file:/opt/tarballs/left.tgz"]}]
         look: "/opt/global/lib/node_modules: left /opt/project/node_modules: left\n"
+
+  cache:
+    before: |
+      put() { node -e 'require(process.argv[1]).put("/root/.npm/_cacache", process.argv[2], process.argv[2])' "$@"; }
+      for name in left right; do
+        put "$(dirname "$(realpath /usr/bin/npm)")/../node_modules/cacache" make-fetch-happen:request-cache:https://registry.test/$name/-/$name-1.2.0.tgz ||
+          put /usr/share/nodejs/cacache make-fetch-happen:request-cache:https://registry.test/$name/-/$name-1.2.0.tgz
+      done
+    look: grep -rho '[^/]*$' /root/.npm/_cacache/content-v2
+    sls: |
+      one: {npm.cache_cleaned: [name: left]}
+      kept-no-cache: {npm.cache_cleaned: [name: left, user: nobody]}
+      fails-all: {npm.cache_cleaned: [name: ""]}
+    says:
+      fails-all: "only with 'force: True'"
+    ours:
+      - why: Only the named package goes.
+        look: "right-1.2.0.tgz\n"
+
+  whole-cache:
+    look: ls /root/.npm | grep -c _cacache
+    sls: |
+      all: {npm.cache_cleaned: [name: "", force: true]}
+    ours:
+      - why: npm removes the directory.
+        look: "0\n"

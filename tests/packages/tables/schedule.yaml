@@ -81,6 +81,18 @@ cases:
       - why: The second range spans midnight, and so the whole day.
         look: "inside\n"
 
+  put-off:
+    sls: |
+      later: {schedule.present: [function: cmd.run, job_args: [echo later >>/run/put-off], when: "3:00", run_after_skip_range: true, skip_during_range: {start: "0:00:01", end: "0:00:00"}]}
+      at-once: {schedule.present: [function: cmd.run, job_args: [echo at-once >>/run/put-off], when: "3:00", run_after_skip_range: true, skip_during_range: {start: "2001-01-01T00:00:00", end: "2002-01-01T00:00:00"}]}
+    look: |
+      [ -e /etc/systemd/system/qubesctl-schedule-later.timer ] || exit
+      systemctl start --no-block qubesctl-schedule-later.service; systemctl start qubesctl-schedule-at-once.service
+      systemctl is-active qubesctl-schedule-later.service; sort -u /run/put-off; systemctl stop -q qubesctl-schedule-later.service 2>/dev/null
+    ours:
+      - why: The first job waits for its range to end, and the second has nothing to wait for.
+        look: "activating\nat-once\n"
+
   read-only:
     before: mount --bind -o ro /etc/systemd/system /etc/systemd/system
     look: "true"

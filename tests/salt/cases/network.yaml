@@ -75,3 +75,23 @@ the-size-of-a-vast-network:
   ours:
     /0: {exit: 1, error: true}
   says: does not fit in 64 bits
+what-other-programs-say:
+  files:
+    bin/ping: "#!/bin/sh\necho \"$@\"; case $* in *up.test) ;; *) exit 1; esac\n"
+    bin/dig: "#!/bin/sh\necho \"answer for $*\"\n"
+    bin/traceroute: |
+      #!/bin/sh
+      [ "$1" = --version ] && exec echo 'Modern traceroute for Linux, version 2.1.2'
+      printf 'traceroute to %s, 30 hops max\n 1  gate (10.138.0.6)  0.25 ms  0.5 ms  1.5 ms\n 2  * * *\n' "$1"
+    bin/ip: |
+      #!/bin/sh
+      [ "$1" = -6 ] || printf '10.138.0.6 dev eth0 lladdr fe:ff:ff:ff:ff:ff PERMANENT\n10.138.0.7 dev eth0 FAILED\n'
+      [ "$1" = -4 ] || echo 'fe80::1 dev eth0 lladdr 00:16:3e:5e:6c:00 router STALE'
+  run:
+    - network.ping up.test timeout=3
+    - network.ping up.test return_boolean=True
+    - network.ping down.test return_boolean=True
+    - network.dig up.test
+    - network.traceroute up.test
+    - network.ip_neighs
+    - network.ip_neighs6

@@ -1,5 +1,7 @@
 //! `network.*`: what a machine knows of its interfaces and routes, and arithmetic on addresses.
 
+pub mod peers;
+
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
