@@ -54,7 +54,7 @@ fn run_as(
         return Ok(USAGE);
     }
     let presenter = Presenter::new(flags, log);
-    if !doctor::preflight(&tree.config, &task.function) {
+    if !doctor::preflight_of(&tree.config, &task) {
         return presenter.finish(1).map(|()| 1);
     }
     if let Some(word) = task.test_by_position().and_then(Value::as_str) {

@@ -11,10 +11,6 @@ fn ignored_arguments_and_idle_top_entries_are_warnings() {
   work: [a]
   wrok: [a]
   'sys-z*': [a]
-  servers:
-    - match: nodegroup
-    - a
-  'N@laptops or vault': [a]
 ",
         ),
         (
@@ -29,8 +25,6 @@ fn ignored_arguments_and_idle_top_entries_are_warnings() {
             ("salt/a.sls:5", "'use: nothing' is ignored"),
             ("salt/_tops/base/case.top:3", "'wrok' matches no qube"),
             ("salt/_tops/base/case.top:4", "'sys-z*' matches no qube"),
-            ("salt/_tops/base/case.top:5", "nodegroup"),
-            ("salt/_tops/base/case.top:8", "nodegroup"),
         ],
     );
 }

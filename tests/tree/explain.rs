@@ -112,16 +112,17 @@ fn each_cause_of_an_sls_not_applying_is_named() {
     );
     tree.write(
         "/srv/user_salt/top.sls",
-        "base:\n  dom0: [misplaced]\nuser:\n  dom0: [missing]\n  '(dom0 or x)': [touching]\n  N@nosuch: [grouped]\n",
+        "base:\n  dom0: [misplaced]\nuser:\n  dom0: [missing]\n",
     )
     .write("/srv/salt/idle.top", "base:\n  dom0: [idle]\n")
-    .write("/srv/salt/templated.top", "base:\n  {{ grains.id }}: [templated]\n")
+    .write(
+        "/srv/salt/templated.top",
+        "base:\n  {{ grains.id }}: [templated]\n",
+    )
     .write("/srv/salt/unnamed.sls", "");
     for (name, cause) in [
         ("misplaced", "top.sls:2  the 'base:' section is ignored"),
         ("missing", "but user has no such SLS"),
-        ("touching", "needs spaces around it"),
-        ("grouped", "the nodegroup 'nosuch' is not defined"),
         (
             "idle",
             "/srv/salt/idle.top:2  is not enabled; run `qubesctl top.enable idle`",

@@ -86,7 +86,7 @@ fn what_only_the_user_can_repair_is_left_alone() {
 }
 
 #[test]
-fn a_missing_root_is_a_warning_and_an_unusable_one_stops_the_run() {
+fn a_missing_root_is_named_and_an_unusable_one_stops_every_function() {
     let tree = Tree::new();
     fs::remove_dir(tree.path("/srv/extra")).unwrap();
     assert_says(&only_finding(&tree, false), &["/srv/extra does not exist"]);
@@ -136,4 +136,72 @@ fn the_repair_functions_work_when_the_preflight_fails() {
     assert_eq!(tree.value("top.enable a")["a.top"]["status"], "enabled");
     assert_eq!(tree.value("saltutil.clear_cache"), true);
     assert_eq!(tree.value("saltutil.sync_all")["modules"], json!([]));
+}
+
+#[test]
+fn no_states_are_applied_without_a_part_of_the_tree_that_they_use() {
+    type Damage = fn(&Tree) -> &Tree;
+    // Whether a highstate runs, and whether a named SLS does.
+    let cases: [(Damage, [bool; 2]); 7] = [
+        (
+            |it| it.link("/srv/salt/_tops/base/mine.top", "/srv/gone"),
+            [false, true],
+        ),
+        (
+            |it| it.link("/srv/pillar/_tops/base/mine.top", "/srv/gone"),
+            [false, false],
+        ),
+        (
+            |it| it.link("/srv/pillar/_tops/base/qvm.top", "/srv/gone"),
+            [true, true],
+        ),
+        (
+            |it| it.link("/srv/salt/_grains", "/srv/gone"),
+            [false, false],
+        ),
+        (
+            |it| it.write("/srv/salt/top.sls", "").drop_in("base/b", ""),
+            [false, true],
+        ),
+        (|it| without(it, "/srv/extra"), [false, true]),
+        (|it| without(it, "/srv/user_pillar"), [false, false]),
+    ];
+    for (number, (damage, runs)) in cases.into_iter().enumerate() {
+        let tree = Tree::new();
+        tree.write("/srv/user_salt/top.sls", "user: {dom0: [a]}")
+            .write("/srv/user_salt/a.sls", "applied: test.nop");
+        damage(&tree);
+        for (line, runs) in ["state.apply", "state.apply a"].into_iter().zip(runs) {
+            let run = tree.run(line);
+            let found = (run.code == 0, run.stdout.contains("applied"));
+            assert_eq!(found, (runs, runs), "{number}: {run}");
+        }
+    }
+}
+
+fn without<'a>(tree: &'a Tree, root: &str) -> &'a Tree {
+    fs::remove_dir(tree.path(root)).unwrap();
+    tree
+}
+
+#[test]
+fn a_missing_root_behind_the_top_stops_nothing_and_a_step_gets_its_own_preflight() {
+    let host = Sandbox::new();
+    let roots = "pillar_roots: {base: [/srv/pillar, /srv/pillar/never-made]}";
+    host.write("/etc/salt/minion.d/z.conf", roots)
+        .write("/srv/user_salt/top.sls", "user: {'*': [a]}")
+        .write("/srv/user_salt/a.sls", "a: test.nop")
+        .write(
+            "/srv/user_salt/step.sls",
+            "s: {salt.state: [tgt: vault, highstate: True]}",
+        );
+    host.run("qubesctl state.apply").ok();
+    let run = host.run(
+        "mkdir -p /srv/salt/_tops/base; ln -s /srv/gone /srv/salt/_tops/base/mine.top
+         qubesctl check >/dev/null; echo check $?; qubesctl state.apply step",
+    );
+    assert_says(
+        &run.stdout,
+        &["check 1", "Result: False", "mine.top is a link"],
+    );
 }

@@ -205,3 +205,42 @@ fn a_missing_pillar_sls_gets_its_line_and_the_near_name() {
     assert_says(&said, &["> 4 |     - secrts", "> 3 |   - secret"]);
     assert_eq!(said.matches("Did you mean 'secrets'?").count(), 2, "{said}");
 }
+
+#[test]
+fn a_malformed_target_stops_the_run_and_touching_parentheses_do_not() {
+    let tree = Tree::new();
+    tree.write("/srv/user_salt/a.sls", "a: test.nop");
+    for (entry, cause) in [
+        ("dom0 work: [a]", "expected 'and' or 'or' before 'work'"),
+        ("dom0 or: [a]", "a name is missing"),
+        ("not(a or b): [a]", "needs spaces"),
+        ("dom0,work: [a]", "a list is written 'L@dom0,work'"),
+        ("'dom0, work': [match: list, a]", "as an exact name"),
+        ("L@dom*: [a]", "as an exact name"),
+        ("dom0 or N@nosuch: [a]", "'nosuch' is not defined"),
+        ("G@os: [a]", "KEY:VALUE"),
+        ("X@dom0: [a]", "no matcher 'X@'"),
+        ("no: [a]", "quote it"),
+    ] {
+        let top = format!("user:\n  '*': [a]\n  {entry}\n");
+        let run = tree.write("/srv/user_salt/top.sls", top).run("state.apply");
+        assert_ne!(run.code, 0, "{run}");
+        assert_says(&run.to_string(), &["/srv/user_salt/top.sls:3", cause]);
+    }
+    tree.write(
+        "/srv/user_salt/top.sls",
+        "{include: [gone], user: {'*': [a]}}",
+    );
+    assert_says(
+        &tree.run("state.apply").to_string(),
+        &["'gone' names no file"],
+    );
+
+    let top = "user:
+  '(dom0 or x) and (y or E@(z|dom)0)': [a]
+  '* and not (x or dom0)': [b]
+  '((dom0))': [c]
+  '': [d]";
+    tree.write("/srv/user_salt/top.sls", top);
+    assert_eq!(tree.value("state.show_top"), json!({"user": ["a", "c"]}));
+}

@@ -165,15 +165,15 @@ fn a_renderer_line_counts_behind_a_mark_and_before_a_carriage_return() {
 }
 
 #[test]
-fn a_target_in_typographic_quotes_is_warned_of() {
+fn a_target_in_typographic_quotes_is_named() {
     let tree = Tree::new();
     tree.write("/srv/user_salt/top.sls", "user:\n  ‘*’:\n    - a\n");
     let run = tree.run("state.show_top");
     assert_says(
-        &run.stderr,
+        &run.to_string(),
         &["/srv/user_salt/top.sls:2", "typographic quotes"],
     );
-    assert_eq!(tree.value("state.show_top"), json!({}));
+    assert_eq!(run.code, 1, "{run}");
 }
 
 #[test]

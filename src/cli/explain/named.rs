@@ -70,7 +70,6 @@ impl Explanation<'_> {
             let mut reason = format!("{place}  '{target}' ({matcher}) in {} ", entry.saltenv);
             if self.judge(entry)? == Some(false) {
                 reason += &format!("does not match {}", self.session.id());
-                reason.extend(entry.rule.flaw().map(|flaw| format!(": {flaw}")));
             } else {
                 reason += "matches, but does not give it";
             }

@@ -159,7 +159,7 @@ fn run_with(flags: &SshFlags, given: Map, common: &Flags, log: &RunLog) -> Resul
                 console::complain(&error.to_string());
                 USAGE
             }
-            Ok(task) if !doctor::preflight(&command.tree.config, &task.function) => 1,
+            Ok(task) if !doctor::preflight_of(&command.tree.config, &task) => 1,
             Ok(task) if common.is_plan() || common.is_apply() => command.run_for_people(&task)?,
             task => command.run_function(task?)?,
         },

@@ -117,11 +117,7 @@ impl Checker {
 
     /// Whether the entry matches; `None` if that cannot be told.
     fn judge(&mut self, subject: &Subject, entry: &TopEntry) -> Option<bool> {
-        let (text, flaw) = (&entry.target, entry.rule.flaw());
-        if let Some(flaw) = &flaw {
-            let warning = at(entry, format!("In '{text}', {flaw}"));
-            self.findings.add(Severity::Warning, warning, None);
-        }
+        let text = &entry.target;
         let verdict = match (entry.rule.matches(subject.session), subject.take_excuse()) {
             (Ok(matches), None) => Some(matches),
             (_, Some(excuse)) => {
@@ -139,8 +135,7 @@ impl Checker {
         let target = target.or_insert_with(|| TopTarget {
             place: at(entry, format!("'{text}' matches no qube")),
             names: entry.rule.names().into_iter().map(str::to_owned).collect(),
-            // One warning is enough.
-            is_matched: flaw.is_some(),
+            is_matched: false,
         });
         target.is_matched |= verdict != Some(false);
         verdict

@@ -1,7 +1,7 @@
 //! Compound targets and nodegroups. Salt splits them at spaces, matches each word and gives the
 //! rest to Python's `eval`; what that would refuse matches nothing.
 
-use std::iter::Peekable;
+use std::iter::{Peekable, repeat_n};
 
 use anyhow::{Result, bail, ensure};
 
@@ -27,6 +27,25 @@ pub fn parse(target: &str, nodegroups: &Map) -> Result<TargetRule> {
         }
     }
     expander.into_rule()
+}
+
+/// `(a or b)` as `( a or b )`. Salt takes those parentheses for parts of names, which none has.
+pub fn with_parentheses_apart(target: &str) -> String {
+    let (mut words, mut open) = (Vec::new(), 0);
+    for word in target.split_whitespace() {
+        let inner = word.trim_start_matches('(');
+        let opening = word.len() - inner.len();
+        open += opening;
+        // A regular expression has pairs of its own.
+        let unpaired = (inner.matches(')').count()).saturating_sub(inner.matches('(').count());
+        let at_end = inner.len() - inner.trim_end_matches(')').len();
+        let closing = unpaired.min(at_end).min(open);
+        open -= closing;
+        words.extend(repeat_n("(", opening));
+        words.push(&inner[..inner.len() - closing]);
+        words.extend(repeat_n(")", closing));
+    }
+    words.join(" ")
 }
 
 pub fn parse_nodegroup(name: &str, nodegroups: &Map) -> Result<TargetRule> {

@@ -13,6 +13,7 @@ use crate::data::{Map, Value};
 use crate::map;
 use crate::render::Environment;
 use crate::system::glob;
+pub use compound::with_parentheses_apart;
 use nested::PatternKind;
 
 /// A target, parsed once and then matched against any number of machines.
@@ -194,6 +195,10 @@ impl TargetRule {
                     Some(touching(name))
                 } else if glob::has_wildcard(name) || name.contains(' ') {
                     Some(format!("a list takes '{name}' as an exact name"))
+                } else if name.contains(',') {
+                    Some(format!("a list is written 'L@{name}'"))
+                } else if let [letter @ b'A'..=b'Z', b'@', _, ..] = name.as_bytes() {
+                    Some(format!("there is no matcher '{}@'", char::from(*letter)))
                 } else {
                     None
                 }

@@ -18,11 +18,38 @@ use crate::system::{Permit, disk};
 pub struct PreflightFinding {
     /// One line, which names the fix.
     pub message: String,
-    /// Whether a run would be wrong, and so must not start.
+    /// Whether any run would be wrong, and so must not start.
     pub is_fatal: bool,
+    /// What a run would go without. The runs that use it must not start.
+    lacking: Option<TreePart>,
     /// It makes no difference to what we do, and so is not told before every command.
     pub is_about_the_original: bool,
     repair: Option<TreeRepair>,
+}
+
+#[derive(Clone, Copy)]
+enum TreePart {
+    /// Only a highstate uses them.
+    Tops,
+    /// Any state may use them.
+    PillarOrModules,
+}
+
+impl From<TopKind> for TreePart {
+    fn from(kind: TopKind) -> Self {
+        match kind {
+            TopKind::States => Self::Tops,
+            TopKind::Pillar => Self::PillarOrModules,
+        }
+    }
+}
+
+/// How much of the tree a command depends on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TreeUse {
+    NoStates,
+    NamedStates,
+    Highstate,
 }
 
 enum TreeRepair {
@@ -35,6 +62,7 @@ impl PreflightFinding {
         Self {
             message,
             is_fatal: false,
+            lacking: None,
             is_about_the_original: false,
             repair: None,
         }
@@ -44,6 +72,21 @@ impl PreflightFinding {
         Self {
             is_fatal: true,
             ..Self::warning(message)
+        }
+    }
+
+    fn lack(lacking: Option<TreePart>, message: String) -> Self {
+        Self {
+            lacking,
+            ..Self::warning(message)
+        }
+    }
+
+    pub fn stops(&self, command: TreeUse) -> bool {
+        match self.lacking {
+            None => self.is_fatal,
+            Some(TreePart::Tops) => command == TreeUse::Highstate,
+            Some(TreePart::PillarOrModules) => command != TreeUse::NoStates,
         }
     }
 

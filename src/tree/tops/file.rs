@@ -7,8 +7,7 @@ use anyhow::{Result, bail};
 use super::TopMatch;
 use crate::data::{Map, Value};
 use crate::render::{SourceError, excerpt};
-use crate::tree::matchers::TargetRule;
-use crate::tree::warn_once;
+use crate::tree::matchers::{self, TargetRule};
 
 #[derive(Debug, Default)]
 pub struct TopFile {
@@ -203,12 +202,17 @@ impl EntryReader<'_> {
         if let Some(target) = target.as_str() {
             // Web pages and word processors put them in, and to YAML they are part of the name.
             if target.starts_with(['‘', '’', '“', '”']) {
-                let place = entry.place();
-                warn_once(format!(
-                    "{place}: {target} is in typographic quotes, which no name has; use ' instead"
-                ));
+                bail!("{target} is in typographic quotes, which no name has; use ' instead");
             }
-            entry.rule = TargetRule::parse(entry.matcher(), target, self.nodegroups)?;
+            let spelt = match entry.matcher() {
+                "compound" => matchers::with_parentheses_apart(target),
+                _ => target.to_owned(),
+            };
+            entry.rule = TargetRule::parse(entry.matcher(), &spelt, self.nodegroups)?;
+        }
+        // Jinja makes an empty target of an empty list of names.
+        if let Some(flaw) = entry.rule.flaw().filter(|_| !entry.target.is_empty()) {
+            bail!("the target '{target}' is malformed: {flaw}");
         }
         Ok(entry)
     }

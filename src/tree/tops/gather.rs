@@ -3,13 +3,14 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 
 use super::cache::remembered;
 use super::{Part, Top, TopFile, TopKind, TopRequest, TopSource, drop_ins, environment_order};
 use crate::data::{Map, Value};
 use crate::map;
 use crate::render::Environment;
+use crate::system::glob;
 use crate::tree::{Config, Files, matchers, sls};
 
 /// What `top.get_top` returns. A merged mapping could keep neither the drop-ins' order nor their
@@ -179,9 +180,10 @@ impl Gatherer<'_> {
                 continue;
             }
             let names = sls::expand(self.files, saltenv, include)?;
-            if names.is_empty() {
+            if names.is_empty() && !glob::has_wildcard(include) {
                 let origin = &file.origin;
-                crate::tree::warn_once(format!("{origin}: the include '{include}' names no file"));
+                let fault = anyhow!("{origin}: the include '{include}' names no file");
+                (self.excuse)(origin, fault)?;
             }
             for name in names {
                 paths.extend(sls::find(self.files, saltenv, &name)?);

@@ -160,6 +160,10 @@ compound-that-is-malformed-matches-nothing:
         'X@minion': [unknown-letter]
         'minion AND minion': [upper]
         123: [number]
+  differs: a malformed target is an error, where Salt leaves its states out
+  says: ["the target 'and minion' is malformed"]
+  ours:
+    /0: {exit: 1, error: true}
 
 nodegroup:
   files:

@@ -16,12 +16,20 @@ use crate::engine::{AbsentHost, Reach, Step, StepEnding, StepVerdict, Unobserved
 use crate::qubes::{DOM0, Foresight, Ledger};
 use crate::system::Mode;
 use crate::tree::matchers::TargetRule;
+use crate::tree::preflight::{self, TreeUse};
 
 impl Reach for Conductor<'_> {
     fn run(&self, step: &Step) -> Result<Vec<StepVerdict>> {
         let mut task =
             Task::new(step.function, step.args.clone(), &self.tree.config)?.within(self.task);
         task.outputter.clone_from(&self.task.outputter);
+        // The command's own preflight has not asked for what only a highstate needs.
+        if task.is_highstate() && !self.task.is_highstate() {
+            let mut findings = preflight::inspect(&self.tree.config).into_iter();
+            if let Some(finding) = findings.find(|finding| finding.stops(TreeUse::Highstate)) {
+                anyhow::bail!(finding.message);
+            }
+        }
         let survey = self.survey(&task, task.is_dry_run())?;
         let mut verdicts = Vec::new();
         let mut targets = targets_of(&survey, step.target)?;
