@@ -103,3 +103,46 @@ fn module_run_fails_with_its_command() {
     let others = ["code", "ignored", "allowed"].map(|id| real[id]["result"].as_bool());
     assert_eq!(others, [Some(false), Some(true), Some(true)], "{real:#}");
 }
+
+#[test]
+fn check_cmd_judges_a_command_but_no_state_that_could_not_do_its_work() {
+    let host = host_with(
+        "dom0",
+        "judged: {cmd.run: [name: 'touch /root/made; false', check_cmd: [test -e /root/made]]}\n\
+         script: {cmd.script: [source: 'salt://nosuch', check_cmd: ['true']]}\n\
+         copy: {file.copy: [name: /root/copy, source: /nosuch, check_cmd: ['true']]}",
+    );
+    let dry = results(&host, "state.apply test=True");
+    assert!(dry["judged"]["result"].is_null(), "{dry:#}");
+    let real = results(&host, "state.apply");
+    let found = ["judged", "script", "copy"].map(|id| real[id]["result"].as_bool());
+    assert_eq!(found, [Some(true), Some(false), Some(false)], "{real:#}");
+}
+
+#[test]
+#[cfg_attr(lacks = "systemd", ignore = "needs systemctl")]
+fn without_systemd_no_service_is_running() {
+    let host = host_with(
+        "dom0",
+        "changed: test.succeed_with_changes\n\
+         nosuch: service.running\n\
+         watching: {service.running: [name: mine, watch: [changed]]}\n\
+         mine: {service.enabled: []}\n\
+         stopped: {service.dead: [name: mine, enable: False]}",
+    );
+    let unit = "[Service]\nExecStart=/bin/true\n[Install]\nWantedBy=multi-user.target\n";
+    host.write("/etc/systemd/system/mine.service", unit);
+    let (dry, real) = (
+        results(&host, "state.apply test=True"),
+        results(&host, "state.apply"),
+    );
+    for state in [&dry["nosuch"], &real["nosuch"], &real["watching"]] {
+        let comment = state["comment"].as_str().unwrap();
+        assert!(
+            state["result"] == false && comment.contains("systemd is not running"),
+            "{state:#}"
+        );
+    }
+    assert_eq!(real["mine"]["changes"]["mine"], true, "{real:#}");
+    assert_eq!(host.run("systemctl is-enabled mine").stdout, "disabled\n");
+}

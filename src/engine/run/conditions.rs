@@ -33,7 +33,7 @@ pub fn gate(caller: &Caller, session: &Session, low: &Low, options: &Map) -> Res
         comments.push(format!("onlyif condition is {holds}"));
     }
     // What `onlyif` asks for may be what an earlier state brings. The other two say that the work
-    // is done, which an earlier state seldom undoes.
+    // is done, which an earlier state seldom undoes, so a plan has one line for all of those.
     let mut may_open = is_closed && caller.follows_changes(session);
     if let Some(unless) = low.arguments.get("unless") {
         let holds = unless.is_true()
@@ -163,7 +163,12 @@ fn all_exist(session: &Session, paths: &[Value]) -> Result<bool> {
     Ok(true)
 }
 
-/// The commands have the last word on the result, whatever the state said.
+/// Whether the state has run its command, of which only the exit code or the output is amiss.
+fn has_run_its_command(low: &Low, outcome: &Outcome) -> bool {
+    low.module == "cmd" && outcome.changes.get("pid").is_some_and(Value::is_true)
+}
+
+/// The commands judge the state's work. A state that could not do its work stays failed.
 pub fn apply_check_cmd(session: &Session, low: &Low, outcome: &mut Outcome) -> Result<()> {
     let Some(commands) = low
         .arguments
@@ -172,11 +177,16 @@ pub fn apply_check_cmd(session: &Session, low: &Low, outcome: &mut Outcome) -> R
     else {
         return Ok(());
     };
-    outcome.warnings.extend(outcome.overruled("check_cmd"));
+    if outcome.status == Status::Failed && !has_run_its_command(low, outcome) {
+        return Ok(());
+    }
     for command in commands.one_or_many() {
         if !succeeds(session, &command.to_string(), Map::new())? {
-            outcome.status = Status::Failed;
-            outcome.comment = "check_cmd determined the state failed".to_owned();
+            // In a dry run, the work that it asks about is still to be done.
+            if outcome.status != Status::WouldChange {
+                outcome.status = Status::Failed;
+                outcome.comment = "check_cmd determined the state failed".to_owned();
+            }
             return Ok(());
         }
     }

@@ -4,7 +4,7 @@ mod boot;
 
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use self::boot::{Disabled, Enabled, Masking, set_startup};
 use crate::data::arguments::{FromValue, Truthy};
@@ -76,9 +76,13 @@ fn not_yet_present(name: &str, fate: &str) -> Outcome {
     ))
 }
 
-fn offline() -> Outcome {
-    Outcome::unchanged("Running in OFFLINE mode. Nothing to do")
-        .with_warning("systemd is not running, so the service was left as it is")
+fn require_systemd(name: &str) -> Result<()> {
+    ensure!(
+        systemd::is_running(),
+        "Service {name} cannot be started, since systemd is not running here. \
+         service.enabled has it start at the next boot"
+    );
+    Ok(())
 }
 
 /// A unit, and how a state wants it started or stopped.
@@ -182,9 +186,7 @@ impl<'a> Service<'a> {
 fn running(machine: &Machine, call: &StateCall, arguments: ServiceRunning) -> Result<Outcome> {
     let service = Service::new(machine, call, arguments.switching, arguments.masks)?;
     let (name, waits) = (service.name, !service.switching.no_block);
-    if !systemd::is_running() {
-        return Ok(offline());
-    }
+    require_systemd(name)?;
     let before = service.unit.activity()?;
     match before {
         Activity::Running => return service.already("running"),
@@ -217,9 +219,6 @@ fn running(machine: &Machine, call: &StateCall, arguments: ServiceRunning) -> Re
 fn dead(machine: &Machine, call: &StateCall, switching: Switching) -> Result<Outcome> {
     let service = Service::new(machine, call, switching, MasksToLift::default())?;
     let name = service.name;
-    if !systemd::is_running() {
-        return Ok(offline());
-    }
     if service.unit.activity()? == Activity::Stopped {
         return match service.unit.exists()? {
             true => service.already("dead"),
@@ -239,9 +238,7 @@ fn dead(machine: &Machine, call: &StateCall, switching: Switching) -> Result<Out
 
 fn restart(machine: &Machine, call: &StateCall, arguments: ServiceRunning) -> Result<Outcome> {
     let service = Service::new(machine, call, arguments.switching, arguments.masks)?;
-    if !systemd::is_running() {
-        return Ok(offline());
-    }
+    require_systemd(service.name)?;
     match (service.unit.activity()?, arguments.reload) {
         (Activity::Stopped, _) => service.react("start", "started"),
         (Activity::Running, true) if arguments.force => {

@@ -98,14 +98,22 @@ check-cmd:
   sls: |
     a: {test.succeed_with_changes: [check_cmd: ['true', 'false']]}
     b: {test.fail_without_changes: [check_cmd: 'true']}
+  differs: a state that could not do its work stays failed
+  ours:
+    /0/states/1/result: false
+    /0/states/1/comment: Failure!
 check-cmd-runs-after-a-condition-and-in-a-dry-run:
   run: [state.sls case, state.sls case test=True]
   sls: |
     a: {test.nop: [check_cmd: ['false'], unless: 'true']}
     b: {test.succeed_with_changes: [check_cmd: ['true']]}
 check-cmd-hides-no-failure:
-  says: ["The state itself failed, before check_cmd: Failure!"]
   sls: "a: {test.fail_without_changes: [check_cmd: ['true']]}"
+  differs: a state that could not do its work stays failed
+  ours:
+    /0/exit: 2
+    /0/states/0/result: false
+    /0/states/0/comment: Failure!
 check-cmd-hides-no-pending-work:
   run: [state.sls case test=True]
   says: ['"result": null']
