@@ -1,6 +1,6 @@
 //! What the `qvm` states and functions of one run share, and how each of them is carried out.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
@@ -13,6 +13,8 @@ use crate::system::Permit;
 pub struct Ledger {
     plan: RefCell<Plan>,
     deferred: Rc<RefCell<Deferred>>,
+    /// The next work is the first change of a dry run.
+    is_first_change: Cell<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -48,9 +50,13 @@ impl Ledger {
         work: &Work,
     ) -> WorkReport {
         let sharing = |editor: Editor| editor.deferring(self.deferred.clone());
+        let is_certain = self.is_first_change.take();
         let Some(permit) = permit else {
             let plan = self.plan.borrow().clone();
-            let preview = sharing(Editor::previewing(admin.clone(), plan));
+            let preview = sharing(match is_certain {
+                true => Editor::rehearsing(admin.clone(), plan),
+                false => Editor::previewing(admin.clone(), plan),
+            });
             let report = work.perform(&preview, name);
             if report.has_failed() {
                 return report.without_effect();
@@ -61,7 +67,7 @@ impl Ledger {
         // What a `prereq` or a nested dry run planned is now out of date.
         self.plan.take();
         if work.needs_rehearsal() {
-            let rehearsal = sharing(Editor::rehearsing(admin.clone()));
+            let rehearsal = sharing(Editor::rehearsing(admin.clone(), Plan::default()));
             let report = work.perform(&rehearsal, name);
             if report.has_failed() {
                 return report.without_effect();
@@ -71,6 +77,11 @@ impl Ledger {
             }
         }
         work.perform(&sharing(Editor::writing(admin.clone(), permit)), name)
+    }
+
+    /// No earlier state would change anything, so what is in the way of the next work will be.
+    pub fn note_first_change(&self) {
+        self.is_first_change.set(true);
     }
 
     /// What the dry run so far would leave.

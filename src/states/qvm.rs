@@ -123,9 +123,11 @@ fn perform(machine: &Machine, call: &StateCall, work: &Work) -> Result<Outcome> 
         true => Admin::telling(listener),
         false => Admin::new(),
     };
-    let report = machine
-        .memory::<Ledger>()
-        .perform(&admin, permit, &call.name, work);
+    let ledger = machine.memory::<Ledger>();
+    if !call.follows_changes {
+        ledger.note_first_change();
+    }
+    let report = ledger.perform(&admin, permit, &call.name, work);
     let (mut comment, changes) = (report.comment(), report.changes());
     comment.extend(calls.try_iter().map(|call| format!("\n[DEBUG] {call}")));
     let mut outcome = match permit {
@@ -134,6 +136,12 @@ fn perform(machine: &Machine, call: &StateCall, work: &Work) -> Result<Outcome> 
         _ => Outcome::changed(comment, changes),
     };
     outcome.warnings = report.warnings();
+    if !report.has_failed() && !report.doubts.is_empty() {
+        let obstacles = report.doubts.join("; ");
+        let doubt = format!("it fails unless an earlier state mends this: {obstacles}");
+        outcome.warnings.push(doubt);
+        outcome.is_unknown = true;
+    }
     outcome.particulars = report.particulars();
     if permit.is_none() {
         previewed.0.borrow_mut().insert(key, outcome.clone());

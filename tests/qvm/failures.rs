@@ -98,15 +98,47 @@ fn a_clone_that_fails_is_removed_so_that_the_next_run_tries_again() {
 }
 
 #[test]
-fn a_failure_reports_the_changes_before_it() {
-    let sls = "work: {qvm.vm: [prefs: [memory: 700, vcpus: 1], tags: [add: [never]]]}";
+fn a_refusal_halfway_puts_the_settings_back() {
+    let sls = "
+work:
+  qvm.vm:
+    - present: [netvm: none]
+    - prefs: [memory: 700, label: red]
+    - volume: [private: 3GiB]
+    - devices: [attach: ['pci:dom0:00_14.0': []]]
+    - features: [set: [a: b]]
+    - firewall: [set: [action=drop]]
+    - tags: [add: [fine, refused]]
+vault: {qvm.prefs: [kernel: nosuch, debug: true]}
+personal: {qvm.vm: [prefs: [memory: 700], start: []]}
+default-dvm: {qvm.vm: [prefs: [memory: 700, vcpus: 1]]}
+";
     let host = host("4.3", sls);
-    host.set_faults("calls: [{method: admin.vm.property.Set+vcpus, fault: empty}]");
-    let [applied] = run(&host, [APPLY]);
-    let changes = &applied.failed("work", "Skipping due to previous failure")["changes"];
+    host.set_faults(
+        "qubes: {personal: {fails_to_boot: true}}
+calls:
+  - {method: admin.vm.tag.Set+refused, fault: error}
+  - {method: admin.vm.property.Set+vcpus, fault: empty}
+  - {method: admin.vm.property.Reset+memory, qube: default-dvm, fault: error}",
+    );
+    let look = "qubesctl import work vault | grep -v 'volume:\\|private:'";
+    let [before, applied, after] = run(&host, [look, APPLY, look]);
+    assert_eq!(before.stdout, after.stdout);
     assert_eq!(
-        *changes,
-        json!({"qvm.prefs": {"qvm.create": {"memory": {"old": "*default*", "new": 700}}}})
+        applied.failed("vault", "were put back")["changes"],
+        json!({})
+    );
+    // A volume cannot shrink again.
+    let changes = &applied.failed("work", "were put back")["changes"];
+    assert!(
+        changes.as_object().unwrap().keys().eq(["qvm.volume"]),
+        "{changes:#}"
+    );
+    let memory = json!({"qvm.prefs": {"qvm.create": {"memory": {"old": "*default*", "new": 700}}}});
+    assert_eq!(applied.failed("personal", "qrexec")["changes"], memory);
+    assert_eq!(
+        applied.failed("default-dvm", "keeps some of these")["changes"],
+        memory
     );
 }
 

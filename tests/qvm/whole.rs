@@ -87,3 +87,37 @@ work: {qvm.vm: [present: [label: red], prefs: [kernel: nosuch]]}
     applied.failed("work", "not installed");
     assert_eq!(before.stdout, after.stdout);
 }
+
+#[test]
+fn a_qube_that_exists_is_not_left_on_another_network_than_present_says() {
+    let sls = "
+work: {qvm.present: [label: red, netvm: none, maxmem: 800]}
+personal: {qvm.clone: [source: work, netvm: sys-net]}
+vault: {qvm.vm: [present: [label: red, netvm: sys-net], prefs: [netvm: sys-net]]}
+";
+    let look = "for qube in work personal vault; do qvm-prefs $qube netvm; done";
+    let [preview, applied, seen, again] = run(&host("4.3", sls), [DRY_RUN, APPLY, look, APPLY]);
+    assert!(preview.state("work")["result"].is_null());
+    for step in [&preview, &applied] {
+        step.failed("personal", "is 'sys-firewall', not 'sys-net'");
+    }
+    assert_eq!(seen.stdout, "\nsys-firewall\nsys-net\n");
+    assert_eq!(again.writes(), [""; 0]);
+}
+
+#[test]
+fn an_obstacle_fails_a_plan_unless_an_earlier_state_may_remove_it() {
+    let sls = "
+first: {qvm.absent: [name: debian-12]}
+move them: cmd.run
+second: {qvm.absent: [name: debian-12]}
+";
+    let [plan] = run(&host("4.3", sls), ["qubesctl --dom0-only plan case"]);
+    for line in [
+        "x first: 'debian-12' cannot be removed",
+        "- qube debian-12",
+        "? second: it fails unless an earlier state mends this",
+    ] {
+        assert!(plan.stdout.contains(line), "{line}: {plan:#?}");
+    }
+}

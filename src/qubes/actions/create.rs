@@ -174,12 +174,10 @@ impl QubePresent {
                 !matches!(class, "AppVM" | "DispVM"),
                 "a qube of class {class} has no root volume of its own to fill"
             );
-            // An earlier state may be the one that would make the file.
-            ensure!(
-                job.editor.is_preview() || image.exists(),
-                "the root image {} does not exist",
-                image.display()
-            );
+            if !image.exists() {
+                let image = image.display();
+                (job.editor).obstruct(format!("the root image {image} does not exist"))?;
+            }
         }
         Ok(image)
     }
@@ -187,7 +185,7 @@ impl QubePresent {
 
 fn skip_existing(job: &mut QubeJob, qube: &Qube, settings: &Settings) -> Result<()> {
     job.skip(format!("A VM with the name '{}' already exists.", job.name));
-    settings.warn_of_differences(job, qube)
+    settings.hold_against(job, qube)
 }
 
 arguments! {

@@ -14,6 +14,8 @@ pub struct QubeJob<'a> {
     pub(super) editor: &'a Editor,
     /// The qube's name.
     pub(super) name: &'a str,
+    /// The properties that `prefs` sets in the same `qvm.vm`.
+    pub(super) left_to_prefs: &'a [String],
     pub(super) notes: JobNotes,
 }
 

@@ -142,12 +142,13 @@ pub(super) fn stop(job: &mut QubeJob, qube: &Qube, manner: Manner) -> Result<&'s
         true => "power_state".to_owned(),
         false => format!("{POWER_OF_OTHER}{name}"),
     };
-    if manner == Manner::Ask && !job.editor.is_preview() {
+    if manner == Manner::Ask {
         let clients = job.editor.clients_of(name)?.join(", ");
-        ensure!(
-            clients.is_empty(),
-            "'{name}' provides the network of {clients}; shut those down first, or give the flag 'force'"
-        );
+        if !clients.is_empty() {
+            job.editor.obstruct(format!(
+                "'{name}' provides the network of {clients}; shut those down first, or give the flag 'force'"
+            ))?;
+        }
     }
     let mut how = "killed";
     if manner == Manner::Kill {

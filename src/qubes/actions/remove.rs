@@ -1,6 +1,6 @@
 //! Removing a qube.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 
 use super::power::{self, Manner};
 use super::{Action, QubeJob};
@@ -37,11 +37,7 @@ impl Action for QubeAbsent {
         );
         if let Some(obstacle) = obstacle(job, &qube)? {
             let complaint = format!("'{name}' cannot be removed while it is {obstacle}");
-            // Trees often free a template with a `cmd.run`, which a dry run cannot follow.
-            if !job.editor.is_preview() {
-                bail!(complaint);
-            }
-            job.warn(complaint);
+            job.editor.obstruct(complaint)?;
         }
         let is_deferred = job.editor.defers_removal(name);
         if qube.state != Power::Halted && !is_deferred {

@@ -127,14 +127,29 @@ impl Settings {
         Ok(())
     }
 
-    /// For an action that leaves an existing qube as it is.
-    pub fn warn_of_differences(&self, job: &mut QubeJob, qube: &Qube) -> Result<()> {
+    /// For a qube that exists. Most properties are only its first values, but one that connects it
+    /// to another qube must hold. Such a link is cut if none is wanted, and never made.
+    pub fn hold_against(&self, job: &mut QubeJob, qube: &Qube) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
         let properties = job.editor.properties(&qube.name)?;
         for (key, value) in &self.0 {
             match properties.get(key).filter(|_| key != "name") {
+                Some(_) if job.left_to_prefs.contains(key) => {}
+                Some(current) if current.kind == PropertyType::Qube && key != "template" => {
+                    match wanted(key, current, value)?.value {
+                        same if same == current.value => {}
+                        none if none.is_empty() => {
+                            set(job, key, current, value).with_context(|| cannot_set(key))?
+                        }
+                        other => bail!(
+                            "the {key} of '{}' is '{}', not '{other}'; to change it in a qube that exists, use qvm.prefs",
+                            qube.name,
+                            current.value
+                        ),
+                    }
+                }
                 Some(current) if wanted(key, current, value)?.value != current.value => {
                     job.warn(format!(
                         "the {key} of '{}' is '{}', not '{value}'; only qvm.prefs changes a qube that exists",

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 
+use super::settings::property_name;
 use super::step::{ActionStep, refuse_near_miss};
 use super::{
     Action, Work, checks, create, devices, features, firewall, power, prefs, programs, remove,
@@ -62,6 +63,7 @@ impl Work {
             Some((_, read)) => Ok(Self {
                 steps: vec![read(arguments.into())?],
                 has_sections: false,
+                set_by_prefs: Vec::new(),
             }),
             None if function == "vm" => SeveralActions::parse(&arguments.into())?.read(),
             None => bail!("there is no state qvm.{function}"),
@@ -87,11 +89,16 @@ impl SeveralActions {
                 bail!("{complaint}, which 'actions' does not list");
             }
         }
-        let mut steps = Vec::new();
+        let (mut steps, mut set_by_prefs) = (Vec::new(), Vec::new());
         for (name, may_fail) in order {
             let action = ACTIONS.iter().find(|(state, _)| keyword(state) == name);
             if let Some(((_, read), options)) = action.zip(self.options.0.get(&name)) {
-                let step = read(params_of(&name, options)?);
+                let params = params_of(&name, options)?;
+                if name == "prefs" {
+                    let keys = params.named.keys();
+                    set_by_prefs.extend(keys.map(|key| property_name(&key.to_string())));
+                }
+                let step = read(params);
                 let step = step.with_context(|| format!("in '{name}'"))?;
                 steps.push(ActionStep { may_fail, ..step });
             }
@@ -99,6 +106,7 @@ impl SeveralActions {
         Ok(Work {
             steps,
             has_sections: true,
+            set_by_prefs,
         })
     }
 }

@@ -3,10 +3,12 @@
 use anyhow::Result;
 
 use super::Action;
+use super::create::{QubeCloned, QubePresent};
 use super::job::{JobNotes, QubeJob};
 use super::power::POWER_OF_OTHER;
 use super::programs::RunCommand;
 use super::step::ActionStep;
+use super::volume::VolumeSizes;
 use crate::data::Map;
 use crate::data::arguments::Params;
 use crate::map;
@@ -17,6 +19,7 @@ pub struct Work {
     pub(super) steps: Vec<ActionStep>,
     /// It is a `qvm.vm`, whose report has a section for each step.
     pub(super) has_sections: bool,
+    pub(super) set_by_prefs: Vec<String>,
 }
 
 pub struct WorkReport {
@@ -24,6 +27,8 @@ pub struct WorkReport {
     has_sections: bool,
     /// What became of the changes before a failure.
     sequel: Option<String>,
+    /// Why a previewed state would fail, unless an earlier one clears the way.
+    pub doubts: Vec<String>,
 }
 
 struct StepReport {
@@ -45,6 +50,7 @@ impl Work {
         Ok(Self {
             steps: vec![ActionStep::read::<A>(params.clone())?],
             has_sections: false,
+            set_by_prefs: Vec::new(),
         })
     }
 
@@ -57,6 +63,7 @@ impl Work {
             steps: Vec::new(),
             has_sections: self.has_sections,
             sequel: None,
+            doubts: Vec::new(),
         };
         let mut made_by = None;
         for (number, step) in self.steps.iter().enumerate() {
@@ -67,14 +74,16 @@ impl Work {
             let mut job = QubeJob {
                 editor,
                 name,
+                left_to_prefs: &self.set_by_prefs,
                 notes,
             };
-            let mut error = None;
+            let (mut error, written_before) = (None, editor.settings_written());
             if report.has_failed() {
                 job.skip("Skipping due to previous failure!");
             } else {
                 error = (step.body)(&mut job).err();
             }
+            let is_half_set = error.is_some() && sets_something(step.name);
             let is_maker_failing = error.is_some() && made_by.is_none();
             made_by = made_by.or(editor.has_made_qube().then_some(number));
             report.steps.push(StepReport {
@@ -87,14 +96,55 @@ impl Work {
             // A later run would take half a qube for a whole one.
             if let Some(first) = made_by.take_if(|_| is_maker_failing || report.has_failed()) {
                 report.take_back(editor, name, first);
+            } else if is_half_set {
+                let (first, kept) = match step.may_fail {
+                    true => (number, written_before),
+                    false => (0, 0),
+                };
+                report.restore_settings(editor, name, first, kept);
             }
         }
+        report.doubts = editor.take_doubts();
         report.remove_spent_images(editor);
         report
     }
 }
 
+/// Its writes can be undone. A volume that has grown cannot shrink again.
+fn is_undoable(action: &str) -> bool {
+    let undoable = [
+        "prefs", "devices", "service", "features", "firewall", "tags",
+    ];
+    undoable.contains(&super::vm::keyword(action))
+}
+
+/// After the failure of any other action, such as `start`, the settings are whole and stay.
+fn sets_something(action: &str) -> bool {
+    is_undoable(action) || action == VolumeSizes::NAME
+}
+
 impl WorkReport {
+    /// Undoes the settings of the steps from `first` on, before which `kept` had been written.
+    fn restore_settings(&mut self, editor: &Editor, name: &str, first: usize, kept: usize) {
+        if editor.settings_written() == kept {
+            return;
+        }
+        if let Err(error) = editor.restore_settings(name, kept) {
+            self.sequel = Some(format!("'{name}' keeps some of these changes: {error:#}"));
+            return;
+        }
+        self.sequel = Some(format!("The settings of '{name}' were put back."));
+        for step in &mut self.steps[first..] {
+            if is_undoable(step.action) {
+                step.notes.changes = Map::new();
+            } else if [QubePresent::NAME, QubeCloned::NAME].contains(&step.action) {
+                // Of a qube that was there, these only cut a link.
+                let changes = &mut step.notes.changes;
+                *changes = changes.iter().filter(|_| changes.contains(name)).collect();
+            }
+        }
+    }
+
     /// Removes the qube that the step `first` made, and with it what was done to it.
     fn take_back(&mut self, editor: &Editor, name: &str, first: usize) {
         for step in &mut self.steps[first..] {

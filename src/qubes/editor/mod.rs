@@ -6,12 +6,13 @@
 mod life;
 mod predict;
 mod settings;
+mod undo;
 mod uses;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 
 use super::ledger::Deferred;
@@ -23,7 +24,10 @@ use crate::system::Permit;
 pub struct Editor {
     admin: Admin,
     pen: Pen,
-    is_preview: bool,
+    /// The obstacles that earlier states may yet remove. `None` where an obstacle is certain.
+    doubts: Option<RefCell<Vec<String>>>,
+    /// What qubesd had before each write of a setting, oldest first.
+    overwritten: RefCell<Vec<undo::Setting>>,
     deferred: Rc<RefCell<Deferred>>,
     has_made_qube: Cell<bool>,
 }
@@ -34,11 +38,12 @@ enum Pen {
 }
 
 impl Editor {
-    fn new(admin: Admin, pen: Pen, is_preview: bool) -> Self {
+    fn new(admin: Admin, pen: Pen, may_doubt: bool) -> Self {
         Self {
             admin,
             pen,
-            is_preview,
+            doubts: may_doubt.then(RefCell::default),
+            overwritten: RefCell::default(),
             deferred: Rc::default(),
             has_made_qube: Cell::new(false),
         }
@@ -53,9 +58,9 @@ impl Editor {
         Self::new(admin, Pen::Plan(plan.into()), true)
     }
 
-    /// To try out what is about to be done for real.
-    pub(super) fn rehearsing(admin: Admin) -> Self {
-        Self::new(admin, Pen::Plan(RefCell::default()), false)
+    /// To try out work before which nothing but `plan` will change.
+    pub(super) fn rehearsing(admin: Admin, plan: Plan) -> Self {
+        Self::new(admin, Pen::Plan(plan.into()), false)
     }
 
     pub(super) fn deferring(self, deferred: Rc<RefCell<Deferred>>) -> Self {
@@ -78,9 +83,17 @@ impl Editor {
     }
 
     /// A preview does not know what the commands of earlier states would have done, so an obstacle
-    /// that it sees may be gone by then.
-    pub fn is_preview(&self) -> bool {
-        self.is_preview
+    /// that it sees may be gone by then, and is only noted. Elsewhere it is an error.
+    pub fn obstruct(&self, obstacle: String) -> Result<()> {
+        match &self.doubts {
+            Some(doubts) => doubts.borrow_mut().push(obstacle),
+            None => bail!(obstacle),
+        }
+        Ok(())
+    }
+
+    pub(super) fn take_doubts(&self) -> Vec<String> {
+        self.doubts.as_ref().map(RefCell::take).unwrap_or_default()
     }
 
     fn in_plan<T>(&self, look: impl FnOnce(&Plan) -> Option<T>) -> Option<T> {

@@ -179,13 +179,12 @@ impl Editor {
     }
 
     fn check_unused(&self, qube: &Qube, matters: impl Fn(&QubeUse) -> bool) -> Result<()> {
-        if self.is_preview {
-            return Ok(());
-        }
         let uses = self.uses_of(&qube.name)?.into_iter().filter(matters);
         let uses: Vec<_> = uses.map(|it| it.to_string()).collect();
         let name = &qube.name;
-        ensure!(uses.is_empty(), "'{name}' is in use as {}", uses.join(", "));
+        if !uses.is_empty() {
+            self.obstruct(format!("'{name}' is in use as {}", uses.join(", ")))?;
+        }
         Ok(())
     }
 
@@ -202,12 +201,13 @@ impl Editor {
             }
         }
         // A start that is only planned would have started the qube's netvms with it.
-        if is_halted && qube.state == Power::Running && !self.is_preview {
+        if is_halted && qube.state == Power::Running {
             let really = self.admin.qube(&qube.name)?;
-            ensure!(
-                really.is_none_or(|qube| qube.state != Power::Running),
-                "a running qube cannot be connected to '{netvm}', which is halted"
-            );
+            if really.is_some_and(|qube| qube.state == Power::Running) {
+                self.obstruct(format!(
+                    "a running qube cannot be connected to '{netvm}', which is halted"
+                ))?;
+            }
         }
         Ok(())
     }

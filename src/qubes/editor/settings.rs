@@ -2,19 +2,20 @@
 
 use anyhow::{Result, anyhow};
 
+use super::undo::Setting;
 use super::{Editor, predict};
 use crate::qubes::{AdminError, DeviceAssignment, Qube, Snapshot, TemplateMove};
 
-/// Writes `new`. qubesd stores some values and then refuses them, and the next run would take such a
+/// Writes `new`, and returns the old value. qubesd stores some values and then refuses them, and the next run would take such a
 /// value for the desired state. So after a refusal the old one is put back.
 fn write_or_restore<T: PartialEq>(
     new: &T,
     read: impl Fn() -> Result<T, AdminError>,
     write: impl Fn(&T) -> Result<(), AdminError>,
-) -> Result<()> {
+) -> Result<T> {
     let old = read()?;
     let Err(refusal) = write(new) else {
-        return Ok(());
+        return Ok(old);
     };
     let restore = || {
         if read()? == old {
@@ -44,7 +45,9 @@ impl Editor {
         };
         self.write(name, planned, |admin, permit| {
             if let Some(to) = value.filter(|_| property == "template" && self.defers_move(name)) {
+                let old = self.properties(name)?.swap_remove(property);
                 self.defer_move(name, admin.property(name, property)?.value, to);
+                self.note_overwritten(Setting::Property(property.into(), old.map(|it| it.value)));
                 return Ok(());
             }
             let read = || {
@@ -55,7 +58,9 @@ impl Editor {
                 Some(value) => admin.set_property(permit, name, property, value),
                 None => admin.reset_property(permit, name, property),
             };
-            write_or_restore(&value.map(str::to_owned), read, write)
+            let old = write_or_restore(&value.map(str::to_owned), read, write)?;
+            self.note_overwritten(Setting::Property(property.into(), old));
+            Ok(())
         })
     }
 
@@ -94,7 +99,9 @@ impl Editor {
                 None => admin.remove_feature(permit, name, feature),
             };
             let read = || admin.feature(name, feature);
-            write_or_restore(&value.map(str::to_owned), read, write)
+            let old = write_or_restore(&value.map(str::to_owned), read, write)?;
+            self.note_overwritten(Setting::Feature(feature.into(), old));
+            Ok(())
         })
     }
 
@@ -105,10 +112,12 @@ impl Editor {
         };
         self.write(name, planned, |admin, permit| {
             let read = || Ok(admin.tags(name)?.iter().any(|other| other == tag));
-            write_or_restore(&is_set, read, |&is_set| match is_set {
+            let old = write_or_restore(&is_set, read, |&is_set| match is_set {
                 true => admin.add_tag(permit, name, tag),
                 false => admin.remove_tag(permit, name, tag),
-            })
+            })?;
+            self.note_overwritten(Setting::Tag(tag.into(), old));
+            Ok(())
         })
     }
 
@@ -119,7 +128,9 @@ impl Editor {
         };
         self.write(name, planned, |admin, permit| {
             let write = |rules: &Vec<String>| admin.set_firewall(permit, name, rules);
-            write_or_restore(&rules, || admin.firewall(name), write)
+            let old = write_or_restore(&rules, || admin.firewall(name), write)?;
+            self.note_overwritten(Setting::Firewall(old));
+            Ok(())
         })
     }
 
@@ -139,10 +150,12 @@ impl Editor {
         };
         self.write(&qube.name, planned, |admin, permit| {
             let read = || Ok(admin.assignments(qube, &device.class)?.contains(device));
-            write_or_restore(&is_assigned, read, |&is_assigned| match is_assigned {
+            let old = write_or_restore(&is_assigned, read, |&is_assigned| match is_assigned {
                 true => admin.assign(permit, qube, device),
                 false => admin.unassign(permit, qube, device),
-            })
+            })?;
+            self.note_overwritten(Setting::Device(device.clone(), old));
+            Ok(())
         })
     }
 
