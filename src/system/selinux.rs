@@ -1,14 +1,17 @@
 //! SELinux's mode, and its policy as its own tools show it.
 
 use std::fs;
+use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
 use super::process::{NotThereYet, Program};
-use super::{Permit, Purpose, config_file, disk};
+use super::{Permit, Purpose, config_file, disk, scratch};
 
 const ENFORCE: &str = "/sys/fs/selinux/enforce";
 const CONFIG: &str = "/etc/selinux/config";
+const LARGEST_MODULE: u64 = 256 << 20;
 
 /// `Enforcing`, `Permissive` or `Disabled`.
 pub fn mode() -> &'static str {
@@ -86,6 +89,32 @@ pub fn module(name: &str) -> Result<Option<bool>> {
         .lines()
         .find(|line| line.split_whitespace().nth(1) == Some(name));
     Ok(line.map(|line| !line.trim_end().ends_with(" disabled")))
+}
+
+/// Whether the module that `semodule --install` would make of `file` is installed, byte for byte.
+pub fn has_module_of(file: &Path, stem: &str) -> Result<bool> {
+    let mut module = disk::read(file)?;
+    if module.starts_with(b"BZh") {
+        let packed = std::mem::take(&mut module);
+        let mut unpacked = bzip2::read::BzDecoder::new(&packed[..]).take(LARGEST_MODULE);
+        unpacked.read_to_end(&mut module)?;
+    }
+    let directory = scratch::directory()?;
+    let name = name_in_package(&module).unwrap_or(stem);
+    // It fails for a module that is not there, and then writes nothing.
+    tool(&["semodule", "--priority=400", "--hll", "--extract", name])
+        .cwd(directory.path())
+        .run(Purpose::Look)?;
+    let extracted = fs::read_dir(directory.path())?.next().transpose()?;
+    Ok(extracted.is_some_and(|it| fs::read(it.path()).is_ok_and(|bytes| bytes == module)))
+}
+
+/// A `.pp` file is installed under the name that follows five numbers in its header.
+fn name_in_package(package: &[u8]) -> Option<&str> {
+    const MARK: &[u8] = b"SE Linux Module";
+    let mark = package.windows(MARK.len()).position(|it| it == MARK)?;
+    let (length, rest) = package.get(mark + MARK.len() + 20..)?.split_first_chunk()?;
+    str::from_utf8(rest.get(..u32::from_le_bytes(*length) as usize)?).ok()
 }
 
 /// `USER:ROLE:TYPE:LEVEL`, for a path pattern and a type of file such as `all files`.

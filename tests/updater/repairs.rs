@@ -73,7 +73,15 @@ fn debian_12_gets_its_backports_and_an_expired_whonix_key_names_the_stock_progra
     host.apt_repository(TEMPLATE, &[Package::new("pipewire", "1")]);
     let prepare = "dpkg -i /var/local/apt/*.deb; echo 'deb file:/deb.debian.org/debian/ bookworm main' >/etc/apt/sources.list";
     host.in_qube(TEMPLATE, prepare).ok();
-    host.run(&format!("{GUI} {TEMPLATE} --no-refresh")).ok();
+    host.write(
+        "/srv/salt/case.sls",
+        "a: {pkg.uptodate: [qubes_repairs: True]}",
+    );
+    let plan = host.run(&format!("qubesctl plan case --targets {TEMPLATE}"));
+    let line = "~ Would write /etc/apt/sources.list.d/backports.list and";
+    assert!(plan.code == 3 && plan.stdout.contains(line), "{plan}");
+    let said = host.run(&format!("{GUI} {TEMPLATE} --no-refresh")).ok();
+    assert!(said.contains("Wrote /etc/apt/sources.list.d/"), "{said}");
     assert_eq!(
         host.in_qube(
             TEMPLATE,

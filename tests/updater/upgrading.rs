@@ -181,6 +181,16 @@ fn an_unneeded_kernel_is_removed_and_nothing_else() {
 fn replacing_is_an_update(host: Sandbox) {
     let successor = Package::new("successor", "1").obsoletes("tool");
     Manager::Dnf.outdate(&host, TEMPLATE, successor);
+    let state = format!("update.qubes-vm --targets {TEMPLATE}");
+    let run = host.run(&format!(
+        "qubesctl plan {state}; qubesctl apply {state}; qvm-volume revert {TEMPLATE}:root"
+    ));
+    assert_eq!(
+        run.stdout.matches("+ package successor 1-1").count(),
+        2,
+        "{run}"
+    );
+    assert!(!run.stdout.contains("dom0"), "{run}");
     let run = host.run(&format!("{GUI} {TEMPLATE}"));
     assert_eq!(results(&run), (0, vec!["debian-12 done success"]), "{run}");
     host.in_qube(TEMPLATE, "rpm -q successor && ! rpm -q tool")

@@ -8,12 +8,11 @@ use anyhow::{Result, bail};
 
 use super::{conclude, preseed};
 use crate::data::Map;
-use crate::engine::{Machine, Outcome, StateCall};
+use crate::engine::{Machine, Outcome, StateCall, Status};
 use crate::render::Environment;
-use crate::system::Permit;
 use crate::system::packages::repairs::{self, PermissiveSelinux};
 use crate::system::packages::{
-    Installing, Intent, ManagerOptions, Naming, PackageInventory, PackageTarget, Packages,
+    Family, Installing, Intent, ManagerOptions, Naming, PackageInventory, PackageTarget, Packages,
     UpgradeOptions, Versioning, WantedPackage, check_all_changed, joined, names,
 };
 use crate::{arguments, map};
@@ -174,16 +173,21 @@ fn newest_of(
 
 pub fn uptodate(machine: &Machine, _: &StateCall, arguments: UpToDate) -> Result<Outcome> {
     machine.with_packages(arguments.options.clone(), |packages| {
-        let Some(permit) = machine.permit().filter(|_| arguments.qubes_repairs) else {
+        if !arguments.qubes_repairs {
             packages.refresh_if_asked(false)?;
             return upgrade_all(machine, packages, &arguments);
-        };
-        let mut selinux = PermissiveSelinux::begin(permit, &*machine.grains()?)?;
+        }
+        let begin = |permit| PermissiveSelinux::begin(permit, &*machine.grains()?);
+        let selinux = machine.permit().map(begin).transpose()?;
         let mut repaired = Map::new();
-        let upgraded = after_repairs(machine, permit, packages, &arguments, &mut repaired);
+        let upgraded = after_repairs(machine, packages, &arguments, &mut repaired);
         let mut outcome = upgraded.unwrap_or_else(Outcome::from);
+        if machine.permit().is_none() && !repaired.is_empty() && outcome.status == Status::Succeeded
+        {
+            outcome = Outcome::would_change("Repairs will be made", Map::new());
+        }
         outcome.changes.extend(repaired);
-        Ok(match selinux.end() {
+        Ok(match selinux.map_or(Ok(()), |mut selinux| selinux.end()) {
             Ok(()) => outcome,
             Err(error) => Outcome::failed(format!("{}\n{error:#}", outcome.comment))
                 .with_changes(outcome.changes),
@@ -193,11 +197,11 @@ pub fn uptodate(machine: &Machine, _: &StateCall, arguments: UpToDate) -> Result
 
 fn after_repairs(
     machine: &Machine,
-    permit: Permit,
     packages: &Packages,
     arguments: &UpToDate,
     changes: &mut Map,
 ) -> Result<Outcome> {
+    let permit = machine.permit();
     let made = repairs::repair(permit, packages, &*machine.grains()?)?;
     if !made.is_empty() {
         changes.insert("repairs", made);
@@ -218,7 +222,10 @@ fn upgrade_all(machine: &Machine, packages: &Packages, arguments: &UpToDate) -> 
     let named = names(&wanted);
     let only = arguments.naming.pkgs.as_ref().map(|_| named.as_slice());
     let Some(permit) = machine.permit() else {
-        let pending = packages.pending(only, &arguments.upgrade)?;
+        let mut pending = packages.pending(only, &arguments.upgrade)?;
+        if only.is_none() {
+            pending.extend(packages.replacements(&arguments.upgrade)?);
+        }
         return Ok(match pending.is_empty() {
             true => Outcome::unchanged(SETTLED),
             false => Outcome::would_change(
@@ -228,8 +235,9 @@ fn upgrade_all(machine: &Machine, packages: &Packages, arguments: &UpToDate) -> 
         });
     };
     let progress = |percent| machine.report_progress(percent);
+    let is_thorough = only.is_none() && packages.family == Family::RedHat;
     let transaction =
-        packages.bring_up_to_date(permit, only, &arguments.upgrade, false, &progress)?;
+        packages.bring_up_to_date(permit, only, &arguments.upgrade, is_thorough, &progress)?;
     Ok(conclude(transaction, |changes| {
         Ok(if changes.is_empty() {
             SETTLED

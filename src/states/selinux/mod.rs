@@ -9,8 +9,10 @@ use anyhow::{Result, bail};
 use crate::data::arguments::FromValue;
 use crate::data::{Map, Value};
 use crate::engine::{Machine, Outcome, State, StateCall};
+use crate::system::disk::LastLink;
 use crate::system::process::NotThereYet;
 use crate::system::selinux;
+use crate::system::source::SourceHost;
 use crate::{arguments, map, state};
 
 #[rustfmt::skip]
@@ -198,11 +200,15 @@ fn module_in(file: &str) -> String {
     name.split('.').next().unwrap_or_default().to_owned()
 }
 
-/// The tools cannot say whether the installed module is the file's, so it is installed each time,
-/// as in Salt. `onchanges` spares that.
 fn install(machine: &Machine, name: &str, file: &str) -> Result<Outcome> {
     if !Path::new(file).is_file() {
         bail!(NotThereYet(format!("There is no policy module at {file}")));
+    }
+    let rewritten = machine.planned_files().at(file.as_ref(), LastLink::Follow);
+    if rewritten.is_none() && selinux::has_module_of(file.as_ref(), &module_in(file))? {
+        return Ok(Outcome::unchanged(format!(
+            "Module {name} is already installed"
+        )));
     }
     change(
         machine,

@@ -192,6 +192,11 @@ pub trait PackageManager {
 
     fn upgrades(&self, options: &ManagerOptions, upgrade: &UpgradeOptions) -> Result<Upgrades>;
 
+    /// The packages that an upgrade would install in the place of others, if `upgrades` lacks them.
+    fn replacements(&self, _: &ManagerOptions, _: &UpgradeOptions) -> Result<PackageInventory> {
+        Ok(PackageInventory::new())
+    }
+
     fn install(
         &self,
         _: Permit,

@@ -11,8 +11,9 @@ use nix::unistd::Pid;
 
 use super::machine::{grain, is_dom0};
 use super::run::ManagerInvocation;
-use super::{Family, PackageTransaction, Packages, UpgradeOptions};
+use super::{Family, PackageTransaction, Packages, UpgradeOptions, joined};
 use crate::data::Map;
+use crate::map;
 use crate::system::process::{Program, which};
 use crate::system::{Permit, Purpose, config_file, disk, repositories, scratch};
 
@@ -29,8 +30,14 @@ const DEBIAN_ARCHIVES: [&str; 2] = [
     "2s4yqjx5ul6okpp3f2gaunr2syex5jgbfpfvhxxbbjwnrsvbk5v3qbid.onion/debian",
 ];
 
-/// The repairs before the refresh. Returns a line for each one that was made.
-pub fn repair(permit: Permit, packages: &Packages, grains: &Map) -> Result<Vec<String>> {
+/// The repairs before the refresh. Returns a line for each one that was made, or without a permit
+/// would be.
+pub fn repair(
+    permit: impl Into<Option<Permit>>,
+    packages: &Packages,
+    grains: &Map,
+) -> Result<Vec<String>> {
+    let permit = permit.into();
     let release: u32 = grain(grains, "osmajorrelease").parse().unwrap_or(u32::MAX);
     let made = match (packages.family, grain(grains, "oscodename").as_str()) {
         _ if is_dom0(grains) => vec![],
@@ -64,19 +71,24 @@ fn leave_to_stock<T>(cause: &str) -> Result<T> {
 }
 
 /// Early Fedora templates of R4.2 look for the proxy on `::1`, where it does not listen.
-fn point_proxy_at_ipv4(permit: Permit) -> Result<Option<String>> {
+fn point_proxy_at_ipv4(permit: Option<Permit>) -> Result<Option<String>> {
     let (old, new) = ("STDIO TCP:localhost:8082", "STDIO TCP4:127.0.0.1:8082");
     // In newer templates it is a link to a socket.
     let script = fs::read_to_string(UPDATES_PROXY).unwrap_or_default();
     if !script.contains(old) {
         return Ok(None);
     }
+    let Some(permit) = permit else {
+        return Ok(Some(
+            "Would point the updates proxy at 127.0.0.1".to_owned(),
+        ));
+    };
     config_file::write(permit, UPDATES_PROXY, script.replace(old, new).as_bytes())?;
     Ok(Some("Pointed the updates proxy at 127.0.0.1".to_owned()))
 }
 
 /// dnf 4 takes a delta apart before its signature is checked. dnf 5 has no deltas.
-fn disable_deltas(permit: Permit) -> Result<Option<String>> {
+fn disable_deltas(permit: Option<Permit>) -> Result<Option<String>> {
     let before = config_file::read_lines(DNF_CONF)?;
     let place = |mark| before.iter().position(|line| line == mark);
     let block = place("### QUBES BEGIN ###").zip(place("### QUBES END ###"));
@@ -93,12 +105,15 @@ fn disable_deltas(permit: Permit) -> Result<Option<String>> {
     if lines == before {
         return Ok(None);
     }
+    let Some(permit) = permit else {
+        return Ok(Some(format!("Would turn off delta RPMs in {DNF_CONF}")));
+    };
     config_file::write_lines(permit, DNF_CONF, &lines)?;
     Ok(Some(format!("Turned off delta RPMs in {DNF_CONF}")))
 }
 
 /// Qubes once made an old rpm check signatures by a macro. A mended dnf and rpm need none.
-fn drop_rpm_macros(permit: Permit, packages: &Packages) -> Result<Option<String>> {
+fn drop_rpm_macros(permit: Option<Permit>, packages: &Packages) -> Result<Option<String>> {
     let installed = packages.manager.installed_among(&["dnf", "rpm"])?;
     for (name, least) in [("dnf", "4.7.0"), ("rpm", "4.14.2")] {
         let is_old = |version: &String| packages.manager.scheme().compare(version, least).is_lt();
@@ -111,12 +126,15 @@ fn drop_rpm_macros(permit: Permit, packages: &Packages) -> Result<Option<String>
     if !Path::new(RPM_MACROS).exists() {
         return Ok(None);
     }
+    let Some(permit) = permit else {
+        return Ok(Some(format!("Would remove {RPM_MACROS}")));
+    };
     disk::remove_file(permit, RPM_MACROS)?;
     Ok(Some(format!("Removed {RPM_MACROS}")))
 }
 
 /// With another label it cannot report, and the qube gets no more memory. The update can go on.
-fn label_meminfo_writer(permit: Permit, packages: &Packages) -> Option<String> {
+fn label_meminfo_writer(permit: Option<Permit>, packages: &Packages) -> Option<String> {
     let paths = ["/usr/bin/meminfo-writer", "/usr/sbin/meminfo-writer"];
     let path = paths.into_iter().find(|path| Path::new(path).exists())?;
     selinux_mode().filter(|mode| mode != "Disabled")?;
@@ -124,6 +142,9 @@ fn label_meminfo_writer(permit: Permit, packages: &Packages) -> Option<String> {
     if String::from_utf8_lossy(&label.unwrap_or_default()).contains(MEMINFO_LABEL) {
         return None;
     }
+    let Some(permit) = permit else {
+        return Some(format!("Would give {path} the label {MEMINFO_LABEL}"));
+    };
     if let Err(error) = Program::new("chcon")
         .args(["-t", MEMINFO_LABEL, path])
         .output(permit)
@@ -160,7 +181,7 @@ fn check_whonix_key() -> Result<()> {
 }
 
 /// Debian 12's own firmware and PipeWire are too old for Qubes. The user's own files stay.
-fn use_backports(permit: Permit, packages: &Packages) -> Result<Option<String>> {
+fn use_backports(permit: Option<Permit>, packages: &Packages) -> Result<Option<String>> {
     let installed = packages.manager.installed()?;
     let is_old = |name: &str| {
         installed
@@ -183,27 +204,34 @@ fn use_backports(permit: Permit, packages: &Packages) -> Result<Option<String>> 
     let has_backports = in_use
         .iter()
         .any(|(uri, suite)| suite == "bookworm-backports" && uri.ends_with("/debian"));
-    let mut written = Vec::new();
+    let mut files = Vec::new();
     if let Some((uri, _)) =
         archive.filter(|_| !has_backports && !Path::new(BACKPORTS_LIST).exists())
     {
         let entry = format!("deb {uri} bookworm-backports main contrib non-free-firmware");
-        config_file::write_lines(permit, BACKPORTS_LIST, &[entry])?;
-        written.push(BACKPORTS_LIST);
+        files.push((BACKPORTS_LIST, vec![entry]));
     }
     if !Path::new(BACKPORTS_PINS).exists() {
         let pin = |(_, source): &(&str, &str)| {
             format!("Package: src:{source}\nPin: release n=bookworm-backports\nPin-Priority: 600\n")
         };
-        config_file::write_lines(permit, BACKPORTS_PINS, &Vec::from_iter(old.iter().map(pin)))?;
-        written.push(BACKPORTS_PINS);
+        files.push((BACKPORTS_PINS, Vec::from_iter(old.iter().map(pin))));
     }
-    Ok((!written.is_empty())
-        .then(|| format!("Wrote {}, for Debian's backports", written.join(" and "))))
+    if let Some(permit) = permit {
+        for (path, lines) in &files {
+            config_file::write_lines(permit, path, lines)?;
+        }
+    }
+    let verb = permit.map_or("Would write", |_| "Wrote");
+    let paths = Vec::from_iter(files.iter().map(|(path, _)| *path)).join(" and ");
+    Ok((!files.is_empty()).then(|| format!("{verb} {paths}, for Debian's backports")))
 }
 
 /// The repair after the refresh. Unattended, pacman declines to replace PulseAudio, and fails.
-pub fn make_way_for_pipewire(permit: Permit, packages: &Packages) -> Result<Map> {
+pub fn make_way_for_pipewire(
+    permit: impl Into<Option<Permit>>,
+    packages: &Packages,
+) -> Result<Map> {
     let has_pulseaudio = || anyhow::Ok(packages.manager.installed()?.contains_key("pulseaudio"));
     if packages.family != Family::Arch || !has_pulseaudio()? {
         return Ok(Map::new());
@@ -212,6 +240,10 @@ pub fn make_way_for_pipewire(permit: Permit, packages: &Packages) -> Result<Map>
     if !pending.contains_key("pipewire-pulse") {
         return Ok(Map::new());
     }
+    let Some(permit) = permit.into() else {
+        let old = joined(&packages.manager.installed()?, "pulseaudio");
+        return Ok(map! { "pulseaudio" => map! { "old" => old, "new" => "" } });
+    };
     let remove = ManagerInvocation::new("pacman", ["-Rdd", "--noconfirm", "pulseaudio"]);
     let PackageTransaction { changes, result } =
         packages.watch(permit, &[], || remove.transact(permit, &mut |_| true))?;

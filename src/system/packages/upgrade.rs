@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Family, PackageTransaction, Packages, UpgradeOptions, Upgrades};
+use super::{Family, PackageTransaction, Packages, UpgradeOptions, Upgrades, newest};
 use crate::data::Map;
 use crate::system::Permit;
 
@@ -39,6 +39,17 @@ impl Packages {
             ));
         }
         Ok(pending)
+    }
+
+    /// What upgrading everything would install in the place of other packages. dnf may choose
+    /// among them, so unlike what is pending they need not all arrive.
+    pub fn replacements(&self, upgrade: &UpgradeOptions) -> Result<BTreeMap<String, String>> {
+        if upgrade.obsoletes == Some(false) {
+            return Ok(BTreeMap::new());
+        }
+        let mut replacements = newest(self.manager.replacements(&self.options, upgrade)?);
+        self.leave_out_downloaded(&mut replacements)?;
+        Ok(replacements)
     }
 
     /// With `downloadonly`, a version that is in the cache has been dealt with.

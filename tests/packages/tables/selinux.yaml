@@ -16,13 +16,14 @@ setup: |
   tool setsebool '[ $1 = -P ] && sed -i "/^$2 /s/(.*)/($3   ,   $3)/" boolean'
   tool semodule 'case $1 in
     --list-modules=full) cat modules;;
-    --install) echo "400 $(basename $2 .pp) pp" >>modules;;
+    --install) name=$(tail -c +40 $2); cp $2 store-$name; echo "400 $name pp" >>modules;;
+    --priority=400) cp store-$4 $OLDPWD/$4.pp;;
     --disable) sed -i "/ $2 /s/$/ disabled/" modules;;
     --remove) sed -i "/ $2 /d" modules;;
   esac'
   tool restorecon '[ -e labelled ] && exit; verb="Would relabel"; [[ $* = *-n* ]] || { verb=Relabeled; touch labelled; }
     echo "$verb ${@: -1} from u:r:old_t:s0 to u:r:new_t:s0"'
-  cd /run/se; touch new.pp
+  cd /run/se; printf 'SE Linux Module%020d\3\0\0\0new' 0 >file.pp; echo older >store-new
   printf '%s\n' 't_net_x    (on   ,   on)  Other' 't_net      (off  ,  off)  Allow (some) net' >boolean
   printf '%s\n' '100 t_off   pp' '400 t_gone  pp' '100 bad_t   pp' >modules
   printf '%-30s %-18s system_u:object_r:%s:s0\n' '/srv/old(/.*)?' 'all files' old_t /bad_t 'all files' old_t >fcontext
@@ -36,7 +37,7 @@ cases:
       boolean: {selinux.boolean: [name: t_net, value: true, persist: true]}
       disabled: {selinux.module: [name: t_off, module_state: Disabled]}
       removed: {selinux.module_remove: [name: t_gone]}
-      always-installed: {selinux.module_install: [name: /run/se/new.pp]}
+      installed: {selinux.module_install: [name: /run/se/file.pp]}
       files: {selinux.fcontext_policy_present: [name: "/srv/www(/.*)?", sel_type: web_t]}
       no-files: {selinux.fcontext_policy_absent: [name: "/srv/old(/.*)?"]}
       labels: {selinux.fcontext_policy_applied: [name: /srv, recursive: true]}
@@ -72,7 +73,6 @@ cases:
           t_net (on , on) net
           100 t_off pp disabled
           100 bad_t pp
-          400 new pp
           400 new pp
           /bad_t all files system_u:object_r:old_t:s0
           /srv/www(/.*)? all files system_u:object_r:web_t:s0

@@ -13,6 +13,8 @@ use crate::system::repositories;
 const NOTHING_TO_LIST: [&str; 2] = ["no matching packages to list", "no matches found"];
 /// `check-update` exits so when there are upgrades.
 const HAS_UPGRADES: i32 = 100;
+/// It starts the second part of what `check-update` prints.
+pub const OBSOLETING: &str = "Obsoleting ";
 
 impl Dnf {
     /// This machine's own dnf. In a dry run it keeps away from the system's cache, history and logs.
@@ -163,11 +165,20 @@ impl Dnf {
             return self.list(&Vec::from_iter(arguments), options);
         }
         // dnf 5's `list` knows nothing of advisories.
-        let listing = self.reaching_repositories("check-update", options, |dnf| {
-            dnf.args(&narrowing).read_allowing_code(HAS_UPGRADES)
-        })?;
-        let upgrades = listing.split("\nObsoleting ").next().unwrap_or_default();
+        let listing = self.check_update(options, upgrade)?;
+        let upgrades = listing.split(OBSOLETING).next().unwrap_or_default();
         Ok(parse_listing(upgrades))
+    }
+
+    pub(super) fn check_update(
+        &self,
+        options: &ManagerOptions,
+        upgrade: &UpgradeOptions,
+    ) -> Result<String> {
+        self.reaching_repositories("check-update", options, |dnf| {
+            dnf.args(narrowing(upgrade))
+                .read_allowing_code(HAS_UPGRADES)
+        })
     }
 }
 

@@ -234,6 +234,20 @@ impl PackageManager for Dnf {
         Ok(Upgrades { pending, kept_back })
     }
 
+    fn replacements(
+        &self,
+        options: &ManagerOptions,
+        upgrade: &UpgradeOptions,
+    ) -> Result<PackageInventory> {
+        let listing = self.check_update(options, upgrade)?;
+        let (_, pairs) = listing.split_once(command::OBSOLETING).unwrap_or_default();
+        // Each stands above the installed package that it replaces.
+        let mut listed = output::parse_listing(pairs);
+        let installed = self.installed_among(&Vec::from_iter(listed.keys().map(String::as_str)))?;
+        listed.retain(|name, _| !installed.contains_key(name));
+        Ok(listed)
+    }
+
     fn install(
         &self,
         permit: Permit,
