@@ -269,12 +269,17 @@ impl Flags {
             console::print_error(&Self::documented().render_help().to_string());
             return Err(Usage::Shown(1));
         }
-        // An SLS that is written for a qube must not reach dom0 by a forgotten --skip-dom0.
-        if flags.is_apply() && !flags.dom0_only && !flags.is_highstate() {
-            flags.run.skip_dom0 |= !flags.selection().targets.iter().any(|name| name == DOM0);
-        }
+        flags.spare_dom0();
         flags.words = words.to_vec();
         Ok(flags)
+    }
+
+    /// An SLS that is written for a qube must not reach dom0 by a forgotten --skip-dom0.
+    pub fn spare_dom0(&mut self) {
+        let chosen = self.chosen();
+        if (self.is_apply() || self.is_plan()) && !self.is_highstate() && !chosen.is_empty() {
+            self.run.skip_dom0 |= !chosen.targets.iter().any(|name| name == DOM0);
+        }
     }
 
     /// For a command line from the history.
@@ -405,7 +410,8 @@ impl Flags {
         Ok(task)
     }
 
-    pub fn selection(&self) -> Selection {
+    /// What the options say, without the command's default.
+    fn chosen(&self) -> Selection {
         let qubes = &self.qubes;
         let classes = [
             (qubes.templates, "TemplateVM"),
@@ -413,7 +419,7 @@ impl Flags {
             (qubes.app, "AppVM"),
         ];
         let targets = qubes.targets.iter().flat_map(|names| names.split(','));
-        let mut selection = Selection {
+        Selection {
             targets: targets
                 .map(str::trim)
                 .filter(|name| !name.is_empty())
@@ -427,7 +433,11 @@ impl Flags {
             tags: qubes.tags.clone(),
             based_on: qubes.based_on.clone(),
             exclude: qubes.exclude.clone(),
-        };
+        }
+    }
+
+    pub fn selection(&self) -> Selection {
+        let (qubes, mut selection) = (&self.qubes, self.chosen());
         let takes_all = self.is_plan() || (self.is_apply() && self.is_highstate());
         if takes_all && !self.dom0_only && qubes.targets.is_none() && selection.is_empty() {
             selection.all = true;

@@ -95,3 +95,16 @@ fn whatever_differs_is_named_before_any_change() {
     );
     run.ok();
 }
+
+#[test]
+fn a_plan_of_an_sls_covers_the_machines_that_apply_would() {
+    let host = host();
+    let run = host.run(&format!(
+        "{APPLY} mark --targets vault && ! ls /home/mark && qubesctl plan mark --targets dom0"
+    ));
+    assert_eq!(
+        (run.code, run.stdout.matches("dom0:").count()),
+        (3, 1),
+        "{run}"
+    );
+}

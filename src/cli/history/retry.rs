@@ -104,8 +104,12 @@ fn without_preview(words: &[String]) -> (bool, Vec<String>) {
 
 fn make_dry(command: &mut RecordedCommand, is_plan: bool) {
     let names = Args::from_words(&command.words[1..]).positional.len();
+    let flags = Flags::parse_quietly(&[command.options.clone(), vec!["x".into()]].concat());
+    let has_dom0_and_qubes =
+        (flags.as_ref()).is_some_and(|it| !it.run.skip_dom0 && !it.selection().is_empty());
     let can_be_plan = match command.function() {
-        "state.apply" | "state.sls" => names <= 1,
+        // A plan of an SLS in some qubes would leave dom0 out.
+        "state.apply" | "state.sls" => names == 0 || (names == 1 && !has_dom0_and_qubes),
         "state.highstate" => names == 0,
         _ => false,
     };
@@ -114,7 +118,6 @@ fn make_dry(command: &mut RecordedCommand, is_plan: bool) {
     if command.function() == "apply" || (is_plan && can_be_plan) {
         command.words[0] = "plan".to_owned();
         // A plan that names no qube is one of all qubes.
-        let flags = Flags::parse_quietly(&[command.options.clone(), vec!["x".into()]].concat());
         let is_for_dom0 = |flags: Flags| !flags.dom0_only && flags.selection().is_empty();
         if can_be_plan && flags.is_some_and(is_for_dom0) {
             command.options.push(format!("--targets={DOM0}"));

@@ -183,6 +183,7 @@ impl SavedPlan {
             return Ok(bound);
         }
         bound.run.skip_dom0 |= given.qubes.exclude.iter().any(|name| name == DOM0);
+        bound.spare_dom0();
         ensure!(
             !chooses || SavedChoice::of(&bound) == self.choice,
             "the plan was saved for other machines; leave the choice out, since it names its own"

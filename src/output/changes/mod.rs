@@ -1,5 +1,6 @@
 //! The short form of a run: one line for each thing that a state changed, or would change.
 
+mod doubt;
 mod files;
 pub(super) mod made;
 mod others;
@@ -83,6 +84,7 @@ fn of_states(report: &RunReport) -> Vec<Change> {
         let summary = format!("{left_out} more changes are too many to list; try --out highstate");
         changes.push(Draft::new(ChangeKind::Unknown, summary).into_change(None));
     }
+    changes.extend(doubt::about_later_states(report).map(|draft| draft.into_change(None)));
     changes
 }
 
@@ -110,6 +112,16 @@ fn drafts_of(state: &StateReport) -> Vec<Draft> {
         Status::Failed => {
             let mut drafts = reported.drafts();
             drafts.push(remark(ChangeKind::Failed));
+            drafts
+        }
+        // What it would do is known, but not whether it can.
+        _ if outcome.is_unknown && reported.module == "qvm" && !outcome.changes.is_empty() => {
+            let mut drafts = reported.drafts();
+            let doubt = outcome.warnings.last().unwrap_or(&outcome.comment);
+            drafts.push(Draft::new(
+                ChangeKind::Unknown,
+                format!("{}: {doubt}", state.id),
+            ));
             drafts
         }
         _ if outcome.is_unknown => {

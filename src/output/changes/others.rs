@@ -17,6 +17,7 @@ pub(super) fn packages(state: &Reported) -> Vec<Draft> {
     let listed = state
         .changes
         .iter()
+        .filter(|(key, value)| repairs_in(key, value).is_none())
         .flat_map(|(key, value)| match value.as_map() {
             Some(inner) if old_and_new(value).is_none() => Vec::from_iter(inner.iter()),
             _ => vec![(key, value)],
@@ -33,7 +34,10 @@ pub(super) fn packages(state: &Reported) -> Vec<Draft> {
         }
     });
     let described = Vec::from_iter(described);
-    let mut drafts = Vec::new();
+    let repairs = state.changes.iter();
+    let repairs = repairs.filter_map(|(key, value)| repairs_in(key, value));
+    let repair = |line: &Value| Draft::new(ChangeKind::Modify, line.to_text());
+    let mut drafts = Vec::from_iter(repairs.flatten().map(repair));
     for kind in [ChangeKind::Remove, ChangeKind::Add, ChangeKind::Modify] {
         let texts = described.iter().filter(|(its, _)| *its == kind);
         let texts = Vec::from_iter(texts.map(|(_, text)| text.as_str()));
@@ -51,7 +55,12 @@ pub(super) fn packages(state: &Reported) -> Vec<Draft> {
     drafts
 }
 
-fn wrapped(items: &[&str]) -> Vec<String> {
+/// The lines of the updater's repairs.
+fn repairs_in<'a>(key: &Value, value: &'a Value) -> Option<&'a [Value]> {
+    value.as_list().filter(|_| key.as_str() == Some("repairs"))
+}
+
+pub(super) fn wrapped(items: &[&str]) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
     for item in items {
         match lines.last_mut() {

@@ -18,8 +18,10 @@ use crate::system::paths;
 /// Of all planned files together. Further ones are noted without their contents.
 const CONTENTS_LIMIT: usize = 64 << 20;
 
-/// The modules whose states note here what they would do, or touch no file.
-const FORESEEN: [&str; 7] = ["file", "archive", "ini", "host", "ssh_auth", "qvm", "test"];
+/// Whether the states of a module note here what they would do, or touch no file.
+pub fn is_foreseen(module: &str) -> bool {
+    ["file", "archive", "ini", "host", "ssh_auth", "qvm", "test"].contains(&module)
+}
 
 /// Stops a state of a dry run without failing it.
 #[derive(Debug, thiserror::Error)]
@@ -100,7 +102,7 @@ impl PlannedFiles {
     /// To be told of each state that would change something.
     pub fn note_state(&self, function: &str, id: &str, is_unknown: bool) {
         let module = function.split('.').next().unwrap_or_default();
-        if is_unknown || !FORESEEN.contains(&module) {
+        if is_unknown || !is_foreseen(module) {
             let mut pending = self.pending.borrow_mut();
             pending.retain(|(earlier, _)| earlier != module);
             pending.push((module.to_owned(), format!("{function} '{id}'")));
