@@ -182,3 +182,20 @@ fn a_scripted_qube_is_refused_and_leaves_the_tree_as_it_was() {
     }
     assert_eq!(host.read("/srv/user_salt/top.sls"), "x");
 }
+
+#[test]
+fn no_pull_deletes_work_that_was_done_in_dom0() {
+    let host = host("4.3", "");
+    host.write("/srv/user_salt/a.sls", "by hand\n");
+    let run = host.run(
+        "qvm-start vault
+         pull() { qvm-run -p -u root vault \"mkdir -p /home/t; echo $1 >/home/t/a.sls\"; qubesctl pull vault:/home/t --yes >>/root/said; }
+         pull 1; pull 2; echo edited >/srv/user_salt/a.sls; pull 3; pull 4; pull 5
+         cd /srv; grep -r '' user_salt* | LC_ALL=C sort; grep -c 'work done in dom0' /root/said",
+    );
+    assert_eq!(
+        run.ok(),
+        "user_salt.previous.1/a.sls:by hand\nuser_salt.previous.2/a.sls:edited\n\
+         user_salt.previous/a.sls:4\nuser_salt/a.sls:5\n2\n"
+    );
+}

@@ -82,12 +82,16 @@ fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
     // A run that is under way must not see half of each tree.
     let _lock = Dom0Lock::take(&Task::highstate(), &Notes)?;
     #[expect(clippy::disallowed_methods, reason = "the user has just agreed")]
-    let previous = swap::replace(Permit::grant(), &destination, &pulled)?;
-    let kept = previous.map(|it| format!(" The tree before it is in {}.", it.display()));
-    say(format!(
-        "{shown} now has the tree of {qube}.{}",
-        kept.unwrap_or_default()
-    ));
+    let kept = swap::replace(Permit::grant(), &destination, &pulled)?;
+    let mut text = format!("{shown} now has the tree of {qube}.");
+    for (place, path) in kept.iter().enumerate() {
+        let which = match place {
+            0 => "The tree before it",
+            _ => "An older one, with work done in dom0,",
+        };
+        text += &format!(" {which} is in {}.", path.display());
+    }
+    say(text);
     Ok(0)
 }
 

@@ -7,11 +7,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use crate::dispatch::dom0::fetch::{PulledEntry, PulledTree};
-use crate::system::{Permit, disk};
+use crate::system::Permit;
+use crate::system::disk::{self, LastLink, Pinned};
 
 const NEW_DIRECTORY_MODE: u32 = 0o750;
+/// The attribute in which a pulled directory carries its digest. The name has the format's version.
+const SEAL: &str = "user.qubesctl.pulled.1";
+const UNFINISHED: &[u8] = b"unfinished";
 
 /// The directory that `given` means, which need not exist.
 pub fn resolve(given: &Path) -> Result<PathBuf> {
@@ -38,15 +44,16 @@ pub fn resolve(given: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Returns where the old directory is now.
-pub fn replace(permit: Permit, directory: &Path, tree: &PulledTree) -> Result<Option<PathBuf>> {
+/// Returns where the old directory is now, and then the older ones that had to make way.
+pub fn replace(permit: Permit, directory: &Path, tree: &PulledTree) -> Result<Vec<PathBuf>> {
     let staged = directory.with_added_extension("incoming");
     let previous = directory.with_added_extension("previous");
     let old = fs::metadata(directory).ok();
+    // A killed pull leaves one, with half of the new tree or all of the old.
+    let mut kept = Vec::from_iter(clear(permit, &staged, &previous)?);
     let swap = || {
-        // A killed pull leaves one.
-        disk::remove(permit, &staged)?;
         disk::create_dir(permit, &staged, 0o700)?;
+        seal(permit, &staged, UNFINISHED);
         fill(permit, &staged, tree)?;
         if let Some(old) = &old {
             disk::chown(permit, &staged, None, Some(old.gid()))?;
@@ -57,6 +64,7 @@ pub fn replace(permit: Permit, directory: &Path, tree: &PulledTree) -> Result<Op
             old.as_ref()
                 .map_or(NEW_DIRECTORY_MODE, |old| old.mode() & 0o7777),
         )?;
+        seal(permit, &staged, &digest_of(&staged)?);
         nix::unistd::syncfs(File::open(&staged)?)?;
         if old.is_none() {
             disk::rename(permit, &staged, directory)?;
@@ -71,11 +79,56 @@ pub fn replace(permit: Permit, directory: &Path, tree: &PulledTree) -> Result<Op
         .with_context(|| format!("cannot replace {shown}, so it is as it was"))?
         .is_none()
     {
+        return Ok(kept);
+    }
+    let moved = clear(permit, &previous, &previous).and_then(|older| {
+        kept.extend(older);
+        Ok(disk::rename(permit, &staged, &previous)?)
+    });
+    kept.insert(0, if moved.is_ok() { previous } else { staged });
+    Ok(kept)
+}
+
+/// Frees the name `old`. Only a tree that is as a pull made it is deleted; any other gets a number
+/// after the name `previous`, which is returned.
+fn clear(permit: Permit, old: &Path, previous: &Path) -> Result<Option<PathBuf>> {
+    let is_free = |path: &Path| path.symlink_metadata().is_err();
+    if is_free(old) {
         return Ok(None);
     }
-    let kept =
-        disk::remove(permit, &previous).and_then(|_| disk::rename(permit, &staged, &previous));
-    Ok(Some(if kept.is_ok() { previous } else { staged }))
+    let is_pulled =
+        |seal: Vec<u8>| seal == UNFINISHED || digest_of(old).is_ok_and(|now| now == seal);
+    if xattr::get(old, SEAL).ok().flatten().is_some_and(is_pulled) {
+        disk::remove(permit, old)?;
+        return Ok(None);
+    }
+    let mut numbered = (1_u32..).map(|number| previous.with_added_extension(number.to_string()));
+    let kept = numbered
+        .find(|path| is_free(path))
+        .context("no name is free")?;
+    disk::rename(permit, old, &kept)?;
+    Ok(Some(kept))
+}
+
+/// Where the file system has no such attributes, every old tree is kept.
+fn seal(permit: Permit, directory: &Path, value: &[u8]) {
+    let pinned = Pinned::open(directory, LastLink::Keep);
+    let _ = pinned.and_then(|it| it.set_extended_attribute(permit, SEAL, value));
+}
+
+fn digest_of(directory: &Path) -> Result<Vec<u8>> {
+    let mut digest = Sha256::new();
+    for entry in WalkDir::new(directory).min_depth(1).sort_by_file_name() {
+        let entry = entry?;
+        let (path, found) = (entry.path(), entry.path().symlink_metadata()?);
+        digest.update(path.strip_prefix(directory)?.as_os_str().as_encoded_bytes());
+        digest.update(format!("\0{:o}\0", found.mode()));
+        if found.is_file() {
+            digest.update(found.len().to_le_bytes());
+            digest.update(fs::read(path)?);
+        }
+    }
+    Ok(digest.finalize().to_vec())
 }
 
 fn exchange(_: Permit, one: &Path, other: &Path) -> nix::Result<()> {
