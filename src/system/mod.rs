@@ -10,6 +10,7 @@ pub mod command;
 pub mod config_file;
 pub mod cron;
 pub mod debconf;
+pub mod descent;
 pub mod diff;
 pub mod disk;
 pub mod download;

@@ -124,3 +124,22 @@ fn the_next_run_finishes_a_restart_that_was_killed() {
         ],
     );
 }
+
+#[test]
+fn a_change_by_hand_makes_a_root_stale_and_our_own_idle_boots_do_not() {
+    let host = host("debian-12", "vault");
+    let run = host.run(
+        "apply() { qubesctl --skip-dom0 --direct --targets $1 state.apply pillar='{v: 1}' $2; }
+         { apply debian-12; qvm-start vault; apply debian-12 test=True; } >/dev/null
+         apply debian-12,vault; echo BY HAND
+         qvm-run -q -u root debian-12 'touch /etc/new'; qvm-shutdown --wait debian-12
+         apply debian-12,vault; apply vault --restart; qvm-run -p vault 'ls /etc/new'",
+    );
+    let (idle, changed) = run.stdout.split_once("BY HAND\n").unwrap();
+    assert_eq!(idle, "debian-12: OK\nvault: OK\n", "{run}");
+    assert_eq!(changed.matches("on an old root").count(), 1, "{run}");
+    assert!(
+        changed.contains("Need restart 1") && changed.ends_with("/etc/new\n"),
+        "{run}"
+    );
+}

@@ -108,3 +108,14 @@ fn the_end_of_the_boot_is_waited_for_but_not_for_ever() {
         "{log}"
     );
 }
+
+#[test]
+fn a_start_that_outlasts_the_timeout_behind_its_netvm_is_ended() {
+    let host = greeting_host();
+    host.set_faults("qubes: {sys-net: {boot_ms: 9000}}");
+    let run = run_with_helpers(
+        &host,
+        "qubesctl --skip-dom0 --direct --timeout 4 --targets work test.ping >&2; ((SECONDS >= 9)) && leftovers",
+    );
+    assert_eq!(run.ok(), "");
+}

@@ -225,3 +225,24 @@ fn records_of_the_first_release_are_understood() {
         assert!(run.stderr.contains(advice), "{run}");
     }
 }
+
+#[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
+fn a_root_is_not_put_back_under_its_owners_open_terminal() {
+    let terminal = "qvm-run -p -u user debian-12 'script -qc \"touch /tmp/open; sleep 999\" /dev/null' </dev/null &>/dev/null &
+        until qvm-run -p debian-12 'test -e /tmp/open'; do sleep 0.02; done; kill -TERM $run";
+    let run = disturb(&tearable_host(), "", terminal);
+    ends_with(&run, "\nexit 130\ndebian-12\n");
+    assert!(run.stderr.contains("a terminal is open in it"), "{run}");
+}
+
+#[test]
+fn a_qube_that_may_have_the_torn_root_is_named_and_a_revert_can_be_undone() {
+    let script = format!(
+        "{BEGIN}; qvm-start vault; kill -TERM $run; wait $run; cat /root/said >&2
+         qvm-volume revert debian-12:root; qvm-run -p debian-12 'ls /etc/begun'"
+    );
+    let run = run_with_helpers(&tearable_host(), &script);
+    assert!(run.stderr.contains("vault was started meanwhile"), "{run}");
+    ends_with(&run, "\n/etc/begun\n");
+}

@@ -1,11 +1,10 @@
 //! One run at a time changes dom0.
 
-use std::fs;
 use std::path::Path;
 use std::thread::sleep;
 
 use anyhow::{Result, bail};
-use nix::unistd::{geteuid, getppid};
+use nix::unistd::geteuid;
 
 use super::claims::{Claim, ClaimRecord};
 use super::power::POLL;
@@ -13,6 +12,7 @@ use super::{Event, Reporter, interrupt};
 use crate::dispatch::{CATALOG, Task};
 use crate::engine::FunctionBody;
 use crate::qubes::DOM0;
+use crate::system::descent;
 
 /// Only Qubes OS has it, and the locks are kept below it.
 const RUN_DIRECTORY: &str = "/var/run/qubes";
@@ -72,17 +72,6 @@ fn may_change(task: &Task) -> bool {
     }
 }
 
-/// By descent, since `sudo` and `runas` drop any variable that could say so.
 fn is_held_by_own_run() -> bool {
-    let Some(ClaimRecord::Held { pid: holder }) = Claim::record_of(DOM0) else {
-        return false;
-    };
-    let mut ancestors = std::iter::successors(Some(getppid().as_raw()), |pid| parent_of(*pid));
-    holder == std::process::id().cast_signed() || ancestors.any(|pid| pid == holder)
-}
-
-fn parent_of(pid: i32) -> Option<i32> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-    parent.trim().parse().ok()
+    matches!(Claim::record_of(DOM0), Some(ClaimRecord::Held { pid }) if descent::is_started_by(pid))
 }

@@ -10,6 +10,7 @@ use crate::system::Permit;
 pub const LEAST_SHUTDOWN_LIMIT: Duration = Duration::from_secs(180);
 
 const START_PATIENCE: Duration = Duration::from_secs(3);
+const LONGEST_START: Duration = Duration::from_secs(600);
 const ATTEMPTS: u32 = 5;
 pub const POLL: Duration = Duration::from_millis(50);
 
@@ -30,13 +31,27 @@ pub fn start(admin: &Admin, qube: &str) -> Result<(), AdminError> {
     })
 }
 
-/// qubesd carries on with a start that nobody waits for any more, and for its first moments the
-/// qube still reads as halted.
+/// qubesd carries on with a start that nobody waits for any more. The qube reads as halted while
+/// its netvms boot, each within its own `qrexec_timeout`, and for a few moments after that.
 pub fn await_start(admin: &Admin, qube: &str) {
-    let give_up = Instant::now() + START_PATIENCE;
-    while matches!(admin.power(qube), Ok(Power::Halted)) && Instant::now() < give_up {
+    let (began, mut last_sign) = (Instant::now(), Instant::now());
+    while matches!(admin.power(qube), Ok(Power::Halted))
+        && last_sign.elapsed() < START_PATIENCE
+        && began.elapsed() < LONGEST_START
+    {
+        if has_booting_netvm(admin, qube) {
+            last_sign = Instant::now();
+        }
         sleep(POLL);
     }
+}
+
+fn has_booting_netvm(admin: &Admin, qube: &str) -> bool {
+    let netvm_of =
+        |qube: &str| Some(admin.property(qube, "netvm").ok()?.value).filter(|it| !it.is_empty());
+    // qubesd allows no loop.
+    std::iter::successors(netvm_of(qube), |netvm| netvm_of(netvm))
+        .any(|netvm| matches!(admin.power(&netvm), Ok(Power::Transient)))
 }
 
 /// What tells this boot of the qube from any other; `None` if it is down.

@@ -1,4 +1,5 @@
-//! Asking a qube, over a new connection, what became of an agent whose stream was lost.
+//! Asking a qube, over a new connection, what became of an agent whose stream was lost, and whether
+//! its owner is at work in it.
 //!
 //! The answer is an exit code, and no byte from the qube is read. It is the qube's word, but it
 //! decides nothing except that qube's own shutdown and root.
@@ -31,6 +32,25 @@ pub fn ask(qube: &str) -> Option<AgentStatus> {
         AgentStatus::CutOff,
     ];
     let [busy, finished, cut_off] = all.map(|status| status as i32);
+    let code = exit_code_of(
+        qube,
+        &format!(
+            "exec flock --wait 1 --conflict-exit-code {busy} {BUSY_LOCK} \
+             sh -c 'test -s {BUSY_LOCK} && exit {finished}; exit {cut_off}'"
+        ),
+    )?;
+    all.into_iter().find(|status| *status as i32 == code)
+}
+
+/// Whether somebody has a terminal open in the qube. Those of root's programs, as apt's, are root's.
+pub fn has_open_terminal(qube: &str) -> bool {
+    const YES: i32 = 78;
+    let line =
+        format!("for it in /dev/pts/[0-9]*; do [ -c $it -a ! -O $it ] && exit {YES}; done; exit 0");
+    exit_code_of(qube, &line) == Some(YES)
+}
+
+fn exit_code_of(qube: &str, line: &str) -> Option<i32> {
     let mut probe = qrexec::root_shell(qube)
         .stdin(Stdio::piped())
         .stdout(Stdio::null())
@@ -38,17 +58,12 @@ pub fn ask(qube: &str) -> Option<AgentStatus> {
         .spawn()
         .ok()?;
     if let Some(mut shell) = probe.stdin.take() {
-        let _ = writeln!(
-            shell,
-            "exec flock --wait 1 --conflict-exit-code {busy} {BUSY_LOCK} \
-             sh -c 'test -s {BUSY_LOCK} && exit {finished}; exit {cut_off}'"
-        );
+        let _ = writeln!(shell, "{line}");
     }
     let give_up = Instant::now() + PATIENCE;
     while matches!(probe.try_wait(), Ok(None)) && Instant::now() < give_up {
         sleep(Duration::from_millis(10));
     }
     let _ = probe.kill();
-    let code = probe.wait().ok()?.code()?;
-    all.into_iter().find(|status| *status as i32 == code)
+    probe.wait().ok()?.code()
 }

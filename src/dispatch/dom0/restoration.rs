@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use super::claims::{Claim, ClaimRecord};
 use super::conversation::Reached;
 use super::job::Job;
+use super::order::restart;
 use super::power::{self, LEAST_SHUTDOWN_LIMIT, POLL, persist, power_permit};
 use super::probe::{self, AgentStatus};
-use super::{Failure, root_volume};
+use super::{Failure, bases_of, root_volume};
 use crate::dispatch::Phase;
 use crate::qubes::{Admin, AdminError, Cause, Power, Qube};
 
@@ -130,6 +131,8 @@ impl Restoration<'_> {
                 Some("no revision of its root is kept, and a shutdown could cut its state short")
             } else if has_failed && self.job.options().keep_running {
                 Some("--keep-running was given")
+            } else if to_put_back.is_some() && probe::has_open_terminal(name) {
+                Some("a terminal is open in it, and putting its root back would undo that work too")
             } else {
                 None
             };
@@ -159,6 +162,7 @@ impl Restoration<'_> {
         };
         if let Some(before) = to_put_back {
             self.put_back(before)?;
+            self.name_qubes_on_torn_root(boot);
         } else if is_torn {
             self.note("a state was cut off and no revision of its root is kept, so the root may be half changed");
         }
@@ -199,6 +203,29 @@ impl Restoration<'_> {
         self.job.journal.set_changed(0);
         self.note("the root volume is back as it was before this run");
         Ok(())
+    }
+
+    /// qubesd saves a root before it can revert it, and holds no start back in between.
+    fn name_qubes_on_torn_root(&self, boot: &OwnBoot) {
+        let (admin, name) = (self.admin(), &self.qube.name);
+        // Xen numbers the boots in their order.
+        let number = |xid: &str| xid.parse::<u32>().ok();
+        let Some(own_number) = boot.xid.as_deref().and_then(number) else {
+            return;
+        };
+        let all = admin.list().unwrap_or_default();
+        for qube in all.iter().filter(|qube| qube.state != Power::Halted) {
+            let its_boot = || power::current_boot(admin, &qube.name).ok().flatten();
+            if bases_of(admin, qube, &all).is_ok_and(|bases| bases.contains(name))
+                && !restart::is_internal_disposable(admin, qube)
+                && its_boot().as_deref().and_then(number) > Some(own_number)
+            {
+                self.note(&format!(
+                    "{} was started meanwhile and may have the half-changed root; restart it",
+                    qube.name
+                ));
+            }
+        }
     }
 
     fn left_running(&self, error: AdminError, may_be_torn: bool) -> Failure {

@@ -17,7 +17,7 @@ use super::restoration::{OwnBoot, Restoration};
 use super::{Ending, Failure, Route, interrupt, root_volume};
 use crate::dispatch::Phase;
 use crate::dispatch::orders::{Briefing, Dossier};
-use crate::qubes::{Admin, Power, Qube, qrexec};
+use crate::qubes::{Admin, Cause, Power, Qube, qrexec};
 
 const CLAIM_POLL: Duration = Duration::from_millis(50);
 
@@ -229,6 +229,13 @@ impl QubeLease<'_> {
         }
         if let Some(boot) = &mut self.boot {
             boot.xid = started.confirm(patient, name);
+        }
+        if matches!(&target_up, Err(error) if matches!(error.cause, Cause::Timeout(_)))
+            && self.boot.as_ref().is_some_and(|boot| boot.xid.is_none())
+        {
+            self.job.journal.note(&format!(
+                "qubesd may yet start it; if so, run `qvm-shutdown --wait {name}`"
+            ));
         }
         target_up?;
         if let Some(boot) = &mut self.boot {

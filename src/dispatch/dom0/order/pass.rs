@@ -7,7 +7,7 @@ use anyhow::Result;
 use indexmap::IndexMap;
 
 use super::layout::Layout;
-use super::{OrderProgress, RunOptions, dependencies, unseen};
+use super::{OrderProgress, RunOptions, dependencies, stale, unseen};
 use crate::dispatch::dom0::settled::{Settledness, Standing};
 use crate::dispatch::dom0::{
     Ending, Event, Failure, Jobs, QubeReport, QubeTarget, QubeWarning, Reporter, RootNews,
@@ -179,6 +179,9 @@ impl Pass<'_> {
                 Standing::NeverRun => {}
             }
         }
+        if task.applies_states() {
+            self.mark_if_outdated(name);
+        }
         if self.may_restart()
             && self.layout.was_running(name)
             && let Some(failure) = self.renew(&[qube]).pop()
@@ -191,12 +194,20 @@ impl Pass<'_> {
             .flatten();
         let disks = (self.builds() && !self.idle.contains(name))
             .then(|| self.settledness.disks_before(qube));
+        let up_to_date = self.up_to_date_on(qube);
         let mut report = {
             let _among_others = self.quiet.read();
             self.jobs.run(&QubeTarget::new(qube), task)
         };
         if let Some(disks) = disks {
             self.settledness.remember(task, qube, disks, &report);
+        }
+        let is_whole = report.is_dry_run || matches!(report.ending, Ending::Succeeded);
+        let counts_changes = task.applies_states() || self.options.jobs.route.update().is_some();
+        if counts_changes && is_whole && (report.is_dry_run || report.changed == 0) {
+            for derived in up_to_date {
+                stale::note_same_root(self.admin(), derived, name);
+            }
         }
         let was_reached = report
             .time_by_phase
@@ -218,12 +229,6 @@ impl Pass<'_> {
                 report.warnings.push(warning);
                 format!("hint: it was {text}; see --restart")
             }
-            None if matches!(report.ending, Ending::Failed(_))
-                && self.is_outdated(&report.qube) =>
-            {
-                "hint: it may be on an old root, since its template has run after it was started"
-                    .to_owned()
-            }
             None => return,
         };
         if let Ending::Failed(failures) = &mut report.ending
@@ -231,12 +236,6 @@ impl Pass<'_> {
         {
             failure.cause.push(SafeText::clean(hint));
         }
-    }
-
-    fn is_outdated(&self, qube: &str) -> bool {
-        let root = || self.admin().names(qube, "admin.vm.volume.Info", "root");
-        self.layout.was_running(qube)
-            && root().is_ok_and(|fields| fields.iter().any(|it| it == "is_outdated=True"))
     }
 
     pub fn is_waiting_to_move(&self, qube: &str) -> bool {

@@ -24,7 +24,9 @@ impl Pass<'_> {
                 stale::mark(admin, &qube.name, name, false);
             }
         };
-        if has_changed {
+        if !has_changed {
+            (derived.iter()).for_each(|qube| self.mark_if_outdated(&qube.name));
+        } else {
             mark_derived();
             let is_base = || {
                 base.class == "TemplateVM"
@@ -57,6 +59,31 @@ impl Pass<'_> {
                 && !nearer.any(|nearer| self.has_turn(nearer))
         });
         self.renew(&derived)
+    }
+
+    /// For a change to its template that no run of ours has marked.
+    pub(super) fn mark_if_outdated(&self, qube: &str) {
+        let admin = self.admin();
+        if let Some(template) = self.layout.bases(qube).last()
+            && self.layout.was_running(qube)
+            && stale::of(admin, qube).is_none()
+            && stale::has_missed_a_boot(admin, qube, template)
+        {
+            stale::mark(admin, qube, template, false);
+        }
+    }
+
+    /// The running qubes that have all of a halted template's changes so far.
+    pub(super) fn up_to_date_on(&self, template: &Qube) -> Vec<&str> {
+        let name = template.name.as_str();
+        if template.class != "TemplateVM" || self.layout.was_running(name) {
+            return Vec::new();
+        }
+        let running = self.layout.running_on(name).into_iter();
+        let names = running.map(|qube| qube.name.as_str());
+        names
+            .filter(|qube| !stale::has_missed_a_boot(self.admin(), qube, name))
+            .collect()
     }
 
     fn shut_down_base(&self, base: &str) -> Result<()> {

@@ -1,11 +1,13 @@
-//! Which running qubes lack a change that we made to their template.
+//! Which running qubes lack a change to their template.
 //!
-//! qubesd calls a root outdated after any boot of its template, also one that changed nothing. So
-//! each such qube gets a mark here, which holds for as long as that boot of the qube does.
+//! Each such qube gets a mark here, which holds for as long as that boot of the qube does. qubesd
+//! calls a root outdated after any boot of its template, so the boots in which we changed nothing
+//! are noted too.
 
 use serde::{Deserialize, Serialize};
 
 use crate::dispatch::dom0::power::current_boot;
+use crate::dispatch::dom0::root_volume;
 use crate::dispatch::dom0::shared_directory::SharedDirectory;
 use crate::qubes::{Admin, Power, is_qube_name};
 
@@ -21,6 +23,52 @@ pub struct StaleMark {
     xid: String,
     /// We are about to shut it down, and to start it again.
     is_restarting: bool,
+}
+
+/// A qube's root is as good as its template's, for as long as neither has run again.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct SameRoot {
+    version: u32,
+    xid: String,
+    /// Of the template's root. Each shutdown and each revert adds one.
+    revisions: Vec<String>,
+}
+
+impl SameRoot {
+    fn now(admin: &Admin, qube: &str, template: &str) -> Option<Self> {
+        let revisions = root_volume::revisions(admin, template).ok();
+        Some(Self {
+            version: VERSION,
+            xid: boot_of(admin, qube)?,
+            revisions: revisions.filter(|all| !all.is_empty())?,
+        })
+    }
+
+    /// No qube has such a name.
+    fn file_of(qube: &str) -> String {
+        format!("{qube}+same")
+    }
+}
+
+/// Whether `template` has run since the qube started, other than in a run of ours that changed
+/// nothing: by hand, say, or under an updater.
+pub fn has_missed_a_boot(admin: &Admin, qube: &str, template: &str) -> bool {
+    let noted = || {
+        let directory = SharedDirectory::open(DIRECTORY).ok()?;
+        serde_json::from_slice(&directory.read(&SameRoot::file_of(qube)).ok()?).ok()
+    };
+    let root = admin.names(qube, "admin.vm.volume.Info", "root");
+    root.is_ok_and(|fields| fields.iter().any(|it| it == "is_outdated=True"))
+        && noted().is_none_or(|noted| Some(noted) != SameRoot::now(admin, qube, template))
+}
+
+/// Without the note, the qube is only named in vain.
+pub fn note_same_root(admin: &Admin, qube: &str, template: &str) {
+    if let Some(note) = SameRoot::now(admin, qube, template) {
+        let _ = SharedDirectory::open_or_create(DIRECTORY).and_then(|directory| {
+            directory.replace(&SameRoot::file_of(qube), &serde_json::to_vec(&note)?)
+        });
+    }
 }
 
 /// The running qubes that see their template's changes only after a restart, and the running
