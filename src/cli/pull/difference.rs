@@ -119,12 +119,12 @@ fn show_content(before: &[u8], untrusted_content: &[u8], print: &mut impl FnMut(
             .nth(MOST_LINES_COMPARED)
             .is_some()
     {
-        lines(before).for_each(|line| show(&format!("-{line}")));
-        lines(untrusted_content).for_each(|line| show(&format!("+{line}")));
+        for (sign, text) in [('-', before), ('+', untrusted_content)] {
+            lines(text).for_each(|line| format!("{sign}{line}").lines().for_each(&mut show));
+        }
         return;
     }
-    let texts =
-        [before, untrusted_content].map(|text| Vec::from_iter(lines(text).map(|it| it + "\n")));
+    let texts = [before, untrusted_content].map(|text| Vec::from_iter(lines(text)));
     let [old, new] = texts
         .each_ref()
         .map(|lines| Vec::from_iter(lines.iter().map(String::as_str)));
@@ -138,22 +138,47 @@ fn is_binary(bytes: &[u8]) -> bool {
     bytes.contains(&0) && !is_utf16 && !bytes.starts_with(b"#!") && str::from_utf8(bytes).is_err()
 }
 
+/// These are compared as they are shown, so no two lines may look alike.
 fn lines(text: &[u8]) -> impl Iterator<Item = String> {
     let lines = text.split_inclusive(|byte| *byte == b'\n');
     lines.map(|line| match line.strip_suffix(b"\n") {
-        Some(whole) => escaped(whole),
-        None => escaped(line) + " [no newline]",
+        Some(whole) => escaped(whole) + "\n",
+        None => escaped(line) + "\n\\ no newline at the end\n",
     })
 }
 
+/// A backslash stays as it is, unless it would read as the start of an escape.
 fn escaped(bytes: &[u8]) -> String {
     let mut text = String::new();
-    for &byte in bytes {
+    for (place, &byte) in bytes.iter().enumerate() {
+        let feigns_escape = matches!(bytes[place..], [b'\\', b't' | b'x', ..]);
         let _ = match byte {
             b'\t' => write!(text, "\\t"),
-            b' '..=b'~' => write!(text, "{}", char::from(byte)),
+            b' '..=b'~' if !feigns_escape => write!(text, "{}", char::from(byte)),
             _ => write!(text, "\\x{byte:02x}"),
         };
     }
     text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_cannot_hide_behind_the_text_of_its_escape() {
+        let shown = |before: &str, after: &str| {
+            let mut lines = Vec::new();
+            let mut keep = |_, line: &str| lines.push(line.trim_start().to_owned());
+            show_content(before.as_bytes(), after.as_bytes(), &mut keep);
+            lines[1..].join("|")
+        };
+        // To YAML, a carriage return ends the comment.
+        assert_eq!(
+            shown("# \\x0did: cmd.run\n", "# \rid: cmd.run\n"),
+            r"-# \x5cx0did: cmd.run|+# \x0did: cmd.run"
+        );
+        assert_eq!(shown("\\t\\n\n", "\t\\n\n"), r"-\x5ct\n|+\t\n");
+        assert_eq!(shown("a\n", "a"), r"-a|+a|\ no newline at the end");
+    }
 }
