@@ -23,6 +23,7 @@ mod run;
 mod run_arguments;
 mod session;
 mod source_host;
+mod step_scope;
 mod supplier;
 
 pub use crate::data::arguments::Params;
@@ -40,4 +41,5 @@ pub use report::{Answer, Execution, RunReport, StateReport, Timing, Vacancy};
 pub use run::{REQUIRED_FILES, StateRun, WATCHED_CHANGES};
 pub use run_arguments::{RunArguments, asks_for_dry_run, mode_asked_by};
 pub use session::{CallError, PillarSource, Session, Setting};
+pub use step_scope::{StepScope, StepStates};
 pub use supplier::{DeclaredFiles, Supplier, Template};

@@ -3,9 +3,9 @@
 use anyhow::Result;
 
 use crate::arguments;
-use crate::data::arguments::{Arguments, CommaList, Params, Truthy};
-use crate::data::{Map, Value};
-use crate::engine::{Low, Place, StepTarget};
+use crate::data::Value;
+use crate::data::arguments::{Arguments, Params};
+use crate::engine::{Low, Place, StepScope, StepStates, StepTarget};
 use crate::tree::Config;
 use crate::tree::matchers;
 use crate::tree::pillar::PillarRequest;
@@ -69,6 +69,24 @@ impl CheckAssignment {
         }
     }
 
+    fn of_step(scope: StepScope) -> Result<Self> {
+        let sls = match scope.states()? {
+            StepStates::Highstate => AssignedSls::ByTops(None),
+            StepStates::OfTop(top) => AssignedSls::ByTops(Some(top.to_owned())),
+            StepStates::Named(names) => AssignedSls::Together(names.to_vec()),
+        };
+        let (overrides, pillarenv) = (scope.pillar.0, scope.pillarenv.0);
+        Ok(Self {
+            sls,
+            saltenv: scope.saltenv.0,
+            pillar: (overrides.is_some() || pillarenv.is_some()).then(|| PillarRequest {
+                pillarenv,
+                overrides: overrides.unwrap_or_default(),
+            }),
+            ..Self::of_run(Vec::new(), scope.exclude.0.as_ref())
+        })
+    }
+
     pub fn is_highstate(&self) -> bool {
         matches!(self.sls, AssignedSls::ByTops(None))
     }
@@ -77,6 +95,9 @@ impl CheckAssignment {
         !matches!(self.sls, AssignedSls::EachAlone(_))
     }
 }
+
+/// A step can apply the SLS that it stands in, with another pillar each time.
+pub const DEEPEST_STEP: usize = 8;
 
 /// A `salt.state` or `salt.function` of the tree.
 pub struct DeclaredStep {
@@ -88,17 +109,10 @@ pub struct DeclaredStep {
 }
 
 arguments! {
-    /// Those arguments of a step that decide what is compiled, and for whom.
-    struct StepScope {
+    struct StepArguments {
         tgt: Value,
         tgt_type: String = "glob",
-        highstate: bool = false,
-        top: Truthy<String>,
-        sls: CommaList = [],
-        saltenv: Truthy<String>,
-        pillar: Truthy<Map>,
-        pillarenv: Truthy<String>,
-        exclude: Option<Value>,
+        scope: StepScope,
     }
 }
 
@@ -118,38 +132,20 @@ impl DeclaredStep {
             named: (*low.arguments).clone(),
             ..Params::default()
         };
-        let scope = StepScope::parse(&params).ok().filter(|_| !has_slot)?;
+        let step = StepArguments::parse(&params).ok().filter(|_| !has_slot)?;
         let read = || {
-            let target = StepTarget::parse(
-                &scope.tgt,
-                &scope.tgt_type,
-                &matchers::nodegroups(&config.opts),
-            )?;
-            let mut assignment = CheckAssignment::of_run(scope.sls.0, scope.exclude.as_ref());
-            match scope.top.0 {
-                _ if scope.highstate => assignment.sls = AssignedSls::ByTops(None),
-                Some(top) => assignment.sls = AssignedSls::ByTops(Some(top)),
-                None if is_state && assignment.is_highstate() => {
-                    anyhow::bail!("No highstate or sls specified")
-                }
-                None => {}
-            }
-            let (overrides, pillarenv) = (scope.pillar.0, scope.pillarenv.0);
-            let assignment = CheckAssignment {
-                saltenv: scope.saltenv.0,
-                pillar: (overrides.is_some() || pillarenv.is_some()).then(|| PillarRequest {
-                    pillarenv,
-                    overrides: overrides.unwrap_or_default(),
-                }),
-                asked_at: Some(low.place.clone()),
-                depth: depth + 1,
-                ..assignment
-            };
+            let nodegroups = matchers::nodegroups(&config.opts);
+            let target = StepTarget::parse(&step.tgt, &step.tgt_type, &nodegroups)?;
+            let assignment = is_state.then(|| CheckAssignment::of_step(step.scope));
             Ok(Self {
                 id: low.id.clone(),
                 place: low.place.clone(),
                 target,
-                assignment: is_state.then_some(assignment),
+                assignment: assignment.transpose()?.map(|assignment| CheckAssignment {
+                    asked_at: Some(low.place.clone()),
+                    depth: depth + 1,
+                    ..assignment
+                }),
             })
         };
         Some(read())

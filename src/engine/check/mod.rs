@@ -15,7 +15,7 @@ use std::collections::HashSet;
 use anyhow::Result;
 use indexmap::IndexMap;
 
-pub use assignment::{AssignedSls, CheckAssignment, DeclaredStep, Named};
+pub use assignment::{AssignedSls, CheckAssignment, DEEPEST_STEP, DeclaredStep, Named};
 pub use findings::{Finding, Findings, Severity};
 use requisites::{CompiledFiles, Unread};
 pub use subject::{Class, Subject};
@@ -31,6 +31,8 @@ use crate::tree::{Files, sls};
 #[derive(Default)]
 pub struct Checker {
     pub findings: Findings,
+    /// Leaves out an SLS that a top gives only if the machine's grains turn out to match.
+    pub keeps_to_certain: bool,
     /// By the entry's `FILE:LINE` and text.
     targets: IndexMap<(String, String), tops::TopTarget>,
     /// The paths of the SLS files.
@@ -151,7 +153,12 @@ impl Checker {
             self.add(subject, Severity::Fault, fault);
         }
         // Entries that the qube's grains choose between need not agree with each other.
-        for sls in &given.possible {
+        let possible = if self.keeps_to_certain {
+            &[][..]
+        } else {
+            &given.possible
+        };
+        for sls in possible {
             self.check_states(subject, false, |loader| loader.add_from_top(sls));
         }
     }

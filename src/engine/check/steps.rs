@@ -1,11 +1,8 @@
 //! Following the steps of a tree into the states that they apply.
 
-use super::{Checker, Class, DeclaredStep, Severity, Subject};
+use super::{Checker, Class, DEEPEST_STEP, DeclaredStep, Severity, Subject};
 use crate::engine::Low;
 use crate::render::Environment;
-
-/// A step can apply the SLS that it stands in, with another pillar each time.
-const DEEPEST_STEP: usize = 8;
 
 impl Checker {
     /// Checks at once what the step applies on this machine, and keeps it if it reaches qubes.

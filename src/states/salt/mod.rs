@@ -3,11 +3,12 @@
 mod returns;
 mod targeting;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
-use crate::data::arguments::{CommaList, Truthy};
 use crate::data::{Args, Map, Value};
-use crate::engine::{Outcome, Session, State, StateCall, Status, StepEnding, StepVerdict};
+use crate::engine::{
+    Outcome, Session, State, StateCall, Status, StepEnding, StepScope, StepStates, StepVerdict,
+};
 use crate::render::Environment;
 use crate::system::Mode;
 use crate::{arguments, map, state};
@@ -34,13 +35,7 @@ pub const STATES: &[State] = &[
 arguments! {
     struct StateStep {
         targeting: Targeting,
-        highstate: bool = false,
-        top: Truthy<String>,
-        sls: CommaList = [],
-        saltenv: Truthy<String>,
-        pillar: Truthy<Map>,
-        pillarenv: Truthy<String>,
-        exclude: Truthy<Value>,
+        scope: StepScope,
         test: bool = false,
         allow_fail: usize = 0_usize,
         expect_minions: bool = true,
@@ -59,24 +54,17 @@ arguments! {
 }
 
 fn apply(session: &Session, call: &StateCall, step: StateStep) -> Result<Outcome> {
-    let mut args = Args::new();
-    let function = match (&step.top.0, step.sls.0.as_slice()) {
-        _ if step.highstate => "state.highstate",
-        (Some(top), _) => {
-            args = args.with(top);
-            "state.top"
-        }
-        (None, []) => bail!("No highstate or sls specified, no execution made"),
-        (None, names) => {
-            args = args.with(names.join(","));
-            "state.sls"
-        }
+    let scope = step.scope;
+    let (function, mut args) = match scope.states()? {
+        StepStates::Highstate => ("state.highstate", Args::new()),
+        StepStates::OfTop(top) => ("state.top", Args::new().with(top)),
+        StepStates::Named(names) => ("state.sls", Args::new().with(names.join(","))),
     };
     // Salt lets `test: False` out of a dry run.
     let is_dry = session.mode() == Mode::Dry || step.test;
     args.keyword = map! {
-        "saltenv" => step.saltenv.0, "pillar" => step.pillar.0, "pillarenv" => step.pillarenv.0,
-        "exclude" => step.exclude.0, "test" => is_dry,
+        "saltenv" => scope.saltenv.0, "pillar" => scope.pillar.0, "pillarenv" => scope.pillarenv.0,
+        "exclude" => scope.exclude.0, "test" => is_dry,
     };
     args.keyword.retain(|_, value| value.is_true());
 
