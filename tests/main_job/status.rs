@@ -142,3 +142,37 @@ fn only_what_a_qube_read_counts_as_a_change_for_it() {
     );
     assert_eq!(of(&second, "vault")["settled"], false);
 }
+
+#[test]
+fn what_the_tree_still_wants_is_never_offered_for_removal() {
+    let host = host_greeting(&["dom0"]);
+    let step = "step: {salt.state: [tgt: dom0, sls: made, pillar: {name: notes}]}\n";
+    host.write("/srv/salt/hello.sls", format!("include: [once, slot]\n{step}"))
+        .write(
+            "/srv/salt/once.sls",
+            "{% if salt['cmd.retcode']('qvm-check -q mail') %}\nmail: {qvm.present: [label: red]}\n{% endif %}\n",
+        )
+        .write(
+            "/srv/salt/slot.sls",
+            "a: {file.managed: [name: '__slot__:salt:test.echo(/etc/slot)', contents: a]}\n",
+        )
+        .write(
+            "/srv/salt/made.sls",
+            "{{ pillar.get('name', 'other') }}: {qvm.present: [label: red]}\n",
+        );
+    let applied = status(&host, "qubesctl state.apply");
+    assert_eq!(applied["leftovers"], json!([]), "{applied}");
+    assert_eq!(of(&applied, "notes")["in_tree"], true);
+
+    host.write("/srv/salt/hello.sls", "nothing: test.nop\n");
+    let dropped = status(&host, "true");
+    let states = dropped["leftovers"].as_array().unwrap().iter();
+    assert_eq!(
+        Vec::from_iter(states.map(|it| it["removed_by"].as_str().unwrap())),
+        [
+            "mail: qvm.absent",
+            "notes: qvm.absent",
+            "/etc/slot: file.absent"
+        ]
+    );
+}

@@ -9,9 +9,11 @@ use anyhow::{Result, bail};
 use super::made::Provenance;
 use crate::data::Value;
 use crate::dispatch::dom0::local::Tree;
-use crate::engine::{High, Loader, Low, Session, Unobserved};
+use crate::engine::check::{AssignedSls, CheckAssignment, DEEPEST_STEP, DeclaredStep};
+use crate::engine::{High, Loader, Low, Session, SlsFile, Unobserved};
 use crate::output::MadeThing;
 use crate::qubes::Qube;
+use crate::render::Environment;
 use crate::system::Mode;
 use crate::tree::tops::{self, TopRequest};
 
@@ -25,6 +27,9 @@ pub struct DeclaredByTree {
     paths: HashSet<String>,
     /// Directories whose contents a state brings along.
     filled: HashSet<String>,
+    /// The SLS that may still want what they no longer give.
+    unsure: HashSet<String>,
+    followed: HashSet<String>,
 }
 
 impl DeclaredByTree {
@@ -35,28 +40,43 @@ impl DeclaredByTree {
             .flat_map(|by| by.named.iter().map(|sls| (&by.saltenv, sls)));
         let named = BTreeSet::from_iter(named);
         tree.with_local_session(Mode::Dry, &Unobserved, |session: &Session| {
-            let (files, mut declared) = (session.files(), Self::default());
-            let matches = tops::matches(session, files, session.config(), &TopRequest::default())?;
-            declared.add(Loader::highstate(session, &matches))?;
+            let mut declared = Self::default();
+            declared.add_run(session, &CheckAssignment::of(AssignedSls::ByTops(None)))?;
             for (saltenv, sls) in named {
-                if Loader::environment_of(files, saltenv.as_deref(), sls)?.is_some() {
-                    let mut loader = Loader::new(session);
-                    loader.add_named(saltenv.as_deref(), sls)?;
-                    declared.add(loader.finish())?;
-                }
+                let run = CheckAssignment {
+                    saltenv: saltenv.clone(),
+                    ..CheckAssignment::of(AssignedSls::Together(vec![sls.clone()]))
+                };
+                declared.add_run(session, &run)?;
             }
             Ok(declared)
         })
     }
 
-    fn add(&mut self, mut high: High) -> Result<()> {
+    fn add_run(&mut self, session: &Session, run: &CheckAssignment) -> Result<()> {
+        let with_pillar = run.pillar.clone().map(|it| session.with_pillar(it));
+        let session = with_pillar.as_ref().unwrap_or(session);
+        let mut high = load(session, run)?;
         if high.faults.is_empty() {
             high.resolve();
         }
         if let Some(fault) = high.faults.first() {
             bail!("{fault}");
         }
-        high.into_low().iter().for_each(|low| self.add_state(low));
+        let unsure = high.files.iter().filter(|file| goes_by_machine(file));
+        self.unsure.extend(unsure.map(|file| file.name.clone()));
+        for low in high.into_low() {
+            self.add_state(&low);
+            // With a pillar of its own, an SLS declares other things than by itself.
+            if let Some(Ok(step)) = DeclaredStep::of(&low, session.config(), run.depth)
+                && step.target.names_dom0(session.id())
+                && let Some(inner) = step.assignment.filter(|it| it.pillar.is_some())
+                && run.depth < DEEPEST_STEP
+                && self.followed.insert(format!("{:?}", low.arguments))
+            {
+                self.add_run(session, &inner)?;
+            }
+        }
         Ok(())
     }
 
@@ -117,7 +137,10 @@ impl DeclaredByTree {
     ) -> Result<Vec<(&'a MadeThing, &'a Provenance)>> {
         let mut left = Vec::new();
         let mut whole_qubes = HashSet::new();
-        for (thing, provenance) in made.iter().filter(|(thing, _)| !self.has(thing)) {
+        for (thing, provenance) in made {
+            if self.has(thing) || self.unsure.contains(&provenance.sls) {
+                continue;
+            }
             let is_gone = |qube: &str| all.iter().all(|its| its.name != qube);
             if (thing.qube()).is_some_and(|qube| is_gone(qube) || whole_qubes.contains(qube)) {
                 continue;
@@ -132,6 +155,41 @@ impl DeclaredByTree {
         }
         Ok(left)
     }
+}
+
+fn load(session: &Session, run: &CheckAssignment) -> Result<High> {
+    let (files, saltenv) = (session.files(), run.saltenv.as_deref());
+    let mut loader = Loader::new(session);
+    if let AssignedSls::ByTops(top_file) = &run.sls {
+        let request = TopRequest {
+            saltenv: run.saltenv.clone(),
+            top_file: top_file.clone(),
+        };
+        let matches = tops::matches(session, files, session.config(), &request)?;
+        matches.iter().for_each(|sls| loader.add_from_top(sls));
+    } else if let AssignedSls::Together(names) = &run.sls {
+        for sls in names {
+            if Loader::environment_of(files, saltenv, sls)?.is_some() {
+                loader.add_named(saltenv, sls)?;
+            }
+        }
+    }
+    Ok(loader.finish())
+}
+
+/// As `{% if not salt['qvm.exists'](name) %}` does, whose states vanish once they have done their
+/// work. A slot gives its name only while the state runs.
+fn goes_by_machine(file: &SlsFile) -> bool {
+    let text = String::from_utf8_lossy(&file.source.bytes);
+    let calls = |module: &&str| {
+        let starts = ["salt['", "salt[\"", "salt."];
+        (starts.iter()).any(|start| text.contains(&format!("{start}{module}.")))
+    };
+    let chooses = text.split("{%").skip(1).any(|tag| {
+        let code = tag.split("%}").next().unwrap_or_default();
+        code.split([' ', '-', '+']).any(|word| word == "if")
+    });
+    text.contains("__slot__") || (chooses && ["cmd", "file", "qvm"].iter().any(calls))
 }
 
 /// Without doubled and closing slashes.
@@ -149,43 +207,5 @@ fn add_words(value: &Value, words: &mut HashSet<String>) {
             add_words(inner, words);
         }),
         other => words.extend(other.to_string().split([',', ' ']).map(str::to_owned)),
-    }
-}
-
-/// In words, and as the state that would remove it.
-pub fn describe(thing: &MadeThing) -> (String, String) {
-    // JSON's quoting is YAML's too.
-    let quoted = |text: &str| {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_./-".contains(c);
-        match text.chars().all(is_plain) && crate::data::parse_word(text).as_str() == Some(text) {
-            true => text.to_owned(),
-            false => serde_json::Value::from(text).to_string(),
-        }
-    };
-    let with = |state: &str, qube: &str, verb: &str, name: &str| {
-        let id = quoted(&format!("{qube}-without-{name}"));
-        format!(
-            "{id}: {{{state}: [name: {}, {verb}: [{}]]}}",
-            quoted(qube),
-            quoted(name)
-        )
-    };
-    match thing {
-        MadeThing::Qube { qube } => (
-            format!("qube {qube}"),
-            format!("{}: qvm.absent", quoted(qube)),
-        ),
-        MadeThing::Tag { qube, name } => (
-            format!("tag {name} of {qube}"),
-            with("qvm.tags", qube, "del", name),
-        ),
-        MadeThing::Feature { qube, name } => (
-            format!("feature {name} of {qube}"),
-            with("qvm.features", qube, "default", name),
-        ),
-        MadeThing::File { path } => (
-            format!("file {path}"),
-            format!("{}: file.absent", quoted(path)),
-        ),
     }
 }

@@ -54,7 +54,8 @@ pub fn read() -> Result<BTreeMap<MadeThing, Provenance>> {
 /// dom0's lock keeps two runs from doing this at once.
 pub fn remember(flags: &Flags, task: &Task, performed: &Performed) {
     let salt = &flags.salt;
-    let is_usual_tree = salt.config_dir.is_none() && salt.file_root.is_none() && salt.id.is_none();
+    let places = [&salt.config_dir, &salt.file_root, &salt.pillar_root];
+    let is_usual_tree = places.iter().all(|place| place.is_none()) && salt.id.is_none();
     let Some(report) = performed.execution.answer.report() else {
         return;
     };
@@ -78,7 +79,9 @@ fn update(makings: Vec<Making>, task: &Task) -> Result<()> {
         return Ok(());
     }
     // What a command line asked for was never the tree's to declare.
-    let is_of_tree = !task.args.keyword.contains("pillar")
+    let is_of_tree = !["pillar", "pillarenv"]
+        .iter()
+        .any(|key| task.args.keyword.contains(key))
         && (task.is_highstate() || !task.named_sls().is_empty());
     let mut things = read()?;
     for making in makings {

@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::declared::describe;
 use super::{HostStatus, MachineStatus, UndeclaredLeftover};
 use crate::cli::history::exact_time;
 use crate::cli::summary;
-use crate::output::{Line, Style};
+use crate::output::{Line, MadeThing, Style};
 
 const WIDTH: usize = 79;
 
@@ -156,4 +155,42 @@ pub(super) fn json(status: &HostStatus) -> Value {
         "leftovers": Value::from_iter(status.leftovers.iter().map(leftover)),
         "fault": status.fault,
     })
+}
+
+/// In words, and as the state that would remove it.
+fn describe(thing: &MadeThing) -> (String, String) {
+    // JSON's quoting is YAML's too.
+    let quoted = |text: &str| {
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_./-".contains(c);
+        match text.chars().all(is_plain) && crate::data::parse_word(text).as_str() == Some(text) {
+            true => text.to_owned(),
+            false => serde_json::Value::from(text).to_string(),
+        }
+    };
+    let with = |state: &str, qube: &str, verb: &str, name: &str| {
+        let id = quoted(&format!("{qube}-without-{name}"));
+        format!(
+            "{id}: {{{state}: [name: {}, {verb}: [{}]]}}",
+            quoted(qube),
+            quoted(name)
+        )
+    };
+    match thing {
+        MadeThing::Qube { qube } => (
+            format!("qube {qube}"),
+            format!("{}: qvm.absent", quoted(qube)),
+        ),
+        MadeThing::Tag { qube, name } => (
+            format!("tag {name} of {qube}"),
+            with("qvm.tags", qube, "del", name),
+        ),
+        MadeThing::Feature { qube, name } => (
+            format!("feature {name} of {qube}"),
+            with("qvm.features", qube, "default", name),
+        ),
+        MadeThing::File { path } => (
+            format!("file {path}"),
+            format!("{}: file.absent", quoted(path)),
+        ),
+    }
 }
