@@ -35,6 +35,7 @@ impl SourceError {
     /// For a pillar file, whose values are not known while it does not render: leaves only the
     /// indentation and the keys of its lines.
     pub fn hide_values(&mut self) {
+        self.hide_value_in_cause();
         let hide = |line: &str| {
             let Some((number, text)) = line.split_once(" | ") else {
                 return line.to_owned();
@@ -64,6 +65,21 @@ impl SourceError {
             )
         };
         self.excerpt = Vec::from_iter(self.excerpt.lines().map(hide)).join("\n");
+    }
+
+    /// To YAML, a password that begins with `*`, `&` or `!` is an alias, an anchor or a tag.
+    fn hide_value_in_cause(&mut self) {
+        const BEFORE_VALUE: [&str; 3] = [
+            "found undefined alias",
+            "found duplicate anchor",
+            "could not determine a constructor for the tag",
+        ];
+        let cause = &self.cause;
+        if let Some(start) = BEFORE_VALUE.iter().find(|start| cause.starts_with(**start)) {
+            self.cause = format!("{start}; if it is text, quote it");
+        } else if let Some((_, tag)) = cause.rsplit_once("' is not a valid !!") {
+            self.cause = format!("the value is not a valid !!{tag}");
+        }
     }
 
     /// A file's text, or an error that says what is wrong with its encoding.
@@ -110,4 +126,26 @@ pub fn excerpt_of(lines: impl Iterator<Item = (u32, impl AsRef<str>)>, line: u32
                 .to_owned()
         });
     numbered.collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::data::yaml;
+
+    #[test]
+    fn a_password_that_yaml_takes_for_syntax_is_not_quoted() {
+        for value in [
+            "*hunter2",
+            "!hunter2",
+            "!hunter2 []",
+            "!!int hunter2",
+            "[&hunter2, &hunter2]",
+        ] {
+            let text = format!("password: {value}\n");
+            let mut error = SourceError::new("p.sls", &text, yaml::parse(&text).unwrap_err());
+            error.hide_values();
+            assert!(!error.to_string().contains("hunter2"), "{error}");
+        }
+    }
 }

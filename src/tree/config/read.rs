@@ -53,11 +53,11 @@ fn read_parsed<T>(path: &Path, parse: fn(&str) -> Result<T, ParseError>) -> Resu
         read => read.with_context(|| format!("cannot read {origin}"))?,
     };
     let parsed = text::decode(&bytes).and_then(|text| parse(&text::unix_newlines(&text)));
-    let located = |error: ParseError| SourceError {
-        origin: origin.to_string(),
-        line: error.line,
-        cause: error.cause,
-        excerpt: String::new(),
+    let located = |error: ParseError| {
+        // Options hold passwords too.
+        let mut error = SourceError::new(&origin, "", error);
+        error.hide_values();
+        error
     };
     Ok(Some(parsed.map_err(located)?))
 }
