@@ -84,3 +84,54 @@ fn bad_input_is_named_and_nothing_is_connected_to() {
     assert!(!broken.stderr.contains("s3cret"), "{broken}");
     server.run("! test -e called").ok();
 }
+
+#[test]
+#[cfg_attr(
+    lacks = "sshd",
+    ignore = "needs root, and the server that .ci/install unpacks"
+)]
+fn a_host_s_own_options_and_forwards_hold_or_it_fails() {
+    let server = Server::start();
+    server.write(
+        "/etc/salt/master",
+        "roster_defaults: {host: 127.0.0.1, port: 22022}
+pillar_roots: {base: [/srv/pillar], dev: [/srv/dev]}\n",
+    );
+    server.write(
+        "/etc/salt/roster",
+        "dry: {minion_opts: {test: true, pillarenv: base, grains: {role: db}}}
+real: {remote_port_forwards: '22030:127.0.0.1:22022'}
+unbound: {user: deploy, remote_port_forwards: '80:127.0.0.1:22022'}
+slip: {usre: deploy, ports: [80]}\n",
+    );
+    for (environment, root) in [("base", "pillar"), ("dev", "dev")] {
+        server.write(
+            &format!("/srv/{root}/top.sls"),
+            &format!("{environment}: {{'*': [p]}}\n"),
+        );
+        server.write(
+            &format!("/srv/{root}/p.sls"),
+            &format!("{environment}: seen\n"),
+        );
+    }
+    server.write(
+        "/srv/salt/a.sls",
+        "/srv/{{ grains.id }}-{{ pillar.get('dev', 'unseen') }}: file.directory
+{% if grains.id == 'real' %}bash -c 'true </dev/tcp/127.0.0.1/22030': cmd.run{% endif %}\n",
+    );
+    let run = server.run("salt-ssh --out json --static '*' state.apply a");
+    run.shows(
+        20,
+        &[
+            "/srv/dry-unseen",
+            "port forwarding failed",
+            "did you mean 'user'?",
+        ],
+    );
+    let states = run.json()["real"].as_object().unwrap().clone();
+    assert!(
+        states.len() == 2 && states.values().all(|it| it["result"] == true),
+        "{run}"
+    );
+    assert_eq!(server.on_host("ls /srv"), "real-seen\n");
+}

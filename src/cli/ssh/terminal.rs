@@ -5,11 +5,14 @@ use std::os::fd::AsFd;
 use std::sync::{Mutex, PoisonError};
 
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::termios::{LocalFlags, SetArg, tcgetattr, tcsetattr};
+use nix::sys::signal::{Signal, raise};
+use nix::sys::termios::{LocalFlags, SetArg, SpecialCharacterIndices, tcgetattr, tcsetattr};
 
 use crate::cli::console;
 use crate::dispatch::dom0::interrupt;
 use crate::dispatch::ssh::Terminal;
+
+const CTRL_C: u8 = 3;
 
 /// One host asks at a time.
 #[derive(Default)]
@@ -24,6 +27,9 @@ impl Terminal for OwnTerminal {
         console::live_lines().suspend(|| {
             let before = tcgetattr(io::stdin()).ok()?;
             let mut asking = before.clone();
+            // Ctrl-C ends the line and sends no signal, which could end us with the echo off.
+            asking.local_flags.remove(LocalFlags::ISIG);
+            asking.control_chars[SpecialCharacterIndices::VEOL as usize] = CTRL_C;
             if is_secret {
                 asking.local_flags.remove(LocalFlags::ECHO);
                 asking.local_flags.insert(LocalFlags::ECHONL);
@@ -32,18 +38,27 @@ impl Terminal for OwnTerminal {
             let _ = write!(io::stderr(), "{question} ");
             let answer = read_line();
             let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &before);
-            answer
+            if answer.as_ref()?.ends_with(&[CTRL_C]) {
+                let _ = raise(Signal::SIGINT);
+                return None;
+            }
+            let answer = String::from_utf8(answer?).ok()?;
+            Some(answer.strip_suffix('\n')?.to_owned())
         })
     }
 }
 
-/// `None` at the end of the input, or after Ctrl-C.
-fn read_line() -> Option<String> {
+/// With the byte that ended it. `None` after a signal.
+fn read_line() -> Option<Vec<u8>> {
     let input = io::stdin();
     while poll(&mut [PollFd::new(input.as_fd(), PollFlags::POLLIN)], 100_u8).unwrap_or(0) == 0 {
         if interrupt::is_cancelled() {
             return None;
         }
     }
-    input.lines().next()?.ok()
+    // A terminal hands over one whole line, of at most this length.
+    let mut line = vec![0; 4096];
+    let length = nix::unistd::read(&input, &mut line).ok()?;
+    line.truncate(length);
+    Some(line)
 }

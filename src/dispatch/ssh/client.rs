@@ -64,6 +64,10 @@ fn options(config: &Config, host: &RosterHost) -> Vec<String> {
         options.push(format!("ServerAliveInterval={interval}"));
         options.push(format!("ServerAliveCountMax={count}"));
     }
+    if !host.remote_port_forwards.is_empty() {
+        // Or the states would talk to whatever else holds that port on the host.
+        options.push("ExitOnForwardFailure=yes".to_owned());
+    }
     if host.identities_only {
         options.push("IdentitiesOnly=yes".to_owned());
     }

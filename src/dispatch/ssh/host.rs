@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 
 use crate::data::arguments::FromValue;
+use crate::data::spelling::nearest;
 use crate::data::{Map, Value};
 
 /// It has no `Debug`, since it holds passwords.
@@ -26,7 +27,6 @@ pub struct RosterHost {
     pub remote_port_forwards: Vec<String>,
     /// Whom sudo is to run the agent as, if it is to be used.
     pub sudo_user: Option<String>,
-    pub minion_opts: Map,
     pub umask: Option<u32>,
     pub path: Option<String>,
     /// A script on the calling machine, and its arguments.
@@ -40,6 +40,8 @@ impl RosterHost {
     pub fn of(id: &str, fields: &Map) -> Result<Self> {
         let fields = RosterFields(fields);
         ensure!(!fields.flag("winrm", false)?, "'winrm' is not supported");
+        // The roster merges it with the options for every host, and would pass over a wrong one.
+        fields.get::<Map>("minion_opts")?;
         let address = fields.get("host")?.unwrap_or_else(|| id.to_owned());
         let user = fields.get("user")?.unwrap_or_else(|| "root".to_owned());
         let sudo_user = fields
@@ -72,12 +74,25 @@ impl RosterHost {
             sudo_user: (fields.flag("sudo", false)?)
                 .then(|| plain("sudo_user", sudo_user, "._-@"))
                 .transpose()?,
-            minion_opts: fields.get("minion_opts")?.unwrap_or_default(),
             umask: fields.given("cmd_umask").map(umask).transpose()?,
             path: fields.get("set_path")?.map(search_path).transpose()?,
             pre_flight: (fields.get("ssh_pre_flight")?).map(|script| (script, script_arguments)),
         })
     }
+}
+
+/// Without one of these fields, a run goes to another machine or account than was meant.
+pub fn refuse_slips(own: &Map) -> Result<()> {
+    const DECISIVE: [&str; 6] = ["host", "port", "user", "sudo", "sudo_user", "minion_opts"];
+    // A list is the user's own data, such as `ports`.
+    for (name, _) in own.iter().filter(|(_, value)| value.as_list().is_none()) {
+        let lacking = DECISIVE.iter().filter(|field| !own.contains(field));
+        let name = name.to_text();
+        if let Some(meant) = nearest(&name, lacking).filter(|_| !DECISIVE.contains(&&*name)) {
+            bail!("a roster has no field '{name}'; did you mean '{meant}'?");
+        }
+    }
+    Ok(())
 }
 
 impl RosterFields<'_> {

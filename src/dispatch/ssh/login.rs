@@ -43,6 +43,8 @@ pub struct Login<'a> {
     askpass: AskpassPipes,
     prompts: Prompts<'a>,
     timeout: Duration,
+    /// Only then is a prompt on standard error sudo's.
+    uses_sudo: bool,
     patience: Patience,
     untrusted_output: Vec<u8>,
     untrusted_errors: Vec<u8>,
@@ -77,6 +79,7 @@ impl<'a> Login<'a> {
             askpass,
             prompts: Prompts::new(id, host, terminal),
             timeout: host.timeout,
+            uses_sudo: host.sudo_user.is_some(),
             patience,
             untrusted_output: Vec::new(),
             untrusted_errors: Vec::new(),
@@ -148,7 +151,7 @@ impl<'a> Login<'a> {
             }
             let unsent = input.len();
             let mut was_asked = self.exchange(&mut input)?;
-            if goal == LoginGoal::Greeted && self.take_sudo_prompt() {
+            if goal == LoginGoal::Greeted && self.uses_sudo && self.take_sudo_prompt() {
                 let password = self.prompts.answer_sudo()?;
                 self.send(format!("{password}\n").as_bytes())?;
                 was_asked = true;

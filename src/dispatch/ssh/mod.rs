@@ -21,10 +21,10 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-use super::Task;
 use super::dom0::local::Tree;
-use super::dom0::{Ending, JobOptions, Jobs, QubeReport, Reporter, Route, interrupt};
+use super::dom0::{Ending, Failure, JobOptions, Jobs, QubeReport, Reporter, Route, interrupt};
 use super::schedule::{Footing, Graph, Node, Scheduler};
+use super::{Phase, Task};
 pub use client::from_home;
 pub use login::RawResult;
 use payload::Payloads;
@@ -67,9 +67,20 @@ impl SshRun<'_> {
                     run: self,
                     payloads: &payloads,
                 };
-                jobs.run(&target, task)
+                match self.task_for(id, task) {
+                    Ok(task) => jobs.run(&target, &task),
+                    Err(error) => QubeReport::new(id, Failure::new(Phase::Prepare, error).into()),
+                }
             })
         })
+    }
+
+    /// `test: True` in a host's `minion_opts` asks for a dry run there.
+    fn task_for(&self, id: &str, task: &Task) -> Result<Task> {
+        let config = self.roster.config_of(&self.tree.config, id);
+        let mut own = Task::new(&task.function, task.args.clone(), &config)?;
+        own.outputter.clone_from(&task.outputter);
+        Ok(own)
     }
 
     /// `-r`: no agent, only the host's shell. `keep` gets each result before its host is reported.

@@ -4,8 +4,9 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use indexmap::IndexMap;
 
-use super::host::RosterHost;
+use super::host::{self, RosterHost};
 use super::ssh_config;
 use crate::data::regex::Regex;
 use crate::data::{Map, SafeText, Value};
@@ -34,6 +35,9 @@ const FIELD_DEFAULTS: [(&str, &str); 14] = [
     ("ssh_keepalive_count_max", "keepalive_count_max"),
 ];
 
+/// The `minion_opts` that also count on the calling machine, where a run's mode and pillar are decided.
+const OPTIONS_OF_RUN: [&str; 3] = ["test", "saltenv", "pillarenv"];
+
 #[derive(Clone, Copy)]
 pub enum HostChoice {
     Glob,
@@ -45,8 +49,9 @@ pub enum HostChoice {
 pub struct Roster {
     /// The file that it was read from.
     pub origin: String,
-    /// By ID, each host's fields with the defaults filled in.
-    entries: Vec<(String, Map)>,
+    /// By ID, the fields that each host has of its own.
+    entries: IndexMap<String, Map>,
+    defaults: Map,
 }
 
 impl Roster {
@@ -68,26 +73,28 @@ impl Roster {
             }
             _ => bail!("the roster '{kind}' is not supported; there are flat and sshconfig"),
         };
-        let defaults = defaults(config);
-        let mut entries = Vec::new();
+        let mut entries = IndexMap::new();
         for (id, entry) in &listed {
             let id = id.to_string();
             ensure!(
                 !id.is_empty() && SafeText::clean(&id).as_str() == id,
                 "{origin}: the ID {id:?} is not printable ASCII"
             );
-            let mut fields = defaults.clone();
-            match entry {
-                Value::Map(own) => fields.extend(own),
-                Value::Str(_) => fields.extend(map! { "host" => entry }),
+            let fields = match entry {
+                Value::Map(own) => own.clone(),
+                Value::Str(_) => map! { "host" => entry },
                 other => bail!(
                     "{origin}: '{id}' must have an address or fields, and has a {}",
                     other.type_name()
                 ),
-            }
-            entries.push((id, fields));
+            };
+            entries.insert(id, fields);
         }
-        Ok(Self { origin, entries })
+        Ok(Self {
+            origin,
+            entries,
+            defaults: defaults(config),
+        })
     }
 
     /// The IDs that match, in the roster's order, and the listed names that it lacks.
@@ -113,7 +120,7 @@ impl Roster {
         let pattern = matches!(choice, HostChoice::Pcre).then(|| Regex::new(target));
         let pattern = pattern.transpose()?;
         let mut chosen = Vec::new();
-        for (id, _) in &self.entries {
+        for id in self.entries.keys() {
             if match (choice, &pattern) {
                 (_, Some(pattern)) => pattern.matches_start(id)?,
                 (HostChoice::Glob, _) => glob::matches(target, id),
@@ -130,31 +137,60 @@ impl Roster {
 
     /// Each ID with the address that it stands for.
     pub fn addresses(&self) -> impl Iterator<Item = (&str, String)> {
-        self.entries.iter().map(|(id, fields)| {
-            let address = fields.get("host").filter(|host| host.is_true());
+        self.entries.keys().map(|id| {
+            let address = self.field(id, "host").filter(|host| host.is_true());
             (id.as_str(), address.map_or(id.clone(), Value::to_string))
         })
     }
 
     /// What the roster and `master` say about a host, which is more than the host's own word.
     pub fn grains_of(&self, config: &Config, id: &str) -> Map {
-        let of_roster = self.fields(id).and_then(|fields| fields.get("grains"));
-        let mut grains = Map::new();
-        for given in [config.opts.get("ssh_grains"), of_roster] {
-            grains.extend(given.and_then(Value::as_map).into_iter().flatten());
-        }
-        grains
+        let options = self.options_of(config, id);
+        let sources = [options.get("grains"), config.opts.get("ssh_grains")];
+        merged(sources.into_iter().chain([self.field(id, "grains")]))
+    }
+
+    /// The host's `minion_opts`, over those for every host.
+    pub(super) fn options_of(&self, config: &Config, id: &str) -> Map {
+        merged([
+            config.opts.get("ssh_minion_opts"),
+            self.field(id, "minion_opts"),
+        ])
+    }
+
+    /// The caller's configuration, with what the roster says of the host's own run.
+    pub fn config_of(&self, config: &Config, id: &str) -> Config {
+        let mut options = self.options_of(config, id);
+        options.retain(|option, _| OPTIONS_OF_RUN.contains(&&*option.to_text()));
+        options.insert("grains", self.grains_of(config, id));
+        let mut config = config.clone();
+        config.opts.extend(options);
+        config
     }
 
     pub(super) fn host(&self, id: &str) -> Result<RosterHost> {
-        let fields = self.fields(id).context("it is not in the roster")?;
-        RosterHost::of(id, fields).with_context(|| format!("{}: '{id}'", self.origin))
+        let own = self.entries.get(id).context("it is not in the roster")?;
+        let mut fields = self.defaults.clone();
+        fields.extend(own);
+        let host = host::refuse_slips(own).and_then(|()| RosterHost::of(id, &fields));
+        host.with_context(|| format!("{}: '{id}'", self.origin))
     }
 
-    fn fields(&self, id: &str) -> Option<&Map> {
-        let entry = self.entries.iter().find(|(listed, _)| listed == id);
-        entry.map(|(_, fields)| fields)
+    fn field(&self, id: &str, name: &str) -> Option<&Value> {
+        self.entries.get(id)?.get(name).or(self.defaults.get(name))
     }
+}
+
+fn merged<'a>(mappings: impl IntoIterator<Item = Option<&'a Value>>) -> Map {
+    let mut merged = Map::new();
+    merged.extend(
+        mappings
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_map)
+            .flatten(),
+    );
+    merged
 }
 
 fn defaults(config: &Config) -> Map {
@@ -181,12 +217,12 @@ fn render_flat(tree: &Tree, origin: &str) -> Result<Map> {
         render::render_data(&session.as_in_disposable(&Map::new()), &file, &Map::new())
     });
     // The lines around a fault may hold a password.
-    let without_excerpt = |error: anyhow::Error| match error.downcast::<SourceError>() {
-        Ok(fault) => anyhow::Error::from(SourceError {
-            excerpt: String::new(),
-            ..fault
-        }),
-        Err(other) => other,
+    let without_excerpt = |mut error: anyhow::Error| {
+        if let Some(fault) = error.downcast_mut::<SourceError>() {
+            fault.excerpt.clear();
+            fault.hide_values();
+        }
+        error
     };
     match rendered.map_err(without_excerpt)?.data {
         Value::Map(entries) => Ok(entries),

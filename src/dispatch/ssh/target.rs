@@ -11,7 +11,7 @@ use super::host::RosterHost;
 use super::login::Login;
 use super::payload::{self, Payloads};
 use super::{SshRun, raw};
-use crate::data::{SafeText, Value};
+use crate::data::SafeText;
 use crate::dispatch::dom0::boundary::Peer;
 use crate::dispatch::dom0::{
     Ending, Job, JobTarget, Lease, Links, PeerLink, Prepared, QubeWarning, Reached,
@@ -107,34 +107,22 @@ impl Lease for SshLease<'_> {
         let (login, greeting) = self.login.as_mut().context("the host is not connected")?;
         login.send(&target.payloads.for_host(greeting)?)?;
 
-        let config = &target.run.tree.config;
-        let grains = target.run.roster.grains_of(config, target.id);
-        let for_every_host = config.opts.get("ssh_minion_opts").and_then(Value::as_map);
+        let (config, roster) = (&target.run.tree.config, target.run.roster);
+        let grains = roster.grains_of(config, target.id);
         // A host has names of its own, which the controller checks.
         briefing.config.set_hostname(None);
         let options = &mut briefing.config.opts;
-        options.extend(
-            for_every_host
-                .into_iter()
-                .flatten()
-                .chain(&host.minion_opts),
-        );
+        options.extend(roster.options_of(config, target.id));
         options.insert("id", target.id);
-        let mut static_grains = options
-            .get("grains")
-            .and_then(Value::as_map)
-            .cloned()
-            .unwrap_or_default();
-        static_grains.extend(&grains);
-        options.insert("grains", static_grains.clone());
-        let mut pillar_config = config.with_id(target.id);
+        options.insert("grains", grains.clone());
+        let mut pillar_config = roster.config_of(config, target.id).with_id(target.id);
         pillar_config.set_hostname(None);
         pillar_config
             .opts
             .retain(|option, _| !LOGIN_OPTIONS.contains(&&*option.to_text()));
         briefing.visit = Some(Visit {
             pillar_config,
-            grains: static_grains,
+            grains,
             others: target.others(host),
         });
 
