@@ -58,6 +58,27 @@ def sls_importing_a_map(base: Path, size: int) -> list[str]:
     return give(base, {f"s{n}": sls % n for n in range(size)})
 
 
+def sls_importing_a_formula_map(base: Path, size: int) -> list[str]:
+    write(base / "salt/defaults.yaml", json.dumps({"default": keys(size * 10)}))
+    write(base / "salt/base.jinja", "{% import_yaml 'defaults.yaml' as defaults %}")
+    chosen = "salt['grains.filter_by'](defaults, merge=salt['config.get'](root, {}))"
+    lines = ["from 'base.jinja' import defaults", f"set config = {chosen}", "set app = config"]
+    write(base / "salt/map.jinja", "".join(f"{{% {line} %}}" for line in lines))
+    sls = "{%% set root = 'app' %%}{%% from 'map.jinja' import app with context %%}{{ app.k%d }}: test.nop"
+    return give(base, {f"s{n}": sls % n for n in range(size)})
+
+
+def sls_reading_a_list(base: Path, size: int) -> list[str]:
+    write(base / "pillar/top.sls", "base: {target: [data]}")
+    write(base / "pillar/data.sls", json.dumps({"l": list(keys(size * 10))}))
+    return give(base, {f"s{n}": f"{{{{ pillar.l[{n}] }}}}: test.nop" for n in range(size)})
+
+
+def config_get_in_a_loop(base: Path, size: int) -> list[str]:
+    give_pillar(base, size)
+    return give(base, {"all": "{% for k in pillar.d %}\n{{ salt['config.get']('d')[k] }}: test.nop\n{% endfor %}"})
+
+
 def pillar_get_in_a_loop(base: Path, size: int) -> list[str]:
     give_pillar(base, size)
     return give(base, {"all": "{% for k in pillar.d %}\n{{ salt['pillar.get']('d')[k] }}: test.nop\n{% endfor %}"})
@@ -103,6 +124,9 @@ ALL = [
     Growth("SLS files that each read `pillar.d.kN`, of ten times as many keys", 50, sls_reading_pillar),
     Growth("managed templates that do so", 50, templates_reading_pillar),
     Growth("SLS files that import one `map.jinja` of ten times as many keys", 50, sls_importing_a_map),
+    Growth("SLS files that import it with context, from a YAML file", 50, sls_importing_a_formula_map),
+    Growth("SLS files that each read one item of a pillar list ten times as long", 50, sls_reading_a_list),
+    Growth("turns of a loop over `salt['config.get']('d')[k]`", 200, config_get_in_a_loop),
     Growth("turns of a loop over `salt['pillar.get']('d')[k]`", 200, pillar_get_in_a_loop),
     Growth("`names` with `require_in` on an ID with as many", 100, require_in_on_names),
     Growth("requisites by a glob such as `*x-N-*`", 250, requisites_by_glob),

@@ -74,22 +74,89 @@ fn each_importer_gets_what_running_the_file_again_would_give() {
             "{{ m.of }}",
             ["a", "b", "c"],
         ),
+        (
+            "{% set all = {'x': [0]} %}{% set m = {'one': all.x, 'all': all} %}",
+            "{% do m.one.append(sls) %}{{ m.all.x }}",
+            ["[0, 'a']", "[0, 'b']", "[0, 'c']"],
+        ),
+        (
+            "{% set m = [] %}{% do m.append(m) %}",
+            "{% do m[0].append(1) %}{{ m | length }}",
+            ["2"; 3],
+        ),
+        // What the file shares with one that it imports, it shares with the importer too.
+        (
+            "{% from 'base.jinja' import l %}{% do l.append(1) %}{% set m = {'l': l} %}",
+            "{% from 'base.jinja' import l %}{% do l.append(sls) %}{{ m.l }}",
+            ["[0, 1, 'a']", "[0, 1, 'b']", "[0, 1, 'c']"],
+        ),
     ];
-    for (map, template, expected) in cases {
+    let contexts = ["", "with context"];
+    for ((map, template, expected), context) in
+        cases.iter().flat_map(|case| contexts.map(|it| (case, it)))
+    {
         let tree = with_pillar(&json!({"d": {"k": 1}}));
         tree.write("/srv/salt/map.jinja", map)
             .write("/srv/salt/data.yaml", "l: [0]")
+            .write("/srv/salt/base.jinja", "{% set l = [0] %}")
             .write("/srv/salt/own.yaml", "of: {{ sls }}");
         let said = thrice(
             &tree,
-            &format!("{{% from 'map.jinja' import m %}}{template}"),
+            &format!("{{% from 'map.jinja' import m {context} %}}{template}"),
         );
         let said: Vec<_> = said
             .iter()
             .map(|text| text.replace("OrderedDict([('l', [0, 1])])", "{'l': [0, 1]}"))
             .collect();
-        assert_eq!(said, expected, "{map}");
+        assert_eq!(said, expected, "{map} {context}");
     }
+}
+
+#[test]
+fn an_import_sees_what_its_importer_has_set_or_changed() {
+    let cases = [
+        ("{% set own = sls %}", "{% set m = own %}", ["a", "b", "c"]),
+        (
+            "{% set own = [sls] %}",
+            "{% set m = own[0] %}",
+            ["a", "b", "c"],
+        ),
+        (
+            "{% if sls == 'b' %}{% set own = 1 %}{% endif %}",
+            "{% set m = own | default(0) %}",
+            ["0", "1", "0"],
+        ),
+        (
+            "{% set own = sls %}",
+            "{% set m %}{% include 'own.jinja' %}{% endset %}",
+            ["a", "b", "c"],
+        ),
+        (
+            "{% if sls == 'b' %}{% from 'base.jinja' import l as own %}{% do own.append(1) %}{% endif %}",
+            "{% from 'base.jinja' import l %}{% set m = l | length %}",
+            ["1", "2", "1"],
+        ),
+    ];
+    for (before, map, expected) in cases {
+        let tree = Tree::new();
+        tree.write("/srv/salt/map.jinja", map)
+            .write("/srv/salt/base.jinja", "{% set l = [0] %}")
+            .write("/srv/salt/own.jinja", "{{ own }}");
+        let template = [
+            before,
+            "{% from 'map.jinja' import m with context %}{{ m }}",
+        ]
+        .concat();
+        assert_eq!(thrice(&tree, &template), expected, "{before} {map}");
+    }
+}
+
+#[test]
+fn a_list_of_the_pillar_behaves_as_a_copy_of_it() {
+    let tree = with_pillar(&json!({"l": [{"k": [1]}, "x", 3], "id": ["hidden by the option"]}));
+    let template = "{% set l = salt['config.get']('l') %}{% do l[0].k.append(sls) %}{{ l[-1] }} {{ l | length }} \
+        {% do l.reverse() %}{{ l[2].k }} {{ l[:2] }} {{ salt['config.get']('id') }}";
+    assert_eq!(thrice(&tree, template)[2], "3 3 [1, 'c'] [3, 'x'] dom0");
 }
 
 #[test]
@@ -136,14 +203,19 @@ fn a_part_of_the_pillar_behaves_as_a_copy_of_it() {
 #[test]
 fn a_large_mapping_is_not_copied_for_each_use() {
     let keys: serde_json::Map<_, _> = (0..4000).map(|n| (format!("k{n}"), json!(n))).collect();
-    let tree = with_pillar(&json!({"d": keys}));
+    let tree = with_pillar(&json!({"d": keys, "l": Vec::from_iter(0..4000)}));
     tree.write("/srv/salt/map.jinja", format!("{{% set m = salt['grains.filter_by']({{'default': {}}}, merge=salt['pillar.get']('none')) %}}", json!(keys)))
         .write("/srv/salt/pillar.jinja", "{{ pillar.d.k7 }}")
-        .write("/srv/salt/import.jinja", "{% from 'map.jinja' import m %}{{ m.k7 }}");
+        .write("/srv/salt/import.jinja", "{% from 'map.jinja' import m %}{{ m.k7 }}")
+        .write("/srv/salt/outer.jinja", "{% from 'map.jinja' import m %}{% set same = m %}")
+        .write("/srv/salt/context.jinja", "{% from 'outer.jinja' import same with context %}{{ same.k7 }}");
     let render =
         |file: &str| format!("salt['slsutil.renderer']('salt://{file}', default_renderer='jinja')");
     for (uses, one) in [
         (4000, "salt['pillar.get']('d')['k7']".to_owned()),
+        (4000, "salt['config.get']('d')['k7']".to_owned()),
+        (4000, "salt['pillar.get']('l')[7]".to_owned()),
+        (800, render("context.jinja")),
         (2600, render("pillar.jinja")),
         (800, render("import.jinja")),
     ] {

@@ -1,12 +1,12 @@
 //! The variables that a template starts with.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use anyhow::Result;
-use minijinja::Value;
 use minijinja::value::Object;
+use minijinja::{State, Value};
 
 use super::explain::to_engine;
 use super::facts::Facts;
@@ -24,6 +24,7 @@ pub struct JinjaVariables<'a> {
     pub about_file: Map,
     /// Each variable is made once, so that changes to a list or mapping last.
     made: RefCell<HashMap<String, Value, foldhash::fast::RandomState>>,
+    are_hidden: Cell<bool>,
 }
 
 impl<'a> JinjaVariables<'a> {
@@ -32,6 +33,7 @@ impl<'a> JinjaVariables<'a> {
             given,
             about_file: file_variables(source),
             made: RefCell::default(),
+            are_hidden: Cell::new(false),
         }
     }
 
@@ -67,6 +69,16 @@ pub fn root() -> Value {
     Value::from_object(Root)
 }
 
+/// A variable that the templates themselves have set, where `state` is.
+pub fn own_variable(state: &State, name: &str) -> Option<Value> {
+    run::current(|run| {
+        run.context.are_hidden.set(true);
+        let found = state.lookup(name);
+        run.context.are_hidden.set(false);
+        found
+    })
+}
+
 #[derive(Debug)]
 struct Root;
 
@@ -76,7 +88,9 @@ impl Object for Root {
     }
 
     fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
-        let value = run::current(|run| run.context.variable(name));
+        let value = run::current(|run| {
+            (!run.context.are_hidden.get()).then(|| run.context.variable(name))
+        })?;
         Some(value.unwrap_or_else(|error| to_engine(error).into()))
     }
 }

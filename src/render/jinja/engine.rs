@@ -1,9 +1,10 @@
 //! The one minijinja environment of the process, and the templates that it has been given.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
 
+use minijinja::machinery::{self, Token};
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment};
 
@@ -20,6 +21,19 @@ pub struct OriginalTemplate {
     pub text: String,
     header: Option<Range<usize>>,
     options: JinjaOptions,
+}
+
+impl OriginalTemplate {
+    /// Every name in its tags, and so every variable that it can read.
+    pub fn names(&self) -> Option<BTreeSet<String>> {
+        let mut names = BTreeSet::new();
+        for token in machinery::tokenize(&self.text, false, self.options.syntax().ok()?) {
+            if let (Token::Ident(name), _) = token.ok()? {
+                names.insert(name.to_owned());
+            }
+        }
+        Some(names)
+    }
 }
 
 /// To minijinja, a template's name is its place in `rewritten`.

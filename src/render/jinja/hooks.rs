@@ -7,7 +7,7 @@ use minijinja::{Environment, State, Value};
 use super::builtin::JinjaArguments;
 use super::explain::to_engine;
 use super::facts::Facts;
-use super::imports::{self, JinjaModule};
+use super::imports;
 use super::macros::Macro;
 use super::python::{self, Dict, List, Missing, View, operators, view};
 use super::{filters, run, tests};
@@ -73,8 +73,12 @@ const HOOKS: &[(&str, Hook)] = &[
     ("__import", |state, names, rest| {
         imports::import(state, names, at(rest, 0).is_true(), at(rest, 1))
     }),
-    ("__module", |_, exports, rest| {
-        Ok(JinjaModule::wrap(exports.clone(), text(rest, 0)))
+    ("__must_run", |state, template, _| {
+        Ok(imports::begin_with_context(state, template.as_str().unwrap_or_default()).into())
+    }),
+    ("__module", |state, exports, rest| {
+        imports::finish_with_context(state, exports, text(rest, 0));
+        Ok(python::NONE.clone())
     }),
     ("__keep", |_, exports, _| {
         imports::keep(exports);

@@ -1,8 +1,6 @@
 //! Finding the files that a template imports and includes, and the modules that they make.
 
-use std::collections::HashMap;
 use std::fmt;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -11,8 +9,8 @@ use minijinja::value::{Object, ObjectRepr};
 use minijinja::{State, Value};
 
 use super::context::{directory_of, location_variables};
-use super::python::{LentMap, List, Missing, View, discard, from_data, items, require_text, view};
-use super::remembered::{self, ImportQuestion, RememberedModule};
+use super::python::{List, Missing, View, discard, from_data, items, require_text, view};
+use super::remembered::{self, ImportQuestion};
 use super::{engine, run};
 use crate::data::python::normalize_path;
 use crate::data::{Map, text};
@@ -25,7 +23,7 @@ pub struct Imports {
     /// By the name that the template gave.
     files: IndexMap<String, ImportedFile>,
     /// By the engine's name for the file. One that is imported without context runs only once.
-    modules: HashMap<String, Value>,
+    modules: IndexMap<String, Value>,
     just_loaded: Option<Value>,
 }
 
@@ -40,7 +38,7 @@ impl Imports {
         Self {
             directory: directory_of(source.path).to_owned(),
             files: IndexMap::new(),
-            modules: HashMap::new(),
+            modules: IndexMap::new(),
             just_loaded: None,
         }
     }
@@ -147,42 +145,66 @@ pub fn import(
     for value in file.location.values() {
         arguments.push(from_data(value)?);
     }
-    let saltenv = run::current(|run| run.source.saltenv.to_owned());
-    let key = format!("{saltenv} {arguments:?}");
-    let module = match recalled(&key) {
-        Some(module) => Value::from_object(JinjaModule {
-            exports: LentMap::new(module.exports.clone()).into_value(),
-            printed: Some(module.printed.clone()),
-            template: file.template.clone(),
-        }),
+    let key = format!("{arguments:?}");
+    let module = match recalled(&key, state) {
+        Some(module) => module,
         None => {
-            let import = || {
-                loader
-                    .call(state, &arguments)
-                    .map_err(Into::into)
-                    .and_then(|_| kept())
-            };
-            JinjaModule::wrap(remembered::record(key, import)?, &file.template)
+            remembered::begin(with_imports(|imports| imports.modules.len()));
+            loader.call(state, &arguments)?;
+            let module = JinjaModule::wrap(kept()?, &file.template);
+            remembered::finish(&key, &module, None);
+            module
         }
     };
     with_imports(|imports| imports.modules.insert(file.template, module.clone()));
     Ok(module)
 }
 
-/// A failed attempt must leave no trace, since loading a file moves where `./name` starts.
-fn recalled(key: &str) -> Option<Rc<RememberedModule>> {
-    let before = with_imports(|imports| imports.directory.clone());
-    let known = with_imports(|imports| imports.files.len());
-    let module = remembered::recall(key);
+/// Whether a file that is imported with context must run. If not, [`kept`] has its module.
+pub fn begin_with_context(state: &State, template: &str) -> bool {
+    let module = recalled(template, state);
     match &module {
-        Some(module) if !module.exports.is_empty() => remembered::spoil(),
-        Some(_) => {}
-        None => with_imports(|imports| {
-            imports.directory = before;
-            imports.files.truncate(known);
-        }),
+        Some(module) => keep(module),
+        None => remembered::begin(with_imports(|imports| imports.modules.len())),
     }
-    module
+    module.is_none()
+}
+
+pub fn finish_with_context(state: &State, exports: &Value, template: &str) {
+    let module = JinjaModule::wrap(exports.clone(), template);
+    remembered::finish(template, &module, Some(state));
+    keep(&module);
+}
+
+/// Those that were imported without context, after the first `skipped`.
+pub fn modules_after(skipped: usize) -> Vec<Value> {
+    with_imports(|imports| imports.modules.values().skip(skipped).cloned().collect())
+}
+
+pub fn is_imported(template: &str) -> bool {
+    with_imports(|imports| imports.modules.contains_key(template))
+}
+
+/// A failed attempt must leave no trace, since loading a file moves where `./name` starts.
+fn recalled(key: &str, state: &State) -> Option<Value> {
+    let (directory, known) = with_imports(|it| (it.directory.clone(), it.files.len()));
+    let modules = remembered::recall(key, state);
+    with_imports(|imports| {
+        let Some(mut modules) = modules.map(Vec::into_iter) else {
+            imports.directory = directory;
+            imports.files.truncate(known);
+            return None;
+        };
+        let asked_for = modules.next();
+        for module in modules {
+            let template = module
+                .downcast_object_ref::<JinjaModule>()?
+                .template
+                .clone();
+            imports.modules.insert(template, module);
+        }
+        asked_for
+    })
 }
 
 /// How a module leaves the loader and its scope: a macro can return only text.
@@ -197,10 +219,10 @@ pub fn kept() -> Result<Value> {
 /// What a file defined; printed, it is what the file printed.
 #[derive(Debug)]
 pub struct JinjaModule {
-    exports: Value,
+    pub exports: Value,
     /// For one that did not run again; otherwise `exports` knows.
     printed: Option<Arc<str>>,
-    template: String,
+    pub template: String,
 }
 
 impl JinjaModule {
@@ -208,6 +230,14 @@ impl JinjaModule {
         Value::from_object(Self {
             exports,
             printed: None,
+            template: template.to_owned(),
+        })
+    }
+
+    pub fn recalled(exports: Value, template: &str, printed: Arc<str>) -> Value {
+        Value::from_object(Self {
+            exports,
+            printed: Some(printed),
             template: template.to_owned(),
         })
     }

@@ -10,6 +10,7 @@ mod engine;
 mod explain;
 mod facts;
 mod filters;
+mod frozen;
 mod globals;
 mod hooks;
 mod imports;

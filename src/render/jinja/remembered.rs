@@ -5,17 +5,16 @@
 //! else, such as running a command or defining a macro, is not kept.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::{Rc, Weak};
-use std::sync::Arc;
 
 use anyhow::Result;
 use indexmap::IndexMap;
-use minijinja::Value;
+use minijinja::{State, Value};
 
 use super::facts::Facts;
-use super::python::{Dict, DictKind, List, ListKind, View, deeper, view};
-use super::{imports, run};
+use super::frozen::{self, FrozenModules};
+use super::{context, engine, imports, run};
 use crate::data::{self, Args, Map};
 
 /// Their results follow from their arguments.
@@ -44,17 +43,23 @@ pub enum ImportQuestion {
     Call(&'static str, Args, data::Value),
 }
 
-/// For each import under way, its questions; `None` once it cannot be kept.
-pub type Recordings = RefCell<Vec<Option<IndexMap<String, ImportQuestion>>>>;
+/// For each import under way; `None` once it cannot be kept.
+pub type Recordings = RefCell<Vec<Option<Recording>>>;
 
-pub struct RememberedModule {
+pub struct Recording {
+    questions: IndexMap<String, ImportQuestion>,
+    modules_before: usize,
+}
+
+struct RememberedModule {
     questions: Vec<ImportQuestion>,
-    pub exports: Arc<Map>,
-    pub printed: Arc<str>,
+    /// Under an import with context, every name that the files mention.
+    importers_variables: Vec<(String, Option<data::Value>)>,
+    modules: FrozenModules,
 }
 
 thread_local! {
-    static MODULES: RefCell<HashMap<String, Rc<RememberedModule>>> = RefCell::default();
+    static MODULES: RefCell<HashMap<(String, String), Rc<RememberedModule>>> = RefCell::default();
 }
 
 impl ImportQuestion {
@@ -101,8 +106,10 @@ pub fn note(question: impl FnOnce() -> ImportQuestion) {
     if is_recording() {
         let question = question();
         run::current(|run| {
-            for questions in run.recordings.borrow_mut().iter_mut().flatten() {
-                questions.insert(question.identity(), question.clone());
+            for recording in run.recordings.borrow_mut().iter_mut().flatten() {
+                recording
+                    .questions
+                    .insert(question.identity(), question.clone());
             }
         });
     }
@@ -111,7 +118,7 @@ pub fn note(question: impl FnOnce() -> ImportQuestion) {
 /// No import that is under way can be kept.
 pub fn spoil() {
     if run::is_under_way() {
-        run::current(|run| run.recordings.borrow_mut().fill(None));
+        run::current(|run| run.recordings.borrow_mut().fill_with(|| None));
     }
 }
 
@@ -157,85 +164,69 @@ pub fn note_call(name: &str, args: &Args) {
     question.into_iter().for_each(|question| note(|| question));
 }
 
-/// `key` holds all that decides the meaning of the file's text.
-pub fn recall(key: &str) -> Option<Rc<RememberedModule>> {
-    let module = MODULES.with_borrow(|modules| modules.get(key).cloned())?;
-    let holds = |question: &ImportQuestion| question.has_same_answer().unwrap_or(false);
-    module.questions.iter().all(holds).then_some(())?;
-    module
-        .questions
-        .iter()
-        .for_each(|question| note(|| question.clone()));
-    Some(module)
-}
-
-/// Runs an import, which gives its exports, and keeps the result if it can.
-pub fn record(key: String, import: impl FnOnce() -> Result<Value>) -> Result<Value> {
-    run::current(|run| run.recordings.borrow_mut().push(Some(IndexMap::new())));
-    let exports = import();
-    let questions = run::current(|run| run.recordings.borrow_mut().pop()).flatten();
-    let exports = exports?;
-    let module = questions.and_then(|questions| {
-        Some(RememberedModule {
-            questions: questions.into_values().collect(),
-            exports: Arc::new(run::free_of_charge(|| plain_exports(&exports))?),
-            printed: exports.to_string().into(),
-        })
-    });
-    // The importer can change what it shares with this file, and nobody would note that.
-    if module
-        .as_ref()
-        .is_none_or(|module| !module.exports.is_empty())
-    {
-        spoil();
-    }
-    MODULES.with_borrow_mut(|modules| modules.extend(module.map(|module| (key, Rc::new(module)))));
-    Ok(exports)
-}
-
-fn plain_exports(exports: &Value) -> Option<Map> {
-    let mut seen = HashSet::new();
-    let names = exports.try_iter().ok()?;
-    let names = names.filter(|name| !name.as_str().is_some_and(|name| name.starts_with("__")));
-    let entry = |name: Value| {
-        Some((
-            name.as_str()?.to_owned(),
-            plain(&exports.get_item(&name).ok()?, 0, &mut seen)?,
-        ))
+/// The module, and then those that it imports. `key` holds all that decides the meaning of the
+/// file's text, but for the environment.
+pub fn recall(key: &str, importer: &State) -> Option<Vec<Value>> {
+    let known = MODULES.with_borrow(|modules| modules.get(&in_environment(key)).cloned())?;
+    let is_as_it_was = |(name, value): &(String, Option<data::Value>)| {
+        scalar_variable(importer, name).as_ref() == Some(value)
     };
-    names.map(entry).collect()
+    let holds = |question: &ImportQuestion| question.has_same_answer().unwrap_or(false);
+    // The importer may have changed what it has imported already.
+    let is_the_same = !known.modules.templates().skip(1).any(imports::is_imported)
+        && known.importers_variables.iter().all(is_as_it_was)
+        && known.questions.iter().all(holds);
+    let modules = is_the_same.then(|| known.modules.thaw())?.ok()?;
+    (known.questions.iter()).for_each(|question| note(|| question.clone()));
+    Some(modules)
 }
 
-/// `None` for what would not be the same as data: a tuple, a macro, or a list with two names.
-fn plain(value: &Value, depth: usize, seen: &mut HashSet<usize>) -> Option<data::Value> {
-    Some(match view(value) {
-        View::None => data::Value::Null,
-        View::Bool(flag) => flag.into(),
-        View::Int(number) => number.into(),
-        View::Float(number) => number.into(),
-        View::Text(text) if !value.is_safe() => text.into(),
-        View::List(list)
-            if list.kind == ListKind::List
-                && seen.insert(std::ptr::from_ref::<List>(list).addr()) =>
-        {
-            let (items, depth) = (list.items().ok()?, deeper(depth).ok()?);
-            items
-                .iter()
-                .map(|item| plain(item, depth, seen))
-                .collect::<Option<_>>()?
-        }
-        View::Dict(dict) if seen.insert(std::ptr::from_ref::<Dict>(dict).addr()) => {
-            let mut map = match dict.kind {
-                DictKind::Plain => Map::new(),
-                DictKind::Ordered => Map::ordered(),
-                DictKind::Namespace | DictKind::Status => return None,
-            };
-            let depth = deeper(depth).ok()?;
-            for (key, value) in dict.entries().ok()? {
-                map.insert(plain(&key, depth, seen)?, plain(&value, depth, seen)?);
+/// Before a file runs.
+pub fn begin(modules_before: usize) {
+    let recording = Recording {
+        questions: IndexMap::new(),
+        modules_before,
+    };
+    run::current(|run| run.recordings.borrow_mut().push(Some(recording)));
+}
+
+/// Keeps what the file made, if it can. `importer` is given if the file saw its variables.
+pub fn finish(key: &str, module: &Value, importer: Option<&State>) -> Option<()> {
+    let recording = run::current(|run| run.recordings.borrow_mut().pop())??;
+    let mut modules = imports::modules_after(recording.modules_before);
+    modules.insert(0, module.clone());
+    let modules = run::free_of_charge(|| FrozenModules::of(&modules))?;
+    let questions = Vec::from_iter(recording.questions.into_values());
+    let mut importers_variables = Vec::new();
+    if let Some(importer) = importer {
+        let loaded = questions.iter().filter_map(|question| match question {
+            ImportQuestion::File(_, template) => template.as_deref(),
+            _ => None,
+        });
+        for template in modules.templates().take(1).chain(loaded) {
+            for name in engine::original(template)?.names()? {
+                let value = scalar_variable(importer, &name)?;
+                importers_variables.push((name, value));
             }
-            map.into()
         }
-        _ => return None,
-    })
+    }
+    let remembered = Rc::new(RememberedModule {
+        questions,
+        importers_variables,
+        modules,
+    });
+    MODULES.with_borrow_mut(|modules| modules.insert(in_environment(key), remembered));
+    Some(())
+}
+
+fn in_environment(key: &str) -> (String, String) {
+    run::current(|run| (run.source.saltenv.to_owned(), key.to_owned()))
+}
+
+/// `Some(None)` if the importer has no such variable, and `None` if it is no scalar.
+fn scalar_variable(importer: &State, name: &str) -> Option<Option<data::Value>> {
+    match context::own_variable(importer, name) {
+        Some(value) => frozen::scalar(&value).map(Some),
+        None => Some(None),
+    }
 }

@@ -86,10 +86,10 @@ impl Object for Functions {
 }
 
 pub fn call(name: &str, arguments: &JinjaArguments) -> Result<Value> {
-    if name == "pillar.get"
-        && let Some(mapping) = mapping_of_pillar(arguments)?
+    if matches!(name, "pillar.get" | "config.get")
+        && let Some(part) = part_of_pillar(name, arguments)?
     {
-        return Ok(mapping);
+        return Ok(part);
     }
     let mut undefined_default = None;
     let mut convert = |value: &Value, is_default: bool| match view(value) {
@@ -149,23 +149,37 @@ pub fn call(name: &str, arguments: &JinjaArguments) -> Result<Value> {
     }
 }
 
-/// A plain `pillar.get` that finds a mapping, without the copy that the function would make.
-fn mapping_of_pillar(arguments: &JinjaArguments) -> Result<Option<Value>> {
+/// A plain call that finds its value in the pillar, without the copy that the function would make.
+fn part_of_pillar(function: &str, arguments: &JinjaArguments) -> Result<Option<Value>> {
     let is_plain = arguments.positional.len() + arguments.keyword.len() <= 2
-        && arguments.keyword.iter().all(|(name, _)| name == "default");
+        && arguments.keyword.iter().all(|(name, _)| name == "default")
+        && run::current(|run| run.env.is_built_in(function));
     let path = arguments.positional.first().and_then(Value::as_str);
     // The function says why, if `qubes` is not to be had.
     let Some(path) = path.filter(|path| is_plain && !path.starts_with("qubes")) else {
         return Ok(None);
     };
-    let pillar = run::current(|run| run.env.is_built_in("pillar.get").then(|| run.env.pillar()));
-    let Some(pillar) = pillar.transpose()? else {
+    if function == "config.get" && !is_left_to_pillar(path) {
         return Ok(None);
-    };
+    }
+    let pillar = run::current(|run| run.env.pillar())?;
     remembered::note(|| ImportQuestion::Pillar(Rc::downgrade(&pillar)));
-    let inner = |lent: LentMap, key: &str| lent.inner(&key.into());
-    let found = path.split(':').try_fold(LentMap::of_pillar(&pillar), inner);
-    Ok(found.map(LentMap::into_value))
+    let mut keys = path.split(':').map(data::Value::from);
+    let last = keys.next_back().unwrap_or_default();
+    let above = keys.try_fold(LentMap::of_pillar(&pillar), |lent, key| lent.inner(&key));
+    let is_large =
+        |found: &data::Value| matches!(found, data::Value::Map(_) | data::Value::List(_));
+    (above.filter(|above| above.map().lookup(&last).is_some_and(is_large)))
+        .map_or(Ok(None), |above| above.entry(&last))
+}
+
+/// Whether neither the options nor the grains have it.
+fn is_left_to_pillar(path: &str) -> bool {
+    let args = Args::new().with(path).with(UNDEFINED_DEFAULT);
+    let args = (args.with_keyword("omit_pillar", true)).with_keyword("omit_master", true);
+    remembered::note_call("config.get", &args);
+    let found = run::current(|run| run.env.call("config.get", args));
+    found.is_ok_and(|found| found.as_str() == Some(UNDEFINED_DEFAULT))
 }
 
 /// Keeps each mapping of `target`, and all that did not change: the template may have other names for them.

@@ -4,6 +4,7 @@
 
 use std::cell::RefCell;
 use std::cmp::Ordering;
+use std::collections::hash_map::{Entry, HashMap};
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -11,6 +12,7 @@ use anyhow::{Result, ensure};
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object, ObjectRepr};
 
+use super::lent::LentList;
 use crate::data::limits::MAX_LIST_ITEMS;
 use crate::render::jinja::run::spend;
 
@@ -63,6 +65,8 @@ impl ListKind {
 pub struct List {
     pub kind: ListKind,
     items: Mutex<Vec<Value>>,
+    /// Until all of it is needed, with the items that were asked for. `items` is empty till then.
+    lent: Mutex<Option<Box<(LentList, HashMap<usize, Value>)>>>,
 }
 
 impl List {
@@ -75,7 +79,16 @@ impl List {
         Ok(Value::from_object(Self {
             kind,
             items: Mutex::new(items),
+            lent: Mutex::default(),
         }))
+    }
+
+    pub fn lent(lent: LentList) -> Value {
+        Value::from_object(Self {
+            kind: ListKind::List,
+            items: Mutex::default(),
+            lent: Mutex::new(Some(Box::new((lent, HashMap::new())))),
+        })
     }
 
     pub fn list(items: Vec<Value>) -> Result<Value> {
@@ -110,15 +123,30 @@ impl List {
         spend(added)
     }
 
+    /// Copies the items that are still lent. The template may have changed the others.
     pub fn lock(&self) -> MutexGuard<'_, Vec<Value>> {
-        self.items.lock().unwrap_or_else(PoisonError::into_inner)
+        let mut items = locked(&self.items);
+        if let Some((lent, mut asked_for)) = locked(&self.lent).take().map(|lent| *lent) {
+            // The next step fails if this was too much.
+            let _ = spend(lent.items().len());
+            let item = |place| asked_for.remove(&place).or_else(|| lent.item(place));
+            *items = (0..lent.items().len()).filter_map(item).collect();
+        }
+        items
     }
 
     pub fn len(&self) -> usize {
-        self.lock().len()
+        let lent = locked(&self.lent).as_ref().map(|lent| lent.0.items().len());
+        lent.unwrap_or_else(|| self.lock().len())
     }
 
     pub fn get(&self, place: usize) -> Option<Value> {
+        if let Some((lent, asked_for)) = locked(&self.lent).as_deref_mut() {
+            return Some(match asked_for.entry(place) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(free) => free.insert(lent.item(place)?).clone(),
+            });
+        }
         self.lock().get(place).cloned()
     }
 
@@ -198,8 +226,15 @@ impl fmt::Debug for List {
 
 impl Drop for List {
     fn drop(&mut self) {
-        discard(std::mem::take(&mut *self.lock()));
+        let mut items = std::mem::take(&mut *locked(&self.items));
+        let lent = locked(&self.lent).take();
+        items.extend(lent.into_iter().flat_map(|lent| lent.1.into_values()));
+        discard(items);
     }
+}
+
+pub(super) fn locked<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
+    shared.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Drops values in a loop instead of by recursion: a template can nest lists a million deep.

@@ -4,14 +4,14 @@
 
 use std::cmp::Ordering;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::{Result, bail};
 use indexmap::IndexMap;
 use minijinja::Value;
 use minijinja::value::{DynObject, Enumerator, Object};
 
-use super::containers::same_or_not;
+use super::containers::{locked, same_or_not};
 use super::convert::key_from_data;
 use super::{LentMap, List, View, as_int, defined, discard, to_data, type_name, view};
 use crate::data;
@@ -57,7 +57,7 @@ impl Dict {
     }
 
     fn lender(&self) -> MutexGuard<'_, Option<LentMap>> {
-        self.lent.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.lent)
     }
 
     /// Copies the entries that are still lent. The template may have changed the others.
@@ -96,7 +96,7 @@ impl Dict {
     }
 
     fn lock(&self) -> MutexGuard<'_, DictEntries> {
-        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.entries)
     }
 
     pub fn len(&self) -> usize {

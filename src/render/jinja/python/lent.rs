@@ -1,4 +1,4 @@
-//! Mappings of plain data that a template sees without copying more of them than it reads.
+//! Plain data that a template sees without copying more of it than it reads.
 
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
@@ -7,20 +7,53 @@ use std::sync::Arc;
 use anyhow::Result;
 use minijinja::Value;
 
-use super::{Dict, from_data};
+use super::{Dict, List, from_data};
 use crate::data::{self, Map};
+use crate::render::jinja::explain::to_engine;
 
-/// A mapping inside data that many renderings share.
+/// A place inside data that many renderings share.
 #[derive(Clone)]
-pub struct LentMap {
+struct SharedPlace {
     root: Arc<Map>,
+    /// Keys, and positions in lists.
     path: Vec<data::Value>,
+}
+
+#[derive(Clone)]
+pub struct LentMap(SharedPlace);
+
+pub struct LentList(SharedPlace);
+
+impl SharedPlace {
+    /// `None` for the root.
+    fn data(&self) -> Option<&data::Value> {
+        let (first, rest) = self.path.split_first()?;
+        (rest.iter()).try_fold(self.root.lookup(first)?, |at, step| match at {
+            data::Value::List(items) => items.get(step.as_int()? as usize),
+            _ => at.as_map()?.lookup(step),
+        })
+    }
+
+    fn below(&self, step: data::Value) -> Self {
+        let mut below = self.clone();
+        below.path.push(step);
+        below
+    }
+
+    /// A template's own copy of `found`, which is at `step`.
+    fn lend(&self, step: data::Value, found: &data::Value) -> Result<Value> {
+        match found {
+            data::Value::Map(_) => Ok(LentMap(self.below(step)).into_value()),
+            data::Value::List(_) => Ok(List::lent(LentList(self.below(step)))),
+            scalar => from_data(scalar),
+        }
+    }
 }
 
 impl LentMap {
     pub fn new(root: Arc<Map>) -> Self {
         let path = Vec::new();
-        Self { root, path }
+        Self(SharedPlace { root, path })
     }
 
     /// The engine's values must be `Send`, so this takes one copy for all that ask for the same pillar.
@@ -37,29 +70,33 @@ impl LentMap {
     }
 
     pub fn map(&self) -> &Map {
-        self.path.iter().fold(&self.root, |map, key| {
-            // `inner` has seen that each step is a mapping.
-            map.lookup(key).and_then(data::Value::as_map).unwrap_or(map)
-        })
+        (self.0.data().and_then(data::Value::as_map)).unwrap_or(&self.0.root)
     }
 
     /// The entry, if it is a mapping.
     pub fn inner(&self, key: &data::Value) -> Option<Self> {
         self.map().lookup(key)?.as_map()?;
-        let mut inner = self.clone();
-        inner.path.push(key.clone());
-        Some(inner)
+        Some(Self(self.0.below(key.clone())))
     }
 
-    /// A template's own copy of an entry.
     pub fn entry(&self, key: &data::Value) -> Result<Option<Value>> {
-        match self.inner(key) {
-            Some(inner) => Ok(Some(inner.into_value())),
-            None => self.map().lookup(key).map(from_data).transpose(),
-        }
+        let found = self.map().lookup(key);
+        (found.map(|found| self.0.lend(key.clone(), found))).transpose()
     }
 
     pub fn into_value(self) -> Value {
         Value::from_object(Dict::lent(self))
+    }
+}
+
+impl LentList {
+    pub fn items(&self) -> &[data::Value] {
+        (self.0.data().and_then(data::Value::as_list)).unwrap_or_default()
+    }
+
+    /// Past the limit on a template's work it is an invalid value, which fails the rendering.
+    pub fn item(&self, place: usize) -> Option<Value> {
+        let item = self.0.lend(place.into(), self.items().get(place)?);
+        Some(item.unwrap_or_else(|error| to_engine(error).into()))
     }
 }

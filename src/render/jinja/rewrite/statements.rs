@@ -263,7 +263,8 @@ impl<'s> TemplatePrinter<'s> {
     /// Leaves the module in `__module`.
     fn load_module(&mut self, name: &Expr<'s>, has_context: bool, may_be_missing: bool) -> Printed {
         let rest = if has_context {
-            "|__locate %}{% import __name as __module %}{% set __module = __module|__module(__name) %}"
+            "|__locate %}{% if __name|__must_run %}{% import __name as __module %}\
+             {% set __ = __module|__module(__name) %}{% endif %}{% set __module = none|__kept %}"
         } else {
             &format!(
                 " %}}{{% with %}}{LOADER}{{% set __ = __name|__import({may_be_missing}, __load)|__keep %}}\
