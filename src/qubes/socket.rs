@@ -1,11 +1,12 @@
 //! One Admin API call: connect, send, half-close, read to the end.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -34,7 +35,11 @@ pub struct Admin {
     listener: Option<mpsc::Sender<String>>,
     reason_to_give_up: Option<Arc<dyn Fn() -> Option<String> + Send + Sync>>,
     longest_call: Duration,
+    memory: Option<Arc<Mutex<KnownAnswers>>>,
 }
+
+/// By qube, method and argument.
+type KnownAnswers = HashMap<[String; 3], String>;
 
 impl Default for Admin {
     fn default() -> Self {
@@ -43,6 +48,7 @@ impl Default for Admin {
             listener: None,
             reason_to_give_up: None,
             longest_call: Duration::MAX,
+            memory: None,
         }
     }
 }
@@ -81,6 +87,20 @@ impl Admin {
         }
     }
 
+    /// A client for one look at the machine, which asks each question once. Nothing may wait on it.
+    #[must_use]
+    pub fn remembering(&self) -> Self {
+        Self {
+            memory: Some(Arc::default()),
+            ..self.clone()
+        }
+    }
+
+    fn memory(&self) -> Option<MutexGuard<'_, KnownAnswers>> {
+        let memory = self.memory.as_ref()?;
+        Some(memory.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
     /// Calls any `method` (`admin.vm.Start`) on the qube `dest` and returns the data of the reply.
     pub fn call(
         &self,
@@ -90,6 +110,7 @@ impl Admin {
         arg: &str,
         payload: impl AsRef<[u8]>,
     ) -> Result<String, AdminError> {
+        self.memory().iter_mut().for_each(|known| known.clear());
         self.announce_and_ask(dest, method, arg, payload)
     }
 
@@ -99,7 +120,15 @@ impl Admin {
             let why = Cause::BadRequest("it may write, and so needs a permit".to_owned());
             return Err(AdminError::new(dest, method, arg, why));
         }
-        self.announce_and_ask(dest, method, arg, "")
+        let Some(mut known) = self.memory() else {
+            return self.announce_and_ask(dest, method, arg, "");
+        };
+        Ok(match known.entry([dest, method, arg].map(str::to_owned)) {
+            Entry::Occupied(answer) => answer.get().clone(),
+            Entry::Vacant(free) => free
+                .insert(self.announce_and_ask(dest, method, arg, "")?)
+                .clone(),
+        })
     }
 
     /// How long to wait for the answer to `method`.

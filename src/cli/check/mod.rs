@@ -83,7 +83,7 @@ fn examine(
     occasion: Occasion,
     hosts: &[(String, Map)],
 ) -> Result<CheckReport> {
-    let tree = &tree.remembering_tops();
+    let tree = &tree.at_a_glance();
     let mut checker = Checker::default();
     let mut findings = preflight::inspect(&tree.config);
     if occasion == Occasion::Check && findings.iter().all(|finding| !finding.is_fatal) {

@@ -44,8 +44,18 @@ impl Tree {
         Self {
             states: tree.states.remembering_tops(),
             pillar: tree.pillar.remembering_tops(),
+            admin: self.admin.clone(),
             foresight: self.foresight.clone(),
             ..tree
+        }
+    }
+
+    /// For a pass that changes and awaits nothing: qubesd too is asked each question once.
+    #[must_use]
+    pub fn at_a_glance(&self) -> Self {
+        Self {
+            admin: self.admin.remembering(),
+            ..self.remembering_tops()
         }
     }
 
@@ -98,7 +108,7 @@ impl Tree {
         host.remember(ledger.clone());
         let setting = Setting {
             reach: Some(reach),
-            ..self.setting(&self.config, &host, &host, observer)
+            ..self.setting(&self.admin, &self.config, &host, &host, observer)
         };
         work(&Session::new(setting, mode))
     }
@@ -111,7 +121,7 @@ impl Tree {
         work: impl FnOnce(&Session) -> T,
     ) -> T {
         let host = LocalHost::new(&self.config, &CATALOG, &self.own_modules);
-        let setting = self.setting(&self.config, &host, &host, observer);
+        let setting = self.setting(&self.admin, &self.config, &host, &host, observer);
         work(&Session::new(setting, mode))
     }
 
@@ -125,14 +135,28 @@ impl Tree {
         observer: &dyn Observer,
         work: impl FnOnce(&Session) -> T,
     ) -> T {
+        self.with_qube_session_asking(&self.admin, qube, host, mode, observer, work)
+    }
+
+    /// The same, with the qube's facts from `admin`.
+    pub fn with_qube_session_asking<T>(
+        &self,
+        admin: &Admin,
+        qube: &str,
+        host: &dyn Host,
+        mode: Mode,
+        observer: &dyn Observer,
+        work: impl FnOnce(&Session) -> T,
+    ) -> T {
         let config = self.config.with_id(qube);
         let dom0 = LocalHost::new(&config, &CATALOG, &self.own_modules);
-        let setting = self.setting(&config, host, &dom0, observer);
+        let setting = self.setting(admin, &config, host, &dom0, observer);
         work(&Session::new(setting, mode))
     }
 
     fn setting<'a>(
         &'a self,
+        admin: &'a Admin,
         config: &'a Config,
         host: &'a dyn Host,
         dom0: &'a dyn Host,
@@ -142,7 +166,7 @@ impl Tree {
             roots: &self.pillar,
             facts: match &self.foresight {
                 Some(foresight) => foresight,
-                None => &self.admin,
+                None => admin,
             },
             dom0,
         };

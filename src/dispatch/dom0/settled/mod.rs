@@ -17,7 +17,7 @@ use crate::dispatch::Task;
 use crate::dispatch::inquiries::TracedFiles;
 use crate::dispatch::schedule::locked;
 use crate::engine::{AbsentHost, Session, Unobserved};
-use crate::qubes::{Power, Qube};
+use crate::qubes::{Admin, Power, Qube};
 use crate::system::Mode;
 use crate::tree::Files;
 use answers::RootAnswers;
@@ -92,7 +92,9 @@ impl<'a> Settledness<'a> {
                 };
             }
         }
-        let (tops, pillar) = self.as_qube(task, &qube.name, |session, absent| {
+        // For this qube alone, since its template may be configured before the next one's turn.
+        let admin = &self.tree.admin.remembering();
+        let (tops, pillar) = self.as_qube(admin, task, &qube.name, |session, absent| {
             let tops = last
                 .tops
                 .as_ref()
@@ -105,11 +107,11 @@ impl<'a> Settledness<'a> {
         if Fingerprint::of(&pillar)? != last.pillar {
             return changed("its pillar");
         }
-        if self.tree.admin.power(&qube.name)? != Power::Halted {
+        if admin.power(&qube.name)? != Power::Halted {
             return unknown("it is running");
         }
-        let template = fingerprint::of_template_disk(&self.tree.admin, qube)?;
-        match (self.machine(qube, template)?, &record.machine) {
+        let template = fingerprint::of_template_disk(admin, qube)?;
+        match (machine(admin, qube, template)?, &record.machine) {
             (None, _) => unknown("a volume of it keeps no revision to tell by"),
             (_, None) => unknown("it was running after its last run"),
             (Some(now), Some(then)) if now.own_disks != then.own_disks => {
@@ -172,7 +174,7 @@ impl<'a> Settledness<'a> {
         // dom0 matches the tops itself where it can, so that another qube's entry is no change.
         let for_tops = TracedFiles::new(&self.tree.states);
         let tops = match task.is_highstate() {
-            true => self.as_qube(task, &qube.name, |it, absent| {
+            true => self.as_qube(&self.tree.admin, task, &qube.name, |it, absent| {
                 tops_of(it, &for_tops, task, absent)
             })?,
             false => None,
@@ -200,7 +202,7 @@ impl<'a> Settledness<'a> {
         let mut record = SettledRecord::read(&qube.name);
         let is_halted = self.tree.admin.power(&qube.name)? == Power::Halted;
         let machine = if is_halted {
-            self.machine(qube, before.template)?
+            machine(&self.tree.admin, qube, before.template)?
         } else {
             None
         };
@@ -222,37 +224,26 @@ impl<'a> Settledness<'a> {
         Ok(record)
     }
 
-    fn machine(
-        &self,
-        qube: &Qube,
-        template_disk: Option<String>,
-    ) -> Result<Option<MachineFingerprint>> {
-        let admin = &self.tree.admin;
-        let Some((own_disks, template_disk)) =
-            fingerprint::of_own_disks(admin, qube)?.zip(template_disk)
-        else {
-            return Ok(None);
-        };
-        Ok(Some(MachineFingerprint {
-            settings: fingerprint::of_settings(admin, &qube.name)?,
-            own_disks,
-            template_disk,
-        }))
-    }
-
     fn as_qube<T>(
         &self,
+        admin: &Admin,
         task: &Task,
         qube: &str,
         work: impl FnOnce(&Session, &AbsentHost) -> T,
     ) -> T {
         let absent = AbsentHost::default();
         // With a real run's mode, since pillar can ask for it.
-        self.tree
-            .with_qube_session(qube, &absent, Mode::Real, &Unobserved, |session| {
+        self.tree.with_qube_session_asking(
+            admin,
+            qube,
+            &absent,
+            Mode::Real,
+            &Unobserved,
+            |session| {
                 let request = task.pillar_request(session.config());
                 work(&session.without_writes().with_pillar(request), &absent)
-            })
+            },
+        )
     }
 
     fn answers(&self, task: &Task) -> Result<Arc<RootAnswers>> {
@@ -268,6 +259,22 @@ impl<'a> Settledness<'a> {
         known.insert(saltenv, answers.clone());
         Ok(answers)
     }
+}
+
+fn machine(
+    admin: &Admin,
+    qube: &Qube,
+    template_disk: Option<String>,
+) -> Result<Option<MachineFingerprint>> {
+    let own_disks = fingerprint::of_own_disks(admin, qube)?;
+    let Some((own_disks, template_disk)) = own_disks.zip(template_disk) else {
+        return Ok(None);
+    };
+    Ok(Some(MachineFingerprint {
+        settings: fingerprint::of_settings(admin, &qube.name)?,
+        own_disks,
+        template_disk,
+    }))
 }
 
 /// `None` when only the running qube can tell.
