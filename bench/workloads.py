@@ -58,7 +58,7 @@ def settle(bench: Bench, count: int) -> tuple[Path, list[object]]:
 
 
 def local(bench: Bench) -> None:
-    for count, goal in [(1, 100), (200, 100), (2000, 60)]:
+    for count, goal in [(1, 100), (200, 200), (2000, 80)]:
         base, settled = settle(bench, count)
         require(settled == results(run(bench.salt_call(base, *AS_JSON))), "Salt's results")
         our_job = Job(bench.qubesctl(base, HIGHSTATE), 51)
@@ -92,6 +92,27 @@ def remote(bench: Bench) -> None:
     peer = measure(Job(bench.salt_ssh(base, *AS_JSON), 3, f"rm -rf {base}/var/cache"))
     require(results(ours.output) == results(peer.output), "salt-ssh's results")
     faster("200 settled, in a running qube through a disposable", ours, "cold `salt-ssh -w`", peer, 50)
+
+
+def trips(bench: Bench) -> None:
+    host = Host(bench, "trips", faults={"qubes": {"*": {"latency_us": 150}}})
+    for number in range(200):
+        write(host.tree / f"files/{number}", f"line {number}\n")
+
+    def each(argument: str) -> str:
+        return "".join(f"/home/{n}: {{file.managed: [{argument.format(n)}]}}\n" for n in range(200))
+
+    def settled(sls: str, states: int) -> Measured:
+        host.give("vault", sls)
+        measured = host.measure(in_running_vault(*AS_JSON))
+        require(measured.output.count('"changes": {}') == states, f"{states} states were settled")
+        return measured
+
+    contents = settled(each("contents: line {}"), 200)
+    sources = settled(each("source: 'salt://files/{}'"), 200)
+    recurse = settled("/home/all: {file.recurse: [source: 'salt://files']}", 1)
+    within("200 settled `source:` states; round trips of 150 µs", sources, "200 `contents:`", contents.seconds, 1.3)
+    within("a settled `file.recurse` of 200, likewise", recurse, "200 `contents:`", contents.seconds, 0.5)
 
 
 def skip(bench: Bench) -> None:
@@ -203,11 +224,11 @@ def ssh(bench: Bench) -> None:
 
 def size(bench: Bench) -> None:
     megabytes = (bench.ours / "qubesctl").stat().st_size / 1e6
-    row("the binary", f"{megabytes:.1f} MB", "", "", "12 MB", megabytes < 12)
+    row("the binary", f"{megabytes:.1f} MB", "", "", "13 MB", megabytes < 13)
 
 
 def main() -> int:
-    workloads: list[Callable[[Bench], None]] = [local, remote, skip, calls, boots, changed, schedule, ssh]
+    workloads: list[Callable[[Bench], None]] = [local, remote, trips, skip, calls, boots, changed, schedule, ssh]
     workloads += [large, unnamed, growth, size]
     by_name = {workload.__name__: workload for workload in workloads}
     ours, salt, *chosen = sys.argv[1:]

@@ -59,6 +59,8 @@ pub struct QubeFaults {
     pub boot_ms: u64,
     /// How long each qrexec connection takes to open.
     pub connect_ms: u64,
+    /// What each round trip on a qrexec stream takes, on top of the sandbox's own time.
+    pub latency_us: u64,
     pub shutdown_ms: u64,
     /// How long after the halt the volumes are committed.
     pub commit_ms: u64,

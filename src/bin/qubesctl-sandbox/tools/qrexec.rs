@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::Parser;
+use nix::sys::prctl;
 use nix::unistd::{dup2_stdin, dup2_stdout};
 
 use crate::faults::{Faults, QubeFaults};
@@ -92,7 +93,8 @@ impl Client {
                 std::process::exit(lose_connection().into())
             });
         }
-        if self.filter_output || faults.record || may_be_cut || on_terminal {
+        let is_watched = self.filter_output || faults.record || faults.latency_us > 0;
+        if is_watched || may_be_cut || on_terminal {
             if !self.relay(&agent, job, their_errors, &faults)? {
                 return Ok(lose_connection());
             }
@@ -145,7 +147,10 @@ impl Client {
         let mut output = output.take(faults.cut_after_bytes.unwrap_or(u64::MAX));
         // Unbuffered, since the stream is not made of lines.
         let ours = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-        let _ = copy(&mut output, ours, self.filter_output);
+        let latency = Duration::from_micros(faults.latency_us);
+        // Or each wait would be 50 µs longer.
+        prctl::set_timerslack(1)?;
+        let _ = copy(&mut output, Delayed(ours, latency), self.filter_output);
         dup2_stdout(File::create("/dev/null")?)?;
         Ok(output.limit() > 0)
     }
@@ -159,6 +164,20 @@ impl Client {
             .context(path)?;
         writeln!(record, "{}", self.command)?;
         Ok(record)
+    }
+}
+
+/// Waits before each write.
+struct Delayed(File, Duration);
+
+impl Write for Delayed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        thread::sleep(self.1);
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }
 
