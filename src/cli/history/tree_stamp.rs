@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,8 @@ use walkdir::WalkDir;
 
 use crate::tree::{Config, Files, Roots};
 
-/// A larger file counts by its size and time, so that an installer in the tree slows no run.
+/// A larger file counts by its size and the time of its last change, which no program can set,
+/// so that an installer in the tree slows no run.
 const LARGEST_READ: u64 = 1 << 20;
 /// A root such as `/` must not hold a run up either. Past this there is no digest.
 const MAX_ENTRIES: usize = 50_000;
@@ -54,14 +56,15 @@ fn digest(roots: &[PathBuf]) -> Option<String> {
             if !entry.file_type().is_file() {
                 continue;
             }
-            let (Ok(metadata), Ok(name)) = (entry.metadata(), entry.path().strip_prefix(root))
+            let (Ok(metadata), Ok(name)) =
+                (fs::metadata(entry.path()), entry.path().strip_prefix(root))
             else {
                 continue;
             };
             hasher.update(format!("{number} {name:?} {}\n", metadata.len()));
             bytes.clear();
             if metadata.len() > LARGEST_READ {
-                hasher.update(format!("{:?}", metadata.modified().ok()));
+                hasher.update(format!("{}.{}", metadata.ctime(), metadata.ctime_nsec()));
             } else if let Ok(file) = File::open(entry.path()) {
                 let _ = file.take(LARGEST_READ).read_to_end(&mut bytes);
                 hasher.update(&bytes);
