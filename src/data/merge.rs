@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, bail};
-use indexmap::map::Entry;
 
 use super::{Map, Value};
 
@@ -45,9 +44,8 @@ pub fn merge(base: &mut Map, overlay: Map, strategy: Strategy, merge_lists: bool
         Strategy::Overwrite => base.extend(overlay),
         Strategy::List => {
             for (key, value) in overlay {
-                if let Entry::Occupied(mut entry) = base.entry(key) {
-                    let earlier = std::mem::take(entry.get_mut());
-                    entry.insert(Value::List(vec![earlier, value]));
+                if let Some(earlier) = base.lookup_mut(&key) {
+                    *earlier = Value::List(vec![std::mem::take(earlier), value]);
                 }
             }
         }

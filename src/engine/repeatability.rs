@@ -19,7 +19,13 @@ const RESTLESS_STATES: &str =
     "file.tidied file.touch git.latest pkg.downloaded pkg.latest pkg.uptodate";
 
 /// With one of these, a state does so too.
-const RESTLESS_ARGUMENTS: &str = "force_reinstall keyserver overwrite reinstall upgrade";
+const RESTLESS_ARGUMENTS: [&str; 5] = [
+    "force_reinstall",
+    "keyserver",
+    "overwrite",
+    "reinstall",
+    "upgrade",
+];
 
 /// Their functions read nothing but the disks of their machine.
 const READING_MODULES: &str = "alternatives archive config cp cron environ file grains group hosts \
@@ -33,7 +39,8 @@ const RESTLESS_WORDS: &str = "RANDOM curl date dig fetch ls-remote mmin mtime nc
     ping qrexec-client-vm rsync ssh uptime wget";
 
 fn is_among(word: &str, list: &str) -> bool {
-    list.split(' ').any(|listed| listed == word)
+    let mut listed = list.as_bytes().split(|&byte| byte == b' ');
+    listed.any(|listed| listed == word.as_bytes())
 }
 
 /// A clone shares what is noted.
@@ -173,7 +180,7 @@ fn converges(session: &Session, low: &Low) -> bool {
     is_built_in
         && is_among(&low.module, CONVERGING_MODULES)
         && !is_among(&name, RESTLESS_STATES)
-        && !RESTLESS_ARGUMENTS.split(' ').any(is_set)
+        && !RESTLESS_ARGUMENTS.into_iter().any(is_set)
         && !mentions(low, &|text| text == "latest", &["version", "pkgs"])
         && !(downloads || scans_host || recopies)
 }

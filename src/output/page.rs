@@ -19,15 +19,21 @@ impl<'a> Page<'a> {
 
     /// Adds a line, or several when `text` holds newlines. As in Salt, an escape becomes `?`.
     pub fn push(&mut self, style: Style, text: &str) {
-        for line in text.split('\n') {
-            if !line.trim().is_empty() || self.held.len() == MAX_HELD {
-                self.held.drain(..).for_each(&mut self.sink);
-            }
-            self.held.push(match line.contains('\x1b') {
-                true => Line::new(style, line.replace('\x1b', "?")),
-                false => Line::new(style, line),
-            });
+        if !text.as_bytes().contains(&b'\n') {
+            return self.push_line(style, text);
         }
+        text.split('\n')
+            .for_each(|line| self.push_line(style, line));
+    }
+
+    fn push_line(&mut self, style: Style, line: &str) {
+        if !line.trim_end().is_empty() || self.held.len() == MAX_HELD {
+            self.held.drain(..).for_each(&mut self.sink);
+        }
+        self.held.push(match line.as_bytes().contains(&0x1b) {
+            true => Line::new(style, line.replace('\x1b', "?")),
+            false => Line::new(style, line),
+        });
     }
 
     /// Drops the white space at the very end, as Salt does after each outputter.

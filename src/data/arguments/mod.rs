@@ -108,6 +108,12 @@ pub const fn name_of_field(field: &'static str) -> &'static str {
     }
 }
 
+/// A function, or each of the many declarations would have its own copy.
+#[inline(never)]
+pub fn required(name: &str) -> anyhow::Error {
+    anyhow::anyhow!("'{name}' is required")
+}
+
 /// What a field of an [`Arguments`] struct can be.
 pub trait Field: Sized {
     const SHAPE: Shape;
@@ -210,7 +216,7 @@ macro_rules! arguments {
     };
     (@name $field:ident) => { $crate::data::arguments::name_of_field(stringify!($field)) };
     (@name $field:ident $spelling:literal) => { $spelling };
-    (@absent $name:ident) => { anyhow::bail!("'{}' is required", $name) };
+    (@absent $name:ident) => { return Err($crate::data::arguments::required($name)) };
     (@absent $name:ident $default:expr) => { ($default).into() };
     (@ignored $reason:expr) => { $crate::data::arguments::Shape::Ignored($reason) };
     (@unsupported $reason:expr) => { $crate::data::arguments::Shape::Unsupported($reason) };

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use indexmap::map::Entry;
 use libyaml_safer::EventData;
 
+use super::simple::{self, SimpleEvent};
 use super::{events, look_alikes, scalar};
 use crate::data::limits::{MAX_ALIAS_BYTES, check_document};
 use crate::data::{Map, ParseError, Value};
@@ -14,14 +14,14 @@ const STANDARD_TAGS: &str = "tag:yaml.org,2002:";
 /// What one value costs in memory before its text.
 const VALUE_BYTES: usize = 32;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct YamlDocument {
     pub value: Value,
     pub lines: KeyLines,
 }
 
 /// The lines of a document's top-level keys, and of the keys one level below each.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct KeyLines(HashMap<Value, (u32, InnerLines), foldhash::fast::RandomState>);
 
 type InnerLines = HashMap<Value, u32, foldhash::fast::RandomState>;
@@ -45,6 +45,28 @@ pub fn parse_document(text: &str) -> Result<YamlDocument, ParseError> {
 }
 
 fn load(text: &str, is_file: bool) -> Result<YamlDocument, ParseError> {
+    load_simple(text, is_file).map_or_else(|| load_any(text, is_file), Ok)
+}
+
+pub(super) fn load_simple(text: &str, is_file: bool) -> Option<YamlDocument> {
+    let mut loader = YamlLoader {
+        is_file,
+        ..YamlLoader::default()
+    };
+    simple::for_each(text, &mut |event, line| {
+        let visited = match event {
+            SimpleEvent::Plain(text) => loader.scalar(text.to_owned(), None, true, None, line),
+            SimpleEvent::Quoted(text) => loader.scalar(text.to_owned(), None, false, None, line),
+            SimpleEvent::ListStart => loader.start(Value::List(Vec::new()), None, None, line),
+            SimpleEvent::MappingStart => loader.start(loader.new_map().into(), None, None, line),
+            SimpleEvent::End => loader.end(),
+        };
+        visited.ok()
+    })?;
+    Some(loader.document)
+}
+
+pub(super) fn load_any(text: &str, is_file: bool) -> Result<YamlDocument, ParseError> {
     let mut loader = YamlLoader {
         is_file,
         has_look_alikes: look_alikes::are_in(text),
@@ -337,14 +359,10 @@ impl Open {
 }
 
 fn insert_new(map: &mut Map, key: Value, value: Value, line: u32) -> Result<(), ParseError> {
-    match map.entry(key) {
-        Entry::Vacant(entry) => {
-            entry.insert(value);
-            Ok(())
-        }
-        Entry::Occupied(entry) => Err(ParseError::at(
-            line,
-            format!("found conflicting ID '{}'", entry.key()),
-        )),
+    if map.lookup(&key).is_some() {
+        let cause = format!("found conflicting ID '{key}'");
+        return Err(ParseError::at(line, cause));
     }
+    map.insert(key, value);
+    Ok(())
 }

@@ -5,6 +5,7 @@ mod events;
 mod load;
 mod look_alikes;
 mod scalar;
+mod simple;
 
 pub use dump::{Flow, YamlLayout, double_quoted, dump};
 pub use load::{KeyLines, YamlDocument, parse, parse_document};

@@ -110,7 +110,7 @@ impl Parser<'_> {
 
     fn declaration(&mut self, keys: &[&Value], id: &str, body: Map) -> Declaration {
         let sls = &self.sls.name;
-        let (mut plain, mut dotted) = (Vec::new(), Vec::new());
+        let (mut plain, mut dotted) = (Vec::with_capacity(body.len()), Vec::new());
         for (key, items) in body {
             let keys = [keys, &[&key]].concat();
             let (name, mut items) = match (key.as_str(), items) {
