@@ -20,7 +20,7 @@ pub const STATES: &[State] = &[
 
 arguments! {
     struct NpmInstalled {
-        pkgs: Vec<String> = [],
+        pkgs: Option<Vec<String>>,
         dir: Option<String>,
         user: Option<String>,
         force_reinstall: bool = false,
@@ -56,10 +56,11 @@ fn installed(machine: &Machine, call: &StateCall, arguments: NpmInstalled) -> Re
         user: arguments.user.as_deref(),
         env: arguments.env.as_ref(),
     };
-    let specs = match arguments.pkgs.is_empty() {
-        true => vec![call.name.trim().to_owned()],
-        false => arguments.pkgs.clone(),
-    };
+    // Beside an empty list the name is only the state's ID, and anybody can publish under that.
+    let specs = (arguments.pkgs.clone()).unwrap_or_else(|| vec![call.name.trim().to_owned()]);
+    if specs.is_empty() {
+        return Ok(Outcome::unchanged("No packages to install provided"));
+    }
     // In a dry run, an earlier state may be about to bring npm.
     let before = npm.installed().or_else(|error| match machine.permit() {
         None => Ok(NodePackages::new()),

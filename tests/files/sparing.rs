@@ -180,7 +180,7 @@ fn a_mount_point_has_one_device_at_boot() {
 
 #[test]
 fn an_empty_list_of_packages_does_not_install_the_states_id() {
-    let sls = "my-tools: {pip.installed: [pkgs: []]}";
+    let sls = "my-tools: {pip.installed: [pkgs: []], npm.installed: [pkgs: []]}";
     Scratch::new()
         .preview_all(sls)
         .into_iter()
