@@ -177,6 +177,12 @@ impl Unit {
         })
     }
 
+    /// Not so a unit that has done its work and ended.
+    pub fn has_crashed(&self) -> Result<bool> {
+        let result = self.property("Result")?;
+        Ok(!matches!(result.as_str(), "" | "success") && !self.is_up()?)
+    }
+
     /// It runs, or is about to.
     pub fn is_up(&self) -> Result<bool> {
         Ok(matches!(

@@ -171,6 +171,11 @@ impl<'a> Service<'a> {
             return Ok(would(format!("Service is set to be {done}")));
         };
         self.control(permit, verb)?;
+        // systemd calls most units started before they have read their new configuration.
+        if verb != "stop" && !self.switching.no_block && self.unit.has_crashed()? {
+            let comment = format!("Service {} was {done}, and has failed since", self.name);
+            return Ok(Outcome::failed(comment).with_changes(map! { self.name => false }));
+        }
         let tense = if self.switching.no_block {
             "is being "
         } else {

@@ -36,3 +36,20 @@ cases:
       preset: {cmd.run: [name: systemctl enable t-new, onchanges: [file: unit]]}
       disable: {service.disabled: [name: t-new]}
     look: "true"
+
+  broken-by-its-configuration:
+    # The wrapper waits for the crash, as `init_delay` does less surely.
+    before: |
+      printf '[Service]\nExecStart=sh -c "! grep -q bad /etc/t.conf && touch /run/up && exec sleep infinity"\n' >/usr/lib/systemd/system/t-fragile.service
+      systemctl daemon-reload; systemctl start t-fragile; until [ -e /run/up ]; do sleep 0.1; done
+      install -D /dev/stdin /usr/local/sbin/systemctl <<'END'
+      #!/bin/sh
+      /usr/bin/systemctl "$@" || exit
+      case "$*" in *start*t-fragile*) until /usr/bin/systemctl -q is-failed t-fragile; do sleep 0.1; done; esac
+      END
+    sls: |
+      configuration: {file.managed: [name: /etc/t.conf, contents: bad]}
+      fails-restart: {service.running: [name: t-fragile, watch: [file: configuration]]}
+    look: "true"
+    says:
+      fails-restart: fail
