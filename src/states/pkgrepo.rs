@@ -102,7 +102,7 @@ fn managed_in_apt(
             }
         };
     }
-    let mut plan = AptPlan::of(&entry, options)?;
+    let mut plan = AptPlan::of(machine, &entry, options)?;
     let changes = added.clone().unwrap_or(plan.changes.clone());
     let Some(permit) = machine.permit().filter(|_| !changes.is_empty()) else {
         return Ok((changes, Ok(())));

@@ -47,3 +47,21 @@ fn force_clone_does_not_empty_the_root_directory() {
         "Refusing to empty / for 'force_clone'"
     );
 }
+
+#[test]
+fn a_repositorys_key_follows_the_tree() {
+    let host = Sandbox::new();
+    host.write(
+        "/srv/salt/case.sls",
+        "repo: {pkgrepo.managed: [name: 'deb [signed-by=/mnt/own.gpg] file:/keyed stable main', key_url: 'salt://key', refresh: false]}",
+    );
+    // Each is an OpenPGP key packet of two bytes.
+    let run = host.run(
+        r"for key in A A B; do
+            printf '\x98\x02\x04%s' $key >/srv/salt/key
+            qubesctl --out=json state.sls case | grep -o 'already configured\|Configured'
+            cmp /srv/salt/key /mnt/own.gpg || exit
+          done",
+    );
+    assert_eq!(run.ok(), "Configured\nalready configured\nConfigured\n");
+}

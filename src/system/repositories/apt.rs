@@ -89,7 +89,7 @@ pub struct AptPlan {
 }
 
 impl AptPlan {
-    pub fn of(name: &str, options: &RepositoryOptions) -> Result<Self> {
+    pub fn of(host: &dyn SourceHost, name: &str, options: &RepositoryOptions) -> Result<Self> {
         let mut wanted = wanted_entry(name, options)?;
         let chosen = options.file.clone().unwrap_or(MAIN_LIST.into());
         ensure!(
@@ -172,7 +172,7 @@ impl AptPlan {
         }
         let keyring = options.key.destination(&wanted)?;
         if let Some(keyring) = keyring.as_ref().filter(|_| changes.is_empty())
-            && !options.key.is_in(keyring)?
+            && !options.key.is_in(host, keyring)?
         {
             changes.insert("key", keyring.display().to_string());
         }

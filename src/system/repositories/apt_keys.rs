@@ -89,15 +89,21 @@ impl KeyOptions {
         }
     }
 
-    pub(super) fn is_in(&self, keyring: &Path) -> Result<bool> {
-        if self.keyid.is_empty() || !keyring.exists() {
+    /// A key of the tree is compared, so that a renewed one arrives. No server is asked.
+    pub(super) fn is_in(&self, host: &dyn SourceHost, keyring: &Path) -> Result<bool> {
+        let is_in_roots = |url: &String| url.trim().starts_with("salt://");
+        let is_in_tree = self.key_text.is_some() || self.key_url.iter().any(is_in_roots);
+        if !keyring.exists() || (self.keyid.is_empty() && !is_in_tree) {
             return Ok(keyring.exists());
         }
-        let keys = keys_in(&config_file::read_bytes(keyring)?)?;
-        Ok(self
-            .keyid
-            .iter()
-            .all(|id| keys.iter().any(|key| key.has(id))))
+        // apt cannot read a damaged one either, so it holds nothing.
+        let keys = keys_in(&config_file::read_bytes(keyring)?).unwrap_or_default();
+        if !is_in_tree {
+            let is_there = |id| keys.iter().any(|key| key.has(id));
+            return Ok(self.keyid.iter().all(is_there));
+        }
+        let is_there = |wanted: &AptPublicKey| keys.iter().any(|key| key.packets == wanted.packets);
+        Ok(keys_in(&self.fetch(host, keyring)?)?.iter().all(is_there))
     }
 
     /// What `keyring` is to hold. With `keyid`, those keys alone are taken, whatever else comes.
