@@ -42,7 +42,7 @@ use anyhow::{Result, anyhow};
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::ssh::askpass;
 use crate::dispatch::{Role, qube};
-use crate::system::ffi;
+use crate::system::{ffi, schedule};
 use crate::tree::Config;
 use flags::{Flags, Usage};
 use run_log::RunLog;
@@ -90,6 +90,12 @@ fn run(mut arguments: impl Iterator<Item = OsString>) -> Result<u8> {
     }
     if Path::new(&program).ends_with("salt-call") {
         words.insert(0, flags::DOM0_ONLY.to_owned());
+    }
+    if let [.., option, path] = words.as_slice()
+        && option == schedule::ARGUMENTS_OPTION
+    {
+        let arguments = schedule::read_arguments(path)?;
+        words.splice(words.len() - 2.., arguments);
     }
     match Flags::read(&words).and_then(history::retry::resolve) {
         Ok(flags) => run_command(&flags),

@@ -14,11 +14,11 @@ use crate::system::archive::{
     refuse_escapes, write_zip,
 };
 use crate::system::command::split_words;
-use crate::system::disk::{self, LastLink};
+use crate::system::disk::{self, Fence, LastLink};
 use crate::system::files::HomePath;
 use crate::system::process::Program;
 use crate::system::source::FileSource;
-use crate::system::{Permit, glob};
+use crate::system::{Permit, glob, running_as};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
@@ -50,10 +50,11 @@ pub const FUNCTIONS: &[Function] = &[
     }).reading_sources(),
     function!(Changing, "archive.tar", "Run tar.",
         (options: String, tarfile: PathBuf, sources: CommaList = [], dest: Option<PathBuf>, cwd: Option<PathBuf>, runas: Option<String>), |_, permit| {
-        let sources = expanded(sources);
-        let tar = Program::new("tar").args(options.split_whitespace()).arg(&tarfile);
-        let tar = tar.args(dest.iter().flat_map(|dest| [Path::new("-C"), dest])).args(&sources);
-        run(permit, tar, dest.iter().chain([&tarfile]).chain(&sources), cwd, runas)
+        let mut site = WorkSite::new(cwd, runas)?;
+        let tar = Program::new("tar").args(options.split_whitespace()).arg(site.path(&tarfile)?);
+        let dest = dest.map(|dest| site.path(&dest)).transpose()?;
+        let tar = tar.args(dest.iter().flat_map(|dest| [Path::new("-C"), dest])).args(site.members(sources, dest.as_deref())?);
+        site.run(permit, tar)
     }),
     function!(Changing, "archive.zip", "Create a zip archive.",
         (zip_file: HomePath, sources: CommaList, template: Option<String>, cwd: Option<PathBuf>, runas: Option<String>, _zip64: Ignored), |_, permit| {
@@ -67,19 +68,20 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Changing, "archive.cmd_zip", "Run zip.",
         (zip_file: PathBuf, sources: CommaList, template: Option<String>, cwd: Option<PathBuf>, runas: Option<String>), |_, permit| {
         refuse_template(template)?;
-        let sources = expanded(sources);
+        let mut site = WorkSite::new(cwd, runas)?;
         // Without `-y`, zip would follow each link that it meets.
-        let zip = Program::new("zip").arg("-ry").arg(&zip_file).arg("--").args(&sources);
-        run(permit, zip, sources.iter().chain([&zip_file]), cwd, runas)
+        let zip = Program::new("zip").arg("-ry").arg(site.path(&zip_file)?).arg("--").args(site.members(sources, None)?);
+        site.run(permit, zip)
     }),
     function!(Changing, "archive.cmd_unzip", "Run unzip.",
         (zip_file: PathBuf, dest: PathBuf, excludes: CommaList = [], options: String = "", template: Option<String>, runas: Option<String>,
          trim_output: NameLimit = false, password: Option<String>), |_, permit| {
         refuse_template(template)?;
         ensure!(password.is_none(), "unzip would show the password to every user; archive.unzip takes it");
-        let unzip = Program::new("unzip").args(split_words(&options)?).arg(&zip_file).arg("-d").arg(&dest);
+        let mut site = WorkSite::new(None, runas)?;
+        let unzip = Program::new("unzip").args(split_words(&options)?).arg(site.path(&zip_file)?).arg("-d").arg(site.path(&dest)?);
         let unzip = unzip.args((!excludes.0.is_empty()).then_some("-x")).args(excludes.0);
-        Ok(run(permit, unzip, [&zip_file, &dest], None, runas)?.one_or_many().iter().take(trim_output.0).collect())
+        Ok(site.run(permit, unzip)?.one_or_many().iter().take(trim_output.0).collect())
     }),
     function!(Changing, "archive.gzip", "Run gzip.", (sourcefile: PathBuf, runas: Option<String>, options: Option<String>), |_, permit| {
         compress(permit, "gzip", &sourcefile, runas, options)
@@ -96,12 +98,11 @@ fn compress(
     runas: Option<String>,
     options: Option<String>,
 ) -> Result<Value> {
-    run(
+    let mut site = WorkSite::new(None, runas)?;
+    let file = site.reach(file, LastLink::Keep)?;
+    site.run(
         permit,
         Program::new(program).args(options).arg("--").arg(file),
-        [&file.to_owned()],
-        None,
-        runas,
     )
 }
 
@@ -126,20 +127,67 @@ fn expanded(sources: CommaList) -> Vec<PathBuf> {
     sources.0.into_iter().flat_map(expand).collect()
 }
 
-/// Returns the lines of its output. As root, it is not given a path with a user's link to root's files.
-fn run<'a>(
-    permit: Permit,
-    program: Program,
-    paths: impl IntoIterator<Item = &'a PathBuf>,
+/// Where a program works, and as whom. As root, it is kept from users' links.
+struct WorkSite {
     cwd: Option<PathBuf>,
     runas: Option<String>,
-) -> Result<Value> {
-    for path in paths.into_iter().filter(|_| runas.is_none()) {
-        disk::check(cwd.clone().unwrap_or_default().join(path), LastLink::Follow)?;
+    fence: Fence,
+}
+
+impl WorkSite {
+    fn new(cwd: Option<PathBuf>, runas: Option<String>) -> Result<Self> {
+        let mut site = Self {
+            cwd: None,
+            runas,
+            fence: Fence::default(),
+        };
+        site.cwd = cwd.map(|cwd| site.path(&cwd)).transpose()?;
+        Ok(site)
     }
-    let program = cwd
-        .iter()
-        .fold(program, Program::cwd)
-        .user(runas.as_deref());
-    Ok(program.merge_stderr(true).output(permit)?.lines().collect())
+
+    fn path(&mut self, path: &Path) -> Result<PathBuf> {
+        self.reach(path, LastLink::Follow)
+    }
+
+    /// The path to give to the program: as it is written, unless a user's own link is in it.
+    fn reach(&mut self, path: &Path, last: LastLink) -> Result<PathBuf> {
+        if !running_as::is_ourselves(self.runas.as_deref()) {
+            return Ok(path.to_owned());
+        }
+        let whole = std::path::absolute(self.cwd.clone().unwrap_or_default().join(path))?;
+        disk::check(&whole, LastLink::Follow)?;
+        let real = self.fence.around(&whole, last)?;
+        Ok(
+            if real == crate::system::paths::normalize(&whole) || real == whole {
+                path.to_owned()
+            } else {
+                real
+            },
+        )
+    }
+
+    /// Their names go into the archive. Relative ones are below `directory`, if there is one.
+    fn members(&mut self, sources: CommaList, directory: Option<&Path>) -> Result<Vec<PathBuf>> {
+        let member = |source: PathBuf| {
+            let path = directory.unwrap_or("".as_ref()).join(&source);
+            let real = self.reach(&path, LastLink::Keep)?;
+            Ok(if real == path { source } else { real })
+        };
+        expanded(sources).into_iter().map(member).collect()
+    }
+
+    /// Returns the lines of its output.
+    fn run(self, permit: Permit, program: Program) -> Result<Value> {
+        let program = self
+            .cwd
+            .iter()
+            .fold(program, Program::cwd)
+            .user(self.runas.as_deref());
+        Ok(program
+            .fenced(self.fence)
+            .merge_stderr(true)
+            .output(permit)?
+            .lines()
+            .collect())
+    }
 }

@@ -60,9 +60,13 @@ fn primary_group(name: &str) -> Result<Value> {
 }
 
 fn modify(permit: Permit, name: &str, setting: [&str; 2], flag: Option<&str>) -> Result<Value> {
-    if let [option @ ("--home" | "--uid" | "--gid"), value] = setting {
-        accounts::refuse_links_to_homes(name, (option == "--home").then_some(value))?;
-    }
     let options = Vec::from_iter(setting.into_iter().chain(flag));
-    accounts::change(permit, "usermod", &options, name).map(|()| true.into())
+    match setting {
+        [option @ ("--home" | "--uid" | "--gid"), value] => {
+            let new_home = (option == "--home").then_some(value);
+            accounts::change_with_home(permit, "usermod", &options, name, new_home)
+        }
+        _ => accounts::change(permit, "usermod", &options, name),
+    }
+    .map(|()| true.into())
 }

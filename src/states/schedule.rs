@@ -36,28 +36,12 @@ arguments! {
 }
 
 impl SchedulePresent {
-    fn command(&self) -> Result<Vec<String>> {
-        let program = std::env::current_exe().context("cannot find qubesctl's own path")?;
+    fn arguments(&self) -> Vec<String> {
         // The command line reads each argument as YAML, of which JSON is a part.
         let word = |value: &Value| json::dump(value, json::JsonLayout::default());
-        let mut words = Vec::from(
-            [
-                &*program.to_string_lossy(),
-                "--dom0-only",
-                "--no-record",
-                "--",
-                &self.function,
-            ]
-            .map(str::to_owned),
-        );
-        words.extend(self.job_args.iter().map(word));
-        words.extend(
-            self.job_kwargs
-                .iter()
-                .flatten()
-                .map(|(key, value)| format!("{key}={}", word(value))),
-        );
-        Ok(words)
+        let keywords = self.job_kwargs.iter().flatten();
+        let keywords = keywords.map(|(key, value)| format!("{key}={}", word(value)));
+        self.job_args.iter().map(word).chain(keywords).collect()
     }
 }
 
@@ -71,10 +55,16 @@ fn present(machine: &Machine, call: &StateCall, wanted: SchedulePresent) -> Resu
         bail!("'{}' is not available.", wanted.function);
     }
     let (name, job) = (&call.name, ScheduledJob::new(&call.name, wanted.persist)?);
-    let units = job.units(
-        &Vec::from_iter(wanted.command()?.iter().map(String::as_str)),
-        &wanted.timing,
-    )?;
+    let program = std::env::current_exe().context("cannot find qubesctl's own path")?;
+    let program = program.to_string_lossy();
+    let command = [
+        &*program,
+        "--dom0-only",
+        "--no-record",
+        "--",
+        &wanted.function,
+    ];
+    let units = job.units(&command, wanted.arguments(), &wanted.timing)?;
     if job.is_installed(&units, wanted.enabled)? {
         return Ok(Outcome::unchanged(format!("Job {name} in correct state")));
     }

@@ -3,10 +3,12 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
+use nix::NixPath;
 use nix::errno::Errno;
 
 use super::Permit;
@@ -93,5 +95,49 @@ pub fn inode_flags(file: &File) -> io::Result<i32> {
 pub fn set_inode_flags(_: Permit, file: &File, flags: i32) -> io::Result<()> {
     // SAFETY: the descriptor is open, and the kernel reads one `int` through the pointer.
     let result = unsafe { libc::ioctl(file.as_raw_fd(), libc::FS_IOC_SETFLAGS, &raw const flags) };
+    Ok(Errno::result(result).map(drop)?)
+}
+
+/// What is mounted at `path`, attached nowhere, so that another mount namespace can have it.
+pub fn copy_of_mount(path: &Path) -> io::Result<OwnedFd> {
+    let flags = libc::OPEN_TREE_CLONE | libc::OPEN_TREE_CLOEXEC;
+    // SAFETY: the path ends in NUL and outlives the call.
+    let open = |path: &CStr| unsafe {
+        libc::syscall(libc::SYS_open_tree, libc::AT_FDCWD, path.as_ptr(), flags)
+    };
+    let descriptor = Errno::result(path.with_nix_path(open)?)?;
+    // SAFETY: the descriptor is new, and nothing else owns it.
+    Ok(unsafe { OwnedFd::from_raw_fd(descriptor as c_int) })
+}
+
+pub fn attach_mount(_: Permit, mount: &OwnedFd, point: &Path) -> io::Result<()> {
+    let flags = libc::MOVE_MOUNT_F_EMPTY_PATH | libc::MOVE_MOUNT_T_SYMLINKS;
+    // SAFETY: the descriptor is open, and both paths end in NUL and outlive the call.
+    let attach = |point: &CStr| unsafe {
+        libc::syscall(
+            libc::SYS_move_mount,
+            mount.as_raw_fd(),
+            c"".as_ptr(),
+            libc::AT_FDCWD,
+            point.as_ptr(),
+            flags,
+        )
+    };
+    Ok(Errno::result(point.with_nix_path(attach)?).map(drop)?)
+}
+
+/// `swapon` itself would turn the path of an open file back into a name.
+pub fn swap_on(_: Permit, path: &Path, priority: Option<i64>) -> io::Result<()> {
+    const HAS_PRIORITY: c_int = 0x8000;
+    let priority = priority.filter(|priority| *priority >= 0);
+    let flags = priority.map_or(0, |priority| HAS_PRIORITY | priority.min(0x7fff) as c_int);
+    // SAFETY: the path ends in NUL and outlives the call.
+    let result = path.with_nix_path(|path| unsafe { libc::swapon(path.as_ptr(), flags) })?;
+    Ok(Errno::result(result).map(drop)?)
+}
+
+pub fn swap_off(_: Permit, path: &Path) -> io::Result<()> {
+    // SAFETY: the path ends in NUL and outlives the call.
+    let result = path.with_nix_path(|path| unsafe { libc::swapoff(path.as_ptr()) })?;
     Ok(Errno::result(result).map(drop)?)
 }

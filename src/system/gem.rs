@@ -110,10 +110,16 @@ impl Gem {
                 &(!documents.is_empty()).then(|| documents.join(",")),
             ),
             ("version", &options.version),
-            ("http-proxy", &options.proxy),
             ("source", &options.source),
         ] {
             install = install.args(value.iter().map(|value| format!("--{option}={value}")));
+        }
+        if let Some(proxy) = &options.proxy {
+            install = match proxy.contains('@') {
+                // A command line would show its password to every user.
+                true => install.env("http_proxy", proxy).env("https_proxy", proxy),
+                false => install.arg(format!("--http-proxy={proxy}")),
+            };
         }
         change(
             permit,

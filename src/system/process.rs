@@ -13,6 +13,7 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{AccessFlags, Gid, Group, Pid, Uid, User, access, getgrouplist};
 
+use super::disk::Fence;
 use super::environment;
 use super::ffi::{self, ChildIdentity};
 use super::files::encoding::TextEncoding;
@@ -49,6 +50,7 @@ pub struct Program {
     encoding: Option<TextEncoding>,
     stdin: Option<Vec<u8>>,
     timeout: Option<Duration>,
+    fence: Fence,
 }
 
 #[derive(Clone, Debug)]
@@ -162,6 +164,13 @@ impl Program {
         self
     }
 
+    /// For [`Program::run`] and its like, in a directory that another user can change.
+    #[must_use]
+    pub fn fenced(mut self, fence: Fence) -> Self {
+        self.fence = fence;
+        self
+    }
+
     /// Fails only when the program cannot be started.
     pub fn run(&self, purpose: impl Into<Purpose>) -> Result<Finished> {
         self.run_watching(purpose, &mut |_| {})
@@ -191,7 +200,7 @@ impl Program {
         } else if self.timeout.is_some() {
             command.process_group(0);
         }
-        let mut child = spawn(command)?;
+        let mut child = self.fence.within(|| spawn(command))?;
         let _running = shield::Running::of(&child);
         pipes::feed(&mut child, self.stdin.clone().unwrap_or_default());
 

@@ -1,5 +1,7 @@
 //! Root follows a user's link only to what is that user's.
 
+mod programs;
+
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown, symlink};
 use std::path::Path;
@@ -64,7 +66,7 @@ fn roots_files(scratch: &Scratch) -> impl PartialEq + std::fmt::Debug + use<> {
 }
 
 /// Each works on the file `@AT@`.
-const OF_A_FILE: [&str; 27] = [
+const OF_A_FILE: [&str; 32] = [
     "file.managed: [name: @AT@, contents: new, user: daemon, show_changes: True]",
     "file.managed: [name: @AT@, user: daemon, replace: False]",
     "file.managed: [name: @WORK@/home/copy, source: @AT@, user: daemon]",
@@ -88,6 +90,11 @@ const OF_A_FILE: [&str; 27] = [
     "ssh_auth.present: [name: AAAA, user: daemon, config: @AT@]",
     "ssh_known_hosts.absent: [name: host, config: @AT@]",
     "archive.extracted: [name: @WORK@/home/to, source: @AT@, archive_format: tar]",
+    "file.exists: [name: @AT@]",
+    "module.run: [file.file_exists: [@AT@]]",
+    "module.run: [file.access: [@AT@, r]]",
+    "module.run: [file.stats: [@AT@]]",
+    "module.run: [file.get_mode: [@AT@]]",
     "module.run: [file.read: [@AT@]]",
     "module.run: [file.chown: [@AT@, daemon, daemon]]",
     "module.run: [file.write: [@AT@, new]]",

@@ -1,6 +1,6 @@
 //! The `file.*` functions that tell of a path without opening it.
 
-use std::fs::{self, Metadata};
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -13,7 +13,7 @@ use crate::data::arguments::Rest;
 use crate::data::python::normalize_path;
 use crate::engine::Function;
 use crate::system::checksum::Algorithm;
-use crate::system::disk::{self, LastLink};
+use crate::system::disk::{self, LastLink, glimpse};
 use crate::system::files::find::type_of;
 use crate::system::files::mode::{FileMode, mode_of, show_mode};
 use crate::system::files::permissions::{Account, group_name, user_name};
@@ -23,14 +23,14 @@ use crate::{arguments, function, map};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
-    function!(Host, "file.file_exists", "Whether a path is a file.", (path: HomePath), |_| Ok(path.is_file().into())),
-    function!(Host, "file.directory_exists", "Whether a path is a directory.", (path: HomePath), |_| Ok(path.is_dir().into())),
-    function!(Host, "file.is_link", "Whether a path is a symbolic link.", (path: HomePath), |_| Ok(path.is_symlink().into())),
+    function!(Host, "file.file_exists", "Whether a path is a file.", (path: HomePath), |_| Ok(glimpse(&path, LastLink::Follow)?.is_some_and(|found| found.is_file()).into())),
+    function!(Host, "file.directory_exists", "Whether a path is a directory.", (path: HomePath), |_| Ok(glimpse(&path, LastLink::Follow)?.is_some_and(|found| found.is_dir()).into())),
+    function!(Host, "file.is_link", "Whether a path is a symbolic link.", (path: HomePath), |_| Ok(glimpse(&path, LastLink::Keep)?.is_some_and(|found| found.is_symlink()).into())),
     function!(Host, "file.is_hardlink", "Whether a file has another name.", (path: HomePath), |_| {
-        Ok(path.symlink_metadata().is_ok_and(|found| found.nlink() > 1).into())
+        Ok(glimpse(&path, LastLink::Keep)?.is_some_and(|found| found.nlink() > 1).into())
     }),
     function!(Host, "file.path_exists_glob", "Whether anything matches a shell pattern.", (path: HomePath), |_| {
-        Ok((!glob::expand(&path).is_empty()).into())
+        Ok(glob::expand(&path).iter().any(|found| glimpse(found, LastLink::Keep).is_ok()).into())
     }),
     function!(Host, "file.access", "Whether a path exists (f) or may be read (r), written (w) or run (x).", (path: HomePath, mode: String), |_| {
         let wanted = match mode.as_str() {
@@ -40,20 +40,22 @@ pub const FUNCTIONS: &[Function] = &[
             "x" | "1" => AccessFlags::X_OK,
             _ => bail!("Invalid mode specified."),
         };
-        Ok(nix::unistd::access(path.absolute()?, wanted).is_ok().into())
+        let is_there = glimpse(path.absolute()?, LastLink::Follow)?.is_some();
+        Ok((is_there && nix::unistd::access(path.absolute()?, wanted).is_ok()).into())
     }),
     function!(Host, "file.readlink", "What a symbolic link points to.", (path: HomePath, canonicalize: bool = false), |_| {
         if !path.is_absolute() {
             bail!("Path to link must be absolute: {}", path.display());
         }
-        let target = fs::read_link(&*path).ok().with_context(|| format!("A valid link was not specified: {}", path.display()))?;
+        glimpse(&path, LastLink::Keep)?;
+        let target = disk::read_link(&*path).ok().with_context(|| format!("A valid link was not specified: {}", path.display()))?;
         Ok(shown(&if canonicalize { real_path(&path)? } else { target }).into())
     }),
     function!(Host, "file.stats", "A path's type, owner, mode, size and times.", (path: HomePath, hash_type: Option<String>, follow_symlinks: bool = true), |_| {
         stats(InspectedFile { path, follow_symlinks }, hash_type)
     }),
     function!(Host, "file.lstat", "The fields of lstat(2).", (path: HomePath), |_| {
-        let Ok(found) = path.absolute()?.symlink_metadata() else {
+        let Some(found) = glimpse(path.absolute()?, LastLink::Keep)? else {
             return Ok(map! {}.into());
         };
         let [accessed, modified, changed] = times(&found);
@@ -92,10 +94,9 @@ impl InspectedFile {
     fn metadata(&self) -> Result<Metadata> {
         let followed = self
             .follow_symlinks
-            .then(|| self.path.metadata().ok())
-            .flatten();
-        followed
-            .or_else(|| self.path.symlink_metadata().ok())
+            .then(|| glimpse(&self.path, LastLink::Follow));
+        (followed.transpose()?.flatten())
+            .or(glimpse(&self.path, LastLink::Keep)?)
             .with_context(|| format!("Path not found: {}", self.path.display()))
     }
 }
@@ -133,8 +134,5 @@ fn stats(subject: InspectedFile, hash_type: Option<String>) -> Result<Value> {
 }
 
 fn real_path(path: &Path) -> Result<PathBuf> {
-    let real = path
-        .canonicalize()
-        .or_else(|_| disk::real_path(path, LastLink::Follow))?;
-    Ok(paths::normalize(&real))
+    Ok(paths::normalize(&disk::real_path(path, LastLink::Follow)?))
 }

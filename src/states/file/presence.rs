@@ -61,7 +61,7 @@ pub fn absent(machine: &Machine, call: &StateCall, (): ()) -> Result<Outcome> {
 /// That something is there is no secret, so any link is followed.
 fn is_there(machine: &Machine, path: &Path) -> Result<bool> {
     match machine.planned_files().at(path, LastLink::Follow) {
-        None => Ok(path.exists()),
+        None => Ok(disk::glimpse(path, LastLink::Follow)?.is_some()),
         Some(Planned::Unknown) => Err(not_known_yet(path)),
         Some(planned) => Ok(!matches!(planned, Planned::Absent)),
     }

@@ -151,6 +151,7 @@ impl<'a> Checkout<'a> {
             }
             Some(true) => drop(self.changes.insert("forced clone", true)),
         }
+        git::refuse_users_directory(target, self.user)?;
         self.steps.push(match self.permit {
             None if contents.is_empty() => format!("Repository {url} would be cloned to {target}"),
             None => format!(

@@ -166,12 +166,6 @@ impl<'a> DesiredUser<'a> {
     /// `wanted` are the [`Self::differences`].
     pub fn change_account(&self, permit: Permit, user: &User, wanted: &Map) -> Result<()> {
         let account = &self.arguments.account;
-        if ["uid", "gid", "home", "homeDoesNotExist"]
-            .iter()
-            .any(|key| wanted.contains(key))
-        {
-            accounts::refuse_links_to_homes(self.name, account.home.0.as_deref())?;
-        }
         let mut options = Vec::new();
         for argument in ["uid", "gid", "home", "shell"] {
             options.extend(
@@ -196,10 +190,19 @@ impl<'a> DesiredUser<'a> {
                 account.gecos.over(user.gecos.clone())?,
             ]);
         }
-        if !options.is_empty() {
+        if ["uid", "gid", "home"]
+            .iter()
+            .any(|key| wanted.contains(key))
+        {
+            let home = account.home.0.as_deref();
+            accounts::change_with_home(permit, "usermod", &options, self.name, home)?;
+        } else if !options.is_empty() {
             accounts::change(permit, "usermod", &options, self.name)?;
         }
         let missing_home = wanted.get("homeDoesNotExist").and_then(Value::as_str);
+        missing_home
+            .iter()
+            .try_for_each(|home| disk::check(home, disk::LastLink::Follow))?;
         if let Some(home) = missing_home.filter(|home| !Path::new(home).is_dir()) {
             let owner = existing(self.name)?;
             disk::create_dir_all(permit, home, 0o777)

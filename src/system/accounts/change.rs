@@ -1,12 +1,14 @@
 //! Changing accounts, through shadow's tools.
 
+use std::path::Path;
+
 use anyhow::{Context, Result, ensure};
 
 use super::{GECOS_FIELDS, group, user};
 use crate::arguments;
 use crate::data::Value;
 use crate::data::arguments::{CommaList, FromValue, Truthy};
-use crate::system::disk::{self, LastLink};
+use crate::system::disk::{self, Fence, LastLink};
 use crate::system::process::Program;
 use crate::system::{Permit, Purpose};
 
@@ -16,15 +18,31 @@ pub fn change(permit: Permit, tool: &str, options: &[impl AsRef<str>], name: &st
     program.args(["--", name]).output(permit).map(drop)
 }
 
-/// The tools create, move, give away and remove a home as root.
-pub fn refuse_links_to_homes(name: &str, new_home: Option<&str>) -> Result<()> {
-    let present = user(name)?.map(|user| user.home);
-    let mut homes = present
+/// Like [`change`], for what makes the tool create, move, give away or remove a home as root.
+pub fn change_with_home(
+    permit: Permit,
+    tool: &str,
+    options: &[impl AsRef<str>],
+    name: &str,
+    new_home: Option<&str>,
+) -> Result<()> {
+    let (present, mut fence) = (user(name)?.map(|user| user.home), Fence::default());
+    let homes = present
         .as_deref()
         .into_iter()
         .chain(new_home)
-        .filter(|home| home.starts_with('/'));
-    Ok(homes.try_for_each(|home| disk::check(home, LastLink::Follow))?)
+        .map(Path::new);
+    for home in homes.filter(|home| home.is_absolute()) {
+        disk::check(home, LastLink::Follow)?;
+        // Inside a home the tools follow no link themselves.
+        fence.around(home.parent().unwrap_or(home), LastLink::Follow)?;
+    }
+    let program = Program::new(tool).args(options.iter().map(AsRef::as_ref));
+    program
+        .args(["--", name])
+        .fenced(fence)
+        .output(permit)
+        .map(drop)
 }
 
 fn chosen<const N: usize>(flags: [(&str, bool); N]) -> impl Iterator<Item = String> {
@@ -97,7 +115,6 @@ pub fn add_user(
     settings: &UserSettings,
     groups: &[String],
 ) -> Result<()> {
-    refuse_links_to_homes(name, settings.home.0.as_deref())?;
     let mut options = vec![format!(
         "--comment={}",
         settings.gecos.over(Default::default())?
@@ -128,15 +145,21 @@ pub fn add_user(
         ("--non-unique", !settings.unique),
         ("--system", settings.system),
     ]));
-    change(permit, "useradd", &options, name)
+    change_with_home(
+        permit,
+        "useradd",
+        &options,
+        name,
+        settings.home.0.as_deref(),
+    )
 }
 
 pub fn delete_user(permit: Permit, name: &str, with_home: bool, force: bool) -> Result<()> {
-    if with_home {
-        refuse_links_to_homes(name, None)?;
-    }
     let options = Vec::from_iter(chosen([("--remove", with_home), ("--force", force)]));
-    change(permit, "userdel", &options, name)
+    match with_home {
+        true => change_with_home(permit, "userdel", &options, name, None),
+        false => change(permit, "userdel", &options, name),
+    }
 }
 
 /// What can stand in the password field of /etc/shadow.

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 
 pub use self::change::{
-    Gecos, GroupNumber, PasswordHash, UserSettings, add_group, add_user, change, delete_group,
-    delete_user, hash_password, refuse_links_to_homes, renumber_group, set_member, set_members,
+    Gecos, GroupNumber, PasswordHash, UserSettings, add_group, add_user, change, change_with_home,
+    delete_group, delete_user, hash_password, renumber_group, set_member, set_members,
     set_password_hash,
 };
 use super::config_file;

@@ -2,6 +2,7 @@
 
 mod options;
 pub mod script;
+mod shell;
 mod values;
 
 use anyhow::{Context, Result};
@@ -54,6 +55,12 @@ impl CommandLine {
             stderr: finished.stderr,
             timed_out: finished.timed_out,
         };
+        if let Self::Shell(_) = self {
+            shell::mend_complaints(&mut ran.stderr);
+            if options.redirect_stderr == Some(true) {
+                shell::mend_complaints(&mut ran.stdout);
+            }
+        }
         if options.rstrip {
             ran.stdout.truncate(ran.stdout.trim_end().len());
             ran.stderr.truncate(ran.stderr.trim_end().len());

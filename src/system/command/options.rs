@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use nix::unistd::{AccessFlags, Uid, User, access};
 
 use super::values::{ExitCodes, Phrases, Umask, Variables};
-use super::{CommandLine, Ran};
+use super::{CommandLine, Ran, shell};
 use crate::arguments;
 use crate::data::arguments::{Arguments, Params, Truthy};
 use crate::system::disk::{self, LastLink, Pinned};
@@ -95,7 +95,7 @@ impl CommandOptions {
             CommandLine::Shell(_) if self.root.0.is_none() && !is_usable() => {
                 bail!(NotThereYet(format!("The shell {shell} is not available")))
             }
-            CommandLine::Shell(text) => Program::new(&shell).arg("-c").arg(text),
+            CommandLine::Shell(text) => shell::reading(&shell, text),
             CommandLine::Words(words) => Program::default().args(words),
         };
         let (user, (program, directory)) = match &self.root.0 {

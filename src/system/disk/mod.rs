@@ -3,6 +3,7 @@
 
 #![expect(clippy::disallowed_methods, reason = "each takes a permit")]
 
+mod fence;
 mod owners;
 mod pinned;
 mod place;
@@ -15,10 +16,13 @@ use std::path::Path;
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 
+pub use self::fence::Fence;
 pub use self::owners::is_another_user;
 pub use self::pinned::{Pinned, Workshop};
 pub use self::place::{DiskPlace, LastLink, is_missing};
-pub use self::reading::{below, check, look, open_to_read, read, read_link, real_path, resolve};
+pub use self::reading::{
+    below, check, glimpse, look, open_to_read, read, read_link, real_path, resolve,
+};
 use super::{Permit, paths};
 
 /// For a call that does not follow a link at the end of its path.

@@ -29,6 +29,10 @@ pub fn refusal(uid: u32, describe: impl FnOnce(&str) -> String) -> Error {
     Error::new(ErrorKind::PermissionDenied, describe(&name))
 }
 
+pub fn is_refusal(error: &Error) -> bool {
+    error.kind() == ErrorKind::PermissionDenied && error.raw_os_error().is_none()
+}
+
 /// Whether [`refuse_traps`] has nothing to say, wherever the file is.
 pub fn is_plain(found: &Metadata) -> bool {
     found.is_dir() || (found.is_file() && found.nlink() == 1)

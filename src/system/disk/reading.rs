@@ -39,6 +39,25 @@ pub fn look(path: impl AsRef<Path>, last: LastLink) -> Result<Option<Metadata>> 
     }
 }
 
+/// Fails only for a user's link to what is not theirs. As in Salt, any other obstacle is an absence.
+pub fn glimpse(path: &Path, last: LastLink) -> Result<Option<Metadata>> {
+    let wants_directory = path.as_os_str().as_encoded_bytes().ends_with(b"/");
+    match look(
+        path,
+        if wants_directory {
+            LastLink::Follow
+        } else {
+            last
+        },
+    ) {
+        Err(error) if super::owners::is_refusal(&error) => Err(error),
+        found => Ok(found
+            .ok()
+            .flatten()
+            .filter(|found| found.is_dir() || !wants_directory)),
+    }
+}
+
 /// With no link in it, but for a last one that is kept. Nothing need be there.
 pub fn real_path(path: impl AsRef<Path>, last: LastLink) -> Result<PathBuf> {
     Ok(DiskPlace::find(path.as_ref(), last)?.real_path())

@@ -41,6 +41,7 @@ pub struct GitRemote {
     settings: Vec<String>,
     variables: Vec<(&'static str, String)>,
     fetched_keys: Vec<TempPath>,
+    keys: Vec<String>,
 }
 
 impl GitRemote {
@@ -64,6 +65,7 @@ impl GitRemote {
             settings: Vec::new(),
             variables: Vec::new(),
             fetched_keys: Vec::new(),
+            keys: Vec::new(),
         };
         remote.use_keys(host, user, &login.identity)?;
         match (&login.https_user.0, embedded) {
@@ -102,6 +104,7 @@ impl GitRemote {
             } else {
                 bail!("identity '{identity}' is not an absolute path");
             };
+            self.keys.push(path.clone());
             ssh.extend(["-i".to_owned(), path]);
         }
         if !identities.is_empty() {
@@ -136,6 +139,12 @@ impl GitRemote {
             ("QUBESCTL_GIT_PASSWORD", password.unwrap_or_default()),
         ]);
         Ok(())
+    }
+
+    /// What git has to read on this machine.
+    pub(super) fn local_paths(&self) -> impl Iterator<Item = &Path> {
+        let origin = self.url.strip_prefix("file://").unwrap_or(&self.url);
+        self.keys.iter().map(Path::new).chain([Path::new(origin)])
     }
 
     pub(super) fn equip(&self, git: Program) -> Program {
@@ -195,6 +204,7 @@ mod tests {
             settings: Vec::new(),
             variables: Vec::new(),
             fetched_keys: Vec::new(),
+            keys: Vec::new(),
         };
         let (name, password) = login.unwrap();
         remote.use_password(name, password).unwrap();

@@ -74,13 +74,38 @@ impl GitConfiguration {
         if values.is_empty() {
             return self.unset(permit, key, None);
         }
+        let stand_in = |index| format!("qubesctl-value-{index}-is-yet-to-be-written");
+        let mut script = String::new();
         for (index, value) in values.iter().enumerate() {
-            self.change(
-                permit,
-                if index == 0 { "--replace-all" } else { "--add" },
-                &[key, value],
-            )?;
+            let action = if index == 0 { "--replace-all" } else { "--add" };
+            self.change(permit, action, &[key, &stand_in(index)])?;
+            let written = as_written(value)
+                .replace('\\', r"\\")
+                .replace('/', r"\/")
+                .replace('&', r"\&");
+            script += &format!("s/{}$/{written}/\n", stand_in(index));
         }
-        Ok(())
+        // Anybody can read a command line, and git takes a value in no other way than from an editor.
+        let editing = Git {
+            program: self
+                .git
+                .program
+                .clone()
+                .env("GIT_EDITOR", "sed -i -f -")
+                .stdin(script),
+            fence: self.git.fence.clone(),
+        };
+        editing.change(permit, &["config", self.scope, "--edit"])
+    }
+}
+
+/// As git writes a value.
+fn as_written(value: &str) -> String {
+    let escapes = [('\\', r"\\"), ('"', "\\\""), ('\n', r"\n"), ('\t', r"\t")];
+    let escape = |text: String, (special, escape)| text.replace::<char>(special, escape);
+    let escaped = escapes.into_iter().fold(value.to_owned(), escape);
+    match value.trim_matches(' ') != value || value.contains([';', '#', '\r']) {
+        true => format!("\"{escaped}\""),
+        false => escaped,
     }
 }

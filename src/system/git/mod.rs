@@ -4,30 +4,30 @@ mod access;
 mod configuration;
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
 pub use self::access::{GitLogin, GitRemote, GitUser};
 pub use self::configuration::GitConfiguration;
-use super::disk::{self, LastLink};
+use super::disk::{self, Fence, LastLink};
 use super::process::{Finished, Program};
 use super::{Permit, Purpose, running_as};
 
 /// git, in a repository or outside one.
-pub struct Git(Program);
+pub struct Git {
+    program: Program,
+    fence: Fence,
+}
 
 impl Git {
     pub fn new(repository: Option<&str>, user: &GitUser) -> Result<Self> {
         let user = user.user.0.as_deref();
-        if let Some(path) = repository {
-            if !path.starts_with('/') {
-                bail!("'{path}' is not an absolute path");
-            }
-            if running_as::is_ourselves(user) {
-                disk::check(Path::new(path).join(".git"), LastLink::Follow)?;
-            }
-        }
+        let (repository, fence) = repository
+            .map(|path| fenced(path, user))
+            .transpose()?
+            .unzip();
         let git = Program::new("git")
             .user(user)
             .cwd("/")
@@ -35,18 +35,22 @@ impl Git {
             .env("GIT_TERMINAL_PROMPT", "0")
             // Or merely looking would rewrite the index.
             .arg("--no-optional-locks");
-        Ok(Self(git.args(
-            repository.into_iter().flat_map(|path| ["-C", path]),
-        )))
+        Ok(Self {
+            program: git.args(repository.iter().flat_map(|path| [Path::new("-C"), path])),
+            fence: fence.unwrap_or_default(),
+        })
     }
 
     #[must_use]
-    pub fn talking_to(self, remote: &GitRemote) -> Self {
-        Self(remote.equip(self.0))
+    pub fn talking_to(mut self, remote: &GitRemote) -> Self {
+        remote.local_paths().for_each(|path| self.fence.hold(path));
+        self.program = remote.equip(self.program);
+        self
     }
 
     fn run(&self, purpose: impl Into<Purpose>, arguments: &[&str]) -> Result<Finished> {
-        self.0.clone().args(arguments).run(purpose)
+        let git = self.program.clone().fenced(self.fence.clone());
+        git.args(arguments).run(purpose)
     }
 
     /// The error has git's words but not the command, which may hold a secret.
@@ -124,6 +128,32 @@ impl Git {
     }
 }
 
+/// The path to give to git for a repository, and what keeps root's git from a user's links.
+fn fenced(repository: &str, user: Option<&str>) -> Result<(PathBuf, Fence)> {
+    let (mut path, mut fence) = (PathBuf::from(repository), Fence::default());
+    if !path.is_absolute() {
+        bail!("'{repository}' is not an absolute path");
+    }
+    if running_as::is_ourselves(user) {
+        disk::check(path.join(".git"), LastLink::Follow)?;
+        path = fence.around(&path, LastLink::Follow)?;
+        fence.hold(&path);
+    }
+    Ok((path, fence))
+}
+
+/// Its owner could change the new repository's hooks under root's git, which refuses such a
+/// repository afterwards for the same reason.
+pub fn refuse_users_directory(target: &str, user: &GitUser) -> Result<()> {
+    let found = Path::new(target).metadata();
+    if running_as::is_ourselves(user.user.0.as_deref())
+        && found.is_ok_and(|found| disk::is_another_user(found.uid()))
+    {
+        bail!("'{target}' belongs to another user; name them as 'user' to clone into it");
+    }
+    Ok(())
+}
+
 pub fn clone(
     permit: Permit,
     remote: &GitRemote,
@@ -131,11 +161,23 @@ pub fn clone(
     target: &str,
     options: &[&str],
 ) -> Result<()> {
-    // For what it checks about the path.
-    Git::new(Some(target), user)?;
-    let arguments = [&["clone", "--quiet"], options, &["--", &remote.url, target]].concat();
-    Git::new(None, user)?
-        .talking_to(remote)
-        .change(permit, &arguments)
-        .context("Clone failed")
+    let (path, fence) = fenced(target, user.user.0.as_deref())?;
+    // Only what exists can be held.
+    let is_made_here = fence.is_needed() && !path.exists();
+    if is_made_here {
+        disk::create_dir_all(permit, &path, 0o777)
+            .with_context(|| format!("cannot create {target}"))?;
+    }
+    refuse_users_directory(target, user)?;
+    let name = path.to_string_lossy();
+    let arguments = [&["clone", "--quiet"], options, &["--", &remote.url, &name]].concat();
+    let git = Git {
+        fence,
+        ..Git::new(None, user)?
+    };
+    let cloned = git.talking_to(remote).change(permit, &arguments);
+    if cloned.is_err() && is_made_here {
+        let _ = disk::remove_dir(permit, &path);
+    }
+    cloned.context("Clone failed")
 }

@@ -6,12 +6,12 @@ pub mod swap;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
-use nix::unistd::Uid;
+use anyhow::{Context, Result, bail, ensure};
+use nix::mount::{MntFlags, umount2};
 
-use super::disk::{self, LastLink, Pinned};
+use super::disk::{DiskPlace, Fence, LastLink, Pinned};
 use super::process::Program;
-use super::{Permit, Purpose, running_as};
+use super::{Permit, Purpose, ffi, running_as};
 use crate::data::arguments::CommaList;
 
 /// A line of fstab or of the kernel's list of mounts.
@@ -125,6 +125,15 @@ impl MountEntry {
                 None => options.push(option),
             }
         }
+        let mount = mount.args(["-o", &options.join(","), "-t", &self.kind]);
+        let run = |mount: Program| {
+            let finished = mount.run(permit)?;
+            // Without the command, whose options may hold a secret.
+            let (code, words) = (finished.retcode, finished.stderr.trim());
+            ensure!(code == 0, "mount exited with {code}: {words}");
+            Ok(())
+        };
+        let (mut fence, mut device) = (Fence::default(), PathBuf::from(&self.device));
         let is_local = self.device.starts_with('/') && !self.device.starts_with("//");
         let source = if is_local {
             hold(&self.device, user)?
@@ -132,42 +141,53 @@ impl MountEntry {
             None
         };
         let point = hold(&self.point, user)?;
-        // A helper such as mount.cifs wants the real paths, and looks them up itself.
-        let uses_held = extra.is_empty() && (self.is_bind() || self.kind == "tmpfs");
-        let name = |path: &str, held: &Option<Pinned>| match held.as_ref().filter(|_| uses_held) {
-            Some(held) => held
-                .path()
-                .to_string_lossy()
-                .replace("/self/", &format!("/{}/", std::process::id())),
-            None => path.to_owned(),
-        };
-        let finished = mount
-            .args(
-                (uses_held && (source.is_some() || point.is_some())).then_some("--no-canonicalize"),
-            )
-            .args(["-o", &options.join(","), "-t", &self.kind, "--"])
-            .args([name(&self.device, &source), name(&self.point, &point)])
-            .run(permit)?;
-        // Without the command, whose options may hold a secret.
-        if finished.retcode != 0 {
-            bail!(
-                "mount exited with {}: {}",
-                finished.retcode,
-                finished.stderr.trim()
-            );
+        if source.is_none() && point.is_none() {
+            return run(mount.args(["--", &self.device, &self.point]));
         }
-        Ok(())
+        if !extra.is_empty() || self.is_bind() || self.kind == "tmpfs" {
+            // These need no helper, which would look the paths up again.
+            let name = |path: &str, held: &Option<Pinned>| match held {
+                Some(held) => (held.path().to_string_lossy())
+                    .replace("/self/", &format!("/{}/", std::process::id())),
+                None => path.to_owned(),
+            };
+            let mount = mount.args(["--no-canonicalize", "--internal-only", "--"]);
+            return run(mount.args([name(&self.device, &source), name(&self.point, &point)]));
+        }
+        // It is mounted where neither path can be swapped, and then brought here.
+        if source.is_some() {
+            device = fence.around(&device, LastLink::Follow)?;
+        }
+        let place = fence.around(self.point.as_ref(), LastLink::Follow)?;
+        let point = point.map_or_else(|| Pinned::open(&place, LastLink::Follow), Ok)?;
+        let credentials = options
+            .iter()
+            .filter_map(|option| option.strip_prefix("credentials="));
+        for path in credentials.map(Path::new).chain([&*device, &place]) {
+            fence.hold(path);
+        }
+        let made = fence.within(|| {
+            run(mount.arg("--").arg(&device).arg(&place))?;
+            let made = ffi::copy_of_mount(&place)?;
+            umount2(&place, MntFlags::MNT_DETACH)?;
+            Ok(made)
+        })?;
+        Ok(ffi::attach_mount(permit, &made, &point.path())?)
     }
 }
 
-/// Takes hold of a path that another user could redirect, and fails if they have.
+/// Whether another user could redirect a path that root is to use. Fails if they have.
+fn is_exposed(path: &str, user: Option<&str>) -> Result<bool> {
+    let (path, mut fence) = (Path::new(path), Fence::default());
+    let is_roots = path.is_absolute() && running_as::is_ourselves(user);
+    Ok(is_roots && (fence.around(path, LastLink::Follow)? != path || fence.is_needed()))
+}
+
 fn hold(path: &str, user: Option<&str>) -> Result<Option<Pinned>> {
-    let path = Path::new(path);
-    if !running_as::is_ourselves(user) || running_as::is_safe_from_others(path, Uid::effective()) {
-        return Ok(None);
-    }
-    disk::check(path, LastLink::Follow)?;
-    Ok(Pinned::open(path, LastLink::Follow).ok())
+    let open = || {
+        Pinned::open(path.as_ref(), LastLink::Follow).with_context(|| format!("cannot open {path}"))
+    };
+    is_exposed(path, user)?.then(open).transpose()
 }
 
 /// `UUID` and its value, for a device such as `UUID=...`.
@@ -246,7 +266,11 @@ pub fn mounted_at(path: &str) -> Result<Option<MountEntry>> {
 }
 
 pub fn unmount(permit: Permit, path: &str, user: Option<&str>) -> Result<()> {
-    hold(path, user)?;
+    if is_exposed(path, user)? {
+        let place = DiskPlace::find(path.as_ref(), LastLink::Follow)?;
+        return umount2(&place.path()?, MntFlags::UMOUNT_NOFOLLOW)
+            .with_context(|| format!("cannot unmount {path}"));
+    }
     Program::new("umount")
         .user(user)
         .args(["--", path])

@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 
 use super::{device_path, hold, real_path};
 use crate::data::{Map, Value};
-use crate::system::Permit;
 use crate::system::process::Program;
+use crate::system::{Permit, ffi};
 
 /// By path, as `mount.swaps` gives them.
 pub fn active() -> Result<Map> {
@@ -33,7 +33,10 @@ pub fn facts(device: &str) -> Result<Option<Map>> {
 }
 
 pub fn switch_on(permit: Permit, device: &str, priority: Option<i64>) -> Result<()> {
-    hold(device, None)?;
+    if let Some(held) = hold(device, None)? {
+        return ffi::swap_on(permit, &held.path(), priority)
+            .with_context(|| format!("cannot swap to {device}"));
+    }
     let priority = priority.map(|priority| format!("--priority={priority}"));
     Program::new("swapon")
         .args(priority)
@@ -43,6 +46,10 @@ pub fn switch_on(permit: Permit, device: &str, priority: Option<i64>) -> Result<
 }
 
 pub fn switch_off(permit: Permit, device: &str) -> Result<()> {
+    if let Some(held) = hold(device, None)? {
+        return ffi::swap_off(permit, &held.path())
+            .with_context(|| format!("cannot stop swapping to {device}"));
+    }
     Program::new("swapoff")
         .args(["--", device])
         .output(permit)

@@ -1,5 +1,6 @@
 //! pip, and the Python environments that it fills.
 
+mod logins;
 mod options;
 mod virtualenv;
 
@@ -76,7 +77,10 @@ pub struct PipRequest<'a> {
     pub options: &'a PipOptions,
 }
 
-pub struct Pip(Program);
+pub struct Pip {
+    program: Program,
+    user: Option<String>,
+}
 
 impl Pip {
     /// `bin_env` is an environment, an interpreter or a pip; without it, the machine's `python3`.
@@ -97,16 +101,19 @@ impl Pip {
             .user(location.user.as_deref())
             .cwd(location.cwd.as_deref().unwrap_or("/"));
         // `-m` would otherwise prefer a `pip` in the working directory.
-        Self(
-            pip.env("PYTHONSAFEPATH", "1")
-                .env("PIP_DISABLE_PIP_VERSION_CHECK", "1")
-                .env("PIP_NO_INPUT", "1"),
-        )
+        let program = pip
+            .env("PYTHONSAFEPATH", "1")
+            .env("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+            .env("PIP_NO_INPUT", "1");
+        Self {
+            program,
+            user: location.user.clone(),
+        }
     }
 
     /// It leaves no cache and no compiled file.
     fn looking(&self) -> Program {
-        self.0
+        self.program
             .clone()
             .env("PYTHONDONTWRITEBYTECODE", "1")
             .env("PIP_NO_CACHE_DIR", "1")
@@ -163,28 +170,19 @@ impl Pip {
                 .env("PYTHONPATH", directory)
                 .env("PIP_BREAK_SYSTEM_PACKAGES", "1");
         }
-        let dry_run = dry_run
-            .args(options.words())
-            .args(&files.words)
-            .arg("--")
-            .args(*packages);
-        let finished = dry_run.run(Purpose::Look)?;
+        let finished = self.run(dry_run, request, Purpose::Look)?;
         Ok(finished.retcode == 0 && !finished.stdout.contains("Would install"))
     }
 
     pub fn install(&self, permit: Permit, request: &PipRequest) -> Result<Finished> {
         let options = request.options;
-        let mut install = self.0.clone().arg("install").args(options.words());
+        let mut install = self.program.clone().arg("install");
         install = install.args(options.log.iter().map(|log| format!("--log={log}")));
         if let Some(directory) = &options.target {
             // Otherwise pip leaves another version's files there, and succeeds.
             install = install.args(["--upgrade", "--target", directory]);
         }
-        install
-            .args(&request.files.words)
-            .arg("--")
-            .args(request.packages)
-            .run(permit)
+        self.run(install, request, permit.into())
     }
 
     pub fn uninstall(
@@ -193,7 +191,11 @@ impl Pip {
         names: &[String],
         switches: &[String],
     ) -> Result<Finished> {
-        let uninstall = self.0.clone().args(["uninstall", "--yes"]).args(switches);
+        let uninstall = self
+            .program
+            .clone()
+            .args(["uninstall", "--yes"])
+            .args(switches);
         uninstall.arg("--").args(names).run(permit)
     }
 }

@@ -5,11 +5,12 @@ mod timing;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
 pub use self::timing::ScheduleTiming;
 use super::systemd::{self, Unit};
-use super::{Permit, config_file, disk};
+use super::{Permit, atomic, config_file, disk};
 
 const HEADER: &str = "# Written by qubesctl for a schedule.present state, which undoes any edit.";
 /// Under /var/lib.
@@ -22,8 +23,31 @@ pub struct ScheduledJob {
     persists: bool,
 }
 
-/// The service's text, then the timer's.
-pub struct JobUnits([String; 2]);
+/// The service's text, the timer's, and that of the job's arguments.
+pub struct JobUnits([String; 3]);
+
+/// A job's command ends with this and the file of its arguments. In the unit itself, or on a
+/// command line, every user could read them.
+pub const ARGUMENTS_OPTION: &str = "--job-arguments";
+const ARGUMENTS_VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct JobArguments {
+    version: u32,
+    words: Vec<String>,
+}
+
+pub fn read_arguments(path: &str) -> Result<Vec<String>> {
+    let read = || {
+        let arguments: JobArguments = serde_json::from_slice(&disk::read(path)?)?;
+        ensure!(
+            arguments.version == ARGUMENTS_VERSION,
+            "a newer qubesctl wrote it"
+        );
+        Ok(arguments.words)
+    };
+    read().with_context(|| format!("cannot read {path}"))
+}
 
 impl ScheduledJob {
     pub fn new(name: &str, persists: bool) -> Result<Self> {
@@ -42,9 +66,9 @@ impl ScheduledJob {
         })
     }
 
-    fn files(&self, persistent: bool) -> [PathBuf; 2] {
+    fn files(&self, persistent: bool) -> [PathBuf; 3] {
         let place = if persistent { "etc" } else { "run" };
-        ["service", "timer"]
+        ["service", "timer", "json"]
             .map(|kind| format!("/{place}/systemd/system/{}.{kind}", self.stem).into())
     }
 
@@ -52,7 +76,15 @@ impl ScheduledJob {
         format!("/var/lib/{STAMPS}/{}", self.stem)
     }
 
-    pub fn units(&self, command: &[&str], timing: &ScheduleTiming) -> Result<JobUnits> {
+    pub fn units(
+        &self,
+        command: &[&str],
+        words: Vec<String>,
+        timing: &ScheduleTiming,
+    ) -> Result<JobUnits> {
+        let [.., file] = self.files(self.persists);
+        let file = file.to_string_lossy();
+        let command = &[command, &[ARGUMENTS_OPTION, &file]].concat();
         let mut settings = timing.settings(&self.stamp())?;
         settings
             .service
@@ -63,6 +95,10 @@ impl ScheduledJob {
                 "{HEADER}\n[Unit]\nAfter=qubesd.service\n\n[Service]\nType=oneshot\nStateDirectory={STAMPS}\n{service}\n"
             ),
             format!("{HEADER}\n[Timer]\n{timer}\n\n[Install]\nWantedBy=timers.target\n"),
+            serde_json::to_string(&JobArguments {
+                version: ARGUMENTS_VERSION,
+                words,
+            })?,
         ]))
     }
 
@@ -87,9 +123,10 @@ impl ScheduledJob {
         if self.files(!self.persists).iter().any(|file| file.exists()) {
             self.remove(permit)?;
         }
-        for (file, text) in self.files(self.persists).iter().zip(&units.0) {
-            config_file::write(permit, file, text.as_bytes())?;
-        }
+        let [service, timer, arguments] = self.files(self.persists);
+        config_file::write(permit, service, units.0[0].as_bytes())?;
+        config_file::write(permit, timer, units.0[1].as_bytes())?;
+        atomic::write(permit, &arguments, units.0[2].as_bytes(), 0o600)?;
         systemd::daemon_reload(permit)?;
         self.switch(permit, is_on)
     }
@@ -113,8 +150,8 @@ impl ScheduledJob {
             format!("/var/lib/systemd/timers/stamp-{}.timer", self.stem),
         ]
         .map(PathBuf::from);
-        for file in [self.files(true), self.files(false), stamps]
-            .iter()
+        for file in [&self.files(true)[..], &self.files(false), &stamps]
+            .into_iter()
             .flatten()
             .filter(|file| Path::exists(file))
         {
