@@ -100,7 +100,17 @@ fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
                 CheckFinding::NotTried(_) => &mut untried,
             } += 1;
             print(&lines_of(&result, str::to_owned));
-            let anonymous = lines_of(&result, |cause| without_names(cause, &names));
+            let mut result = result;
+            if let (CheckFinding::Failed { cause, .. }, "package manager") =
+                (&mut result.finding, result.name)
+            {
+                *cause = vec![SafeText::clean(
+                    "The cause is left out, since it names repositories.",
+                )];
+            }
+            let anonymous = lines_of(&result, |cause| {
+                without_names(&without_addresses(cause), &names)
+            });
             report.extend(anonymous.iter().map(|line| format!("{}\n", line.text)));
         });
     }
@@ -178,6 +188,17 @@ fn describe(admin: &Admin, template: &str) -> String {
     ]
     .map(|fact| SafeText::clean(fact.unwrap_or_else(|| "unknown".to_owned())));
     format!("{system:.40} {version:.20}, agent {agent:.20}, pool driver {driver}")
+}
+
+fn without_addresses(text: &str) -> String {
+    let words = text.split(' ').map(|word| {
+        if word.contains("://") {
+            "<address>"
+        } else {
+            word
+        }
+    });
+    Vec::from_iter(words).join(" ")
 }
 
 /// A name counts wherever no letter or digit touches it, as in `guest-work.log`.

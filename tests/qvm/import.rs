@@ -139,7 +139,9 @@ fn a_random_machine_has_a_clean_plan_and_is_built_again() {
     let runs = std::env::var("IMPORT_RUNS").map_or(2, |runs| runs.parse().unwrap());
     for (seed, release) in (0..runs).flat_map(|seed| RELEASES.map(|it| (seed, it))) {
         let original = host(release, "");
-        let import = "qubesctl import | tee /srv/salt/case.sls";
+        let top = ("/srv/pillar/_tops/base/case.top", "base: {dom0: [case]}");
+        original.write(top.0, top.1);
+        let import = "qubesctl import --private >/srv/pillar/case.sls; qubesctl import | tee /srv/salt/case.sls";
         let plan = "qubesctl --dom0-only plan case && test ! -e /tmp/ran";
         let make = random_machine(seed, release);
         let [_, sls, planned, description] = run(
@@ -160,6 +162,10 @@ fn a_random_machine_has_a_clean_plan_and_is_built_again() {
         );
 
         let fresh = host(release, &sls.stdout);
+        let private = original.read("/srv/pillar/case.sls");
+        fresh
+            .write(top.0, top.1)
+            .write("/srv/pillar/case.sls", private);
         let built = fresh.run(&format!("qubesctl --dom0-only state.apply case && {plan}"));
         assert_eq!(built.code, 0, "{story}{built}");
         for (how, copy) in [
@@ -169,7 +175,14 @@ fn a_random_machine_has_a_clean_plan_and_is_built_again() {
             let found = settings(&copy);
             assert!(found.keys().eq(wanted.keys()), "{how}: {story}");
             for (name, settings) in &wanted {
-                assert_eq!(found[name], *settings, "{name}, {how}: {story}");
+                let mut settings = settings.clone();
+                let private = settings.pointer_mut("/features/vm-config.a");
+                if let Some(value) =
+                    private.filter(|it| how == "described" && **it != "" && **it != "1")
+                {
+                    *value = "left out".into();
+                }
+                assert_eq!(found[name], settings, "{name}, {how}: {story}");
             }
         }
     }
@@ -215,4 +228,21 @@ vault:
 ";
     assert_eq!(chosen.stdout, expected);
     assert_eq!((unknown.code, &*unknown.stdout), (2, ""));
+}
+
+#[test]
+fn a_vm_config_value_is_printed_only_as_pillar() {
+    let [_, public, private] = run(
+        &host("4.3", ""),
+        [
+            "qvm-features vault vm-config.token hunter2",
+            "qubesctl import; qubesctl import --host-file",
+            "qubesctl import --private | grep -v '^#'",
+        ],
+    );
+    assert!(public.stdout.contains("vault vm-config:") && !public.stdout.contains("hunter2"));
+    assert_eq!(
+        private.stdout,
+        "vm-config:\n  vault:\n    - vm-config.token: hunter2\n"
+    );
 }

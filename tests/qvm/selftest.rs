@@ -109,7 +109,9 @@ fn each_check_that_needs_the_push_fails_for_its_fault() {
         "{report}"
     );
     assert!(
-        !report.contains("fedora-38") && !report.contains("sys-net"),
+        ["fedora-38", "sys-net", "/var/local/apt"]
+            .iter()
+            .all(|name| !report.contains(name)),
         "{report}"
     );
 }

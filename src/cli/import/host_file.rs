@@ -5,6 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::inventory::{MachineInventory, is_bookkeeping, own_tags, settable};
 use super::ordering;
+use super::settings::is_private;
 use crate::data::{self, yaml::YamlLayout};
 use crate::qubes::{DOM0, Property, PropertyType, Release, Snapshot};
 
@@ -45,7 +46,17 @@ fn describe(qube: &Snapshot) -> Value {
     let features = qube
         .features
         .iter()
-        .filter(|(name, _)| !is_bookkeeping(name));
+        .filter(|(name, _)| !is_bookkeeping(name))
+        .map(|(name, value)| {
+            (
+                name,
+                if is_private(name, value) {
+                    "left out"
+                } else {
+                    value
+                },
+            )
+        });
     let volumes = qube.volumes.iter().filter(|(_, it)| it.save_on_stop);
     let devices = qube.devices.iter().map(|it| {
         without_empty(json!({

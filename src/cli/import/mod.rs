@@ -30,10 +30,16 @@ struct ImportFlags {
     /// Print a description of this machine for qubesctl-sandbox instead
     #[arg(long)]
     host_file: bool,
+    /// Print the values of vm-config features instead, as a pillar file for dom0
+    #[arg(long, conflicts_with = "host_file")]
+    private: bool,
 }
 
 fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
-    let wants_host = flags.own::<ImportFlags>()?.host_file;
+    let ImportFlags {
+        host_file: wants_host,
+        private,
+    } = flags.own()?;
     let mut selection = flags.selection();
     selection.targets.extend_from_slice(flags.arguments());
     let is_whole = selection.is_empty();
@@ -61,6 +67,7 @@ fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
 
     let text = match wants_host {
         true => host_file::write(&inventory)?,
+        false if private => sls::write_pillar(&inventory, &chosen),
         false => sls::write(&inventory, &chosen),
     };
     match &flags.salt.out_file {

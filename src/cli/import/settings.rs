@@ -108,6 +108,7 @@ impl ImportedSettings<'_> {
                 (None, _) => {}
                 (Some(name), "1") => enable.push(name),
                 (Some(name), "") => disable.push(name),
+                _ if is_private(feature, value) => {}
                 (Some(name), _) => set.push((name, value.into())),
             }
         }
@@ -140,6 +141,18 @@ impl ImportedSettings<'_> {
         lacking.retain(|tag| !own.contains(tag));
         options([("add", own.into()), ("del", lacking.into())])
     }
+}
+
+/// `vm-config.*` is how a qube is handed a password or a key. A mere switch is neither.
+pub fn is_private(feature: &str, value: &str) -> bool {
+    feature.starts_with("vm-config.") && !matches!(value, "" | "1")
+}
+
+/// As `set` takes them.
+pub fn private_features(qube: &Snapshot) -> Vec<Value> {
+    let features = chosen_features(qube).into_iter();
+    let private = features.filter(|(feature, value)| is_private(feature, value));
+    options(private.map(|(feature, value)| (feature, value.into())))
 }
 
 /// By name, without those that mirror a property, or that an installed system announces.

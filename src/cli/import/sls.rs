@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::inventory::{MachineInventory, system_of};
-use super::settings::{ImportedSettings, options};
+use super::settings::{ImportedSettings, options, private_features};
 use super::{ordering, text};
 use crate::data::Value;
 use crate::qubes::{DOM0, Property, PropertyType, Snapshot};
@@ -36,6 +36,9 @@ pub fn write(inventory: &MachineInventory, chosen: &[&str]) -> String {
         let (remark, making) = making(inventory, qube);
         let actions = [making, settings.actions(|other| !must_wait(other))].concat();
         sls += &vm_state(name, name, remark, actions);
+        if !private_features(qube).is_empty() {
+            sls += &from_pillar(name);
+        }
         let remark = Some("These settings name qubes that come after this one.".to_owned());
         links += &vm_state(
             &format!("{name} links"),
@@ -53,6 +56,35 @@ pub fn write(inventory: &MachineInventory, chosen: &[&str]) -> String {
     sls += &links;
     sls.extend(globals.iter().map(|(global, it)| set_global(global, it)));
     sls
+}
+
+/// The values that [`write`] leaves out, as a pillar file for dom0.
+pub fn write_pillar(inventory: &MachineInventory, chosen: &[&str]) -> String {
+    let mut entries = String::new();
+    for qube in ordering::in_order(inventory, chosen) {
+        entries += &text::entry(&qube.qube.name, &private_features(qube));
+    }
+    let empty = if entries.is_empty() { " {}" } else { "" };
+    format!(
+        "# Written by `qubesctl import --private`, for dom0's pillar.\nvm-config:{empty}\n{entries}"
+    )
+}
+
+/// A qube's name has no character that means anything between quotes.
+fn from_pillar(qube: &str) -> String {
+    let key = format!("salt['pillar.get']('vm-config:{qube}')");
+    format!(
+        "
+# Its vm-config features may be secrets. `qubesctl import --private` prints them as pillar.
+{{% if {key} %}}
+{qube} vm-config:
+  qvm.vm:
+    - name: '{qube}'
+    - features:
+      - set: {{{{ {key} | json }}}}
+{{% endif %}}
+"
+    )
 }
 
 /// The action that makes the qube, and what a reader should know of it.

@@ -12,6 +12,16 @@ pub fn state(remark: Option<&str>, id: &str, function: &str, arguments: &[Value]
     text
 }
 
+/// One key below the top of a pillar file; nothing, if there are no `items`.
+pub fn entry(key: &str, items: &[Value]) -> String {
+    let mut text = String::new();
+    if !items.is_empty() {
+        text = format!("  {}:\n", scalar(&key.into()));
+        list(&mut text, 4, items);
+    }
+    text
+}
+
 fn list(text: &mut String, indent: usize, items: &[Value]) {
     for item in items {
         *text += &format!("{:indent$}- ", "");
