@@ -136,7 +136,7 @@ impl EventLog {
     }
 
     fn write(&self, event: &str, mut fields: Value) {
-        mask_texts(&mut fields);
+        mask_texts(event, &mut fields);
         let mut line = json!({ "version": VERSION, "event": event });
         if let (Some(line), Value::Object(fields)) = (line.as_object_mut(), fields) {
             line.extend(fields);
@@ -157,16 +157,24 @@ pub fn failures_as_json(failures: &[Failure]) -> Value {
 }
 
 /// The other fields are dom0's own words, or names of qubes.
-fn mask_texts(fields: &mut Value) {
+fn mask_texts(event: &str, fields: &mut Value) {
     fn mask(value: &mut Value) {
         match value {
-            Value::String(text) => *text = secrets::mask(text).into_owned(),
+            Value::String(text) => {
+                *text = text.split_inclusive('\n').map(secrets::mask_all).collect()
+            }
             Value::Array(items) => items.iter_mut().for_each(mask),
+            Value::Object(failure) => failure.get_mut("cause").into_iter().for_each(mask),
             _ => {}
         }
     }
-    for name in ["state", "step", "text", "warnings"] {
-        fields.get_mut(name).into_iter().for_each(mask);
+    for name in ["state", "step", "text", "warnings", "failures"] {
+        match fields.get_mut(name) {
+            Some(Value::String(note)) if name == "text" && event != "warning" => {
+                *note = secrets::mask(note).into_owned();
+            }
+            field => field.into_iter().for_each(mask),
+        }
     }
 }
 

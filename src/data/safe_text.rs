@@ -35,6 +35,12 @@ impl SafeText {
         Self::clean(&*super::secrets::mask(&self.0))
     }
 
+    /// Without the pillar's names and short values either.
+    #[must_use]
+    pub fn for_keeping(&self) -> Self {
+        Self::clean(&*super::secrets::mask_all(&self.0))
+    }
+
     pub fn masked_lines(lines: &[Self]) -> Vec<Self> {
         lines.iter().map(Self::masked).collect()
     }

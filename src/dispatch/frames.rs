@@ -64,10 +64,14 @@ pub enum FrameKind {
     Activity = 15,
     /// Repeatable `u8`, then any number of `u64`: what the run asked of the state roots.
     Inquiries = 16,
+    /// Style `u8`, text: a line that is not for the log.
+    UnloggedLine = 17,
+    /// Text: a line for the log alone.
+    LogLine = 18,
 }
 
 impl FrameKind {
-    pub const ALL: [Self; 16] = [
+    pub const ALL: [Self; 18] = [
         Self::Ready,
         Self::Line,
         Self::StateStarted,
@@ -84,6 +88,8 @@ impl FrameKind {
         Self::Change,
         Self::Activity,
         Self::Inquiries,
+        Self::UnloggedLine,
+        Self::LogLine,
     ];
 }
 

@@ -18,7 +18,7 @@ use crate::tree::{self, Config};
 pub struct LocalHost<'a> {
     pub(super) config: &'a Config,
     pub(super) catalog: &'static Catalog,
-    pub(super) python: Interpreter<'a>,
+    pub(super) python: Interpreter,
     grains: RefCell<Option<Rc<Map>>>,
     memory: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
 }

@@ -8,7 +8,7 @@ use super::{
     CallError, LocalHost, Machine, Outcome, StateBody, StateCall, Status, Supplier, Template,
 };
 use crate::data::{Args, Map, Value};
-use crate::extensions::{Inventory, ModuleKind, Services};
+use crate::extensions::{Inventory, ModuleKind, Services, Sources};
 use crate::map;
 use crate::render::Environment;
 use crate::tree::{self, RootEntry, Sha256};
@@ -40,9 +40,12 @@ impl Machine<'_> {
         name: &str,
         is_built_in: bool,
     ) -> Result<bool> {
-        let sources = self.host.python.sources();
-        Ok(sources.may_define(kind, name, is_built_in)
-            && self.inventory(kind, name).find(name)?.is_some())
+        let is_possible = self
+            .host
+            .python
+            .sources()
+            .may_define(kind, name, is_built_in);
+        Ok(is_possible && self.inventory(kind, name).find(name)?.is_some())
     }
 
     pub(super) fn call_own(&self, name: &str, args: Args) -> Result<Value> {
@@ -85,6 +88,11 @@ impl Machine<'_> {
 }
 
 impl LocalHost<'_> {
+    /// A target gets each module when it first needs it.
+    pub fn add_own_modules(&self, more: Sources) {
+        self.python.add(more);
+    }
+
     /// Static grains win over a module's, and those over the core grains.
     pub(super) fn add_own_grains(&self, grains: &mut Map) -> Result<()> {
         if self.python.sources().has(ModuleKind::Grains) {
@@ -130,13 +138,14 @@ fn outcome_of(returned: &Value) -> Outcome {
 
 impl Services for Bridge<'_> {
     fn globals(&self) -> Result<Map> {
-        let (machine, sources) = (self.machine, self.machine.host.python.sources());
+        let machine = self.machine;
+        let mention = |word| machine.host.python.sources().mention(word);
         let mut globals = map! { "__opts__" => Map::clone(&machine.opts()) };
         // A target gets its pillar only when something there reads it.
-        if sources.mention("__pillar__") {
+        if mention("__pillar__") {
             globals.insert("__pillar__", Map::clone(&*machine.pillar()?));
         }
-        if sources.mention("__grains__") {
+        if mention("__grains__") {
             globals.insert("__grains__", Map::clone(&*machine.grains()?));
         }
         Ok(globals)

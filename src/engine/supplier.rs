@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Function, Session, SourceRendering, StateCall};
 use crate::data::path::traverse;
 use crate::data::{Map, Value, harmless, python};
+use crate::extensions::ModuleKind;
 use crate::render::{self, Environment, TemplateFile};
 use crate::tree::{Files, RootEntry, Sha256};
 
@@ -147,11 +148,17 @@ impl<'a> DeclaredFiles<'a> {
         }
     }
 
-    /// A user's module names files, and asks for templates, in its own text too.
+    /// For a state of the user's own modules.
     pub fn for_own_module(self) -> Self {
-        let sources = self.session.own_modules();
+        let function = self.call.map_or("", |call| &call.function);
+        self.for_own(ModuleKind::States, function)
+    }
+
+    /// A user's module names files, and asks for templates, in its own text too.
+    pub fn for_own(self, kind: ModuleKind, function: &str) -> Self {
+        let needed = self.session.own_modules().needed_for(kind, function, false);
         Self {
-            named_by_modules: Some(sources.urls()),
+            named_by_modules: Some(needed.urls()),
             ..self
         }
     }

@@ -1,6 +1,6 @@
 //! Asks `runner.py` to load and call a user's modules, and answers what they ask in turn.
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -54,23 +54,40 @@ pub trait Services {
     fn call(&self, kind: ModuleKind, function: &str, args: Args) -> Result<Value>;
 }
 
-pub struct Interpreter<'a> {
-    sources: &'a Sources,
+pub struct Interpreter {
+    sources: RefCell<Sources>,
     process: RefCell<Option<Rc<Process>>>,
     loaded: RefCell<HashMap<(ModuleKind, String), Inventory>>,
 }
 
-impl<'a> Interpreter<'a> {
-    pub fn new(sources: &'a Sources) -> Self {
+impl Interpreter {
+    pub fn new(sources: &Sources) -> Self {
         Self {
-            sources,
+            sources: RefCell::new(sources.clone()),
             process: RefCell::default(),
             loaded: RefCell::default(),
         }
     }
 
-    pub fn sources(&self) -> &'a Sources {
-        self.sources
+    /// Not to be held while a module runs, since more may arrive meanwhile.
+    pub fn sources(&self) -> Ref<'_, Sources> {
+        self.sources.borrow()
+    }
+
+    pub fn add(&self, more: Sources) {
+        let new = self.sources.borrow_mut().absorb(more);
+        let Some(process) = self.process.borrow().clone() else {
+            return;
+        };
+        let request = vec!["add".into(), Map::new().into(), new.to_value()];
+        if process
+            .send(&Value::List(request))
+            .and_then(|()| process.receive())
+            .is_err()
+        {
+            // The next one starts with them all.
+            self.process.take();
+        }
     }
 
     /// Loads what could define `function`; everything, if that is empty. A module that did not
@@ -92,7 +109,7 @@ impl<'a> Interpreter<'a> {
             |error| Inventory {
                 fault: Some(format!(
                     "cannot load {}: {error:#}",
-                    self.sources.origins(kind)
+                    self.sources().origins(kind)
                 )),
                 ..Inventory::default()
             },
@@ -117,8 +134,9 @@ impl<'a> Interpreter<'a> {
     /// What the `_grains` modules add.
     pub fn grains(&self, services: &dyn Services) -> Result<Map> {
         let process = self.process(services);
-        process
-            .with_context(|| format!("cannot run {}", self.sources.origins(ModuleKind::Grains)))?;
+        process.with_context(|| {
+            format!("cannot run {}", self.sources().origins(ModuleKind::Grains))
+        })?;
         match self.request(vec!["grains".into()], services)? {
             Value::Map(grains) => Ok(grains),
             _ => bail!("python3 sent no grains"),
@@ -132,7 +150,7 @@ impl<'a> Interpreter<'a> {
         let process = Rc::new(Process::start()?);
         let built_in = |kind| services.built_in(kind).into();
         let opening = [
-            self.sources.to_value(),
+            self.sources().to_value(),
             built_in(ModuleKind::Modules),
             built_in(ModuleKind::States),
         ];

@@ -246,7 +246,8 @@ class Runner:
     def __init__(self, stream: Stream) -> None:
         self.stream, self.exceptions = stream, stand_in_for_salt()
         sources, functions, states = stream.receive()
-        self.sources = {(kind, file): Source(kind, file, *rest) for kind, file, *rest in sources}
+        self.sources: dict[tuple[str, str], Source] = {}
+        self.on_add(sources)
         self.functions = {
             "modules": Functions(self, "modules", functions),
             "states": Functions(self, "states", states),
@@ -347,6 +348,10 @@ class Runner:
         if verb == "error":
             raise self.exceptions.CommandExecutionError(value)
         return value
+
+    def on_add(self, sources: list[list[Any]]) -> None:
+        for kind, file, *rest in sources:
+            self.sources[kind, file] = Source(kind, file, *rest)
 
     def on_load(self, kind: str, function: str) -> dict[str, Any]:
         functions, wanted = self.functions[kind], function.partition(".")[0]

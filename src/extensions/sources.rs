@@ -27,20 +27,20 @@ impl ModuleKind {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct ModuleSource {
-    kind: ModuleKind,
+pub(super) struct ModuleSource {
+    pub kind: ModuleKind,
     /// Relative to its kind's directory.
-    file: String,
+    pub file: String,
     /// Its path in dom0.
     origin: String,
     /// Its file's name, then the names that it visibly gives itself.
-    names: Vec<String>,
-    text: Vec<u8>,
+    pub names: Vec<String>,
+    pub text: Vec<u8>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sources {
-    files: Vec<ModuleSource>,
+    pub(super) files: Vec<ModuleSource>,
     /// Why they could not all be read. It is raised only where a module is wanted, so that
     /// `doctor` and `top.*` still work.
     fault: Option<String>,
@@ -78,6 +78,11 @@ impl Sources {
             });
         }
         Ok(())
+    }
+
+    pub(super) fn with_files(&self, files: Vec<ModuleSource>) -> Self {
+        let fault = self.fault.clone();
+        Self { files, fault }
     }
 
     pub fn fault(&self) -> Option<&str> {

@@ -31,6 +31,11 @@ pub const FUNCTIONS: &[Function] = &[
         Ok(Serializer::named(&serializer)?.write(&obj, &kwargs.0)?.into())
     }),
     function!(Anywhere, "slsutil.deserialize", "The data in a `yaml` or `json` text.", (serializer: String, stream_or_string: String), |_| {
+        match &*serializer.to_lowercase() {
+            "yaml" => render::hearing::note_load(&stream_or_string, crate::data::yaml::parse),
+            "json" => render::hearing::note_load(&stream_or_string, crate::data::json::parse),
+            _ => false,
+        };
         Ok(Serializer::named(&serializer)?.parse(&stream_or_string)?)
     }),
     function!(Anywhere, "slsutil.banner", "A comment block that says that a file is managed.", (banner: Banner), |_| banner.draw()),

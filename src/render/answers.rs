@@ -6,9 +6,9 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::{Environment, LineMap, SourceError, TemplateFile, jinja};
+use super::{Environment, LineMap, SourceError, TemplateFile, hearing, jinja};
 use crate::data::{Map, ParseError, Value, harmless, json, yaml};
 
 type AnsweredRendering = (String, LineMap);
@@ -21,19 +21,10 @@ pub fn render_vetted(
     template: &str,
     variables: &Map,
 ) -> Result<AnsweredRendering> {
-    let render = |env: &dyn Environment| jinja::render(env, opts, source, template, variables);
-    let mut renderings = Vec::new();
-    env.with_and_without_answers(&mut |env| {
-        let rendering = render(env);
-        let is_in_doubt = rendering
-            .as_ref()
-            .is_ok_and(|rendering| printed(rendering).any(|piece| harmless::text(piece) != piece));
-        renderings.push(rendering);
-        is_in_doubt
-    });
-    let mut renderings = renderings.into_iter();
-    let real = renderings.next().unwrap_or_else(|| render(env))?;
-    let Some(twin) = renderings.next() else {
+    let is_in_doubt =
+        |it: &AnsweredRendering| printed(it).any(|piece| harmless::text(piece) != piece);
+    let (real, twin) = render_twice(env, opts, source, template, variables, is_in_doubt)?;
+    let Some(twin) = twin else {
         return Ok(real);
     };
     // A template that parses an answer may fail on a harmless one, or take another branch.
@@ -54,6 +45,61 @@ pub fn render_vetted(
         it cannot hold a salt:// URL, a slot or Jinja";
     let fault = ParseError::at(real.1.source_line(rendered_line), cause);
     Err(SourceError::new(source.origin, template, fault).into())
+}
+
+/// Runs Jinja on text that stays text. Only the data that it loads on the way needs vetting.
+pub fn render_text_vetted(
+    env: &dyn Environment,
+    opts: &Map,
+    source: &TemplateFile,
+    template: &str,
+    variables: &Map,
+) -> Result<AnsweredRendering> {
+    Ok(render_twice(env, opts, source, template, variables, |_| false)?.0)
+}
+
+/// The rendering and, if that is in doubt and a target has answered with syntax, its harmless twin.
+fn render_twice(
+    env: &dyn Environment,
+    opts: &Map,
+    source: &TemplateFile,
+    template: &str,
+    variables: &Map,
+    is_in_doubt: fn(&AnsweredRendering) -> bool,
+) -> Result<(AnsweredRendering, Option<Result<AnsweredRendering>>)> {
+    let render = |env: &dyn Environment| jinja::render(env, opts, source, template, variables);
+    let mut renderings = Vec::new();
+    env.with_and_without_answers(&mut |env| {
+        let (rendering, heard) = hearing::of(!renderings.is_empty(), || render(env));
+        let needs_twin = rendering
+            .as_ref()
+            .is_ok_and(|it| heard.has_loads_in_doubt() || is_in_doubt(it));
+        renderings.push((rendering, heard));
+        needs_twin
+    });
+    let mut renderings = renderings.into_iter();
+    let Some((real, heard)) = renderings.next() else {
+        return Ok((hearing::unheard(|| render(env))?, None));
+    };
+    let ((text, lines), origin) = (real?, source.origin);
+    let pieces = lines
+        .printed()
+        .iter()
+        .map(|at| (&text[..at.start], &text[at.clone()]));
+    if let Some(name) = heard.shared_name_in_path(template, pieces) {
+        bail!(
+            "{origin}: a file is chosen by the host name '{name}', which every Whonix qube has, so \
+             they would all get it; build the path from `grains.id`"
+        );
+    }
+    let (twin, heard_by_twin) = renderings.next().unzip();
+    if heard_by_twin.is_some_and(|twin| heard.has_steered_data(&twin)) {
+        bail!(
+            "{origin}: an answer from the target would add to the data that this template loads, so \
+             it is refused. If the answer is meant as text, write `{{{{ answer | json }}}}`"
+        );
+    }
+    Ok(((text, lines), twin))
 }
 
 /// Makes data and, if that is in doubt and a target has answered with syntax, makes it again from

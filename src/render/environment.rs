@@ -62,6 +62,17 @@ pub trait Environment {
         None
     }
 
+    /// Fails in a template that a target wrote. `what` would show it the machine that renders, which
+    /// under salt-ssh is the caller's own.
+    fn admit_to_this_machine(&self, _what: &str) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether a qube's pillar is being rendered, and this grain describes dom0 instead.
+    fn is_grain_of_dom0(&self, _name: &str) -> bool {
+        false
+    }
+
     /// Why a grain that Salt may have is not there.
     fn why_no_grain(&self, _name: &str) -> Option<&'static str> {
         None

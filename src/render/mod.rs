@@ -5,6 +5,7 @@ pub mod chance;
 mod environment;
 mod error;
 mod gpg;
+pub mod hearing;
 mod jinja;
 mod line_map;
 mod pipeline;
@@ -92,7 +93,8 @@ pub fn render_text(
 ) -> Result<String> {
     let template = SourceError::decode(source.origin, source.bytes)?;
     let template = text::unix_newlines(&template);
-    let (mut rendered, _) = jinja::render(env, &env.opts(), source, &template, variables)?;
+    let (mut rendered, _) =
+        answers::render_text_vetted(env, &env.opts(), source, &template, variables)?;
     // The result is somebody else's file, which may need its mark.
     if source.bytes.starts_with("\u{feff}".as_bytes()) {
         rendered.insert(0, '\u{feff}');

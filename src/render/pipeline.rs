@@ -3,9 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::stateconf::Stateconf;
-use super::{
-    Environment, LineMap, Rendered, SourceError, TemplateFile, answers, gpg, jinja, python,
-};
+use super::{Environment, LineMap, Rendered, SourceError, TemplateFile, answers, gpg, python};
 use crate::data::yaml::KeyLines;
 use crate::data::{Map, ParseError, Value, json, text, yaml};
 
@@ -59,13 +57,14 @@ fn run_each(
     let run_jinja = if makes_data {
         answers::render_vetted
     } else {
-        jinja::render
+        answers::render_text_vetted
     };
     for &renderer in renderers {
         let explain =
             |text: &str, fault| explain(source, text, fault, &rendered.lines, holds_secrets);
         match (renderer, &rendered.data) {
             (Renderer::Gpg, _) => {
+                env.admit_to_this_machine("the gpg renderer")?;
                 gpg::decrypt(&mut rendered.data, opts)
                     .map_err(|error| error.context(source.origin.to_owned()))?;
                 holds_secrets = true;

@@ -199,3 +199,26 @@ fn python_is_started_only_for_a_module_of_the_users_own() {
     host.run("test -e /etc/python-ran && qvm-run debian-12 'test -e /etc/python-ran'")
         .ok();
 }
+
+#[test]
+fn a_qube_is_sent_only_the_modules_that_its_states_reach() {
+    let host = Sandbox::with_host("network: none");
+    host.set_faults("qubes: {vault: {record: true}}")
+        .write("/srv/salt/_modules/first.py", "def word():\n    return 'one'\n")
+        .write("/srv/salt/_modules/second.py", "import lent\ndef word():\n    return lent.WORD\n")
+        .write("/srv/salt/_utils/lent.py", "WORD = 'two'\n")
+        .write(
+            "/srv/salt/_states/kit.py",
+            "def said(name):\n    return dict(name=name, result=True, changes={}, comment=name + __salt__['second.word']())\n",
+        )
+        .write("/srv/salt/case.sls", "{{ salt['first.word']() }}{{ salt.nosuch is defined }}: kit.said");
+    for kind in ["modules", "states", "utils"] {
+        let text = "# for-another-qube\ndef __virtual__():\n    return True\n";
+        host.write(&format!("/srv/salt/_{kind}/other.py"), text);
+    }
+    let run = host.run("qubesctl --skip-dom0 --targets vault --show-output state.sls case");
+    assert_says(&run, true, &["oneFalsetwo"]);
+    let sent = host.sent_to("vault");
+    let holds = |text: &str| memchr::memmem::find(&sent, text.as_bytes()).is_some();
+    assert!(holds("WORD = 'two'") && !holds("for-another-qube"));
+}

@@ -15,15 +15,15 @@ fn a_host_gets_its_own_pillar_and_a_packed_binary() {
     server.write("/root/bin/ssh", TAP);
     server.write(
         "/etc/salt/roster",
-        "web1: {host: 127.0.0.1, port: 22022, grains: {tier: front}}\ndb: {host: localhost, port: 22023}\n",
+        "web1: {host: 127.0.0.1, port: 22022, grains: {tier: front, kernel: Linux}}\ndb: {host: localhost, port: 22023}\n",
     );
     server.write(
         "/srv/pillar/top.sls",
-        "base:\n  'G@tier:front and G@kernel:Linux': [front]\n  'db or G@role:db or G@nodename:caller': [db]\n",
+        "base:\n  'G@tier:front and G@kernel:Linux': [front]\n  'db or G@role:db': [db]\n",
     );
     server.write(
         "/srv/pillar/front.sls",
-        "word: for {{ grains.id }} on {{ grains.nodename }}\n",
+        "word: for {{ grains.id }} in {{ grains.tier }}\n",
     );
     server.write("/srv/pillar/db.sls", "other: marked-for-db\n");
     server.write("/srv/salt/db.sls", "# marked-for-db\n");
@@ -34,7 +34,7 @@ fn a_host_gets_its_own_pillar_and_a_packed_binary() {
         .ok();
     assert_eq!(
         server.on_host("cat /srv/word"),
-        "for web1 on server as db, 1\n"
+        "for web1 in front as db, 1\n"
     );
     server
         .run("grep -qa 'for web1' sent && ! grep -qa marked-for-db sent")
@@ -43,6 +43,14 @@ fn a_host_gets_its_own_pillar_and_a_packed_binary() {
         .run("(($(stat -c %s sent) * 2 < $(stat -c %s /usr/bin/qubesctl)))")
         .ok();
 
+    server.on_host("echo 'os: Chosen' >/etc/salt/grains");
+    server.write("/srv/pillar/top.sls", "base:\n  'G@os:Chosen': [db]\n");
+    server.run("salt-ssh web1 pillar.items").shows(
+        20,
+        &["the grain 'os', for which a host could claim anything"],
+    );
+
+    server.write("/srv/pillar/top.sls", "");
     server.on_host("echo 'nodename: db' >/etc/salt/grains");
     server
         .run("salt-ssh web1 state.apply word")

@@ -24,6 +24,30 @@ fn a_pillar_top_that_names_dom0_by_a_grain_gives_a_qube_nothing() {
 }
 
 #[test]
+fn a_pillar_target_that_rests_on_a_grain_of_dom0_matches_no_qube() {
+    let host = Sandbox::new();
+    let top =
+        "base:\n  'G@kernel:Linux': [a]\n  'not G@os:None': [a]\n  'work or G@kernel:Linux': [b]\n";
+    host.write("/srv/pillar/_tops/base/a.top", top)
+        .write("/srv/pillar/a.sls", "a: kept-for-dom0")
+        .write(
+            "/srv/pillar/b.sls",
+            "b: asked-{{ salt['match.grain']('kernel:Linux') }}",
+        );
+    assert_says(
+        &host.run("qubesctl pillar.items").ok(),
+        &["kept-for-dom0", "asked-True"],
+    );
+    let run = host.run("qubesctl --skip-dom0 --show-output --targets work,vault pillar.items");
+    assert_says(
+        &run.stderr,
+        &["dom0's grain 'kernel', so it matches no qube"],
+    );
+    assert!(!run.stdout.contains("kept-for-dom0"), "{run}");
+    assert_eq!(run.stdout.matches("asked-False").count(), 1, "{run}");
+}
+
+#[test]
 fn a_qube_cannot_name_itself_after_another_and_whonix_is_still_host() {
     let host = Sandbox::with_host(
         "qubes: {fedora-38: {features: {os-distribution: whonix}}, mail: {template: debian-12}}",
@@ -50,6 +74,13 @@ fn a_qube_cannot_name_itself_after_another_and_whonix_is_still_host() {
     for flags in ["", "--direct"] {
         assert_eq!(apply(flags, "mail"), "of mail\nmail mail [] True\nmail\n");
     }
+    let shared = host.run("qubesctl --skip-dom0 --targets work state.sls key");
+    assert_says(&shared.stdout, &["which every Whonix qube has"]);
+    let guarded = "{% if grains.nodename == 'host' %}".to_owned() + &host.read("/srv/salt/key.sls");
+    host.write(
+        "/srv/salt/key.sls",
+        guarded.replace("{{ grains.nodename }}", "host") + "{% endif %}",
+    );
     assert_eq!(apply("", "work"), "of Whonix\nhost host [] True\nhost\n");
 }
 

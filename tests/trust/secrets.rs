@@ -26,7 +26,7 @@ fn no_qube_is_sent_anothers_pillar() {
     );
     host.write("/srv/salt/shared/public", "text-for-everyone\n");
     host.write("/srv/salt/unnamed", "text-that-no-state-names\n");
-    host.run("cd /srv/salt/shared; ln -s /srv/pillar directory; ln -s ../../pillar/of_work.sls file; ln -s nested alias").ok();
+    host.run("cd /srv/salt/shared; ln -s /srv/pillar directory; ln -s ../../pillar/of_work.sls file; ln -s nested alias; ln nested/more_of_work.sls hard").ok();
     assert_eq!(
         host.run("qubesctl --dom0-only --id work pillar.items")
             .ok()

@@ -191,3 +191,69 @@ a:
     let run = host.run("qubesctl --skip-dom0 --targets vault state.run_request");
     assert_says(&run, "only dom0 keeps any");
 }
+
+#[test]
+fn an_answer_cannot_add_a_key_to_what_a_template_loads() {
+    const ANSWER: &str = "salt['cmd.run']('cat /rw/x')";
+    let block =
+        |inside: &str| format!("{{% load_yaml as c %}}\ngreeting: {inside}\n{{% endload %}}");
+    let pasted = block(&format!("{{{{ {ANSWER} }}}}"));
+    let host = host_of("");
+    host.write("/srv/salt/own", "own")
+        .write(
+            "/srv/salt/data.yaml",
+            format!("greeting: {{{{ {ANSWER} }}}}\n"),
+        )
+        .write(
+            "/srv/salt/template",
+            pasted.clone() + "{% include c.get('file', 'own') %}",
+        );
+    put_in_vault(&host, "/rw/x", "hi\nfile: other/file");
+    let fetch = "\n/home/got: {file.managed: [source: \"salt://{{ c.get('file', 'own') }}\"]}";
+    let refused = [
+        pasted + fetch,
+        format!("{{% import_yaml 'data.yaml' as c %}}{fetch}"),
+        format!("{{% set c = ('a: ' ~ {ANSWER} | lower) | load_yaml %}}{fetch}"),
+        // This one fails on the harmless answer.
+        format!(
+            "{{% set a = {ANSWER} %}}{{% do a.split(': ')[1].x %}}{{% do a.index(':') %}}{}{fetch}",
+            block("{{ a }}")
+        ),
+        "/home/got: {file.managed: [source: 'salt://template', template: jinja]}".to_owned(),
+    ];
+    let honest = format!(
+        "{}{{% set all = salt['cmd.run']('tail -n 1 /rw/x') | load_yaml %}}{fetch}\n{{{{ all.file }}}}: test.nop",
+        block(&format!("{{{{ {ANSWER} | json }}}}"))
+    );
+    let mut script = String::from("qvm-start vault");
+    for (number, sls) in refused.iter().chain([&honest]).enumerate() {
+        host.write(&format!("/srv/salt/s{number}.sls"), sls);
+        script += &format!("\nqubesctl --skip-dom0 --targets vault state.sls s{number}");
+    }
+    let printed = host.run(&script).ok();
+    let refusals = printed.matches("would add to the data that this template loads");
+    assert_eq!(refusals.count(), refused.len(), "{printed}");
+    assert!(!holds(&host.sent_to("vault"), OF_ANOTHER));
+}
+
+#[test]
+fn a_targets_template_cannot_look_at_the_machine_that_renders() {
+    let templates = [
+        "'/etc' | list_files",
+        "['/etc/passwd'] | map('file_hashsum') | list",
+        "salt['top.enabled']()",
+        "salt['slsutil.renderer'](string='a', default_renderer='gpg')",
+    ];
+    let state = |at| format!("/home/{at}: {{file.managed: [source: /rw/{at}, template: jinja]}}\n");
+    let host = host_of(&String::from_iter((0..templates.len()).map(state)));
+    for (at, template) in templates.iter().enumerate() {
+        put_in_vault(
+            &host,
+            &format!("/rw/{at}"),
+            &format!("{{{{ {template} }}}}"),
+        );
+    }
+    let run = host.run(&format!("{HIGHSTATE} --show-output"));
+    let refusals = run.stdout.matches("which works where it is rendered");
+    assert_eq!(refusals.count(), templates.len(), "{run}");
+}

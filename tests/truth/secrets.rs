@@ -96,3 +96,81 @@ fn no_error_quotes_one() {
         ""
     );
 }
+
+#[test]
+fn nor_a_short_one_a_name_or_what_a_template_made_of_one() {
+    const MADE: [(&str, &str); 12] = [
+        ("pillar.code", "q7z"),
+        ("pillar.user", "quincy"),
+        ("pillar.port", "47113"),
+        ("pillar.note | base64_encode", "aHVzaCBodXNo"),
+        ("('me:' ~ pillar.code) | base64_encode", "bWU6cTd6"),
+        ("pillar.note.encode().hex()", "687573682068757368"),
+        ("pillar.note | urlencode", "hush%20hush"),
+        ("{'a': pillar.note} | urlencode", "hush+hush"),
+        ("pillar.user | upper | reverse", "YCNIUQ"),
+        ("pillar.user[1:]", "uincy"),
+        (
+            "salt['hashutil.md5_digest'](pillar.abc)",
+            "900150983cd24fb0d6963f7d28e17f72",
+        ),
+        (
+            "salt['cmd.shell']('echo ' ~ pillar.note ~ ' | tr h j')",
+            "jusj jusj",
+        ),
+    ];
+    let words = MADE.map(|(how, _)| format!("{{{{ {how} }}}}")).join(" ");
+    let host = host_with(
+        "*",
+        &format!(
+            "{{% set words %}}{words}{{% endset %}}
+'echo {{{{ words }}}} >&2; exit 1': cmd.run
+'echo {{{{ words }}}}': cmd.run
+printf un%s 7known: cmd.run
+/home/open: {{file.append: [text: line-for-all]}}
+/root/closed: {{file.append: [text: line-for-root]}}
+"
+        ),
+    );
+    crate::give_pillar(
+        &host,
+        "{code: q7z, user: quincy, port: 47113, note: hush hush, abc: abc, n: 1}",
+    );
+    let run = host.run(
+        "qubesctl --dom0-only --events /root/events-dom0 state.apply >/dev/null
+         qvm-run -p -u root vault 'chmod 700 /root'
+         qubesctl --skip-dom0 --targets vault cmd.run 'printf un%s 7known'
+         qubesctl --skip-dom0 --targets vault --show-output --events /root/events-qube state.apply",
+    );
+    let kept = host
+        .run("cat /var/log/qubes/mgmt-* /var/lib/qubesctl/history/* /root/events-*")
+        .ok();
+    let hidden = MADE.map(|(_, made)| made).into_iter();
+    for text in hidden.chain(["un7known", "+line-for-root"]) {
+        assert!(run.stdout.contains(text), "no {text} in {run}");
+        assert!(!kept.contains(text), "{text} in {kept}");
+    }
+    for text in [
+        "1 of 5 states failed; the first is 'echo <pillar:code> <pillar:user> <pillar:port> <pillar:note, changed>",
+        "it exited with 1",
+        "Failed:    1",
+        "+line-for-all",
+    ] {
+        assert!(kept.contains(text), "no {text} in {kept}");
+    }
+}
+
+#[test]
+fn a_command_line_does_not_show_what_only_the_shell_needs() {
+    let host = host_with(
+        "dom0",
+        "a: {cmd.run: [name: ': MARK; cat /proc/$$/cmdline; env; nosuch', shell: /bin/sh]}",
+    );
+    let changes = &crate::results(&host, "state.apply")["a"]["changes"];
+    let printed = changes["stdout"].as_str().unwrap();
+    assert!(
+        printed.starts_with("/bin/sh\0-c\0") && !printed.contains("MARK"),
+        "{printed}"
+    );
+    assert_eq!(changes["stderr"], "/bin/sh: 1: nosuch: not found");
+}

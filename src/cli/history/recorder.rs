@@ -19,7 +19,7 @@ use crate::cli::summary::MachineVerdict;
 use crate::cli::{console, verdict_lines};
 use crate::data::secrets;
 use crate::dispatch::dom0::{Ending, Event, QubeReport, RootNews};
-use crate::output::ChangeKind;
+use crate::output::{Change, ChangeKind};
 use crate::qubes::DOM0;
 use crate::tree::Config;
 
@@ -129,7 +129,7 @@ impl Recorder {
                     .filter(|its| its.kind != ChangeKind::Failed);
                 record.cause = bounded(cause(&report.ending), MAX_REMARKS);
                 record.warnings = bounded(&report.warnings, MAX_REMARKS);
-                record.changes = bounded(changes.clone(), MAX_CHANGES);
+                record.changes = changes.clone().take(MAX_CHANGES).map(change_line).collect();
                 record.is_cut = changes.count() > MAX_CHANGES;
             }
             RecordLine::Verdict(record)
@@ -202,9 +202,25 @@ fn cause(ending: &Ending) -> Vec<String> {
 }
 
 fn bounded(lines: impl IntoIterator<Item = impl ToString>, most: usize) -> Vec<String> {
-    let cut = |line: String| secrets::mask(&line).chars().take(MAX_LINE_LENGTH).collect();
     let lines = lines.into_iter().take(most);
-    lines.map(|line| cut(line.to_string())).collect()
+    lines
+        .map(|line| cut(&secrets::mask_all(&line.to_string())))
+        .collect()
+}
+
+fn cut(line: &str) -> String {
+    secrets::mask(line).chars().take(MAX_LINE_LENGTH).collect()
+}
+
+/// The history finds a change to a qube by the name before its colon, wherever that came from.
+fn change_line(change: &Change) -> String {
+    let line = change.to_string();
+    let named = match change.function.as_str().starts_with("qvm.") && change.kind != ChangeKind::Run
+    {
+        true => line.find(':').unwrap_or(line.len()),
+        false => 0,
+    };
+    cut(&[&line[..named], &secrets::mask_all(&line[named..])].concat())
 }
 
 /// Whether this program is among its own ancestors. Unlike the environment, that survives `sudo`.

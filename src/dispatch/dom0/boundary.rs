@@ -49,6 +49,8 @@ impl Opaque {
 pub enum Frame {
     Ready,
     Line(Style, SafeText),
+    UnloggedLine(Style, SafeText),
+    LogLine(SafeText),
     StateStarted {
         number: u32,
         total: u32,
@@ -247,6 +249,11 @@ fn parse(kind: FrameKind, untrusted_payload: Vec<u8>) -> Option<Frame> {
             one_of(Style::ALL, |style| style as u8, fields.byte()?)?,
             SafeText::clean(fields.rest(MAX_PAYLOAD)),
         ),
+        FrameKind::UnloggedLine => Frame::UnloggedLine(
+            one_of(Style::ALL, |style| style as u8, fields.byte()?)?,
+            SafeText::clean(fields.rest(MAX_PAYLOAD)),
+        ),
+        FrameKind::LogLine => Frame::LogLine(SafeText::clean(fields.rest(MAX_PAYLOAD))),
         FrameKind::StateStarted => Frame::StateStarted {
             number: u32::from_le_bytes(fields.take()?),
             total: u32::from_le_bytes(fields.take()?),

@@ -318,6 +318,8 @@ impl Conversation<'_> {
                 _ if !course.is_ready.get() => bail!("it spoke before it was ready"),
                 Frame::Ready => bail!("it said twice that it was ready"),
                 Frame::Line(style, text) => self.journal.output(style, &text)?,
+                Frame::UnloggedLine(style, text) => self.journal.show(style, &text)?,
+                Frame::LogLine(text) => self.journal.log_output(&text)?,
                 Frame::Change(change) => self.journal.change(change)?,
                 Frame::Inquiries(inquiries) => self.journal.set_inquiries(inquiries)?,
                 Frame::Activity(text) => {

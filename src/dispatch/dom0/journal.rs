@@ -52,7 +52,7 @@ impl<'a> Journal<'a> {
             let command = without_secrets(command);
             log.write(
                 "calling ",
-                &SafeText::clean(format!("'{command:.4096}'...")),
+                &SafeText::clean(format!("'{command:.4096}'...")).for_keeping(),
             );
             log.flush()?;
             self.log.replace(Some(log));
@@ -88,7 +88,10 @@ impl<'a> Journal<'a> {
     /// Counted against the budget only if it comes from a qube; see [`Journal::charge`].
     pub fn warn(&self, warning: QubeWarning) {
         self.warnings.add(warning, |warning| {
-            self.log("warning: ", &SafeText::clean(warning.to_string()));
+            self.log(
+                "warning: ",
+                &SafeText::clean(warning.to_string()).for_keeping(),
+            );
             self.tell(&Event::Warning(warning));
         });
     }
@@ -106,8 +109,20 @@ impl<'a> Journal<'a> {
     }
 
     pub fn output(&self, style: Style, text: &SafeText) -> Result<()> {
+        self.show(style, text)?;
+        self.log("output: ", text);
+        Ok(())
+    }
+
+    /// A line of the result as the controller has redacted it.
+    pub fn log_output(&self, text: &SafeText) -> Result<()> {
         self.charge(text.as_str().len())?;
         self.log("output: ", text);
+        Ok(())
+    }
+
+    pub fn show(&self, style: Style, text: &SafeText) -> Result<()> {
+        self.charge(text.as_str().len())?;
         self.tell(&Event::Output(text));
         let output = &mut self.report.borrow_mut().output;
         // dom0 prints the heading itself.
@@ -128,7 +143,7 @@ impl<'a> Journal<'a> {
 
     pub fn error_output(&self, label: &'static str, text: &SafeText) -> Result<()> {
         self.charge(text.as_str().len())?;
-        self.log(label, text);
+        self.log(label, &text.for_keeping());
         self.debug(text.as_str());
         self.tell(&Event::ErrorOutput(text));
         Ok(())
@@ -178,7 +193,7 @@ impl<'a> Journal<'a> {
                 failure
                     .cause
                     .iter()
-                    .for_each(|line| self.log("cause: ", line));
+                    .for_each(|line| self.log("cause: ", &line.for_keeping()));
             }
         }
         self.log("exit code: ", &SafeText::clean(exit_code.to_string()));

@@ -86,8 +86,13 @@ fn cache_in_scratch(config: &mut Config) -> Result<TempDir> {
 }
 
 impl Agent<'_> {
-    fn receive(&self, on_file_data: impl FnMut(&[u8]) -> Result<()>) -> Result<ToAgent> {
-        protocol::receive(&mut *self.input.borrow_mut(), on_file_data)
+    fn receive(&self, mut on_file_data: impl FnMut(&[u8]) -> Result<()>) -> Result<ToAgent> {
+        loop {
+            match protocol::receive(&mut *self.input.borrow_mut(), &mut on_file_data)? {
+                ToAgent::Modules(more) => self.host.add_own_modules(more),
+                message => return Ok(message),
+            }
+        }
     }
 
     fn send(&self, message: &FromAgent) -> Result<()> {
@@ -148,7 +153,7 @@ impl Agent<'_> {
             match self.receive(&mut on_file_data).inspect_err(starve)? {
                 ToAgent::Supplied(supplied) => return Ok(supplied?),
                 ToAgent::Request(request) => self.serve(request).inspect_err(starve)?,
-                ToAgent::Hello(..) => return Err(out_of_turn()),
+                ToAgent::Hello(..) | ToAgent::Modules(_) => return Err(out_of_turn()),
             }
         }
     }

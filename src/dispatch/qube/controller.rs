@@ -8,6 +8,7 @@ use anyhow::{Result, bail};
 
 use super::boot;
 use super::busy::Busy;
+use super::for_log;
 use super::remote_files::RemoteFiles;
 use super::remote_host::RemoteHost;
 use super::shortening::{self, Allowance};
@@ -15,14 +16,16 @@ use super::target_host::TargetHost;
 use super::update;
 use super::uplink::Uplink;
 use super::visit::{self, VisitedHost};
-use crate::data::secrets;
+use crate::data::{SafeText, secrets};
 use crate::dispatch::frames::{FrameKind, MAX_PAYLOAD};
 use crate::dispatch::inquiries::{MAX_INQUIRIES, TracedFiles};
 use crate::dispatch::orders::{Briefing, Offer, Order};
 use crate::dispatch::{CATALOG, Phase};
-use crate::engine::{Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting};
+use crate::engine::{
+    Execution, Host, LocalHost, Observer, Outcome, PillarSource, Session, Setting,
+};
 use crate::extensions::Sources;
-use crate::output::Style;
+use crate::output::{Line, Style};
 use crate::render::chance;
 use crate::system::process::activity;
 
@@ -91,7 +94,11 @@ pub fn run(input: File, output: File) -> Result<()> {
             cause,
         } => uplink.send(
             FrameKind::Failed,
-            &[&changed.to_le_bytes(), &[phase as u8], cause.as_bytes()],
+            &[
+                &changed.to_le_bytes(),
+                &[phase as u8],
+                controller.masked(&cause).as_bytes(),
+            ],
         ),
     }?;
     Ok(uplink.flush()?)
@@ -158,7 +165,7 @@ impl Controller<'_> {
             }
             let show = |line: &str| {
                 if self.can_afford(line) {
-                    self.show(Style::Plain, line);
+                    self.show(FrameKind::Line, &Line::new(Style::Plain, line));
                 }
             };
             let channels = update::UpdateChannels {
@@ -174,9 +181,10 @@ impl Controller<'_> {
             .map(|visit| visit::pillar(visit, task, setting))
             .transpose()?;
         let rendered = of_host.as_ref().unwrap_or(&dossier.pillar);
+        secrets::note_pillar(rendered);
         let pillar = PillarSource::Rendered(rendered);
         let session = Session::new(Setting { pillar, ..setting }, task.mode_with(rendered));
-        let performed = task.perform(&session)?;
+        let mut performed = task.perform(&session)?;
         if dossier.is_named_by_top && performed.has_matched_no_top() {
             bail!(
                 "dom0 sees a top entry for this qube that is not in the files served to qubes; \
@@ -189,22 +197,52 @@ impl Controller<'_> {
         if task.applies_states() {
             self.tell_inquiries(&session, files);
         }
-        for change in performed.changes() {
+        for mut change in performed.changes() {
+            // The history keeps this line.
+            change.summary = SafeText::clean(&*secrets::mask_derived(change.summary.as_str()));
             let flags = [change.kind as u8, u8::from(change.is_sensitive)];
             let text = Vec::from_iter(change.lines()).join("\n");
             self.tell(FrameKind::Change, &[&flags, text.as_bytes()]);
         }
-        let mut lines = match visit {
-            Some(_) => visit::format(task, config, &performed.execution)?,
-            None => task.format(&config.id, &performed.execution, &config.opts)?,
+        self.tell_result(&mut performed.execution)?;
+        Ok(Conclusion::of(performed.changed, performed.failure))
+    }
+
+    fn tell_result(&self, execution: &mut Execution) -> Result<()> {
+        let Briefing {
+            task,
+            config,
+            visit,
+            ..
+        } = &self.briefing;
+        let format = |execution: &Execution| match visit {
+            Some(_) => visit::format(task, config, execution),
+            None => task.format(&config.id, execution, &config.opts),
         };
+        let (mut lines, mut kind) = (format(execution)?, FrameKind::Line);
+        // A roster's host has no log.
+        if visit.is_none() && for_log::redact(&task.function, execution) {
+            let mut logged = format(execution)?;
+            shortening::fit(&mut logged, self.allowance.left() / 2);
+            logged
+                .iter()
+                .for_each(|line| self.show(FrameKind::LogLine, line));
+            kind = FrameKind::UnloggedLine;
+        }
         if shortening::fit(&mut lines, self.allowance.left()) {
             self.warning("the output was too long, and lines are left out of it");
         }
-        for line in lines {
-            self.show(line.style, &line.text);
-        }
-        Ok(Conclusion::of(performed.changed, performed.failure))
+        lines.iter().for_each(|line| self.show(kind, line));
+        Ok(())
+    }
+
+    /// Without what dom0 could not mask in its logs and events. A host's pillar is known only here.
+    fn masked(&self, text: &str) -> String {
+        let mask = match self.briefing.visit {
+            Some(_) => secrets::mask_all,
+            None => secrets::mask_derived,
+        };
+        text.split_inclusive('\n').map(mask).collect()
     }
 
     /// With more than one frame holds, dom0 is told none, and never leaves this qube out.
@@ -217,11 +255,15 @@ impl Controller<'_> {
         }
     }
 
-    fn show(&self, style: Style, line: &str) {
-        let mut pieces = line.as_bytes().chunks(MAX_PAYLOAD - 1);
+    fn show(&self, kind: FrameKind, line: &Line) {
+        let style: &[u8] = match kind {
+            FrameKind::LogLine => &[],
+            _ => &[line.style as u8],
+        };
+        let mut pieces = line.text.as_bytes().chunks(MAX_PAYLOAD - 1);
         let first = pieces.next().unwrap_or_default();
         for piece in [first].into_iter().chain(pieces) {
-            self.tell(FrameKind::Line, &[&[style as u8], piece]);
+            self.tell(kind, &[style, piece]);
         }
     }
 
@@ -247,7 +289,10 @@ impl Controller<'_> {
 
     fn warn(&self, number: usize, text: &str) {
         if self.can_afford(text) {
-            self.tell(FrameKind::Warning, &[&count_field(number), text.as_bytes()]);
+            self.tell(
+                FrameKind::Warning,
+                &[&count_field(number), self.masked(text).as_bytes()],
+            );
         }
     }
 
@@ -279,7 +324,11 @@ impl Observer for Controller<'_> {
         tracing::debug!("controller: state {number} of {total}, {id}");
         self.tell(
             FrameKind::StateStarted,
-            &[&count_field(number), &count_field(total), id.as_bytes()],
+            &[
+                &count_field(number),
+                &count_field(total),
+                self.masked(id).as_bytes(),
+            ],
         );
     }
 

@@ -9,6 +9,7 @@ use tracing::span::{Attributes, Id, Record};
 use tracing::subscriber::Interest;
 use tracing::{Event, Level, Metadata, Subscriber};
 
+use crate::data::secrets;
 use crate::dispatch::frames::{DEBUG_PREFIX, LINE_OVERHEAD, MAX_ERROR_OUTPUT};
 
 /// Well within dom0's limit, so that a talkative tree cannot fail its run.
@@ -34,6 +35,10 @@ fn write(level: Level, message: &str) {
         _ => DEBUG_PREFIX,
     };
     for line in message.lines() {
+        let line = match level <= Level::WARN {
+            true => secrets::mask_derived(line),
+            false => line.into(),
+        };
         let line = format!("{prefix}{line:.MAX_LINE$}\n");
         let cost = line.len() + LINE_OVERHEAD;
         let text = match WRITTEN.fetch_add(cost, Ordering::Relaxed) {

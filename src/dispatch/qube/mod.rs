@@ -5,6 +5,7 @@ mod boot;
 mod busy;
 mod controller;
 mod diagnostics;
+mod for_log;
 mod protocol;
 mod remote_files;
 mod remote_host;

@@ -12,6 +12,7 @@ use super::protocol::{
 use super::uplink::{Relay, Uplink};
 use super::wire;
 use crate::data::{Map, Value};
+use crate::dispatch::CATALOG;
 use crate::dispatch::frames::{AGENT_MARKER, MAX_NOISE};
 use crate::dispatch::orders::Briefing;
 use crate::engine::{FunctionCall, Host, Outcome, Returned, StateCall, Supplier};
@@ -23,6 +24,9 @@ const MAX_NESTED_REQUESTS: usize = 16;
 
 pub struct RemoteHost<'a> {
     uplink: &'a Uplink,
+    own_modules: &'a Sources,
+    /// Those of them that the target has.
+    sent_modules: RefCell<Sources>,
     depth: Cell<usize>,
     /// Why the stream can no longer be used. A template or a requisite may swallow an error, so
     /// the verdict looks here too.
@@ -30,16 +34,23 @@ pub struct RemoteHost<'a> {
 }
 
 impl<'a> RemoteHost<'a> {
-    pub fn greet(uplink: &'a Uplink, briefing: &Briefing, own_modules: &Sources) -> Result<Self> {
+    pub fn greet(
+        uplink: &'a Uplink,
+        briefing: &Briefing,
+        own_modules: &'a Sources,
+    ) -> Result<Self> {
         skip_to_marker(uplink.relay()).context("the agent did not start in the target")?;
+        let for_grains = own_modules.needed_for(ModuleKind::Grains, "", false);
         let host = Self {
             uplink,
+            own_modules,
+            sent_modules: RefCell::new(for_grains.clone()),
             depth: Cell::new(0),
             loss: RefCell::default(),
         };
         host.send(&ToAgent::Hello(Box::new(Greeting {
             config: briefing.config.clone(),
-            own_modules: own_modules.clone(),
+            own_modules: for_grains,
             boot_limit: briefing.boot_limit,
             is_debugging: briefing.is_debugging,
         })))?;
@@ -79,12 +90,38 @@ impl<'a> RemoteHost<'a> {
         Ok(reply.map_err(|cause| self.lose(&cause))??)
     }
 
+    /// What the tree asks of the target decides that, and never the target.
+    fn send_modules_for(&self, request: &Request) -> Result<()> {
+        let (kind, function) = match request {
+            Request::Grains => return Ok(()),
+            Request::Call(call) => (ModuleKind::Modules, &call.name),
+            Request::Run(call) | Request::RunPrepared(call, _) => {
+                (ModuleKind::States, &call.function)
+            }
+            Request::Inventory(kind, function) => (*kind, function),
+        };
+        if self.own_modules.is_empty() {
+            return Ok(());
+        }
+        let is_built_in = match kind {
+            ModuleKind::States => CATALOG.state(function).is_some(),
+            _ => CATALOG.function(function).is_some(),
+        };
+        let needed = self.own_modules.needed_for(kind, function, is_built_in);
+        let new = self.sent_modules.borrow_mut().absorb(needed);
+        match new.is_empty() {
+            true => Ok(()),
+            false => self.send(&ToAgent::Modules(new)),
+        }
+    }
+
     /// The outer error is the stream's, the inner one the request's.
     fn exchange(
         &self,
         request: Request,
         supplier: Option<&dyn Supplier>,
     ) -> Result<Result<Reply, RemoteError>> {
+        self.send_modules_for(&request)?;
         self.send(&ToAgent::Request(request))?;
         loop {
             match (

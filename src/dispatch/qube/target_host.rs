@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::{boot, shortening};
+use super::{boot, for_log, shortening};
 use crate::data::Map;
 use crate::engine::{FunctionCall, Host, LocalHost, Outcome, Returned, StateCall, Supplier};
-use crate::extensions::{Inventory, ModuleKind};
+use crate::extensions::{Inventory, ModuleKind, Sources};
 
 /// These modules start no program and use no service.
 const INDEPENDENT_OF_BOOT: [&str; 5] = ["test", "grains", "file", "ini", "environ"];
@@ -27,6 +27,10 @@ impl<'a> TargetHost<'a> {
             boot_limit: Cell::new(boot_limit),
             boot_warning: Cell::default(),
         }
+    }
+
+    pub fn add_own_modules(&self, more: Sources) {
+        self.local.add_own_modules(more);
     }
 
     /// `call` is `function` with its arguments, in any form that shows their text.
@@ -68,6 +72,7 @@ impl Host for TargetHost<'_> {
         tracing::debug!("agent: running {}", call.function);
         let mut outcome = self.local.run_state(call, supplier)?;
         tracing::debug!("agent: {} ended as {:?}", call.function, outcome.status);
+        for_log::note_privacy(call, &mut outcome);
         shortening::fit_outcome(&mut outcome);
         outcome.warnings.extend(self.boot_warning.take());
         Ok(outcome)

@@ -18,8 +18,8 @@ use crate::tree::{Config, QubeFacts, Roots, grains};
 /// A host whose grains are overruled by the roster's. Calls go to `worker`.
 pub struct VisitedHost<'a> {
     visit: &'a Visit,
-    remote: &'a dyn Host,
     worker: &'a dyn Host,
+    /// Then `worker` is the calling machine, and the host has no say.
     is_for_pillar: bool,
 }
 
@@ -27,7 +27,6 @@ impl<'a> VisitedHost<'a> {
     pub fn new(visit: &'a Visit, remote: &'a dyn Host) -> Self {
         Self {
             visit,
-            remote,
             worker: remote,
             is_for_pillar: false,
         }
@@ -35,12 +34,22 @@ impl<'a> VisitedHost<'a> {
 }
 
 impl Host for VisitedHost<'_> {
-    fn grains(&self) -> Result<Map> {
-        let mut grains = self.remote.grains()?;
-        if self.is_for_pillar {
-            // A host says what system it has. It has no say in its role, and so in its secrets.
-            grains.retain(|name, _| is_built_in(&name.to_text()));
+    /// Left undefined, the grain would give the host another pillar than the tree means.
+    fn presumed_grain(&self, name: &str) -> Result<Option<Value>> {
+        if self.is_for_pillar && is_built_in(name) && !self.visit.grains.contains(name) {
+            bail!(
+                "the pillar reads the grain '{name}', for which a host could claim anything; \
+                 give it under `grains` in the host's roster entry"
+            );
         }
+        Ok(None)
+    }
+
+    fn grains(&self) -> Result<Map> {
+        if self.is_for_pillar {
+            return Ok(self.visit.grains.clone());
+        }
+        let mut grains = self.worker.grains()?;
         for grain in grains::NAMING
             .iter()
             .filter(|grain| **grain != "id" && !self.visit.grains.contains(grain))
@@ -123,7 +132,6 @@ pub fn pillar(visit: &Visit, task: &Task, setting: Setting) -> Result<Map> {
     );
     let renderer = VisitedHost {
         visit,
-        remote: setting.host,
         worker: &here,
         is_for_pillar: true,
     };

@@ -51,7 +51,7 @@ impl Checker {
         given
     }
 
-    /// Pillar is rendered in dom0, so such an entry gives the same answer for every qube.
+    /// Pillar is rendered in dom0, where no grain describes a qube.
     pub(super) fn check_pillar_tops(&mut self, subject: &Subject) {
         let (session, request) = (subject.session, TopRequest::default());
         let PillarSource::Roots { roots, .. } = session.pillar_source() else {
@@ -72,7 +72,7 @@ impl Checker {
                 && matches!(entry.rule.matches_without_grains(session), Ok(None))
             {
                 let message = format!(
-                    "'{}' compares dom0's grain '{grain}', also for a qube's pillar; match on the name, or on I@qubes:...",
+                    "'{}' compares dom0's grain '{grain}', so it matches no qube; match on the name, or on I@qubes:...",
                     entry.target
                 );
                 self.findings

@@ -9,7 +9,8 @@ use super::{Session, SessionNotes, Setting};
 use crate::data::{Map, Value, harmless};
 use crate::engine::{FunctionCall, Host, Observer, Outcome, Returned, StateCall, Supplier};
 use crate::extensions::{Inventory, ModuleKind};
-use crate::render::Environment;
+use crate::render::{Environment, hearing};
+use crate::tree::grains::{NAMING, WHONIX_HOSTNAME};
 
 /// Passes each question on to the target, and notes the harmless form of the answer.
 struct Witness<'a> {
@@ -62,9 +63,11 @@ impl Session<'_> {
             context: self.context.clone(),
             notes: Rc::new(SessionNotes {
                 repeatability: self.notes.repeatability.clone(),
+                is_asked_grain_by_grain: true,
                 ..SessionNotes::default()
             }),
             distrusts_host: self.distrusts_host,
+            is_targets_text: self.is_targets_text,
         }
     }
 }
@@ -83,6 +86,7 @@ impl<'a> Witness<'a> {
         let harmless = harmless::value(untrusted);
         if harmless != *untrusted {
             self.has_heard_syntax.set(true);
+            hearing::note_answer(untrusted);
         }
         harmless
     }
@@ -100,6 +104,12 @@ impl Host for Witness<'_> {
 
     fn presumed_grain(&self, name: &str) -> Result<Option<Value>> {
         let grain = self.session.grain(name)?;
+        let is_shared = |value: &Value| {
+            value.as_str() == Some(WHONIX_HOSTNAME) && self.session.id() != WHONIX_HOSTNAME
+        };
+        if NAMING.contains(&name) && grain.as_ref().is_some_and(is_shared) {
+            hearing::note_shared_name(WHONIX_HOSTNAME);
+        }
         Ok(grain.inspect(|value| drop(self.hear(value))))
     }
 
@@ -121,7 +131,15 @@ impl Host for Witness<'_> {
     /// A template can apply states, and paste what they say.
     fn run_state(&self, call: &StateCall, supplier: &dyn Supplier) -> Result<Outcome> {
         self.has_heard_syntax.set(true);
-        self.session.host().run_state(call, supplier)
+        let outcome = self.session.host().run_state(call, supplier)?;
+        hearing::note_answer(
+            &vec![
+                Value::from(&outcome.comment),
+                outcome.changes.clone().into(),
+            ]
+            .into(),
+        );
+        Ok(outcome)
     }
 
     fn inventory(

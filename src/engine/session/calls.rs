@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 
 use super::Session;
-use crate::data::{Args, Map};
+use crate::data::{Args, Map, Value, secrets};
 use crate::engine::{Answer, DeclaredFiles, Execution, FunctionBody, FunctionCall};
 use crate::extensions::{Inventory, ModuleKind};
-use crate::render::Environment;
+use crate::render::{Environment, hearing};
 use crate::system::Mode;
 
 /// The failures of a call that have exit codes of their own.
@@ -30,6 +30,25 @@ impl Session<'_> {
 
     /// Like [`Environment::call`], with the exit code and the typed report.
     pub fn invoke(&self, name: &str, args: Args) -> Result<Execution> {
+        let note: fn(&str, &dyn Fn() -> Vec<String>) = match name.split('.').next() {
+            _ if !secrets::are_any_known() => return self.run_function(name, args),
+            Some("hashutil" | "random") => |source, made| secrets::note_derived(source, made),
+            Some(module) if module == "cmd" || self.catalog().function(name).is_none() => {
+                |source, made| secrets::note_output(source, made)
+            }
+            _ => return self.run_function(name, args),
+        };
+        let given = args.positional.iter().chain(args.keyword.values());
+        let given = Vec::from_iter(given.flat_map(texts_in)).join(" ");
+        let execution = self.run_function(name, args)?;
+        // A failure's text is its cause.
+        if let (Answer::Value(value), 0) = (&execution.answer, execution.retcode) {
+            note(&given, &|| texts_in(value));
+        }
+        Ok(execution)
+    }
+
+    fn run_function(&self, name: &str, args: Args) -> Result<Execution> {
         let inner = self.under(self.context.inside_call_of(name)?);
         let built_in = self.catalog().function(name);
         let own = self.inventory(ModuleKind::Modules, name, built_in.is_some())?;
@@ -44,6 +63,19 @@ impl Session<'_> {
             bail!(CallError::Unavailable(name.to_owned()));
         };
         self.repeatability().note_function(name, function.body);
+        match (name.split('.').next(), function.body) {
+            (Some("top" | "saltutil"), FunctionBody::Controller(_)) => {
+                self.admit_to_this_machine(name)?
+            }
+            (Some("cp" | "slsutil"), FunctionBody::Controller(_)) => {
+                let given = args.positional.iter().chain(args.keyword.values());
+                let urls = given
+                    .filter_map(Value::as_str)
+                    .filter(|it| it.starts_with("salt://"));
+                urls.for_each(hearing::note_path);
+            }
+            _ => {}
+        }
         match function.body {
             FunctionBody::Anywhere(body) => body(&inner, &function.bind(args)?).map(Into::into),
             FunctionBody::Controller(body) => body(&inner, &function.bind(args)?).map(Into::into),
@@ -83,7 +115,8 @@ impl Session<'_> {
             "" => sources.has(kind),
             _ => sources.may_define(kind, function, is_built_in),
         };
-        if !is_possible {
+        // Or the target could have any of them sent to it.
+        if !is_possible || self.is_targets_text {
             return Ok(Inventory::default());
         }
         let no_arguments = Map::new();
@@ -122,11 +155,22 @@ impl Session<'_> {
         let mut arguments = args.keyword.clone();
         arguments.insert("*args", args.positional.clone());
         let saltenv = self.context.saltenv();
-        let supplier = DeclaredFiles::of_function(self, saltenv, &arguments).for_own_module();
+        let supplier = DeclaredFiles::of_function(self, saltenv, &arguments)
+            .for_own(ModuleKind::Modules, name);
         let returned = self.call_on_host(name, args, self.context.mode_asked(), &supplier);
         if self.own_modules().mention("grains.") {
             self.forget_grains();
         }
         returned
+    }
+}
+
+fn texts_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::Str(text) => vec![text.to_string()],
+        Value::Bytes(bytes) => vec![String::from_utf8_lossy(bytes).into_owned()],
+        Value::List(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Map(map) => map.values().flat_map(texts_in).collect(),
+        _ => Vec::new(),
     }
 }

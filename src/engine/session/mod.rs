@@ -19,7 +19,7 @@ use super::supplier::NoFiles;
 use super::{Catalog, Host, Observer, Reach, RunContext, StateCall};
 use crate::data::{Args, Map, Value};
 use crate::extensions::{self, ModuleKind, Sources};
-use crate::render::{Environment, Returns, StateconfSettings};
+use crate::render::{Environment, Returns, StateconfSettings, hearing};
 use crate::system::{Mode, Permit};
 use crate::tree::pillar::PillarRequest;
 use crate::tree::{Config, Files, grains};
@@ -46,6 +46,8 @@ pub struct Session<'a> {
     context: RunContext,
     notes: Rc<SessionNotes>,
     distrusts_host: bool,
+    /// The running template is one that the target wrote.
+    is_targets_text: bool,
 }
 
 /// What the sessions on one host have found out together.
@@ -53,6 +55,8 @@ pub struct Session<'a> {
 struct SessionNotes {
     grains: RefCell<Option<Rc<Map>>>,
     was_pillar_read: Cell<bool>,
+    /// The host answers for each grain by itself, so that only what a template reads is heard.
+    is_asked_grain_by_grain: bool,
     accumulators: Accumulators,
     repeatability: Repeatability,
     stateconf: StateconfSettings,
@@ -66,6 +70,7 @@ impl<'a> Session<'a> {
             context: RunContext::new(mode),
             notes: Rc::default(),
             distrusts_host: matches!(setting.pillar, PillarSource::Rendered(_)),
+            is_targets_text: false,
         }
     }
 
@@ -75,6 +80,7 @@ impl<'a> Session<'a> {
             context,
             notes: self.notes.clone(),
             distrusts_host: self.distrusts_host,
+            is_targets_text: self.is_targets_text,
         }
     }
 
@@ -116,6 +122,7 @@ impl<'a> Session<'a> {
     pub fn without_roots(&self) -> Session<'_> {
         let mut session = self.clone();
         session.setting.files = &NoFiles;
+        session.is_targets_text = true;
         session
     }
 
@@ -237,7 +244,7 @@ impl Environment for Session<'_> {
             return Ok(Some(self.id().into()));
         }
         match self.host().presumed_grain(name)? {
-            None => grains::one(self, name),
+            None if !self.notes.is_asked_grain_by_grain => grains::one(self, name),
             presumed => Ok(presumed),
         }
     }
@@ -295,7 +302,22 @@ impl Environment for Session<'_> {
     }
 
     fn load(&self, saltenv: &str, path: &str) -> Result<Option<Vec<u8>>> {
+        hearing::note_path(path);
         self.files().read(saltenv, path)
+    }
+
+    fn admit_to_this_machine(&self, what: &str) -> Result<()> {
+        anyhow::ensure!(
+            !self.is_targets_text,
+            "a template that comes from the target cannot use {what}, which works where it is rendered"
+        );
+        Ok(())
+    }
+
+    fn is_grain_of_dom0(&self, name: &str) -> bool {
+        matches!(self.setting.pillar, PillarSource::Unfinished)
+            && self.config().hostname_from_dom0().is_some()
+            && !grains::NAMING.contains(&name)
     }
 
     fn with_and_without_answers(&self, render: &mut dyn FnMut(&dyn Environment) -> bool) {
@@ -303,6 +325,7 @@ impl Environment for Session<'_> {
     }
 
     fn run_python(&self, mut file: Map) -> Result<Value> {
+        self.admit_to_this_machine("Python")?;
         self.host().admit_python()?;
         // It can read anything.
         self.repeatability().doubt();

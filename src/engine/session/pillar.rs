@@ -80,6 +80,10 @@ impl<'a> Session<'a> {
     pub(super) fn render_pillar(&self, request: &PillarRequest, passes: Passes) -> Result<Map> {
         secrets::note_pillar(&request.overrides);
         let rendered = self.make_pillar(request, passes);
+        if let PillarSource::Rendered(_) = self.setting.pillar {
+            // Whoever had it rendered has noted it.
+            return rendered;
+        }
         rendered.inspect(secrets::note_pillar).map_err(|mut error| {
             hide_values(&mut error);
             error
@@ -109,6 +113,7 @@ impl<'a> Session<'a> {
                 context,
                 notes: Rc::default(),
                 distrusts_host: false,
+                is_targets_text: false,
             };
             pillar::render(&renderer, roots, self.config(), facts, request, passes)
         };

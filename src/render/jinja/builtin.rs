@@ -71,7 +71,9 @@ impl JinjaArguments {
 
 impl Builtin {
     pub fn call(&self, arguments: JinjaArguments) -> Result<Value> {
-        let result = (self.2)(&self.bind(arguments)?)?;
+        let call = self.bind(arguments)?;
+        let result = (self.2)(&call)?;
+        python::derived::note(self.0, call.value(), &result);
         check_size(result.as_str().map_or(0, str::len))?;
         Ok(result)
     }

@@ -104,6 +104,13 @@ impl TargetRule {
                 return Ok(answer);
             }
         }
+        let mut grains = self.grains_compared().into_iter();
+        if let Some(grain) = grains.find(|grain| machine.is_grain_of_dom0(grain)) {
+            super::warn_once(format!(
+                "a target in the pillar compares dom0's grain '{grain}', so it matches no qube; \
+                 match on the name, or on I@qubes:..."
+            ));
+        }
         Ok(false)
     }
 
@@ -132,6 +139,15 @@ impl TargetRule {
             }
             Self::Pillar(_) if known < Knowledge::Pillar => return Ok(None),
             Self::Grain(_) | Self::Address(_) if known < Knowledge::Grains => return Ok(None),
+            // It would be the same for every qube, and so give each the others' pillar.
+            Self::Grain(_) | Self::Address(_)
+                if self
+                    .grains_compared()
+                    .iter()
+                    .any(|grain| machine.is_grain_of_dom0(grain)) =>
+            {
+                return Ok(None);
+            }
             Self::Pillar(lookup) => {
                 let pillar = machine.pillar()?;
                 super::pillar::ensure_known(&pillar, lookup.first_key())?;
@@ -144,7 +160,7 @@ impl TargetRule {
                     lookup.matches(&Map::from_iter(grain))?
                 }
             },
-            Self::Address(subnet) => has_address_in(*subnet, &*machine.grains()?),
+            Self::Address(subnet) => has_address_in(*subnet, machine.grain(grain_of(*subnet))?),
             Self::Not(rule) => return Ok(rule.decide(id, machine, known)?.map(|answer| !answer)),
             Self::All(rules) | Self::Any(rules) => {
                 let decisive = matches!(self, Self::Any(_));
@@ -229,8 +245,8 @@ fn grain_of(subnet: Subnet) -> &'static str {
     }
 }
 
-fn has_address_in(subnet: Subnet, grains: &Map) -> bool {
-    let listed = grains.get(grain_of(subnet)).and_then(Value::as_list);
+fn has_address_in(subnet: Subnet, grain: Option<Value>) -> bool {
+    let listed = grain.as_ref().and_then(Value::as_list);
     let addresses = listed.into_iter().flatten();
     addresses
         .filter_map(|address| address.as_str()?.parse().ok())

@@ -1,12 +1,14 @@
 //! The pillar, which no disposable may reach through the state roots.
 
 use std::collections::HashSet;
-use std::fs;
+use std::fs::{self, Metadata};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, bail};
+use walkdir::WalkDir;
 
 use super::is_absence;
 
@@ -17,6 +19,8 @@ pub struct HiddenPillar {
     /// The pillar roots and what their links lead to. Finding it takes a walk, so it waits for
     /// the first question.
     places: OnceLock<Result<HashSet<PathBuf>, String>>,
+    /// The devices and inodes of the files there that have another name.
+    hard_links: OnceLock<HashSet<(u64, u64)>>,
 }
 
 impl HiddenPillar {
@@ -35,14 +39,27 @@ impl HiddenPillar {
             pillar_roots: pillar_roots.to_vec(),
             state_roots: state_roots.to_vec(),
             places: OnceLock::new(),
+            hard_links: OnceLock::new(),
         })
     }
 
-    pub fn contains(&self, resolved: &Path) -> Result<bool> {
+    /// `own` is of the name that led to `resolved`.
+    pub fn contains(&self, resolved: &Path, own: &Metadata) -> Result<bool> {
         let find = || self.find_places().map_err(|error| format!("{error:#}"));
         let places = self.places.get_or_init(find).as_ref();
         let places = places.map_err(|cause| anyhow!("cannot tell what is pillar: {cause}"))?;
-        Ok(resolved.ancestors().any(|at| places.contains(at)))
+        let find_hard_links = || {
+            let files = places.iter().flat_map(WalkDir::new).flatten();
+            files
+                .filter_map(|file| hard_link(&file.path().symlink_metadata().ok()?))
+                .collect()
+        };
+        let identity = match own.is_symlink() {
+            true => resolved.metadata().ok().as_ref().and_then(hard_link),
+            false => hard_link(own),
+        };
+        let is_linked = |it| self.hard_links.get_or_init(find_hard_links).contains(&it);
+        Ok(resolved.ancestors().any(|at| places.contains(at)) || identity.is_some_and(is_linked))
     }
 
     fn find_places(&self) -> Result<HashSet<PathBuf>> {
@@ -71,6 +88,10 @@ impl HiddenPillar {
         }
         Ok(places)
     }
+}
+
+fn hard_link(file: &Metadata) -> Option<(u64, u64)> {
+    (file.is_file() && file.nlink() > 1 && file.len() > 0).then(|| (file.dev(), file.ino()))
 }
 
 /// A link that leads nowhere counts as lying where the link itself does.

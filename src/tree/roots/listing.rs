@@ -74,7 +74,7 @@ impl Walk<'_> {
             .roots
             .hidden
             .as_ref()
-            .map_or(Ok(false), |hidden| hidden.contains(&resolved))?;
+            .map_or(Ok(false), |hidden| hidden.contains(&resolved, &own))?;
         let Some(mut entry) = self.roots.describe(root, &relative, &own)? else {
             return Ok(());
         };

@@ -169,7 +169,7 @@ impl Roots {
             other => other.with_context(|| format!("cannot read {}", path.display()))?,
         };
         if let Some(hidden) = &self.hidden
-            && hidden.contains(&hidden::resolve(&path)?)?
+            && hidden.contains(&hidden::resolve(&path)?, &metadata)?
         {
             return Ok(None);
         }

@@ -28,6 +28,8 @@ pub enum ToAgent {
     Hello(Box<Greeting>),
     Request(Request),
     Supplied(Result<Supplied, RemoteError>),
+    /// More of the user's modules, for the request that follows. It gets no answer.
+    Modules(Sources),
 }
 
 /// What the agent needs of the controller's briefing.

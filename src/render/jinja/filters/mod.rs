@@ -16,7 +16,7 @@ mod xml;
 use anyhow::{Result, bail};
 
 use super::builtin::{self, Builtin};
-use super::remembered;
+use super::{remembered, run};
 pub use text::regex_of;
 
 const ALL: [&[Builtin]; 10] = [
@@ -49,6 +49,9 @@ pub fn named(name: &str) -> Result<&'static Builtin> {
     };
     if name != "path_join" && builtin::find(files::FILTERS, name).is_some() {
         remembered::spoil();
+        if run::is_under_way() {
+            run::current(|run| run.env.admit_to_this_machine(name))?;
+        }
     }
     match ALL
         .into_iter()

@@ -10,11 +10,12 @@ use minijinja::Value;
 use crate::data::yaml::{self, Flow};
 use crate::data::{self, ParseError, json, wrap};
 use crate::map;
-use crate::render::SourceError;
 use crate::render::jinja::builtin::{Builtin, Call};
 use crate::render::jinja::imports::JinjaModule;
 use crate::render::jinja::python::LentMap;
 use crate::render::jinja::python::{View, from_data, items, to_data, type_name, view};
+use crate::render::jinja::remembered;
+use crate::render::{SourceError, hearing};
 
 pub const FILTERS: &[Builtin] = &[
     Builtin("yaml", "value flow_style=", |call| {
@@ -137,6 +138,10 @@ fn load(call: &Call, parse: fn(&str) -> Result<data::Value, ParseError>) -> Resu
         );
     }
     let text = call.printed()?;
+    if hearing::note_load(&text, parse) {
+        // A later import must come here again.
+        remembered::spoil();
+    }
     let module = call.value().downcast_object_ref::<JinjaModule>();
     let key = module.map(|module| (call.name, module.origin()));
     let known = key.as_ref().and_then(|key| {

@@ -129,7 +129,9 @@ pub fn slice(value: &Value, start: &Value, stop: &Value, step: &Value) -> Result
     match view(defined(value)?) {
         View::Text(text) => {
             let characters: Vec<char> = text.chars().collect();
-            Ok(String::from_iter(pick(&characters, start, stop, step)).into())
+            let part = String::from_iter(pick(&characters, start, stop, step)).into();
+            super::derived::note("slice", value, &part);
+            Ok(part)
         }
         View::Bytes(bytes) => Ok(Value::from_bytes(pick(bytes, start, stop, step))),
         View::List(list) => List::new(

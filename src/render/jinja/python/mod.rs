@@ -5,6 +5,7 @@ mod collection_methods;
 mod comparing;
 mod containers;
 mod convert;
+pub mod derived;
 mod dict;
 mod formatting;
 mod lent;

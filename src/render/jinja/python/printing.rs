@@ -15,7 +15,7 @@ pub fn to_text(value: &Value) -> Result<Cow<'_, str>> {
 
 /// Like `str()`, except that in a mapping Salt quotes text of several lines as YAML would.
 pub fn to_output(value: &Value) -> Result<Cow<'_, str>> {
-    print(value, true)
+    print(value, true).inspect(|text| crate::render::hearing::note_printed(text))
 }
 
 pub fn to_repr(value: &Value) -> Result<String> {
