@@ -89,10 +89,12 @@ impl Outcome {
         Self::new(Status::Failed, comment.into(), Map::new())
     }
 
-    /// A warning that keeps a failure in sight, where Salt lets `by` replace the result.
-    pub(super) fn overruled(&self, by: &str) -> Option<String> {
-        (self.status == Status::Failed)
-            .then(|| format!("The state itself failed, before {by}: {}", self.comment))
+    /// A reaction to `watch` does not do the work that its state has failed to do.
+    pub(super) fn keep_failure_of(&mut self, state: Self) {
+        (self.status, self.is_unknown) = (Status::Failed, false);
+        if self.comment != state.comment {
+            self.comment = format!("{}\n{}", state.comment, self.comment);
+        }
     }
 
     pub fn with_changes(mut self, changes: Map) -> Self {

@@ -286,9 +286,8 @@ impl<'a> Schedule<'a> {
             record = self.caller.react(low, &watched);
             record.has_reacted = true;
             (record.started, record.took) = (first.started, first.took + record.took);
-            if record.outcome.comment != first.outcome.comment {
-                let warning = first.outcome.overruled("its reaction to watch");
-                record.outcome.warnings.extend(warning);
+            if first.outcome.status == Status::Failed {
+                record.outcome.keep_failure_of(first.outcome);
             }
         }
         self.finish(frame.state, record);

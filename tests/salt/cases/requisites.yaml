@@ -557,7 +557,14 @@ listen-fires-after-failhard:
     b: {test.fail_without_changes: [failhard: True]}
     c: test.nop
 a-reaction-hides-no-failure:
-  says: ["The state itself failed, before its reaction to watch: Failure!"]
+  differs: the state stays failed, whatever its reaction does
+  ours:
+    /0/exit: 2
+    /0/states/1/result: false
+    /0/states/1/comment: "Failure!\nWatch statement fired."
+    /1/exit: 2
+    /1/states/1/result: false
+    /1/states/1/comment: "Failure!\nWatch statement fired."
   sls: |
     a: test.succeed_with_changes
     b: {test.fail_without_changes: [watch: [a]]}
