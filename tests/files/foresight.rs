@@ -148,3 +148,29 @@ fn a_plan_shows_a_new_files_text_unless_it_is_secret() {
         serde_json::json!({"newfile": "/etc/policy"})
     );
 }
+
+#[test]
+fn a_plan_is_not_certain_of_what_an_earlier_state_may_undo() {
+    let host = Sandbox::new();
+    let sls = numbered(&[
+        "cmd.run: [name: 'false', unless: test -e /root/stamp]",
+        "file.absent: [name: /root/stamp]",
+        "cmd.run: [name: touch /root/other, unless: test -e /root/stamp]",
+        "file.managed: [name: /root/kept, contents: a]",
+        "cmd.run: [name: touch /root/stamp, creates: /root/stamp]",
+        "file.managed: [name: /root/kept, contents: a]",
+        "file.directory: [name: /root/new/]",
+        "file.tidied: [name: /root/new/]",
+    ]);
+    host.write("/srv/salt/case.sls", sls)
+        .write("/root/stamp", "")
+        .write("/root/kept", "a\n");
+    let plan = host.run("qubesctl --dom0-only plan case");
+    assert_eq!(plan.code, 3, "{plan}");
+    for text in [
+        "> touch /root/stamp\n",
+        "such as 's1' may change that:\n       s2, s5\n",
+    ] {
+        assert!(plan.stdout.contains(text), "{text}: {plan}");
+    }
+}

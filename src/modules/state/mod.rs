@@ -18,6 +18,9 @@ use crate::engine::{
 use crate::function;
 use crate::render::Environment;
 use crate::system::Mode;
+use crate::system::disk::LastLink;
+use crate::system::files::planned::Planned;
+use crate::system::source::SourceHost;
 use load::SlsChoice;
 use request::Requests;
 
@@ -103,7 +106,10 @@ pub const FUNCTIONS: &[Function] = &[
             Ok(ids.0.iter().all(|id| states.iter().any(|low| low.id == *id)).into())
         })
     }),
-    function!(Host, "state.path_exists", "Whether a path exists, as `creates` judges it.", (path: PathBuf), |_| Ok(path.exists().into())),
+    function!(Host, "state.path_exists", "Whether a path exists, as `creates` judges it.", (path: PathBuf), |machine| {
+        let planned = machine.planned_files().at(&path, LastLink::Follow);
+        Ok((path.exists() && !matches!(planned, Some(Planned::Absent))).into())
+    }),
 ];
 
 const COMPILER_ERROR: i32 = 1;
