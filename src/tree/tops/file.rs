@@ -8,6 +8,7 @@ use super::TopMatch;
 use crate::data::{Map, Value};
 use crate::render::{SourceError, excerpt};
 use crate::tree::matchers::{self, TargetRule};
+use crate::tree::warn_once;
 
 #[derive(Debug, Default)]
 pub struct TopFile {
@@ -229,8 +230,11 @@ impl EntryReader<'_> {
                     entry.items.push(TopItem::Subfilter(Box::new(inner)));
                 }
             }
-            // Salt passes over a setting that it does not know, as it does an environment.
-            (saltenv, Value::Str(_) | Value::Bool(_) | Value::Int(_)) => {
+            (_, Value::Bool(_)) => warn_once(format!(
+                "{}: '{name}:' is ignored: it is neither 'match:' nor an environment",
+                entry.place()
+            )),
+            (saltenv, Value::Str(_) | Value::Int(_)) => {
                 entry.items.push(TopItem::Foreign {
                     saltenv: saltenv.to_owned(),
                     sls: value.to_string(),

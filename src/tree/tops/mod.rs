@@ -165,13 +165,8 @@ impl Top {
             match item {
                 file::TopItem::Sls(sls) => found.push(entry.giving(&entry.saltenv, sls)),
                 _ if self.kind == TopKind::Pillar => {}
-                file::TopItem::Foreign { saltenv, sls } if self.order.contains(saltenv) => {
-                    found.push(entry.giving(saltenv, sls));
-                }
-                file::TopItem::Foreign { saltenv, .. } => warn_once(format!(
-                    "{}: '{saltenv}:' is ignored: it is neither 'match:' nor an environment",
-                    entry.place()
-                )),
+                // Loading it fails if there is no such environment.
+                file::TopItem::Foreign { saltenv, sls } => found.push(entry.giving(saltenv, sls)),
                 file::TopItem::Subfilter(inner) => self.collect(inner, applies, found)?,
             }
         }

@@ -95,6 +95,9 @@ includes:
 sls-of-another-environment:
   files:
     salt/top.sls: "base: {'*': [a, {user: b}, {nosuch: c}]}"
+  differs: an SLS of an environment that does not exist is not dropped, so a run fails on it
+  ours:
+    /0/return/nosuch: [c]
 
 subfilter:
   files:
