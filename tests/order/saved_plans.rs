@@ -30,9 +30,9 @@ fn a_plan_applies_to_its_own_sls_and_machines_and_holds_no_secret() {
     // Neither a running qube nor a disposable is a setting.
     let run = host.run(&format!(
         "qvm-create --class DispVM -t default-dvm -l red scratch --property auto_cleanup=True; qvm-start vault
-         {APPLY} >&2 && cat /home/mark && qvm-run -p -u root vault 'cat /home/mark'"
+         {APPLY} >&2 && test ! -e /home/mark && qvm-run -p -u root vault 'cat /home/mark'"
     ));
-    assert_eq!(run.ok(), format!("{SECRET}\n{SECRET}\n"));
+    assert_eq!(run.ok(), format!("{SECRET}\n"));
 }
 
 #[test]

@@ -22,6 +22,7 @@ vm-test: test: app is null
 vm-test: test: copy is null
 
 # A dry run fails where the real one does.
+absent: test-after: debian-12 is false
 clone-test: test: no-source is false
 clone: test-after: no-source is false
 present-failing: test: badclass is false
@@ -35,9 +36,6 @@ tags-test: test: bad has no changes
 tags-test: test: bad is false
 tags: test-after: bad has no changes
 tags: test-after: bad is false
-
-# The removal of a template in use has failed, so a dry run still shows it, with a warning.
-absent: test-after: debian-12 has changes again
 
 # A creation that fails, and a check that does not hold, are failures.
 present-failing: first: badclass is false

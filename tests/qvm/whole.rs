@@ -114,7 +114,7 @@ second: {qvm.absent: [name: debian-12]}
 ";
     let [plan] = run(&host("4.3", sls), ["qubesctl --dom0-only plan case"]);
     for line in [
-        "x first: 'debian-12' cannot be removed",
+        "the first is 'first': 'debian-12' cannot be removed",
         "- qube debian-12",
         "? second: it fails unless an earlier state mends this",
     ] {

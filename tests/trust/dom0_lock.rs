@@ -37,8 +37,8 @@ fn a_run_that_a_state_has_systemd_start_does_not_wait_but_a_timers_run_does() {
         unit puller /bin/true $'Wants=pulled.service\nAfter=pulled.service'
         unit gate "/bin/sh -c 'touch /run/at-gate; until test -e /run/go; do sleep 0.02; done'"
         echo StandardError=file:/run/said >>timed.service; systemctl daemon-reload
-        $q cmd.run "systemctl start named && systemctl start puller && systemd-run --wait $q file.touch /home/transient && systemctl start gate" >/dev/null &
-        until test -e /run/at-gate; do sleep 0.02; done; systemctl start timed &
+        $q cmd.run "systemctl start named && systemctl start puller && systemd-run --service-type=oneshot $q file.touch /home/transient && systemctl start gate" >/dev/null &
+        until test -e /run/at-gate; do kill -0 $! || exit; sleep 0.02; done; systemctl start timed &
         until grep -qs waiting /run/said || test -e /home/timed; do sleep 0.02; done
         cd /home; echo named* pulled* ti* tr*; touch /run/go; wait; ls timed"#;
     host.write("/root/script", script);
