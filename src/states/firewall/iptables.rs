@@ -13,9 +13,9 @@ use crate::{arguments, state};
 
 #[rustfmt::skip]
 pub const STATES: &[State] = &[
-    state!(Host, "iptables.append", "Adds a rule at the end of a chain. Other arguments are iptables' long options.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, IptablesRule::append)),
-    state!(Host, "iptables.insert", "Adds a rule at a position in a chain.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, IptablesRule::insert)),
-    state!(Host, "iptables.delete", "Removes a rule.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, IptablesRule::delete)),
+    state!(Host, "iptables.append", "Adds a rule at the end of a chain. Other arguments are iptables' long options.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, &call.params.named, IptablesRule::append)),
+    state!(Host, "iptables.insert", "Adds a rule at a position in a chain.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, &call.params.named, IptablesRule::insert)),
+    state!(Host, "iptables.delete", "Removes a rule.", IptablesRule, |machine, call, rule| rule.apply(machine, &call.name, &call.params.named, IptablesRule::delete)),
     state!(Host, "iptables.chain_present", "Creates a chain.", Iptables, chain_present),
     state!(Host, "iptables.chain_absent", "Removes a chain with its rules.", Iptables, chain_absent),
     state!(Host, "iptables.set_policy", "Sets the policy of a built-in chain.", IptablesPolicy, set_policy),
@@ -68,7 +68,13 @@ arguments! {
 type RuleAction = fn(&IptablesRule, &Machine, &str, &FilterName, &[String]) -> Result<Outcome>;
 
 impl IptablesRule {
-    fn apply(&self, machine: &Machine, name: &str, action: RuleAction) -> Result<Outcome> {
+    fn apply(
+        &self,
+        machine: &Machine,
+        name: &str,
+        given: &Map,
+        action: RuleAction,
+    ) -> Result<Outcome> {
         if self.rules.is_empty() {
             let chain = self.chain.as_ref().context("'chain' is required")?;
             let outcome = action(self, machine, name, chain, &self.words()?)?;
@@ -79,12 +85,18 @@ impl IptablesRule {
             let name = rule
                 .remove("name")
                 .map_or(name.to_owned(), |name| name.to_string());
+            // Salt drops these, and so puts rules for IPv6 into the table of IPv4.
+            for key in ["table", "family", "chain", "save"] {
+                if let Some(value) = given.get(key) {
+                    rule.entry(key).or_insert(value.clone());
+                }
+            }
             parsed.push((name, Self::parse(&rule.into())?));
         }
         let (mut all, mut changed) = (Outcome::unchanged(""), Vec::new());
         for (name, rule) in parsed {
             let outcome = rule
-                .apply(machine, &name, action)
+                .apply(machine, &name, given, action)
                 .unwrap_or_else(|error| machine.outcome_of(error));
             changed.extend((!outcome.changes.is_empty()).then_some(name));
             all.comment = format!("{}\n{}", all.comment, outcome.comment)

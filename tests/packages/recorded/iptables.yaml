@@ -1,4 +1,4 @@
-digest: 35ecefef95a0
+digest: c3f3d61ac820
 cases:
   build:
     dry chain: '[null,{}]'
@@ -69,3 +69,8 @@ cases:
     again chain: '[true,{}]'
     again flushed: '[true,{"locale":"flushed"}]'
     look: '"-P INPUT ACCEPT\n-P FORWARD DROP\n-P OUTPUT ACCEPT\n"'
+  shared:
+    dry six: '[null,{}]'
+    first six: '[true,{"locale":["one"]}]'
+    again six: '[true,{}]'
+    look: '"1\n0\n"'

@@ -61,3 +61,11 @@ cases:
     ours:
       - why: Salt reports a change for an empty chain.
         again flushed: [true, {}]
+
+  shared:
+    sls: |
+      six: {iptables.append: [family: ipv6, rules: [{name: one, chain: FORWARD, proto: udp, jump: DROP}]]}
+    look: iptables -S FORWARD | grep -c udp; ip6tables -S FORWARD | grep -c udp
+    ours:
+      - why: Salt drops the family of a list of rules, and adds them for IPv4.
+        look: "0\n1\n"
