@@ -122,7 +122,7 @@ fn installed(machine: &Machine, call: &StateCall, arguments: PipInstalled) -> Re
             ),
         })
     };
-    if !before.is_empty() && pip.is_settled(&request, &before)? {
+    if !before.is_empty() && pip.is_settled(machine.permit(), &request, &before)? {
         return Ok(already());
     }
     let Some(permit) = machine.permit() else {
@@ -312,7 +312,7 @@ fn fill_environment(
         },
     );
     let before = pip.installed(None)?;
-    if pip.is_settled(&request, &before)? {
+    if pip.is_settled(machine.permit(), &request, &before)? {
         return Ok(());
     }
     let Some(permit) = machine.permit() else {

@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 
 use super::process::{Finished, Program};
 use super::source::{FileSource, SourceHost};
-use super::{Permit, Purpose, accounts, scratch};
+use super::{Permit, Purpose, accounts, disk, scratch};
 pub use options::{GONE_FROM_PIP, PipIndex, PipLocation, PipOptions, PipRequirements};
 pub use virtualenv::VirtualenvOptions;
 
@@ -30,6 +30,16 @@ pub fn name_of(requirement: &str) -> Option<&str> {
     (!name.is_empty() && !name.contains(['/', ':']) && !name.starts_with('.')).then_some(name)
 }
 
+/// Whether a requirement may be more than a name with versions: a path, a URL or another file.
+fn is_source(line: &str) -> bool {
+    let line = line.split('#').next().unwrap_or_default().trim();
+    let is_option = line.starts_with('-') && !line.starts_with("--hash");
+    let is_archive = [".gz", ".zip", ".bz2", ".xz", ".tar"]
+        .iter()
+        .any(|end| line.ends_with(end));
+    is_option || is_archive || line.starts_with('.') || line.contains(['/', '@'])
+}
+
 #[derive(Debug, Deserialize, PartialEq)]
 pub struct PythonPackage {
     pub name: String,
@@ -42,19 +52,26 @@ pub type PythonPackages = BTreeMap<String, PythonPackage>;
 /// Files of requirements, with a copy of each that comes from the state roots.
 pub struct RequirementFiles {
     pub words: Vec<String>,
+    may_name_source: bool,
     _copies: Vec<NamedTempFile>,
 }
 
 impl RequirementFiles {
     pub fn fetch(host: &dyn SourceHost, files: &[String], location: &PipLocation) -> Result<Self> {
         let (mut words, mut copies) = (Vec::new(), Vec::new());
+        let mut may_name_source = false;
+        let holds_source = |text: &[u8]| String::from_utf8_lossy(text).lines().any(is_source);
         for file in files {
             if !file.starts_with("salt://") {
+                let path = Path::new(location.cwd.as_deref().unwrap_or(".".as_ref())).join(file);
+                may_name_source |= disk::read(path).map_or(true, |text| holds_source(&text));
                 words.push(format!("--requirement={file}"));
                 continue;
             }
             let mut copy = scratch::file()?;
-            copy.write_all(&FileSource::new(host, file)?.read(None)?)?;
+            let text = FileSource::new(host, file)?.read(None)?;
+            may_name_source |= holds_source(&text);
+            copy.write_all(&text)?;
             if let Some(name) = &location.user {
                 let user =
                     accounts::user(name)?.with_context(|| format!("User {name} does not exist"))?;
@@ -65,6 +82,7 @@ impl RequirementFiles {
         }
         Ok(Self {
             words,
+            may_name_source,
             _copies: copies,
         })
     }
@@ -140,7 +158,12 @@ impl Pip {
     }
 
     /// Whether installing would change nothing. Plain names are settled by `present` alone.
-    pub fn is_settled(&self, request: &PipRequest, present: &PythonPackages) -> Result<bool> {
+    pub fn is_settled(
+        &self,
+        permit: Option<Permit>,
+        request: &PipRequest,
+        present: &PythonPackages,
+    ) -> Result<bool> {
         let PipRequest {
             packages,
             files,
@@ -160,6 +183,12 @@ impl Pip {
                 .all(|package| name_of(package) == Some(package));
         if are_plain && !options.upgrade {
             return Ok(true);
+        }
+        // To learn its version, pip builds what it gets as source, also under `--dry-run`.
+        let names_source =
+            packages.iter().any(|package| is_source(package)) || files.may_name_source;
+        if permit.is_none() && (options.upgrade || names_source) {
+            return Ok(false);
         }
         // pip judges versions by its own rules. It asks an index only if upgrades count.
         let mut dry_run = self.looking().args(["install", "--dry-run"]);
@@ -215,4 +244,24 @@ pub fn succeeded(finished: Finished) -> Result<()> {
         );
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_source;
+
+    #[test]
+    fn what_pip_would_build_is_told_from_a_name_with_versions() {
+        let sources = [
+            "-e .",
+            ".",
+            "a/b",
+            "x @ https://h/x",
+            "-r more",
+            "x-1.tar.gz",
+        ];
+        assert!(sources.into_iter().all(is_source));
+        let names = ["", "x>=1.0", "x[y]==2 # see a/b", "  --hash=sha256:00"];
+        assert!(!names.into_iter().any(is_source));
+    }
 }
