@@ -64,6 +64,17 @@ fn fedora_is_repaired_and_permissive_meanwhile_and_neither_a_dead_copr_nor_a_bro
         host.in_qube(TEMPLATE, "xargs </etc/modes").ok(),
         "Enforcing Permissive Enforcing Permissive Enforcing\n"
     );
+
+    // The next update ends what a killed one began.
+    let killer = "printf '#!/bin/sh\\nrm $0; kill -9 $PPID\\n' | install /dev/stdin /usr/local/bin/setenforce.once";
+    let hook = "echo '[ -x /usr/local/bin/setenforce.once ] && exec /usr/local/bin/setenforce.once; :' >>/usr/sbin/setenforce";
+    host.in_qube(TEMPLATE, &format!("{killer}; {hook}")).ok();
+    let mode = format!("qvm-run -p -u root {TEMPLATE} getenforce");
+    let update = format!("{GUI} {TEMPLATE} &>/dev/null");
+    let run = host.run(&format!(
+        "qvm-start {TEMPLATE}; {update}; {mode}; {update}; {mode}"
+    ));
+    assert_eq!(run.stdout, "Permissive\nEnforcing\n", "{run}");
 }
 
 #[test]

@@ -255,6 +255,9 @@ fn selinux_mode() -> Option<String> {
     Some(mode.trim().to_owned())
 }
 
+/// Tells the next update, if this one is killed.
+const WAS_ENFORCING: &str = "/run/qubesctl-selinux-was-enforcing";
+
 /// SELinux is permissive while a Fedora template is upgraded: a half-replaced policy has cut the
 /// stream to dom0, and left templates that do not start.
 #[must_use]
@@ -262,9 +265,12 @@ pub struct PermissiveSelinux(Option<Permit>);
 
 impl PermissiveSelinux {
     pub fn begin(permit: Permit, grains: &Map) -> Result<Self> {
-        if !is_fedora(grains) || is_dom0(grains) || selinux_mode().as_deref() != Some("Enforcing") {
+        let was_enforcing =
+            || Path::new(WAS_ENFORCING).exists() || selinux_mode().as_deref() == Some("Enforcing");
+        if !is_fedora(grains) || is_dom0(grains) || !was_enforcing() {
             return Ok(Self(None));
         }
+        disk::write_in_place(permit, WAS_ENFORCING, b"")?;
         let permissive = Program::new("setenforce").arg("0").output(permit);
         permissive.context("SELinux cannot be made permissive for the upgrade")?;
         Ok(Self(Some(permit)))
@@ -274,6 +280,7 @@ impl PermissiveSelinux {
         if let Some(permit) = self.0.take() {
             let enforcing = Program::new("setenforce").arg("1").output(permit);
             enforcing.context("SELinux stays permissive until the qube restarts")?;
+            disk::remove(permit, WAS_ENFORCING)?;
         }
         Ok(())
     }
