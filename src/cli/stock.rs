@@ -6,13 +6,14 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
-use std::os::unix::process::{CommandExt, parent_id};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
 
 use crate::system::Purpose;
+use crate::system::descent::ancestors;
 use crate::system::process::Program;
 
 /// Each stock program, and those whose calls are meant for it.
@@ -51,16 +52,8 @@ fn is_script(path: &str) -> bool {
     read.is_ok() && start == *b"#!"
 }
 
-fn ancestors() -> impl Iterator<Item = u32> {
-    std::iter::successors(Some(parent_id()), |process| {
-        let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-        let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-        parent.trim().parse().ok()
-    })
-}
-
 /// The script that a process of Python or of a shell is running.
-fn script_of(process: u32) -> Option<PathBuf> {
+fn script_of(process: i32) -> Option<PathBuf> {
     let line = fs::read(format!("/proc/{process}/cmdline")).ok()?;
     let line = String::from_utf8_lossy(&line);
     let mut words = line.split('\0');

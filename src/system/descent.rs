@@ -41,13 +41,20 @@ pub fn is_started_by(other: i32) -> bool {
     })
 }
 
+/// Our parent, its parent, and so on, as `/proc` numbers them.
+pub fn ancestors() -> impl Iterator<Item = i32> {
+    parent_of("self").into_iter().flat_map(lineage)
+}
+
 /// The process, its parent, and so on.
 fn lineage(pid: i32) -> impl Iterator<Item = i32> {
-    std::iter::successors(Some(pid), |pid| {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-        parent.trim().parse().ok()
-    })
+    std::iter::successors(Some(pid), |pid| parent_of(&pid.to_string()))
+}
+
+fn parent_of(process: &str) -> Option<i32> {
+    let status = fs::read_to_string(format!("/proc/{process}/status")).ok()?;
+    let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
+    parent.trim().parse().ok()
 }
 
 fn command_line(pid: i32) -> Vec<String> {

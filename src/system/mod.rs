@@ -25,6 +25,7 @@ pub mod glob;
 pub mod keyring;
 pub mod kmod;
 pub mod locale;
+pub mod log;
 pub mod mount;
 pub mod network;
 pub mod npm;

@@ -21,6 +21,7 @@ use crate::data::secrets;
 use crate::dispatch::dom0::{Ending, Event, QubeReport, RootNews};
 use crate::output::{Change, ChangeKind};
 use crate::qubes::DOM0;
+use crate::system::descent;
 use crate::tree::Config;
 
 /// For one machine. Its log has the rest.
@@ -229,12 +230,6 @@ fn is_nested() -> bool {
         let file = fs::metadata(format!("/proc/{process}/exe")).ok()?;
         Some((file.dev(), file.ino()))
     };
-    let parent_of = |process: &String| {
-        let status = fs::read_to_string(format!("/proc/{process}/stat")).ok()?;
-        let after_name = status.rsplit_once(") ")?.1;
-        Some(after_name.split(' ').nth(1)?.to_owned())
-    };
     let own = program_of("self");
-    let mut ancestors = std::iter::successors(parent_of(&"self".to_owned()), parent_of);
-    own.is_some() && ancestors.any(|process| program_of(&process) == own)
+    own.is_some() && descent::ancestors().any(|process| program_of(&process.to_string()) == own)
 }

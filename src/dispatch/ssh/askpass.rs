@@ -14,6 +14,8 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use crate::system::descent;
+
 /// The run's process ID, and its descriptors for questions and for answers.
 const VARIABLE: &str = "QUBESCTL_ASKPASS";
 /// With its flag, a question fits in one atomic write.
@@ -99,14 +101,8 @@ pub fn pass_on(question: &str) -> Result<u8> {
 
 /// How many `ssh` processes lie between this one and the run: ours, and one for each jump.
 fn clients_below(run: &str) -> usize {
-    let parent_of = |pid: &String| {
-        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-        let parent = status.lines().find_map(|line| line.strip_prefix("PPid:"))?;
-        Some(parent.trim().to_owned())
-    };
-    let ancestors = std::iter::successors(parent_of(&"self".to_owned()), parent_of);
-    let programs = ancestors
-        .take_while(|pid| pid != run)
+    let programs = descent::ancestors()
+        .take_while(|pid| pid.to_string() != run)
         .filter_map(|pid| fs::read_link(format!("/proc/{pid}/exe")).ok());
     programs.filter(|program| program.ends_with("ssh")).count()
 }
