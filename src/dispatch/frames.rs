@@ -68,10 +68,12 @@ pub enum FrameKind {
     UnloggedLine = 17,
     /// Text: a line for the log alone.
     LogLine = 18,
+    /// Nothing: the pillar of a roster's host asks for a dry run. From a qube it is a breach.
+    Dry = 19,
 }
 
 impl FrameKind {
-    pub const ALL: [Self; 18] = [
+    pub const ALL: [Self; 19] = [
         Self::Ready,
         Self::Line,
         Self::StateStarted,
@@ -90,6 +92,7 @@ impl FrameKind {
         Self::Inquiries,
         Self::UnloggedLine,
         Self::LogLine,
+        Self::Dry,
     ];
 }
 

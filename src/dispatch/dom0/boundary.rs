@@ -48,6 +48,7 @@ impl Opaque {
 
 pub enum Frame {
     Ready,
+    Dry,
     Line(Style, SafeText),
     UnloggedLine(Style, SafeText),
     LogLine(SafeText),
@@ -245,6 +246,7 @@ fn parse(kind: FrameKind, untrusted_payload: Vec<u8>) -> Option<Frame> {
     let frame = match kind {
         FrameKind::Relay => return Some(Frame::Relay(Opaque(untrusted_payload))),
         FrameKind::Ready => Frame::Ready,
+        FrameKind::Dry => Frame::Dry,
         FrameKind::Line => Frame::Line(
             one_of(Style::ALL, |style| style as u8, fields.byte()?)?,
             SafeText::clean(fields.rest(MAX_PAYLOAD)),

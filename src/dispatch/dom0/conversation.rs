@@ -23,6 +23,7 @@ use crate::dispatch::Phase;
 use crate::dispatch::frames::{DEBUG_PREFIX, MAX_ERROR_OUTPUT, RELAY_WINDOW};
 use crate::dispatch::orders::Order;
 use crate::qubes::Admin;
+use crate::system::Mode;
 
 /// How long the last words on standard error are waited for.
 const GRACE: Duration = Duration::from_millis(500);
@@ -68,6 +69,8 @@ pub struct Conversation<'a> {
     /// Render for states, apply for other functions.
     pub first_phase: Phase,
     pub is_update: bool,
+    /// The controller is on this machine and renders the pillar, so only it knows the run's mode.
+    pub is_visit: bool,
 }
 
 enum Stop {
@@ -317,6 +320,8 @@ impl Conversation<'_> {
                 Frame::WantDigest { number } => drop(answers.send(offered(number)?.digest()).await),
                 _ if !course.is_ready.get() => bail!("it spoke before it was ready"),
                 Frame::Ready => bail!("it said twice that it was ready"),
+                Frame::Dry if self.is_visit => self.journal.set_mode(Mode::Dry),
+                Frame::Dry => bail!("it said that the run is a dry one, which dom0 decides"),
                 Frame::Line(style, text) => self.journal.output(style, &text)?,
                 Frame::UnloggedLine(style, text) => self.journal.show(style, &text)?,
                 Frame::LogLine(text) => self.journal.log_output(&text)?,

@@ -253,6 +253,7 @@ impl Job<'_> {
             offered,
             first_phase: self.task.first_phase(),
             is_update: briefing.update.is_some(),
+            is_visit: briefing.visit.is_some(),
         }
         .hold(links)
     }

@@ -27,6 +27,7 @@ use crate::engine::{
 use crate::extensions::Sources;
 use crate::output::{Line, Style};
 use crate::render::chance;
+use crate::system::Mode;
 use crate::system::process::activity;
 
 enum Conclusion {
@@ -184,6 +185,9 @@ impl Controller<'_> {
         secrets::note_pillar(rendered);
         let pillar = PillarSource::Rendered(rendered);
         let session = Session::new(Setting { pillar, ..setting }, task.mode_with(rendered));
+        if visit.is_some() && session.mode() == Mode::Dry {
+            self.tell(FrameKind::Dry, &[]);
+        }
         let mut performed = task.perform(&session)?;
         if dossier.is_named_by_top && performed.has_matched_no_top() {
             bail!(
