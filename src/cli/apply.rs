@@ -132,7 +132,6 @@ fn may_apply(
 ) -> Result<bool> {
     verify(task)?;
     if !check::before_apply(tree, flags, task)? {
-        console::complain("the tree has faults, so nothing was changed");
         return Ok(false);
     }
     if !flags.yes && !flags.run.skip_dom0 && !task.is_dry_run() {

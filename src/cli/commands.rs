@@ -46,7 +46,7 @@ pub const ALL: &[Subcommand] = &[
         form: "explain QUBE [SLS]",
         summary: "Show which SLS apply, or why one does not",
         flags: no_flags,
-        run: |tree, flags, _| explain::run(tree, flags.arguments()),
+        run: |tree, flags, _| explain::run(tree, flags),
     },
     super::status::COMMAND,
     super::history::COMMAND,

@@ -1,8 +1,13 @@
 //! The answer of one of our commands: lines for people, or with `--out json` one document.
 
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::unistd::{AccessFlags, eaccess};
 
 use super::console;
 use super::flags::Flags;
@@ -38,17 +43,37 @@ pub fn print(
             ));
         }
     };
+    deliver(flags, &lines).map(|()| 0)
+}
+
+/// To `--out-file`, or else to standard output.
+pub fn deliver(flags: &Flags, lines: &[Line]) -> Result<()> {
     let clean = |line: &Line| console::without_controls(&line.text);
-    match &flags.salt.out_file {
-        Some(path) => {
-            let text = String::from_iter(lines.iter().map(|line| clean(line) + "\n"));
-            write_out_file(path, &text)?;
-        }
-        None => console::print(flags.wants_color(), |page| {
+    let Some(path) = &flags.salt.out_file else {
+        console::print(flags.wants_color(), |page| {
             (lines.iter()).for_each(|line| page.line(line.style, &clean(line)));
-        }),
+        });
+        return Ok(());
+    };
+    let text = String::from_iter(lines.iter().map(|line| clean(line) + "\n"));
+    match flags.salt.appends_to_out_file {
+        true => append(path, &text).with_context(|| format!("cannot write {}", path.display())),
+        false => write_out_file(path, &text),
     }
-    Ok(0)
+}
+
+/// Before the run, whose result would otherwise be lost.
+pub fn check_out_file(flags: &Flags) -> Result<()> {
+    let Some(path) = &flags.salt.out_file else {
+        return Ok(());
+    };
+    let whole = std::path::absolute(path)?;
+    let writable = match whole.parent() {
+        _ if path.is_dir() => Err(Errno::EISDIR),
+        Some(directory) if !path.exists() => eaccess(directory, AccessFlags::W_OK),
+        _ => Ok(()),
+    };
+    writable.with_context(|| format!("cannot write {}", path.display()))
 }
 
 #[expect(
@@ -57,6 +82,14 @@ pub fn print(
 )]
 pub fn write_out_file(path: &Path, text: &str) -> Result<()> {
     atomic::write(Permit::grant(), path, text.as_bytes(), 0o600)
+}
+
+/// In place, since other runs may add to the same file.
+#[expect(clippy::disallowed_methods, reason = "--out-file-append asks for it")]
+fn append(path: &Path, text: &str) -> io::Result<()> {
+    let mut options = File::options();
+    let mut file = options.append(true).create(true).mode(0o600).open(path)?;
+    file.write_all(text.as_bytes())
 }
 
 pub fn usage_error(text: &str) -> Result<u8> {

@@ -17,7 +17,6 @@ mod import;
 mod in_order;
 mod live;
 mod logging;
-mod order_flags;
 mod plan_document;
 mod presenter;
 mod pull;

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 
+use super::document;
 use super::events::EventLog;
 use super::flags::Flags;
 use super::history::{self, Recorder};
@@ -15,8 +16,10 @@ pub struct RunLog {
 
 impl RunLog {
     pub fn open(flags: &Flags) -> Result<Self> {
+        let events = flags.events.as_deref().map(EventLog::open).transpose()?;
+        document::check_out_file(flags)?;
         Ok(Self {
-            events: flags.events.as_deref().map(EventLog::open).transpose()?,
+            events,
             recorder: None,
         })
     }

@@ -146,3 +146,25 @@ fn the_top_of_a_root_inside_another_is_no_sls() {
     host.write("/etc/salt/minion.d/mine.conf", roots);
     Report::of(&host, "'*'").has("faults", &[]);
 }
+
+#[test]
+fn it_takes_the_arguments_of_a_run_and_an_out_file() {
+    let host = host_with(&[
+        ("salt/a.sls", "a: test.nopp\n"),
+        ("user_salt/a.sls", "a: test.{{ pillar.function }}\n"),
+    ]);
+    Report::with_flags(
+        &host,
+        "--dom0-only",
+        "a saltenv=user pillar='{function: nope}'",
+    )
+    .has(
+        "faults",
+        &[("user_salt/a.sls:1", "'test.nope' is not available")],
+    );
+    let run = host.run(
+        "qubesctl --dom0-only check --out-file /root/o; grep -c '0 faults' /root/o
+         for words in 'check a saltnev=user' 'explain work saltenv=user'; do qubesctl $words; echo $?; done",
+    );
+    assert_eq!(run.stdout, "1\n2\n2\n", "{run}");
+}

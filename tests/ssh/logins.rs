@@ -103,6 +103,23 @@ none: {user: guest}
         "{seen}"
     );
 
+    let typing = |keys: &str| {
+        server.run(&format!(
+            "rm -f shown; {{ until grep -qs Password: shown; do sleep 0.05; done; printf '{keys}'
+                until grep -qs ended shown; do sleep 0.05; done; }} |
+            script -fqec 'salt-ssh none --askpass -r whoami; echo ended $?; stty -a' shown"
+        ))
+    };
+    let typed = typing(r"s3cret pa$$\n");
+    assert!(
+        !typed
+            .shows(0, &["guest", "ended 0"])
+            .stdout
+            .contains("s3cret"),
+        "{typed}"
+    );
+    typing(r"s3\003").shows(0, &["ended 130", " echo "]);
+
     server.run("cp /etc/ssh/keys/{root,guest}").ok();
     server
         .run("salt-ssh --sudo none test.ping")

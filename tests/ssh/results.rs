@@ -126,6 +126,20 @@ fn plan_apply_check_explain_and_events() {
     server
         .run("salt-ssh web1 plan")
         .shows(3, &["web1", "/srv/site"]);
+    let looks = "echo before >o; for words in 'web1 plan' 'web1 check' 'web1 explain' -H 'web1 -r true'
+        do salt-ssh $words --out-file o --out-file-append; done >printed; ! test -s printed && cat o";
+    server.run(looks).shows(
+        0,
+        &[
+            "before\n", "1 to add", "0 faults", "1. site", "down:", "retcode",
+        ],
+    );
+    server
+        .run("salt-ssh web1 -r true --out-file /dev/stdout --out-file-append")
+        .shows(0, &["retcode"]);
+    server
+        .run("salt-ssh web1 apply --out-file /nosuch/o")
+        .complains(1, "cannot write /nosuch/o");
     server.on_host("! test -e /srv/site");
     let applied = server.run("salt-ssh --events - web1 apply");
     applied.shows(
@@ -148,6 +162,28 @@ fn plan_apply_check_explain_and_events() {
     server.run("salt-ssh web1 check").shows(1, &["site.sls:2"]);
     server.run("salt-ssh web1 apply").complains(1, "site.sls:2");
     server.on_host("! test -e /srv/other");
+
+    // An SLS for another kind of host does not stop this one, and a pillar can ask for a dry run.
+    server.write(
+        "/srv/salt/top.sls",
+        "base: {'*': [secret], 'G@os:Windows': [site]}\n",
+    );
+    server.write(
+        "/srv/salt/secret.sls",
+        "a-{{ pillar.password }}: {file.directory: [name: /srv/dry, {{ pillar.password }}: 1]}\n",
+    );
+    server.write("/srv/pillar/top.sls", "base: {'*': [p]}\n");
+    server.write(
+        "/srv/pillar/p.sls",
+        "password: hunter2hunter2\ntest: true\n",
+    );
+    server
+        .run("salt-ssh web1 apply")
+        .shows(0, &["Plan: 1 to add"]);
+    server.on_host("! test -e /srv/dry");
+    let events = server.run("salt-ssh --events - web1 state.apply");
+    events.shows(0, &[r#""dry_run":true"#, "a-<pillar:password>"]);
+    assert!(!events.stdout.contains("hunter2"), "{events}");
 }
 
 /// From a public report against Salt.

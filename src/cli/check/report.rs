@@ -3,7 +3,7 @@
 use crate::data::Value;
 use crate::engine::check::{Finding, Severity};
 use crate::map;
-use crate::output::Style;
+use crate::output::{Line, Style};
 
 pub struct CheckReport {
     pub findings: Vec<Finding>,
@@ -43,7 +43,7 @@ impl CheckReport {
         })
     }
 
-    pub fn to_lines(&self) -> Vec<(Style, String)> {
+    pub fn to_lines(&self) -> Vec<Line> {
         let mut lines: Vec<_> = self.findings.iter().flat_map(lines_of).collect();
         let [faults, warnings, unjudged] = [Severity::Fault, Severity::Warning, Severity::Unjudged]
             .map(|severity| self.of(severity).count());
@@ -69,7 +69,11 @@ impl CheckReport {
             );
             lines.push((Style::Plain, hint));
         }
-        lines
+        Vec::from_iter(
+            lines
+                .into_iter()
+                .map(|(style, text)| Line::new(style, text)),
+        )
     }
 }
 

@@ -6,28 +6,41 @@ use std::cell::RefCell;
 
 use anyhow::{Result, bail};
 
-use super::{check, console, doctor};
+use super::flags::Flags;
+use super::{check, doctor, document};
 use crate::dispatch::dom0::local::Tree;
 use crate::engine::{AbsentHost, Session, Unobserved};
-use crate::output::Style;
+use crate::output::{Line, Style};
 use crate::render::Environment;
 use crate::system::Mode;
 use crate::tree::sls;
 use crate::tree::tops::{Top, TopEntry, TopKind, TopMatch, TopRequest};
 
-/// Starts no qube. What only a running qube could tell is said to be so.
-pub fn run(tree: &Tree, arguments: &[String]) -> Result<u8> {
-    let (qube, named) = match arguments {
-        [qube] => (qube, None),
-        [qube, name] => (qube, Some(name.as_str())),
-        _ => {
-            console::complain("the form is `qubesctl explain QUBE [SLS]`");
-            return Ok(2);
-        }
+pub fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
+    let words = flags.arguments().split_first();
+    let Some((qube, sls)) = words.and_then(|(qube, rest)| Some((qube, named_sls(rest)?))) else {
+        return document::usage_error("the form is `qubesctl explain QUBE [SLS]`");
     };
+    if matches!(flags.salt.out.as_deref(), Some("json" | "yaml")) {
+        return document::usage_error("explain prints text; for data, use state.show_top");
+    }
     if !doctor::preflight(&tree.config, "explain") {
         return Ok(1);
     }
+    document::deliver(flags, &lines(tree, qube, sls)?).map(|()| 0)
+}
+
+/// `None` unless the words are `[SLS]`. An argument such as `saltenv=user` is no name.
+pub fn named_sls(words: &[String]) -> Option<Option<&str>> {
+    match words {
+        [] => Some(None),
+        [name] if !name.contains('=') => Some(Some(name)),
+        _ => None,
+    }
+}
+
+/// Starts no qube. What only a running qube could tell is said to be so.
+pub fn lines(tree: &Tree, qube: &str, named: Option<&str>) -> Result<Vec<Line>> {
     let explain = |session: &Session, absent: Option<&AbsentHost>| {
         let explanation = Explanation::of(session, absent)?;
         let mut lines = match named {
@@ -37,7 +50,7 @@ pub fn run(tree: &Tree, arguments: &[String]) -> Result<u8> {
         lines.extend(explanation.unread);
         anyhow::Ok(lines)
     };
-    let lines = if *qube == tree.config.id {
+    let lines = if qube == tree.config.id {
         tree.with_local_session(Mode::Dry, &Unobserved, |session| explain(session, None))?
     } else {
         let is_missing = tree.config.is_qubes() && matches!(tree.admin.qube(qube), Ok(None));
@@ -56,12 +69,9 @@ pub fn run(tree: &Tree, arguments: &[String]) -> Result<u8> {
             anyhow::Ok(preface.into_iter().chain(lines).collect())
         })?
     };
-    console::print(false, |page| {
-        for line in lines {
-            page.line(Style::Plain, &console::without_controls(&line));
-        }
-    });
-    Ok(0)
+    Ok(Vec::from_iter(
+        lines.into_iter().map(|text| Line::new(Style::Plain, text)),
+    ))
 }
 
 struct Explanation<'a> {

@@ -41,7 +41,8 @@ fn run(tree: &Tree, flags: &Flags) -> Result<u8> {
         private,
     } = flags.own()?;
     let mut selection = flags.selection();
-    selection.targets.extend_from_slice(flags.arguments());
+    let named = flags.arguments().iter().flat_map(|names| names.split(','));
+    selection.targets.extend(named.map(str::to_owned));
     let is_whole = selection.is_empty();
     if flags.salt.out.is_some() {
         return document::usage_error("import prints YAML, and takes no --out");

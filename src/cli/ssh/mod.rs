@@ -11,7 +11,7 @@ use clap::Parser;
 use super::flags::{Flags, Usage};
 use super::presenter::Presenter;
 use super::run_log::RunLog;
-use super::{check, console, doctor, explain, logging};
+use super::{check, console, doctor, document, explain, logging};
 use crate::data::{Map, Value};
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Ending, QubeReport, Reporter, interrupt};
@@ -80,6 +80,10 @@ fn common_flags(given: &Map, command: &[String]) -> Result<Flags, Usage> {
     let mut words = Vec::new();
     for (setting, option) in [
         ("output", "out"),
+        ("output_file", "out-file"),
+        ("output_indent", "out-indent"),
+        ("state_output", "state-output"),
+        ("state_verbose", "state-verbose"),
         ("log_level", "log-level"),
         ("events", "events"),
         ("host_timeout", "timeout"),
@@ -87,6 +91,7 @@ fn common_flags(given: &Map, command: &[String]) -> Result<Flags, Usage> {
         words.extend(
             given
                 .get(setting)
+                .filter(|value| !value.is_null())
                 .map(|value| format!("--{option}={value}")),
         );
     }
@@ -104,18 +109,21 @@ fn common_flags(given: &Map, command: &[String]) -> Result<Flags, Usage> {
         _ if is_raw || command.is_empty() => words.push("cmd.run".to_owned()),
         _ => words.extend_from_slice(command),
     }
-    Flags::read(&words)
+    let mut flags = Flags::read(&words)?;
+    flags.salt.appends_to_out_file = given.get("output_file_append").is_some_and(Value::is_true);
+    Ok(flags)
 }
 
 fn run_with(flags: &SshFlags, given: Map, common: &Flags, log: &RunLog) -> Result<u8> {
     let mut options = common.config_overrides().options;
     options.extend(given);
     let mut config = settings::load(options)?;
-    if config.flag("ssh_askpass") {
+    let only_looks = ["check", "explain"].contains(&&*common.command[0]);
+    if config.flag("ssh_askpass") && !only_looks && !flags.hosts {
         let password = OwnTerminal::default().ask("Password:", true);
         config.opts.insert(
             "ssh_passwd",
-            password.context("--askpass needs a terminal")?,
+            password.context("--askpass got no password; it needs a terminal")?,
         );
     }
     let tree = Tree::new(config);
@@ -152,7 +160,10 @@ fn run_with(flags: &SshFlags, given: Map, common: &Flags, log: &RunLog) -> Resul
     };
     let code = match common.command[0].as_str() {
         _ if command.tree.config.flag("raw_shell") => command.run_raw(&flags.command.join(" "))?,
-        "check" => check::run_on(&command.tree, common, &command.roster_hosts())?.max(least),
+        "check" => match check::run_on(&command.tree, common, &command.roster_hosts())? {
+            code @ (0 | 1) => code.max(least),
+            _ => USAGE,
+        },
         "explain" => command.explain()?.max(least),
         _ => match common.task(&command.tree.config) {
             Err(error) if error.is::<UsageError>() => {
@@ -176,8 +187,7 @@ fn list_hosts(roster: &Roster, config: &Config, common: &Flags) -> Result<()> {
     hosts.extend(roster.addresses());
     let outputter = config.text("output").unwrap_or_else(|| "nested".to_owned());
     let lines = output::format_value(&outputter, &roster.origin, &hosts.into(), &config.opts)?;
-    console::print(common.wants_color(), |page| page.lines(&lines));
-    Ok(())
+    document::deliver(common, &lines)
 }
 
 impl SshCommand<'_> {
@@ -247,21 +257,32 @@ impl SshCommand<'_> {
         })
     }
 
-    /// Each ID with the grains that are known without asking the host.
+    /// Each ID with the options, grains among them, that are known without asking the host.
     fn roster_hosts(&self) -> Vec<(String, Map)> {
-        let with_grains = |id: &String| (id.clone(), self.roster.grains_of(&self.tree.config, id));
-        self.hosts.iter().map(with_grains).collect()
+        let known = |id: &String| {
+            (
+                id.clone(),
+                self.roster.run_options_of(&self.tree.config, id),
+            )
+        };
+        self.hosts.iter().map(known).collect()
     }
 
     fn explain(&self) -> Result<u8> {
-        let mut highest = 0;
-        for (id, grains) in self.roster_hosts() {
+        let Some(sls) = explain::named_sls(self.common.arguments()) else {
+            console::complain("the form is `salt-ssh TARGET explain [SLS]`");
+            return Ok(USAGE);
+        };
+        if !doctor::preflight(&self.tree.config, "explain") {
+            return Ok(1);
+        }
+        let mut lines = Vec::new();
+        for (id, options) in self.roster_hosts() {
             // Under no host's name, or that host would be taken for this machine.
             let mut config = self.tree.config.with_id("");
-            config.opts.insert("grains", grains);
-            let arguments = [&[id], self.common.arguments()].concat();
-            highest = highest.max(explain::run(&Tree::new(config), &arguments)?);
+            config.opts.extend(options);
+            lines.extend(explain::lines(&Tree::new(config), &id, sls)?);
         }
-        Ok(highest)
+        document::deliver(self.common, &lines).map(|()| 0)
     }
 }

@@ -1,22 +1,20 @@
 //! Shows a run as salt-ssh does: each host's result under its ID, as the hosts finish.
 
 use std::collections::HashMap;
-use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 
-use crate::cli::console;
 use crate::cli::flags::Flags;
 use crate::cli::live::Live;
 use crate::cli::run_log::RunLog;
+use crate::cli::{console, document};
 use crate::data::{Map, Value, json};
 use crate::dispatch::Phase;
 use crate::dispatch::dom0::{Ending, Event, QubeReport, Reporter, SafeText};
 use crate::dispatch::ssh::RawResult;
 use crate::map;
 use crate::output::{self, Line, Style};
-use crate::system::{Permit, atomic};
 use crate::tree::Config;
 
 pub const NO_MATCH: u8 = 2;
@@ -79,29 +77,8 @@ impl<'a> SaltResults<'a> {
             let document = json_lines(&gathered.document.clone().into(), self.config);
             gathered.lines.extend(document);
         }
-        match self.config.text("output_file") {
-            Some(file) => self.write_file(Path::new(&file), &gathered.lines)?,
-            None => console::print(self.flags.wants_color(), |page| page.lines(&gathered.lines)),
-        }
+        document::deliver(self.flags, &gathered.lines)?;
         Ok(gathered.exit_code)
-    }
-
-    #[expect(
-        clippy::disallowed_methods,
-        reason = "the user has asked for this file, in a dry run too"
-    )]
-    fn write_file(&self, path: &Path, lines: &[Line]) -> Result<()> {
-        let earlier = self
-            .config
-            .flag("output_file_append")
-            .then(|| std::fs::read(path).ok());
-        let mut text = earlier.flatten().unwrap_or_default();
-        text.extend(
-            lines
-                .iter()
-                .flat_map(|line| line.text.bytes().chain([b'\n'])),
-        );
-        atomic::write(Permit::grant(), path, &text, 0o600)
     }
 
     fn outputter(&self) -> String {
@@ -168,7 +145,7 @@ impl<'a> SaltResults<'a> {
                 lines.into_iter().map(clean).collect()
             }
         };
-        if is_static || self.config.text("output_file").is_some() {
+        if is_static || self.flags.salt.out_file.is_some() {
             gathered.lines.extend(lines);
         } else {
             console::print(self.flags.wants_color(), |page| page.lines(&lines));

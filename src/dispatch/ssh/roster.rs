@@ -144,7 +144,7 @@ impl Roster {
     }
 
     /// What the roster and `master` say about a host, which is more than the host's own word.
-    pub fn grains_of(&self, config: &Config, id: &str) -> Map {
+    pub(super) fn grains_of(&self, config: &Config, id: &str) -> Map {
         let options = self.options_of(config, id);
         let sources = [options.get("grains"), config.opts.get("ssh_grains")];
         merged(sources.into_iter().chain([self.field(id, "grains")]))
@@ -158,14 +158,19 @@ impl Roster {
         ])
     }
 
-    /// The caller's configuration, with what the roster says of the host's own run.
-    pub fn config_of(&self, config: &Config, id: &str) -> Config {
+    /// Those that also count on the calling machine, with the grains.
+    pub fn run_options_of(&self, config: &Config, id: &str) -> Map {
         let mut options = self.options_of(config, id);
         options.retain(|option, _| OPTIONS_OF_RUN.contains(&&*option.to_text()));
         options.insert("grains", self.grains_of(config, id));
-        let mut config = config.clone();
-        config.opts.extend(options);
-        config
+        options
+    }
+
+    /// The caller's configuration, with those laid over it.
+    pub(super) fn config_of(&self, config: &Config, id: &str) -> Config {
+        let mut own = config.clone();
+        own.opts.extend(self.run_options_of(config, id));
+        own
     }
 
     pub(super) fn host(&self, id: &str) -> Result<RosterHost> {
