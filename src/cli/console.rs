@@ -1,12 +1,14 @@
 //! Standard output and error. A closed one never stops a run, since qubes must still be cleaned up.
 
+use std::borrow::Cow;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{LazyLock, OnceLock};
 
 use anyhow::{Result, bail};
 use indicatif::MultiProgress;
 
+use crate::data::secrets;
 use crate::output::{Line, Style};
 
 /// The live lines, which other output must step around.
@@ -32,6 +34,19 @@ pub fn give_up_stdout() {
     IS_STDOUT_TAKEN.store(true, Ordering::Relaxed);
 }
 
+/// Under systemd, as in a scheduled job, what we print is a log.
+fn fit_for_stream(text: &str) -> Cow<'_, str> {
+    static IS_JOURNAL: LazyLock<bool> = LazyLock::new(|| {
+        let journal = std::env::var("JOURNAL_STREAM");
+        let stream = nix::sys::stat::fstat(io::stdout());
+        stream.is_ok_and(|stream| journal == Ok(format!("{}:{}", stream.st_dev, stream.st_ino)))
+    });
+    match *IS_JOURNAL {
+        true => secrets::mask_all(text),
+        false => text.into(),
+    }
+}
+
 /// A result being printed, which no other thread interrupts.
 pub struct ConsolePage<'a> {
     sink: BufWriter<&'a mut dyn Write>,
@@ -40,6 +55,7 @@ pub struct ConsolePage<'a> {
 
 impl ConsolePage<'_> {
     pub fn line(&mut self, style: Style, text: &str) {
+        let text = fit_for_stream(text);
         let written = match style.escape_code().filter(|_| self.has_color) {
             Some(code) => writeln!(self.sink, "{code}{text}\x1b[0m"),
             None => {
@@ -82,7 +98,7 @@ fn print_page(is_aside: bool, has_color: bool, fill: impl FnOnce(&mut ConsolePag
 }
 
 pub fn print_error(text: &str) {
-    let line = format!("{}\n", without_controls(text.trim_end()));
+    let line = format!("{}\n", without_controls(&fit_for_stream(text.trim_end())));
     around_live_lines(|| drop(io::stderr().write_all(line.as_bytes())));
 }
 

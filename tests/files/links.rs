@@ -290,3 +290,15 @@ fn a_users_pipe_holds_nothing_up_and_their_set_id_program_does_not_become_roots(
         assert_eq!((found.uid(), found.mode() & 0o7777), (0, 0o755), "{name}");
     }
 }
+
+#[test]
+#[cfg_attr(lacks = "root", ignore = "needs root")]
+fn creates_does_not_tell_what_is_behind_a_users_link() {
+    let scratch = machine();
+    link(&scratch, "home/there", "closed/file");
+    link(&scratch, "home/not-there", "closed/nothing");
+    let state = |name| format!("cmd.run: [name: 'true', creates: @WORK@/home/{name}]");
+    for outcome in scratch.apply_all(&numbered(&["there", "not-there"].map(state))) {
+        outcome.unchanged();
+    }
+}

@@ -174,3 +174,28 @@ fn a_command_line_does_not_show_what_only_the_shell_needs() {
     );
     assert_eq!(changes["stderr"], "/bin/sh: 1: nosuch: not found");
 }
+
+#[test]
+fn nor_the_journal_nor_a_value_that_one_replaces() {
+    let host = host_with(
+        "vault",
+        "a: {ini.options_present: [name: /home/a, sections: {s: {k: {{ pillar.code }} }}]}",
+    );
+    crate::give_pillar(&host, "code: q7z");
+    let printed = host.run(
+        "touch /root/journal; export JOURNAL_STREAM=$(stat -c %d:%i /root/journal)
+         qubesctl --dom0-only --out txt pillar.get code | cat
+         qubesctl --dom0-only --out txt pillar.get code >>/root/journal; cat /root/journal
+         qvm-run -p -u root vault 'printf \"[s]\\nk = former\\n\" >/home/a'
+         qubesctl --skip-dom0 --targets vault state.apply",
+    );
+    assert_eq!(
+        printed.ok(),
+        "local: q7z\nlocal: <pillar:code>\nvault: OK\n"
+    );
+    let log = host.read("/var/log/qubes/mgmt-vault.log");
+    assert!(
+        log.contains("<pillar:code>") && !log.contains("former"),
+        "{log}"
+    );
+}

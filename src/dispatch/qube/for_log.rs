@@ -100,7 +100,7 @@ impl Redaction {
             }
             true
         });
-        self.mask_keys(&mut outcome.changes);
+        self.finish_map(&mut outcome.changes);
         let texts = [&mut state.id, &mut outcome.comment].into_iter();
         texts
             .chain(&mut outcome.warnings)
@@ -144,7 +144,7 @@ impl Redaction {
             Value::List(items) => items.iter_mut().for_each(|item| self.mask_value(item)),
             Value::Map(map) => {
                 map.values_mut().for_each(|item| self.mask_value(item));
-                self.mask_keys(map);
+                self.finish_map(map);
             }
             Value::Int(_) | Value::Float(_) | Value::Bytes(_) => {
                 let text = value.to_string();
@@ -156,8 +156,16 @@ impl Redaction {
         }
     }
 
-    /// A key can be a path or a package.
-    fn mask_keys(&mut self, map: &mut Map) {
+    /// After its values. A key can be a path or a package.
+    fn finish_map(&mut self, map: &mut Map) {
+        // What a pillar value has replaced was one too, and no pillar holds it any more.
+        for (old, new) in [("old", "new"), ("before", "after")] {
+            let is_from_pillar = map
+                .get(new)
+                .is_some_and(|new| new.to_text().contains("<pillar:"));
+            (map.get_mut(old).filter(|_| is_from_pillar).into_iter())
+                .for_each(|old| self.leave_out(old));
+        }
         let masked = |key: &Value| secrets::mask_all(&key.to_text()).into_owned();
         if secrets::are_any_known() && map.keys().any(|key| masked(key) != key.to_text()) {
             let entries = std::mem::take(map).into_iter();

@@ -18,7 +18,7 @@ use crate::engine::{
 use crate::function;
 use crate::render::Environment;
 use crate::system::Mode;
-use crate::system::disk::LastLink;
+use crate::system::disk::{self, LastLink};
 use crate::system::files::planned::Planned;
 use crate::system::source::SourceHost;
 use load::SlsChoice;
@@ -108,7 +108,9 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function!(Host, "state.path_exists", "Whether a path exists, as `creates` judges it.", (path: PathBuf), |machine| {
         let planned = machine.planned_files().at(&path, LastLink::Follow);
-        Ok((path.exists() && !matches!(planned, Some(Planned::Absent))).into())
+        // A user's link to what is not theirs counts by itself: they could as well have made a file.
+        let found = disk::glimpse(&path, LastLink::Follow).or_else(|_| disk::glimpse(&path, LastLink::Keep))?;
+        Ok((found.is_some() && !matches!(planned, Some(Planned::Absent))).into())
     }),
 ];
 
