@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+pub use super::jinja::FactEdits;
 use crate::data::{ParseError, Value, harmless};
 
 pub type DataParser = fn(&str) -> Result<Value, ParseError>;
@@ -83,6 +84,11 @@ pub fn note_answer(untrusted: &Value) {
             (all.iter_mut().flatten()).for_each(|hearing| hearing.answers.push(scalar.to_string()));
         }),
     }
+}
+
+/// Whether the target has told this rendering something that could be syntax.
+pub(super) fn has_answers() -> bool {
+    with_current(|hearing| hearing.is_wary())
 }
 
 pub fn note_shared_name(name: &str) {

@@ -13,7 +13,7 @@ use crate::data::{Map, Value};
 use crate::engine::Session;
 use crate::engine::fault::{Fault, Place, SlsFile};
 use crate::map;
-use crate::render::{self, TemplateFile};
+use crate::render::{self, TemplateFile, hearing::FactEdits};
 use crate::system::glob;
 use crate::tree::tops::TopMatch;
 use crate::tree::{Files, sls};
@@ -42,6 +42,7 @@ pub struct Loader<'a> {
     /// By environment and name. Each SLS is read once, which also ends a cycle of includes.
     loaded: HashSet<(String, String)>,
     next_order: Option<i64>,
+    fact_edits: FactEdits,
     excuse: &'a dyn Fn() -> Option<String>,
 }
 
@@ -57,6 +58,7 @@ impl<'a> Loader<'a> {
             high: High::default(),
             loaded: HashSet::new(),
             next_order: is_ordered.then_some(FIRST_AUTOMATIC_ORDER),
+            fact_edits: FactEdits::default(),
             excuse: &|| None,
         }
     }
@@ -259,7 +261,9 @@ impl<'a> Loader<'a> {
             bytes: &sls.source.bytes,
         };
         let session = self.session.in_environment(&sls.saltenv);
-        let rendered = render::render_data(&session, &source, &Map::new());
+        let rendered = self.fact_edits.around(&source, || {
+            render::render_data(&session, &source, &Map::new())
+        });
         if let Some(excuse) = (self.excuse)() {
             let message = format!("SLS '{}' {excuse}", sls.name);
             let place = Place { sls, line: None };

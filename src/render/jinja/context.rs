@@ -41,6 +41,10 @@ impl<'a> JinjaVariables<'a> {
         self.given.get(name).or(self.about_file.get(name))
     }
 
+    pub fn already_made(&self, name: &str) -> Option<Value> {
+        self.made.borrow().get(name).cloned()
+    }
+
     pub fn variable(&self, name: &str) -> Result<Value> {
         match self.given_as_data(name) {
             // The template may have changed it.

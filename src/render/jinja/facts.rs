@@ -1,12 +1,15 @@
 //! `grains`, `pillar` and `opts`.
 
+use std::fmt;
 use std::rc::Rc;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use anyhow::{Result, anyhow};
+use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 use minijinja::value::Object;
 
+use super::fact_edits::{self, Edited};
 use super::python::{Dict, DictKind, LentMap, Missing, View, contains, from_data, to_data, view};
 use super::remembered::{self, ImportQuestion};
 use super::run;
@@ -14,12 +17,13 @@ use crate::data::{self, Args};
 
 /// `grains`, `pillar` or `opts`, fetched a key at a time: a template that reads only
 /// `grains['id']` must not make dom0 start the qube.
-#[derive(Debug)]
 pub struct Facts {
     name: &'static str,
     /// The entries handed out so far, which the template may have changed.
     fetched: Dict,
-    whole: OnceLock<Value>,
+    /// Where each entry came from, if not from the data beside `whole`.
+    origins: Mutex<IndexMap<data::Value, LentMap>>,
+    whole: OnceLock<(Value, LentMap)>,
 }
 
 impl Facts {
@@ -29,19 +33,64 @@ impl Facts {
         Some(Value::from_object(Self {
             name: Self::NAMES.into_iter().find(|known| *known == name)?,
             fetched: Dict::empty(DictKind::Plain),
+            origins: Mutex::default(),
             whole: OnceLock::new(),
         }))
     }
 
-    fn fetch_all(&self) -> Result<Rc<data::Map>> {
+    fn fetch_all(&self) -> Result<LentMap> {
+        let lent = |map| LentMap::new(Arc::new(map));
         run::current(|run| match self.name {
             "grains" => match run.env.call("grains.items", Args::new())? {
-                data::Value::Map(grains) => Ok(grains.into()),
+                data::Value::Map(grains) => Ok(lent(grains)),
                 other => Err(anyhow!("grains.items gave a {}", other.type_name())),
             },
-            "pillar" => run.env.pillar(),
-            _ => Ok(run.env.opts()),
+            "pillar" => Ok(LentMap::of_pillar(&run.env.pillar()?)),
+            _ => Ok(lent(Rc::unwrap_or_clone(run.env.opts()))),
         })
+    }
+
+    /// A mapping that has the entry, if there is one.
+    fn fetch(&self, name: &str) -> Result<LentMap> {
+        if let Some(edited) = fact_edits::edited(self.name, &name.into())? {
+            return Ok(edited);
+        }
+        let entry = match self.name {
+            "pillar" => return self.fetch_all(),
+            "grains" => run::current(|run| run.env.grain(name))?,
+            _ => run::current(|run| run.env.opts()).get(name).cloned(),
+        };
+        let alone = data::Map::from_iter(entry.map(|entry| (name, entry)));
+        Ok(LentMap::new(Arc::new(alone)))
+    }
+
+    fn origins(&self) -> MutexGuard<'_, IndexMap<data::Value, LentMap>> {
+        self.origins.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What the template has changed.
+    pub fn edits(&self) -> Edited {
+        let (origins, whole) = (self.origins(), self.whole.get());
+        let dict = whole.and_then(|(whole, _)| whole.downcast_object_ref());
+        let (dict, all) = (dict.unwrap_or(&self.fetched), whole.map(|(_, all)| all));
+        let (mut edits, read) = (Edited::new(), dict.entries_read());
+        let is_complete = read.len() == dict.len();
+        let mut gone = IndexSet::new();
+        if let Some(all) = all.filter(|_| is_complete) {
+            gone.extend(all.map().keys().chain(origins.keys()));
+        }
+        for (key, value) in read {
+            gone.swap_remove(&key);
+            let origin = origins.get(&key).or(all);
+            if fact_edits::differs(&value, origin.and_then(|it| it.map().lookup(&key))) {
+                // Salt would keep even a list that holds itself, which no later file could use.
+                if let Ok(value) = run::free_of_charge(|| to_data(&value)) {
+                    edits.push(((self.name, key), Some(value)));
+                }
+            }
+        }
+        edits.extend(gone.into_iter().map(|key| ((self.name, key.clone()), None)));
+        edits
     }
 
     /// A mapping that answers for `key` as the whole would.
@@ -50,17 +99,10 @@ impl Facts {
             return self.whole();
         };
         if self.fetched.get(key)?.is_none() {
-            let entry = match self.name {
-                "grains" => run::current(|run| run.env.grain(name))?
-                    .as_ref()
-                    .map(from_data),
-                "pillar" => LentMap::of_pillar(&self.fetch_all()?)
-                    .entry(&name.into())
-                    .transpose(),
-                _ => self.fetch_all()?.get(name).map(from_data),
-            };
-            if let Some(entry) = entry {
-                self.fetched.insert(key.clone(), entry?)?;
+            let origin = self.fetch(name)?;
+            if let Some(entry) = origin.entry(&name.into())? {
+                self.fetched.insert(key.clone(), entry)?;
+                self.origins().insert(name.into(), origin);
             }
         }
         let entry = self.fetched.get(key)?;
@@ -96,17 +138,26 @@ impl Facts {
 
     pub fn whole(&self) -> Result<Value> {
         remembered::spoil();
-        if let Some(whole) = self.whole.get() {
+        if let Some((whole, _)) = self.whole.get() {
             return Ok(whole.clone());
         }
-        let whole = match self.name {
-            "pillar" => Dict::lent(LentMap::of_pillar(&self.fetch_all()?)),
-            _ => Dict::from_map(&*self.fetch_all()?, 0)?,
-        };
+        let all = self.fetch_all()?;
+        let whole = Dict::lent(all.clone());
+        for key in fact_edits::keys_of(self.name) {
+            let Some(origin) = fact_edits::edited(self.name, &key)? else {
+                continue;
+            };
+            match origin.entry(&key)? {
+                Some(value) => whole.insert(from_data(&key)?, value)?,
+                None => drop(whole.remove(&from_data(&key)?)?),
+            }
+            self.origins().insert(key, origin);
+        }
         for (key, value) in self.fetched.entries()? {
             whole.insert(key, value)?;
         }
-        Ok(self.whole.get_or_init(|| Value::from_object(whole)).clone())
+        let (whole, _) = self.whole.get_or_init(|| (Value::from_object(whole), all));
+        Ok(whole.clone())
     }
 
     /// The template may have given the name to something else, which is returned as it is.
@@ -125,3 +176,9 @@ fn as_scalar(entry: Option<&Value>) -> Option<Option<data::Value>> {
 }
 
 impl Object for Facts {}
+
+impl fmt::Debug for Facts {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.name)
+    }
+}

@@ -8,6 +8,7 @@ mod builtin;
 mod context;
 mod engine;
 mod explain;
+mod fact_edits;
 mod facts;
 mod filters;
 mod frozen;
@@ -29,6 +30,7 @@ use minijinja::OutputSpanKind;
 
 use super::{Environment, LineMap, TemplateFile};
 use crate::data::{Map, contain_panic};
+pub use fact_edits::FactEdits;
 use options::JinjaOptions;
 pub use rewrite::check_syntax;
 use run::Rendering;
@@ -59,6 +61,7 @@ pub fn render(
             engine::shared()
                 .get_template(&name)?
                 .render_with_spans(context::root())
+                .inspect(|_| fact_edits::collect())
         })
     })?;
     let (mut text, spans) = match outcome {

@@ -9,7 +9,7 @@ use crate::data::limits::MAX_ALIAS_BYTES;
 use crate::data::spelling::{MOST_SUGGESTIONS, mentions, nearest_sls};
 use crate::data::{Map, Value};
 use crate::map;
-use crate::render::{self, SourceError, TemplateFile};
+use crate::render::{self, SourceError, TemplateFile, hearing::FactEdits};
 use crate::tree::sls;
 use crate::tree::tops::TopMatch;
 
@@ -23,6 +23,7 @@ pub struct PillarFiles<'a> {
     optional: &'a [(&'a str, &'a str)],
     /// Each file's own data, without what it includes: all that Salt gives a second includer.
     rendered: HashMap<String, Map>,
+    fact_edits: FactEdits,
     depth: usize,
     /// The weight of what was taken from `rendered`.
     copied: usize,
@@ -47,6 +48,7 @@ impl<'a> PillarFiles<'a> {
             compiler,
             optional,
             rendered: HashMap::new(),
+            fact_edits: FactEdits::default(),
             depth: 0,
             copied: 0,
             missing: 0,
@@ -87,7 +89,9 @@ impl<'a> PillarFiles<'a> {
             sls: Some(name),
             bytes: &bytes.with_context(|| format!("{origin} has just been removed"))?,
         };
-        let rendered = render::render_data(self.compiler.machine, &source, variables)
+        let machine = self.compiler.machine;
+        let rendered = (self.fact_edits)
+            .around(&source, || render::render_data(machine, &source, variables))
             .with_context(|| format!("Rendering SLS '{name}' failed"))?;
         let include_line = rendered.line_of(&[&"include".into()]);
         let mut own = match rendered.data {

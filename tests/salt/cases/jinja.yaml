@@ -231,10 +231,21 @@ changing-the-pillar:
   files: {salt/later.sls: "{{ pillar.new is defined }}-id: test.nop"}
   sls: "{% do pillar.update({'new': 1}) %}"
   run: state.show_low_sls case,later
-  differs: the change ends with the rendering
-  ours:
-    /0/return/0/__id__: "False-id"
-    /0/return/0/name: "False-id"
+changes-to-facts-reach-later-files-and-no-function:
+  config: {grains: {gl: [1], gone: 1}}
+  files:
+    pillar/top.sls: "base: {'*': [p, q]}"
+    pillar/p.sls: "{% do grains.update({'early': 1}) %}{m: {a: 1, deep: [{x: 1}]}, l: [1], gone: 1, same: 1}"
+    pillar/q.sls: "q: {{ grains.get('early') }}"
+    salt/middle.sls: "{% do pillar.l.append(3) %}{% do pillar.pop('gone') %}{% do grains.pop('gone') %}"
+    salt/later.sls: |
+      {% set seen = [pillar.new, pillar.m, pillar.l, pillar.q, 'gone' in pillar, 'gone' in grains, grains.gl, opts.o,
+         pillar | list | select('in', ['new', 'gone', 'same']) | sort, grains.get('early'), salt['pillar.get']('l')] %}
+      a: {test.nop: [name: {{ seen | json | json }}]}
+  sls: |
+    {% do pillar.m.deep[0].update({'x': 2}) %}{% do pillar.l.append(2) %}{% do pillar.update({'new': 1}) %}
+    {% do grains.gl.append(2) %}{% do opts.update({'o': 1}) %}
+  run: state.show_low_sls case,middle,later
 keys-compare-as-sets:
   sls: "{% set a, b = {'x': 1, 'y': 1}.keys(), {'y': 2}.keys() %}{{ a >= b }} {{ a < b }} {{ a > a }} {{ b == ('y',) | unique }} {{ b == ['y'] }}"
 keys-that-are-equal:

@@ -150,6 +150,15 @@ impl List {
         self.lock().get(place).cloned()
     }
 
+    /// With their places, and without those that are still lent, and so unchanged.
+    pub fn items_read(&self) -> Vec<(usize, Value)> {
+        let asked_for = locked(&self.lent).as_ref().map(|lent| lent.1.clone());
+        match asked_for {
+            Some(asked_for) => asked_for.into_iter().collect(),
+            None => self.lock().iter().cloned().enumerate().collect(),
+        }
+    }
+
     pub fn items(&self) -> Result<Vec<Value>> {
         spend(self.len())?;
         Ok(self.lock().clone())

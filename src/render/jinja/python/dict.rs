@@ -147,6 +147,15 @@ impl Dict {
         Ok(self.complete()?.values().cloned().collect())
     }
 
+    /// Without those that are still lent, and so unchanged.
+    pub fn entries_read(&self) -> Vec<(data::Value, Value)> {
+        let entries = self.lock();
+        let by_data = entries
+            .iter()
+            .map(|(key, (_, value))| (key.clone(), value.clone()));
+        by_data.collect()
+    }
+
     pub fn values(&self) -> Result<Vec<Value>> {
         Ok(self
             .entries()?
