@@ -15,7 +15,8 @@ use crate::engine::Fault;
 use crate::engine::check::{AssignedSls, CheckAssignment, Checker, Named, Severity, sls_files};
 use crate::output;
 use crate::system::glob;
-use crate::tree::{Files, preflight};
+use crate::tree::Files;
+use crate::tree::preflight::{self, TreeUse};
 pub use machines::foreseeing;
 use machines::{CheckedMachines, Occasion};
 use report::CheckReport;
@@ -102,8 +103,12 @@ fn examine(
     if occasion == Occasion::Check && findings.iter().all(|finding| !finding.is_fatal) {
         findings.extend(preflight::misnamed::sls_files(&tree.config)?);
     }
+    let command = match assignment.is_highstate() {
+        true => TreeUse::Highstate,
+        false => TreeUse::NamedStates,
+    };
     for finding in findings {
-        let severity = if finding.is_fatal {
+        let severity = if finding.stops(command) {
             Severity::Fault
         } else {
             Severity::Warning
