@@ -27,7 +27,7 @@ pub struct Editor {
     /// The obstacles that earlier states may yet remove. `None` where an obstacle is certain.
     doubts: Option<RefCell<Vec<String>>>,
     /// What qubesd had before each write of a setting, oldest first.
-    overwritten: RefCell<Vec<undo::Setting>>,
+    overwritten: RefCell<Vec<undo::OldSetting>>,
     deferred: Rc<RefCell<Deferred>>,
     has_made_qube: Cell<bool>,
 }

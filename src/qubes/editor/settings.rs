@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 
-use super::undo::Setting;
+use super::undo::OldSetting;
 use super::{Editor, predict};
 use crate::qubes::{AdminError, DeviceAssignment, Qube, Snapshot, TemplateMove};
 
@@ -47,7 +47,10 @@ impl Editor {
             if let Some(to) = value.filter(|_| property == "template" && self.defers_move(name)) {
                 let old = self.properties(name)?.swap_remove(property);
                 self.defer_move(name, admin.property(name, property)?.value, to);
-                self.note_overwritten(Setting::Property(property.into(), old.map(|it| it.value)));
+                self.note_overwritten(OldSetting::Property(
+                    property.into(),
+                    old.map(|it| it.value),
+                ));
                 return Ok(());
             }
             let read = || {
@@ -59,7 +62,7 @@ impl Editor {
                 None => admin.reset_property(permit, name, property),
             };
             let old = write_or_restore(&value.map(str::to_owned), read, write)?;
-            self.note_overwritten(Setting::Property(property.into(), old));
+            self.note_overwritten(OldSetting::Property(property.into(), old));
             Ok(())
         })
     }
@@ -100,7 +103,7 @@ impl Editor {
             };
             let read = || admin.feature(name, feature);
             let old = write_or_restore(&value.map(str::to_owned), read, write)?;
-            self.note_overwritten(Setting::Feature(feature.into(), old));
+            self.note_overwritten(OldSetting::Feature(feature.into(), old));
             Ok(())
         })
     }
@@ -116,7 +119,7 @@ impl Editor {
                 true => admin.add_tag(permit, name, tag),
                 false => admin.remove_tag(permit, name, tag),
             })?;
-            self.note_overwritten(Setting::Tag(tag.into(), old));
+            self.note_overwritten(OldSetting::Tag(tag.into(), old));
             Ok(())
         })
     }
@@ -129,7 +132,7 @@ impl Editor {
         self.write(name, planned, |admin, permit| {
             let write = |rules: &Vec<String>| admin.set_firewall(permit, name, rules);
             let old = write_or_restore(&rules, || admin.firewall(name), write)?;
-            self.note_overwritten(Setting::Firewall(old));
+            self.note_overwritten(OldSetting::Firewall(old));
             Ok(())
         })
     }
@@ -154,7 +157,7 @@ impl Editor {
                 true => admin.assign(permit, qube, device),
                 false => admin.unassign(permit, qube, device),
             })?;
-            self.note_overwritten(Setting::Device(device.clone(), old));
+            self.note_overwritten(OldSetting::Device(device.clone(), old));
             Ok(())
         })
     }

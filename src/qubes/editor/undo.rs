@@ -6,7 +6,7 @@ use super::Editor;
 use crate::qubes::DeviceAssignment;
 
 /// A setting with the value that it had.
-pub(super) enum Setting {
+pub(super) enum OldSetting {
     Property(String, Option<String>),
     Feature(String, Option<String>),
     Tag(String, bool),
@@ -15,7 +15,7 @@ pub(super) enum Setting {
 }
 
 impl Editor {
-    pub(super) fn note_overwritten(&self, old: Setting) {
+    pub(super) fn note_overwritten(&self, old: OldSetting) {
         self.overwritten.borrow_mut().push(old);
     }
 
@@ -27,11 +27,11 @@ impl Editor {
     pub fn restore_settings(&self, name: &str, kept: usize) -> Result<()> {
         let overwritten = self.overwritten.borrow_mut().split_off(kept);
         let restored = overwritten.into_iter().rev().try_for_each(|old| match old {
-            Setting::Property(key, value) => self.set_property(name, &key, value.as_deref()),
-            Setting::Feature(key, value) => self.set_feature(name, &key, value.as_deref()),
-            Setting::Tag(tag, is_set) => self.set_tag(name, &tag, is_set),
-            Setting::Firewall(rules) => self.set_firewall(name, rules),
-            Setting::Device(device, is_assigned) => {
+            OldSetting::Property(key, value) => self.set_property(name, &key, value.as_deref()),
+            OldSetting::Feature(key, value) => self.set_feature(name, &key, value.as_deref()),
+            OldSetting::Tag(tag, is_set) => self.set_tag(name, &tag, is_set),
+            OldSetting::Firewall(rules) => self.set_firewall(name, rules),
+            OldSetting::Device(device, is_assigned) => {
                 self.set_assigned(&self.existing(name)?, &device, is_assigned)
             }
         });

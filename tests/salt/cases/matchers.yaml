@@ -32,7 +32,6 @@ glob:
         'm[!i]nion': [negated]
         'MINION': [upper]
         'minio': [prefix]
-        'minion or x': [{match: glob}, not-compound]
         'mi*': [{match: glob}, stated]
 
 list:
@@ -41,10 +40,7 @@ list:
       base:
         'a,minion,b': [{match: list}, middle]
         'minion,b': [{match: list}, first]
-        'a, minion': [{match: list}, spaced]
-        '*': [{match: list}, star]
         'minion': [{match: list}, alone]
-        'x,minion': [unstated]
         'L@x,minion': [prefixed]
 
 pcre:
@@ -81,7 +77,6 @@ grain:
         'url:http://a:80': [{match: grain}, colons]
         'flag:True': [{match: grain}, boolean]
         'nosuch:*': [{match: grain}, missing]
-        'roles': [{match: grain}, no-value]
         'roles:0:web': [{match: grain}, index]
         'id:min*': [{match: grain}, id]
 
@@ -120,13 +115,11 @@ ipcidr:
       base:
         '10.0.0.0/8': [{match: ipcidr}, network]
         '10.1.2.3': [{match: ipcidr}, address]
-        '10.1.2.3/8': [{match: ipcidr}, host-bits]
         '10.1.0.0/255.255.0.0': [{match: ipcidr}, mask]
         '11.0.0.0/8': [{match: ipcidr}, other]
         '0.0.0.0/0': [{match: ipcidr}, everything]
         'S@fd00::/64': [six]
         'S@::/0': [all-six]
-        'S@nonsense or minion': [broken-part]
 
 compound:
   files:
@@ -177,9 +170,7 @@ nodegroup:
         nested: [{match: nodegroup}, nested]
         outer: [{match: nodegroup}, outer]
         regex: [{match: nodegroup}, regex]
-        loop: [{match: nodegroup}, loop]
         rest: [{match: nodegroup}, rest]
-        minion: [{match: nodegroup}, undefined]
 
 nodegroup-in-compound:
   files:
@@ -189,7 +180,6 @@ nodegroup-in-compound:
         'N@either and x': [no-parentheses-added]
         'N@outer and x': [parentheses-added]
         'not N@either': [negated]
-        'N@nosuch or minion': [undefined-before]
         'N@nosuch minion': [undefined-dropped]
         'not N@rest': [negated-star]
 

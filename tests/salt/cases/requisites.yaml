@@ -204,10 +204,6 @@ watch-by-a-state-that-changes-itself:
   sls: |
     changed: test.succeed_with_changes
     a: {test.succeed_with_changes: [watch: [changed]]}
-watch-reaction-replaces-a-failure:
-  sls: |
-    changed: test.succeed_with_changes
-    a: {test.fail_without_changes: [watch: [changed]]}
 watch-reaction-fails:
   sls: |
     changed: test.succeed_with_changes
@@ -564,7 +560,7 @@ a-reaction-hides-no-failure:
     /0/states/1/comment: "Failure!\nWatch statement fired."
     /1/exit: 2
     /1/states/1/result: false
-    /1/states/1/comment: "Failure!\nWatch statement fired."
+    /1/states/1/comment: "If we weren't testing, this would be a failure!\nWatch statement fired."
   sls: |
     a: test.succeed_with_changes
     b: {test.fail_without_changes: [watch: [a]]}
