@@ -50,7 +50,7 @@ fn a_host_gets_its_own_pillar_and_a_packed_binary() {
         &["the grain 'os', for which a host could claim anything"],
     );
 
-    server.write("/srv/pillar/top.sls", "");
+    server.write("/srv/pillar/top.sls", "base:\n  web1: [front]\n");
     server.on_host("echo 'nodename: db' >/etc/salt/grains");
     server
         .run("salt-ssh web1 state.apply word")

@@ -199,3 +199,22 @@ fn nor_the_journal_nor_a_value_that_one_replaces() {
         "{log}"
     );
 }
+
+#[test]
+fn a_jobs_arguments_and_a_features_value_are_in_no_unit_or_record() {
+    let host = host_with(
+        "dom0",
+        "job: {schedule.present: [function: test.echo, job_args: [MARK], hours: 1]}
+vault: {qvm.features: [set: [vm-config.token: MARK]]}",
+    );
+    let printed = host.run(
+        "qubesctl --dom0-only state.apply >/dev/null; cd /etc/systemd/system
+         grep -rl MARK . /var/lib/qubesctl | xargs stat -c '%a %n'
+         eval \"$(sed -n s/^ExecStart=//p qubesctl-schedule-job.service)\"
+         qubesctl history last | grep -o 'vault feature.*'",
+    );
+    assert_eq!(
+        printed.ok(),
+        "600 ./qubesctl-schedule-job.json\nlocal:\n    MARK\nvault feature vm-config.token\n"
+    );
+}

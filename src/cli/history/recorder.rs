@@ -221,6 +221,10 @@ fn change_line(change: &Change) -> String {
         true => line.find(':').unwrap_or(line.len()),
         false => 0,
     };
+    // Neither this value nor the one before it need be in a pillar.
+    if line[..named].contains(" feature vm-config.") {
+        return cut(&line[..named]);
+    }
     cut(&[&line[..named], &secrets::mask_all(&line[named..])].concat())
 }
 
