@@ -35,7 +35,7 @@ pub trait Supplier {
     /// Reads the whole file, so compare sizes first.
     fn digest(&self, url: &str) -> Result<Sha256>;
 
-    /// Jinja. Refused unless the call has a `template` argument. `variables` are those that
+    /// Jinja or Python. Refused unless the call has a `template` argument. `variables` are those that
     /// only the host knows; the call's own win over them.
     fn render(&self, template: &Template, variables: &Map) -> Result<String>;
 
@@ -382,7 +382,10 @@ impl Supplier for DeclaredFiles<'_> {
                 sls: self.sls,
                 bytes,
             };
-            render::render_text(session, &source, &variables)
+            match self.arguments.get("template").and_then(Value::as_str) {
+                Some("py") => render::render_python_text(session, &source, &variables),
+                _ => render::render_text(session, &source, &variables),
+            }
         };
         match template {
             Template::Source(url) => {

@@ -199,10 +199,14 @@ class Objects(Sls):
             **{module.title().replace("_", ""): self.factory(module) for module in modules},
             **names,
             **{name: salt[f"{name}.get"] for name in ("pillar", "grains", "mine", "config")},
-            "include": lambda *names: self.importing or self.included.extend(names),
+            "include": self.include,
             "extend": Extension,
             "Map": map_class(salt),
         }
+
+    def include(self, *names: str) -> None:
+        if not self.importing:
+            self.included += names
 
     def factory(self, module: str) -> Attributes:
         return Attributes(

@@ -20,6 +20,7 @@ pub use environment::{Environment, Returns};
 pub use error::{LINES_BEFORE, SourceError, excerpt, excerpt_of};
 pub use jinja::check_syntax as check_jinja_syntax;
 use line_map::LineMap;
+pub use python::render_python_text;
 pub use stateconf::StateconfSettings;
 
 /// A file to render.

@@ -30,7 +30,7 @@ arguments! {
 
 impl Templating {
     pub fn is_asked_for(&self) -> bool {
-        self.template == Some(TemplateLanguage::Jinja)
+        self.template == Some(TemplateLanguage::Rendered)
     }
 }
 
@@ -38,16 +38,17 @@ impl Templating {
 pub enum TemplateLanguage {
     /// `template: False`.
     Verbatim,
-    Jinja,
+    /// The controller, which renders, reads the language from the call itself.
+    Rendered,
 }
 
 impl FromValue for TemplateLanguage {
-    const TYPE_NAME: &'static str = "jinja";
+    const TYPE_NAME: &'static str = "jinja or py";
 
     fn from_value(_: &str, value: &Value) -> Result<Self> {
         match value.as_str() {
             _ if !value.is_true() => Ok(Self::Verbatim),
-            Some("jinja") => Ok(Self::Jinja),
+            Some("jinja" | "py") => Ok(Self::Rendered),
             _ => bail!("Specified template format {value} is not supported"),
         }
     }

@@ -24,6 +24,11 @@ py-calls-what-fails: {sls: "#!py\ndef run():\n    __salt__['file.read']('/nowher
 py-of-a-top:
   run: state.show_top
   files: {salt/top.sls: "#!py\ndef run():\n    return {'base': {'*': [__grains__['role']]}}\n"}
+py-of-a-managed-file:
+  files:
+    salt/text.py: "def run():\n    return f\"{context['word']} {grains['role']} {__salt__['test.echo']('{{ a }}')} {name}\\n\"\n"
+  run: [state.sls case test=True, state.sls case, state.sls case]
+  sls: "@WORK@/made: {file.managed: [source: 'salt://text.py', template: py, context: {word: given}]}"
 
 pyobjects:
   files:
