@@ -5,13 +5,14 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::cached::{Cached, cached, not_cached};
 use super::content::{Content, ContentRendering};
 use super::inline::{Inline, pillar_value};
 use super::writing::{ManagedFile, Writing};
 use super::{name_of, target_of};
 use crate::data::arguments::{Arguments, Truthy};
 use crate::data::{Map, Value};
-use crate::engine::{Machine, Outcome, StateCall};
+use crate::engine::{Machine, Outcome, StateCall, Status};
 use crate::system::checksum::Algorithm;
 use crate::system::disk::LastLink;
 use crate::system::files::disclosure::FileSecrecy;
@@ -32,8 +33,8 @@ arguments! {
         create: bool = true,
         replace: bool = true,
         writing: Writing,
+        keep_source: Option<bool>,
     }
-    ignored ["keep_source"] "no copy of a source is kept";
     ignored ["win_owner", "win_perms", "win_deny_perms", "win_inheritance", "win_perms_reset"] "it is for Windows";
 }
 
@@ -82,7 +83,21 @@ pub fn managed(machine: &Machine, call: &StateCall, wanted: ManagedArguments) ->
         None => content?,
         Some(_) => content.context("Unable to manage file")?,
     };
-    file.settle(Some(&signed(content)))
+    let mut outcome = file.settle(Some(&signed(content)))?;
+    if let (Some(keeps), Value::Str(url), Some(_)) = (wanted.keep_source, source, machine.permit())
+        && outcome.status == Status::Succeeded
+    {
+        let mut of_source = call.clone();
+        of_source.name.clone_from(url);
+        let kept = match keeps {
+            true => Cached::parse(&call.params).and_then(|how| cached(machine, &of_source, how)),
+            false => not_cached(machine, &of_source, ()),
+        };
+        outcome
+            .warnings
+            .extend(kept.err().map(|error| format!("keep_source: {error:#}")));
+    }
+    Ok(outcome)
 }
 
 /// For `create: False`; `None` when the file is there.

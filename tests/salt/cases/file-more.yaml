@@ -154,3 +154,10 @@ property-lists:
     @WORK@/new.plist: {file.serialize: [serializer: plist, dataset: {b: [1, True, 1.5], a: "<é>"}]}
     @WORK@/binary.plist: {file.serialize: [serializer: plist, dataset: {a: {b: 1}}, serializer_opts: [fmt: FMT_BINARY], merge_if_exists: True]}
     @WORK@/merged.plist: {file.serialize: [serializer: plist, dataset: {added: two}, merge_if_exists: True]}
+
+a-source-is-kept-when-asked:
+  files:
+    salt/file: "a\n"
+    salt/drop.sls: "@WORK@/other: {file.managed: [source: 'salt://file', keep_source: False]}"
+  run: [state.sls case, cp.is_cached salt://file, state.sls drop, cp.is_cached salt://file]
+  sls: "@WORK@/made: {file.managed: [source: 'salt://file', keep_source: True]}"
