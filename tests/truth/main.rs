@@ -12,6 +12,7 @@ mod nesting;
 mod requests;
 mod requisites;
 mod secrets;
+mod sockets;
 mod success;
 
 use sandbox::{Run, Sandbox};

@@ -1,12 +1,12 @@
-//! `network.*`: a machine's sockets and neighbours, and whether it reaches another.
+//! `network.*` and `dig.*`: a machine's sockets and neighbours, and whether it reaches another.
 
-use std::net::{SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
+use std::net::{IpAddr, SocketAddr, TcpStream, ToSocketAddrs, UdpSocket};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
 use crate::data::{Map, Value};
-use crate::engine::Function;
+use crate::engine::{Function, Machine};
 use crate::system::Purpose;
 use crate::system::network::{self, KernelSocket};
 use crate::system::process::Program;
@@ -43,7 +43,33 @@ pub const FUNCTIONS: &[Function] = &[
     function!(Host, "network.get_bufsize", "The ring sizes of an interface, from `ethtool`.", (iface: String), |_| {
         Ok(ring_sizes(&about(Program::new("ethtool").arg("-g"), &iface)?.output(Purpose::Look)?).into())
     }),
+    function!(Host, "dig.A", "The IPv4 addresses of a name, from `dig`.", (host: String, nameserver: Option<String>), |machine| addresses_of(machine, &host, "A", nameserver)),
+    function!(Host, "dig.AAAA", "The IPv6 addresses of a name, from `dig`.", (host: String, nameserver: Option<String>), |machine| addresses_of(machine, &host, "AAAA", nameserver)),
 ];
+
+/// As in Salt, a failure gives none: a template qube has no network to ask.
+fn addresses_of(
+    machine: &Machine,
+    host: &str,
+    kind: &str,
+    server: Option<String>,
+) -> Result<Value> {
+    let dig = about(Program::new("dig").arg("+short"), host)?.arg(kind);
+    let finished = dig
+        .args(server.map(|server| format!("@{server}")))
+        .run(Purpose::Look)?;
+    if finished.retcode != 0 {
+        machine.warn(format!(
+            "dig exited with {}, so '{host}' has no address here",
+            finished.retcode
+        ));
+    }
+    Ok(finished
+        .stdout
+        .lines()
+        .filter(|line| line.parse::<IpAddr>().is_ok())
+        .collect())
+}
 
 /// Salt drops the other characters, and so asks about another host.
 fn about(program: Program, name: &str) -> Result<Program> {

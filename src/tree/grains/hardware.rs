@@ -150,3 +150,31 @@ pub fn firmware(_: &Map) -> Map {
     };
     files.into_iter().filter_map(read).collect()
 }
+
+pub fn logical_volumes(_: &Map) -> Map {
+    let names = |words: &[&str]| {
+        let listed = Program::new("lvm")
+            .args(words)
+            .arg("--noheadings")
+            .run(Purpose::Look);
+        listed.map(|it| Vec::from_iter(it.stdout.split_whitespace().map(str::to_owned)))
+    };
+    let volumes = |group: &String| {
+        (
+            group.clone(),
+            names(&["lvs", "-o", "lv_name", group]).unwrap_or_default(),
+        )
+    };
+    let groups = names(&["vgs", "-o", "vg_name"]).ok();
+    Map::from_iter(groups.map(|groups| ("lvm", Map::from_iter(groups.iter().map(volumes)))))
+}
+
+pub fn raid_arrays(_: &Map) -> Map {
+    let status = small_file("/proc/mdstat");
+    let names = status
+        .lines()
+        .filter_map(|line| Some(line.split_once(" : ")?.0));
+    let mut arrays = Vec::from_iter(names.filter(|name| name.starts_with("md")));
+    arrays.sort_unstable();
+    Map::from_iter((!status.is_empty()).then_some(("mdadm", arrays)))
+}

@@ -35,6 +35,8 @@ const GROUPS: &[GrainGroup] = &[
     group("ip_gw ip4_gw ip6_gw", network::gateways, ""),
     group("dns", network::resolver, ""),
     group("disks ssds", hardware::disks, ""),
+    group("lvm", hardware::logical_volumes, "this machine has no lvm program"),
+    group("mdadm", hardware::raid_arrays, "this machine's kernel has no RAID driver"),
     group("gpus num_gpus", hardware::graphics, ""),
     group("efi-secure-boot", hardware::secure_boot, ""),
     group("virtual_subtype", hardware::virtual_subtype, "this machine is neither under Xen nor in a container"),

@@ -33,7 +33,7 @@ cases:
         put "$(dirname "$(realpath /usr/bin/npm)")/../node_modules/cacache" make-fetch-happen:request-cache:https://registry.test/$name/-/$name-1.2.0.tgz ||
           put /usr/share/nodejs/cacache make-fetch-happen:request-cache:https://registry.test/$name/-/$name-1.2.0.tgz
       done
-    look: grep -rho '[^/]*$' /root/.npm/_cacache/content-v2
+    look: grep -rIho '[^/]*$' /root/.npm/_cacache/content-v2
     sls: |
       one: {npm.cache_cleaned: [name: left]}
       kept-no-cache: {npm.cache_cleaned: [name: left, user: nobody]}

@@ -82,3 +82,8 @@ a-template-sees-what-it-has-set:
 systemd:
   needs: [systemctl, localectl]
   run: [grains.has_value systemd, "grains.has_value systemd:version"]
+
+logical-volumes:
+  files:
+    bin/lvm: "#!/bin/sh\ncase $* in vgs*) printf '  qubes_dom0\\n  empty\\n' ;; *qubes_dom0*) printf '  root\\n  swap\\n'; esac\n"
+  run: grains.get lvm

@@ -95,3 +95,18 @@ what-other-programs-say:
     - network.traceroute up.test
     - network.ip_neighs
     - network.ip_neighs6
+addresses-of-a-name:
+  files:
+    bin/dig: |
+      #!/bin/sh
+      case $* in
+        '+short up.test A') printf 'alias.test.\n10.0.0.1\n10.0.0.2\n' ;;
+        '+short up.test AAAA @ns.test') echo fd09::1 ;;
+        *) echo ';; no servers could be reached'; exit 9 ;;
+      esac
+  run: slsutil.renderer salt://case.sls default_renderer=jinja
+  sls: "{{ salt.dig.A('up.test') }} {{ salt.dig.AAAA('up.test', 'ns.test') }} {{ salt.dig.A('down.test') }}"
+  says: dig exited with 9
+  differs: the exit code of a program that a template asked is not the rendering's
+  ours:
+    /0/exit: 0
