@@ -67,6 +67,7 @@ two: {salt.function: [name: file.touch, tgt: vault, kwarg: {name: /home/touched}
         &[
             ("recipe", recipe),
             ("allowed", allowed),
+            ("touch", allowed.lines().last().unwrap()),
             ("bad", BAD),
             ("mark", MARK),
         ],
@@ -92,8 +93,12 @@ two: {salt.function: [name: file.touch, tgt: vault, kwarg: {name: /home/touched}
     for (result, expected) in results.zip(expected) {
         assert!(result.starts_with(expected), "{result}");
     }
-    host.run("qubesctl state.sls allowed && qvm-run -p -u root vault 'test -e /home/touched'")
-        .ok();
+    host.run(
+        "is_touched() { qvm-run -p -u root vault 'test -e /home/touched'; }
+         qubesctl state.sls touch test=True | grep -q 'Result: None' && ! is_touched &&
+         qubesctl state.sls allowed && is_touched && qubesctl state.sls touch | grep -q 'Result: True'",
+    )
+    .ok();
 }
 
 #[test]
