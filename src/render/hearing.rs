@@ -6,7 +6,6 @@
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-pub use super::jinja::FactEdits;
 use crate::data::{ParseError, Value, harmless};
 
 pub type DataParser = fn(&str) -> Result<Value, ParseError>;

@@ -18,6 +18,7 @@ use crate::data::yaml::KeyLines;
 use crate::data::{Map, Value, text};
 pub use environment::{Environment, Returns};
 pub use error::{LINES_BEFORE, SourceError, excerpt, excerpt_of};
+pub use jinja::FactEdits;
 pub use jinja::check_syntax as check_jinja_syntax;
 use line_map::LineMap;
 pub use python::render_python_text;

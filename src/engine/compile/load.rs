@@ -13,7 +13,7 @@ use crate::data::{Map, Value};
 use crate::engine::Session;
 use crate::engine::fault::{Fault, Place, SlsFile};
 use crate::map;
-use crate::render::{self, TemplateFile, hearing::FactEdits};
+use crate::render::{self, FactEdits, TemplateFile};
 use crate::system::glob;
 use crate::tree::tops::TopMatch;
 use crate::tree::{Files, sls};

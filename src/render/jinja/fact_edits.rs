@@ -19,7 +19,7 @@ use crate::render::{TemplateFile, hearing};
 /// The variable, and a top-level key of it.
 type FactKey = (&'static str, data::Value);
 /// `None` for a key that was removed.
-pub(super) type Edited = Vec<(FactKey, Option<data::Value>)>;
+pub(super) type ChangedFacts = Vec<(FactKey, Option<data::Value>)>;
 
 /// Of the files of one compilation.
 #[derive(Default)]
@@ -33,7 +33,7 @@ struct EditedFile<'a> {
     source: &'a TemplateFile<'a>,
     /// With whether a target has answered with syntax. They are of the first rendering, since a
     /// second one has harmless answers in place of the real ones.
-    own: RefCell<Option<(Edited, bool)>>,
+    own: RefCell<Option<(ChangedFacts, bool)>>,
 }
 
 scoped_thread_local!(static FILE: for<'a> &'a EditedFile<'a>);

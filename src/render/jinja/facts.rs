@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
 use minijinja::value::Object;
 
-use super::fact_edits::{self, Edited};
+use super::fact_edits::{self, ChangedFacts};
 use super::python::{Dict, DictKind, LentMap, Missing, View, contains, from_data, to_data, view};
 use super::remembered::{self, ImportQuestion};
 use super::run;
@@ -69,11 +69,11 @@ impl Facts {
     }
 
     /// What the template has changed.
-    pub fn edits(&self) -> Edited {
+    pub fn edits(&self) -> ChangedFacts {
         let (origins, whole) = (self.origins(), self.whole.get());
         let dict = whole.and_then(|(whole, _)| whole.downcast_object_ref());
         let (dict, all) = (dict.unwrap_or(&self.fetched), whole.map(|(_, all)| all));
-        let (mut edits, read) = (Edited::new(), dict.entries_read());
+        let (mut edits, read) = (ChangedFacts::new(), dict.entries_read());
         let is_complete = read.len() == dict.len();
         let mut gone = IndexSet::new();
         if let Some(all) = all.filter(|_| is_complete) {

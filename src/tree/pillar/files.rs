@@ -9,7 +9,7 @@ use crate::data::limits::MAX_ALIAS_BYTES;
 use crate::data::spelling::{MOST_SUGGESTIONS, mentions, nearest_sls};
 use crate::data::{Map, Value};
 use crate::map;
-use crate::render::{self, SourceError, TemplateFile, hearing::FactEdits};
+use crate::render::{self, FactEdits, SourceError, TemplateFile};
 use crate::tree::sls;
 use crate::tree::tops::TopMatch;
 
