@@ -119,7 +119,7 @@ work: {qvm.present: [template: debian-12, class: StandaloneVM, label: red]}
 personal: {qvm.present: [template: fedora-38, label: red]}
 vault:
   qvm.vm:
-    - present: [netvm: sys-net, flags: [nosuch]]
+    - present: [maxmem: 123, flags: [nosuch]]
     - tags: [colours: [red]]
     - prefs: [colour: red]
 ";
@@ -132,7 +132,7 @@ vault:
     for (id, words) in [
         ("work", "based on 'fedora-38', not 'debian-12'"),
         ("work", "of class AppVM, not StandaloneVM"),
-        ("vault", "the netvm of 'vault' is '', not 'sys-net'"),
+        ("vault", "the maxmem of 'vault' is"),
         ("vault", "no argument 'colours'"),
         ("vault", "no flag 'nosuch'"),
         ("vault", "no property 'colour'"),
