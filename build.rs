@@ -46,6 +46,9 @@ fn main() -> io::Result<()> {
     }
     println!("cargo:rustc-link-arg-bins=-L{out_dir}");
     println!("cargo:rustc-link-arg-bins=-static-pie");
+    if setting("HOST") == setting("TARGET") && reads_packed_relocations() {
+        println!("cargo:rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+    }
     Ok(())
 }
 
@@ -82,6 +85,15 @@ fn tell_tests_what_is_lacking() {
             println!("cargo:rustc-cfg=lacks={need:?}");
         }
     }
+}
+
+/// They make the binary a twentieth smaller. The C library in it applies them, from glibc 2.36 on.
+fn reads_packed_relocations() -> bool {
+    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output();
+    let version = output.map(|output| output.stdout).unwrap_or_default();
+    let version = String::from_utf8_lossy(&version);
+    let minor = version.trim().split('.').nth(1);
+    minor.and_then(|minor| minor.parse().ok()) >= Some(36_u32)
 }
 
 /// The compiler prints a bare name back when it cannot find the file.

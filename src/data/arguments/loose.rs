@@ -44,6 +44,7 @@ impl<T> Default for Truthy<T> {
 impl<T: FromValue> Field for Truthy<T> {
     const SHAPE: Shape = <Option<T>>::SHAPE;
 
+    #[inline(never)]
     fn read(params: &Params, name: &str, _: &[Declared]) -> Result<Option<Self>> {
         let given = params.named.get(name).filter(|value| value.is_true());
         let parsed = given.map(|value| T::from_value(name, value)).transpose()?;

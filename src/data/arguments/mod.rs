@@ -114,7 +114,8 @@ pub fn required(name: &str) -> anyhow::Error {
     anyhow::anyhow!("'{name}' is required")
 }
 
-/// What a field of an [`Arguments`] struct can be.
+/// What a field of an [`Arguments`] struct can be. The usual ones are not inlined, as they are
+/// read in a thousand places.
 pub trait Field: Sized {
     const SHAPE: Shape;
 

@@ -23,6 +23,7 @@ impl<T: FromValue> Field for T {
         type_name: T::TYPE_NAME,
     };
 
+    #[inline(never)]
     fn read(params: &Params, name: &str, _: &[Declared]) -> Result<Option<Self>> {
         let given = params.named.get(name);
         given
@@ -38,6 +39,7 @@ impl<T: FromValue> Field for Option<T> {
         default: None,
     };
 
+    #[inline(never)]
     fn read(params: &Params, name: &str, _: &[Declared]) -> Result<Option<Self>> {
         let given = params.named.get(name).filter(|value| !value.is_null());
         given
@@ -161,6 +163,7 @@ pub struct Given(pub Option<Value>);
 impl Field for Given {
     const SHAPE: Shape = <Option<Value>>::SHAPE;
 
+    #[inline(never)]
     fn read(params: &Params, name: &str, _: &[Declared]) -> Result<Option<Self>> {
         Ok(Some(Self(params.named.get(name).cloned())))
     }
@@ -185,6 +188,7 @@ pub struct Keywords(pub Map);
 impl Field for Keywords {
     const SHAPE: Shape = Shape::Keywords;
 
+    #[inline(never)]
     fn read(params: &Params, _: &str, all: &[Declared]) -> Result<Option<Self>> {
         let declared = flatten(all);
         let is_declared = |key: &Value| {

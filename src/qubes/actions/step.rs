@@ -21,33 +21,13 @@ pub(super) struct ActionStep {
 
 impl ActionStep {
     pub fn read<A: Action>(mut params: Params) -> Result<Self> {
-        let declared = flatten(A::DECLARED);
-        let mut warnings = Vec::from_iter(place_bare_words::<A>(&mut params, &declared)?);
-        let mut flags = Map::new();
-        if let Some(given) = params.named.get("flags").filter(|flags| !flags.is_null()) {
-            for flag in Vec::<String>::from_value("flags", given)? {
-                flags.insert(flag, true);
-            }
-        }
-        for &Declared { name, shape } in &declared {
-            if let Shape::Unsupported(reason) = shape {
-                let is_given = params.named.get(name).is_some_and(Value::is_true);
-                ensure!(
-                    !is_given && !flags.contains(name),
-                    "{} does not support '{name}': {reason}",
-                    A::NAME
-                );
-            }
-        }
-        let takes_any = declared
-            .iter()
-            .any(|it| matches!(it.shape, Shape::Keywords));
-        if !takes_any {
-            warnings.extend(strays::<A>("argument", &params.named, &declared, "flags")?);
-        }
-        warnings.extend(strays::<A>("flag", &flags, A::Flags::DECLARED, "quiet")?);
-
-        params.named.remove("flags");
+        let form = ActionForm {
+            name: A::NAME,
+            declared: flatten(A::DECLARED),
+            flags: A::Flags::DECLARED,
+            bare_words: A::BARE_WORDS,
+        };
+        let (flags, warnings) = take_flags(&form, &mut params)?;
         let (action, flags) = (A::parse(&params)?, A::Flags::parse(&flags.into())?);
         action.check()?;
         Ok(Self {
@@ -61,8 +41,55 @@ impl ActionStep {
     }
 }
 
+/// What an action declares.
+struct ActionForm {
+    name: &'static str,
+    declared: Vec<Declared>,
+    flags: &'static [Declared],
+    bare_words: BareWords,
+}
+
+/// Leaves only named arguments in `params`. Returns the flags, and the warnings for both.
+fn take_flags(form: &ActionForm, params: &mut Params) -> Result<(Map, Vec<String>)> {
+    let declared = &form.declared;
+    let mut warnings = Vec::from_iter(place_bare_words(form, params)?);
+    let mut flags = Map::new();
+    if let Some(given) = params.named.get("flags").filter(|flags| !flags.is_null()) {
+        for flag in Vec::<String>::from_value("flags", given)? {
+            flags.insert(flag, true);
+        }
+    }
+    for &Declared { name, shape } in declared {
+        if let Shape::Unsupported(reason) = shape {
+            let is_given = params.named.get(name).is_some_and(Value::is_true);
+            ensure!(
+                !is_given && !flags.contains(name),
+                "{} does not support '{name}': {reason}",
+                form.name
+            );
+        }
+    }
+    let takes_any = declared
+        .iter()
+        .any(|it| matches!(it.shape, Shape::Keywords));
+    if !takes_any {
+        warnings.extend(strays(
+            form.name,
+            "argument",
+            &params.named,
+            declared,
+            "flags",
+        )?);
+    }
+    warnings.extend(strays(form.name, "flag", &flags, form.flags, "quiet")?);
+
+    params.named.remove("flags");
+    Ok((flags, warnings))
+}
+
 /// A warning for each name in `given` that is neither declared nor `common` to all actions.
-fn strays<A: Action>(
+fn strays(
+    action: &str,
     what: &str,
     given: &Map,
     declared: &[Declared],
@@ -71,7 +98,7 @@ fn strays<A: Action>(
     let known: Vec<_> = declared.iter().map(|it| it.name).chain([common]).collect();
     let names = given.keys().map(ToString::to_string);
     let stray = |name: String| {
-        let complaint = format!("{} has no {what} '{name}'", A::NAME);
+        let complaint = format!("{action} has no {what} '{name}'");
         refuse_near_miss(&complaint, &name, &known, |meant| given.contains(meant))?;
         Ok(format!("{complaint}; it was ignored"))
     };
@@ -99,33 +126,34 @@ pub(super) fn refuse_near_miss(
 }
 
 /// Returns a warning for the words that have no place, which the original drops.
-fn place_bare_words<A: Action>(
-    params: &mut Params,
-    declared: &[Declared],
-) -> Result<Option<String>> {
+fn place_bare_words(form: &ActionForm, params: &mut Params) -> Result<Option<String>> {
     let mut words = std::mem::take(&mut params.rest);
     let Some(first) = words.first().map(ToString::to_string) else {
         return Ok(None);
     };
-    let verbs: Vec<_> = declared.iter().map(|it| it.name).collect();
-    let argument = match A::BARE_WORDS {
+    let verbs: Vec<_> = form.declared.iter().map(|it| it.name).collect();
+    let argument = match form.bare_words {
         BareWords::ItemsOf(argument) => argument,
         BareWords::VerbFirst if verbs.contains(&first.as_str()) => {
             words.remove(0);
             ensure!(
                 !words.is_empty() || first == "list",
                 "{}: nothing follows '{first}'; it can also be given as {first}='[...]'",
-                A::NAME
+                form.name
             );
             &first
         }
         BareWords::VerbFirst => {
-            let complaint = format!("{}: '{first}' is not one of: {}", A::NAME, verbs.join(" "));
+            let complaint = format!(
+                "{}: '{first}' is not one of: {}",
+                form.name,
+                verbs.join(" ")
+            );
             refuse_near_miss(&complaint, &first, &verbs, |_| false)?;
             return Ok(Some(format!("{complaint}; it was ignored")));
         }
         BareWords::Ignored => {
-            let name = A::NAME;
+            let name = form.name;
             return Ok(Some(format!(
                 "{name} has no use for '{first}'; it was ignored"
             )));
