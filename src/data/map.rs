@@ -113,10 +113,21 @@ impl Map {
         self.len() == 0
     }
 
-    fn position(&self, key: &(impl std::hash::Hash + Equivalent<Value>)) -> Option<usize> {
+    fn position(&self, key: &Value) -> Option<usize> {
+        match (&self.entries, key) {
+            (_, Value::Str(text)) => self.position_of_text(text),
+            (MapEntries::Few(few), _) => few.iter().position(|(other, _)| key == other),
+            (MapEntries::Many(many), _) => many.get_index_of(key),
+        }
+    }
+
+    fn position_of_text(&self, key: &str) -> Option<usize> {
         match &self.entries {
-            MapEntries::Few(few) => few.iter().position(|(other, _)| key.equivalent(other)),
-            MapEntries::Many(many) => many.get_index_of(key),
+            // The lengths first: each state is asked for some eighty arguments that it lacks.
+            MapEntries::Few(few) => few.iter().position(|(other, _)| {
+                matches!(other, Value::Str(text) if text.len() == key.len() && text == key)
+            }),
+            MapEntries::Many(many) => many.get_index_of(&TextKey(key)),
         }
     }
 
@@ -150,11 +161,11 @@ impl Map {
     }
 
     pub fn get(&self, key: &str) -> Option<&Value> {
-        Some(self.at(self.position(&TextKey(key))?)?.1)
+        Some(self.at(self.position_of_text(key)?)?.1)
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut Value> {
-        Some(self.value_at(self.position(&TextKey(key))?))
+        Some(self.value_at(self.position_of_text(key)?))
     }
 
     /// Like [`Map::get`], for a key of any type.
@@ -188,7 +199,7 @@ impl Map {
     }
 
     pub fn remove(&mut self, key: &str) -> Option<Value> {
-        let position = self.position(&TextKey(key))?;
+        let position = self.position_of_text(key)?;
         match &mut self.entries {
             MapEntries::Few(few) => Some(few.remove(position).1),
             MapEntries::Many(many) => Some(many.shift_remove_index(position)?.1),

@@ -46,6 +46,10 @@ pub fn looks_binary(bytes: &[u8]) -> bool {
     bytes.contains(&0) || others * 10 > bytes.len() * 3
 }
 
+pub fn is_printable_ascii(text: &str) -> bool {
+    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+}
+
 /// Text that a qube had a hand in, made safe for dom0's terminal and logs.
 pub fn printable(untrusted: &str) -> String {
     untrusted.replace(|c| !matches!(c, ' '..='~' | '\n'), "_")

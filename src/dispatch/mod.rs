@@ -28,10 +28,7 @@ pub use orders::UpdateOptions;
 pub use performed::Performed;
 pub use task::{Task, UsageError};
 
-pub static CATALOG: Catalog = Catalog {
-    functions: modules::ALL,
-    states: states::ALL,
-};
+pub static CATALOG: Catalog = Catalog::new(modules::ALL, states::ALL);
 
 /// Rendering recurses, and the limits on nesting assume a main thread's stack.
 const STACK_SIZE: usize = 8 << 20;

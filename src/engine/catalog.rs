@@ -1,5 +1,8 @@
 //! How functions and states declare themselves. The docs' tables and `sys.*` come from here.
 
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
 use anyhow::Result;
 
 use super::{CallError, Execution, Machine, Outcome, Params, Session, StateCall, Supplier};
@@ -233,11 +236,23 @@ impl State {
 
 /// Everything that is built in, one inner slice per module.
 pub struct Catalog {
-    pub functions: &'static [&'static [Function]],
-    pub states: &'static [&'static [State]],
+    functions: &'static [&'static [Function]],
+    states: &'static [&'static [State]],
+    states_by_name: OnceLock<HashMap<&'static str, &'static State, foldhash::fast::RandomState>>,
 }
 
 impl Catalog {
+    pub const fn new(
+        functions: &'static [&'static [Function]],
+        states: &'static [&'static [State]],
+    ) -> Self {
+        Self {
+            functions,
+            states,
+            states_by_name: OnceLock::new(),
+        }
+    }
+
     pub fn all_functions(&self) -> impl Iterator<Item = &'static Function> + use<> {
         self.functions.iter().copied().flatten()
     }
@@ -264,6 +279,7 @@ impl Catalog {
     }
 
     pub fn state(&self, name: &str) -> Option<&'static State> {
-        self.all_states().find(|state| state.name == name)
+        let by_name = || self.all_states().map(|state| (state.name, state)).collect();
+        self.states_by_name.get_or_init(by_name).get(name).copied()
     }
 }

@@ -142,7 +142,7 @@ fn show_full(page: &mut Page, state: &StateReport, options: &HighstateOptions) {
     page.push(style, "----------");
     let mut field = |label: &str, value: &str| {
         let indent = &MARGIN[label.len() + ": ".len()..];
-        page.push(style, &[indent, label, ": ", value].concat());
+        page.push_joined(style, &[indent, label, ": ", value]);
     };
     field("ID", &state.id);
     field("Function", &[&*state.module, &state.function].join("."));

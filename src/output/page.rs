@@ -1,6 +1,7 @@
 //! Passes an outputter's lines on, one at a time: a result can have millions.
 
 use super::{Line, Style};
+use crate::data::text::is_printable_ascii;
 
 /// Blank lines past this are no longer held back for [`Page::trim_end`].
 const MAX_HELD: usize = 4096;
@@ -19,21 +20,24 @@ impl<'a> Page<'a> {
 
     /// Adds a line, or several when `text` holds newlines. As in Salt, an escape becomes `?`.
     pub fn push(&mut self, style: Style, text: &str) {
-        if !text.as_bytes().contains(&b'\n') {
-            return self.push_line(style, text);
-        }
-        text.split('\n')
-            .for_each(|line| self.push_line(style, line));
+        self.push_joined(style, &[text]);
     }
 
-    fn push_line(&mut self, style: Style, line: &str) {
-        if !line.trim_end().is_empty() || self.held.len() == MAX_HELD {
+    pub fn push_joined(&mut self, style: Style, parts: &[&str]) {
+        let text = parts.concat();
+        if is_printable_ascii(&text) {
+            return self.hold(Line { style, text });
+        }
+        for line in text.split('\n') {
+            self.hold(Line::new(style, line.replace('\x1b', "?")));
+        }
+    }
+
+    fn hold(&mut self, line: Line) {
+        if !line.text.trim_end().is_empty() || self.held.len() == MAX_HELD {
             self.held.drain(..).for_each(&mut self.sink);
         }
-        self.held.push(match line.as_bytes().contains(&0x1b) {
-            true => Line::new(style, line.replace('\x1b', "?")),
-            false => Line::new(style, line),
-        });
+        self.held.push(line);
     }
 
     /// Drops the white space at the very end, as Salt does after each outputter.

@@ -3,6 +3,8 @@
 //! Loops make long files of that kind, and libyaml takes five times as long over them. This gives
 //! up on anything else, and on every fault, and libyaml then reads the whole file.
 
+use crate::data::text::is_printable_ascii;
+
 /// libyaml refuses a key of over 1024 bytes.
 const LONGEST_KEY: usize = 1000;
 
@@ -27,7 +29,7 @@ pub fn for_each<'a>(
     let (mut awaits_node, mut number) = (true, 0);
     for line in text.split('\n') {
         number += 1;
-        if line.bytes().any(|byte| !matches!(byte, b' '..=b'~')) {
+        if !is_printable_ascii(line) {
             return None;
         }
         let mut rest = line.trim_ascii_start();
