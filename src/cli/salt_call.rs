@@ -8,7 +8,7 @@ use anyhow::Result;
 use super::flags::Flags;
 use super::presenter::Presenter;
 use super::{completion, console, document, status};
-use crate::data::{Value, spelling::nearest};
+use crate::data::{Value, spelling::nearest, text::is_printable_ascii};
 use crate::dispatch::Task;
 use crate::dispatch::dom0::local::Tree;
 use crate::dispatch::dom0::{Conductor, Dom0Observer, Ending, Failure, QubeReport};
@@ -122,12 +122,11 @@ fn print_result(tree: &Tree, task: &Task, flags: &Flags, execution: &Execution) 
     let mut written = Ok(());
     console::print(flags.wants_color(), |page| {
         written = write(&mut |line| {
-            let text =
-                if is_for_programs || line.text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
-                    line.text
-                } else {
-                    console::without_controls(&line.text)
-                };
+            let text = if is_for_programs || is_printable_ascii(&line.text) {
+                line.text
+            } else {
+                console::without_controls(&line.text)
+            };
             page.line(line.style, &text);
         });
     });

@@ -46,7 +46,7 @@ fn is_among(word: &str, list: &str) -> bool {
 /// A clone shares what is noted.
 #[derive(Clone, Default)]
 pub struct Repeatability {
-    is_in_doubt: Rc<Cell<bool>>,
+    is_certain: Rc<Cell<bool>>,
     /// Something was decided from the disks, which a later change may have outdated.
     has_looked: Rc<Cell<bool>>,
     /// The functions that are being called are a guard's, which is judged by its text.
@@ -54,12 +54,17 @@ pub struct Repeatability {
 }
 
 impl Repeatability {
+    /// Until this is called, no state is looked at.
+    pub fn begin(&self) {
+        self.is_certain.set(true);
+    }
+
     pub fn is_certain(&self) -> bool {
-        !self.is_in_doubt.get()
+        self.is_certain.get()
     }
 
     pub(super) fn doubt(&self) {
-        self.is_in_doubt.set(true);
+        self.is_certain.set(false);
     }
 
     pub(super) fn note_function(&self, name: &str, body: FunctionBody) {

@@ -36,6 +36,8 @@ pub(super) fn below(limit: u64) -> Result<u64> {
 
 /// Every use of dice in a template or function goes through here.
 pub fn noting(dice: Dice) -> Dice {
-    WAS_USED.fetch_or(!dice.is_seeded(), Ordering::Relaxed);
+    if !dice.is_seeded() {
+        note_use();
+    }
     dice
 }

@@ -127,7 +127,7 @@ impl Hearing {
     }
 
     pub(super) fn has_loads_in_doubt(&self) -> bool {
-        self.loads.iter().any(|(text, _)| !self.is_an_answer(text))
+        !self.loads.is_empty()
     }
 
     /// Then the author has asked the target for data.
@@ -151,7 +151,10 @@ impl Hearing {
             .filter(|(text, _)| !twin_texts.contains(text));
         differing.any(|(text, parse)| {
             let counterpart = counterparts.next();
-            let (false, Ok(untrusted)) = (self.is_an_answer(text), parse(text)) else {
+            // Another answer can repeat the author's text, but only the author's keeps its syntax.
+            let is_asked_for = self.is_an_answer(text)
+                && counterpart.is_none_or(|ours| harmless::text(ours) == *ours);
+            let (false, Ok(untrusted)) = (is_asked_for, parse(text)) else {
                 return false;
             };
             let agrees =

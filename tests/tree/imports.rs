@@ -32,6 +32,11 @@ fn each_importer_gets_what_running_the_file_again_would_give() {
             "{% do m.l.append(sls) %}{% do m.d.update(y=sls) %}{{ m.l }}{{ m.d | length }}",
             ["['a']2", "['b']2", "['c']2"],
         ),
+        (
+            "{% set m = ['x' * 1000000] * 50000 %}",
+            "{{ m | length }}",
+            ["50000"; 3],
+        ),
         ("{% set m = sls %}", "{{ m }}", ["a", "b", "c"]),
         ("{% set m = {'k': (1, 2)} %}", "{{ m.k }}", ["(1, 2)"; 3]),
         (
@@ -181,6 +186,10 @@ fn an_import_follows_the_pillar_and_the_dice() {
         thrown[0] != thrown[1] && thrown[1] != thrown[2],
         "{thrown:?}"
     );
+    let shuffle = "{% set m = range(20) | list | random_shuffle | join %}";
+    tree.write("/srv/salt/dice.jinja", shuffle);
+    let drawn = thrice(&tree, "{% from 'dice.jinja' import m %}{{ m }}");
+    assert!(drawn[0] != drawn[1] && drawn[1] != drawn[2], "{drawn:?}");
 }
 
 #[test]

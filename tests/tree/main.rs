@@ -14,6 +14,7 @@ mod limits;
 mod matchers;
 mod order;
 mod preflight;
+mod running;
 #[path = "../support/sandbox.rs"]
 mod sandbox;
 mod scratch;

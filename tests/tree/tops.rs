@@ -236,11 +236,12 @@ fn a_malformed_target_stops_the_run_and_touching_parentheses_do_not() {
         &["'gone' names no file"],
     );
 
-    let top = "user:
-  '(dom0 or x) and (y or E@(z|dom)0)': [a]
-  '* and not (x or dom0)': [b]
-  '((dom0))': [c]
-  '': [d]";
-    tree.write("/srv/user_salt/top.sls", top);
-    assert_eq!(tree.value("state.show_top"), json!({"user": ["a", "c"]}));
+    // Salt takes these for parts of names.
+    let top = "user: {'(dom0 or x) and E@(z|dom)0': [b], '( dom0 or x )': [a], '': [d]}";
+    let run = tree.write("/srv/user_salt/top.sls", top).run("state.apply");
+    assert_eq!(run.code, 0, "{run}");
+    assert_says(
+        &run.stderr,
+        &["top.sls:1", "write '( dom0 or x ) and E@(z|dom)0'"],
+    );
 }

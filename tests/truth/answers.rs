@@ -211,6 +211,7 @@ fn an_answer_cannot_add_a_key_to_what_a_template_loads() {
     put_in_vault(&host, "/rw/x", "hi\nfile: other/file");
     let fetch = "\n/home/got: {file.managed: [source: \"salt://{{ c.get('file', 'own') }}\"]}";
     let refused = [
+        format!("{{% do salt['cmd.run']('sed \"1s/^/greeting: /\" /rw/x') %}}{pasted}{fetch}"),
         pasted + fetch,
         format!("{{% import_yaml 'data.yaml' as c %}}{fetch}"),
         format!("{{% set c = ('a: ' ~ {ANSWER} | lower) | load_yaml %}}{fetch}"),

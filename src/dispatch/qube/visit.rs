@@ -18,8 +18,9 @@ use crate::tree::{Config, QubeFacts, Roots, grains};
 /// A host whose grains are overruled by the roster's. Calls go to `worker`.
 pub struct VisitedHost<'a> {
     visit: &'a Visit,
+    remote: &'a dyn Host,
     worker: &'a dyn Host,
-    /// Then `worker` is the calling machine, and the host has no say.
+    /// Then `worker` is the calling machine. The host says what system it has, but not who it is.
     is_for_pillar: bool,
 }
 
@@ -27,6 +28,7 @@ impl<'a> VisitedHost<'a> {
     pub fn new(visit: &'a Visit, remote: &'a dyn Host) -> Self {
         Self {
             visit,
+            remote,
             worker: remote,
             is_for_pillar: false,
         }
@@ -36,7 +38,7 @@ impl<'a> VisitedHost<'a> {
 impl Host for VisitedHost<'_> {
     /// Left undefined, the grain would give the host another pillar than the tree means.
     fn presumed_grain(&self, name: &str) -> Result<Option<Value>> {
-        if self.is_for_pillar && is_built_in(name) && !self.visit.grains.contains(name) {
+        if self.is_for_pillar && identifies(name) && !self.visit.grains.contains(name) {
             bail!(
                 "the pillar reads the grain '{name}', for which a host could claim anything; \
                  give it under `grains` in the host's roster entry"
@@ -47,9 +49,12 @@ impl Host for VisitedHost<'_> {
 
     fn grains(&self) -> Result<Map> {
         if self.is_for_pillar {
-            return Ok(self.visit.grains.clone());
+            let mut grains = self.remote.grains()?;
+            grains.retain(|name, _| describes_the_system(&name.to_text()));
+            grains.extend(&self.visit.grains);
+            return Ok(grains);
         }
-        let mut grains = self.worker.grains()?;
+        let mut grains = self.remote.grains()?;
         for grain in grains::NAMING
             .iter()
             .filter(|grain| **grain != "id" && !self.visit.grains.contains(grain))
@@ -99,13 +104,18 @@ impl Host for VisitedHost<'_> {
     }
 }
 
-fn is_built_in(grain: &str) -> bool {
-    const OF_THE_SYSTEM: &str = "cpu_flags cpu_model cpuarch efi hwaddr_interfaces init ip4_interfaces \
-        ip6_interfaces ip_interfaces ipv4 ipv6 kernel kernelrelease kernelversion lsb_distrib_codename \
-        lsb_distrib_id lsb_distrib_release mem_total num_cpus os os_family osarch oscodename osfinger \
-        osfullname osmajorrelease osrelease osrelease_info saltversion saltversioninfo selinux shell \
-        swap_total systemd virtual";
-    grains::NAMING.contains(&grain) || OF_THE_SYSTEM.split(' ').any(|name| name == grain)
+fn describes_the_system(grain: &str) -> bool {
+    const OF_THE_SYSTEM: &str = "cpu_flags cpu_model cpuarch efi init kernel kernelrelease \
+        kernelversion lsb_distrib_codename lsb_distrib_id lsb_distrib_release mem_total num_cpus os \
+        os_family osarch oscodename osfinger osfullname osmajorrelease osrelease osrelease_info \
+        saltversion saltversioninfo selinux shell swap_total systemd virtual";
+    OF_THE_SYSTEM.split(' ').any(|name| name == grain)
+}
+
+fn identifies(grain: &str) -> bool {
+    const ADDRESSES: &str =
+        "hwaddr_interfaces ip4_interfaces ip6_interfaces ip_interfaces ipv4 ipv6";
+    grains::NAMING.contains(&grain) || ADDRESSES.split(' ').any(|name| name == grain)
 }
 
 struct NoQubes;
@@ -132,6 +142,7 @@ pub fn pillar(visit: &Visit, task: &Task, setting: Setting) -> Result<Map> {
     );
     let renderer = VisitedHost {
         visit,
+        remote: setting.host,
         worker: &here,
         is_for_pillar: true,
     };

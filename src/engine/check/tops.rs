@@ -117,7 +117,11 @@ impl Checker {
 
     /// Whether the entry matches; `None` if that cannot be told.
     fn judge(&mut self, subject: &Subject, entry: &TopEntry) -> Option<bool> {
-        let text = &entry.target;
+        let (text, flaw) = (&entry.target, entry.rule.flaw());
+        if let Some(flaw) = &flaw {
+            let warning = at(entry, format!("In '{text}', {flaw}"));
+            self.findings.add(Severity::Warning, warning, None);
+        }
         let verdict = match (entry.rule.matches(subject.session), subject.take_excuse()) {
             (Ok(matches), None) => Some(matches),
             (_, Some(excuse)) => {
@@ -135,7 +139,8 @@ impl Checker {
         let target = target.or_insert_with(|| TopTarget {
             place: at(entry, format!("'{text}' matches no qube")),
             names: entry.rule.names().into_iter().map(str::to_owned).collect(),
-            is_matched: false,
+            // One warning is enough.
+            is_matched: flaw.is_some(),
         });
         target.is_matched |= verdict != Some(false);
         verdict

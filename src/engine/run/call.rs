@@ -44,8 +44,6 @@ pub struct Caller<'a> {
     index: Index<'a>,
     signatures: RefCell<HashMap<String, Rc<Signature>>>,
     is_host_lost: Cell<bool>,
-    /// A state of this dry run would have changed something.
-    has_foreseen_change: Cell<bool>,
 }
 
 impl<'a> Caller<'a> {
@@ -56,7 +54,6 @@ impl<'a> Caller<'a> {
             index: Index::new(states),
             signatures: RefCell::default(),
             is_host_lost: Cell::new(false),
-            has_foreseen_change: Cell::new(false),
         }
     }
 
@@ -67,7 +64,7 @@ impl<'a> Caller<'a> {
     /// A `prereq` asks about a state before those that come first have run.
     pub(super) fn follows_changes(&self, session: &Session) -> bool {
         session.mode() == Mode::Dry
-            && (self.has_foreseen_change.get() || self.session.mode() == Mode::Real)
+            && (self.session.has_foreseen_change().get() || self.session.mode() == Mode::Real)
     }
 
     pub(super) fn signature(&self, low: &Low) -> Result<Rc<Signature>, Box<Fault>> {
@@ -129,8 +126,10 @@ impl<'a> Caller<'a> {
             }
             None => self.attempt(request),
         });
-        if record.outcome.status == Status::WouldChange {
-            self.has_foreseen_change.set(true);
+        // `check_cmd` can call a state with work to do a success.
+        let has_work = self.session.mode() == Mode::Dry && !record.outcome.changes.is_empty();
+        if has_work || record.outcome.status == Status::WouldChange {
+            self.session.has_foreseen_change().set(true);
         }
         if arguments.get("reload_grains").is_some_and(Value::is_true) {
             if let Err(error) = self.session.call("saltutil.refresh_grains", Args::new()) {

@@ -285,6 +285,9 @@ impl<'a> Schedule<'a> {
             let first = record;
             record = self.caller.react(low, &watched);
             record.has_reacted = true;
+            let mut earlier = first.outcome.warnings.clone();
+            earlier.retain(|warning| !record.outcome.warnings.contains(warning));
+            record.outcome.warnings.splice(..0, earlier);
             (record.started, record.took) = (first.started, first.took + record.took);
             if first.outcome.status == Status::Failed {
                 record.outcome.keep_failure_of(first.outcome);

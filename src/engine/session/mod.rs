@@ -13,9 +13,9 @@ use std::rc::Rc;
 use anyhow::Result;
 
 use super::context::permit_of;
+use super::no_files::NoFiles;
 use super::repeatability::Repeatability;
 use super::run::Accumulators;
-use super::supplier::NoFiles;
 use super::{Catalog, Host, Observer, Reach, RunContext, StateCall};
 use crate::data::{Args, Map, Value};
 use crate::extensions::{self, ModuleKind, Sources};
@@ -57,6 +57,8 @@ struct SessionNotes {
     was_pillar_read: Cell<bool>,
     /// The host answers for each grain by itself, so that only what a template reads is heard.
     is_asked_grain_by_grain: bool,
+    /// A state of this dry run, or of one around it, would have changed something.
+    has_foreseen_change: Cell<bool>,
     accumulators: Accumulators,
     repeatability: Repeatability,
     stateconf: StateconfSettings,
@@ -201,6 +203,10 @@ impl<'a> Session<'a> {
 
     pub fn repeatability(&self) -> &Repeatability {
         &self.notes.repeatability
+    }
+
+    pub(super) fn has_foreseen_change(&self) -> &Cell<bool> {
+        &self.notes.has_foreseen_change
     }
 
     pub fn accumulators(&self) -> &Accumulators {

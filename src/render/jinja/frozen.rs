@@ -8,6 +8,7 @@ use minijinja::Value;
 
 use super::imports::JinjaModule;
 use super::python::{self, DictKind, LentMap, ListKind, View, deeper, from_data, view};
+use crate::data::limits::MAX_TEXT_BYTES;
 use crate::data::{self, Map};
 
 /// Keys and list positions, from the number of a module down.
@@ -90,6 +91,8 @@ pub fn scalar(value: &Value) -> Option<data::Value> {
 #[derive(Default)]
 struct Freezer {
     path: DataPath,
+    /// One text can be in a list many times, and each time is copied.
+    bytes: usize,
     /// By address.
     seen: HashMap<usize, DataPath>,
     aliases: Vec<(DataPath, DataPath)>,
@@ -98,6 +101,8 @@ struct Freezer {
 impl Freezer {
     fn below(&mut self, step: data::Value, value: &Value) -> Option<data::Value> {
         deeper(self.path.len()).ok()?;
+        self.bytes += python::text_bytes(value) + step.as_str().map_or(0, str::len);
+        (self.bytes <= MAX_TEXT_BYTES).then_some(())?;
         self.path.push(step);
         let frozen = self.freeze(value);
         self.path.pop();

@@ -6,6 +6,9 @@ use indexmap::IndexMap;
 use super::{Git, GitUser};
 use crate::system::Permit;
 
+/// git checks these as it starts, and would die of a stand-in. They hold no secrets.
+const CHECKED_SECTIONS: &str = "advice branch color core extensions pack push sparse user";
+
 pub struct GitConfiguration {
     git: Git,
     scope: &'static str,
@@ -74,11 +77,18 @@ impl GitConfiguration {
         if values.is_empty() {
             return self.unset(permit, key, None);
         }
+        let action = |index| if index == 0 { "--replace-all" } else { "--add" };
+        let section = key.split('.').next().unwrap_or_default().to_lowercase();
+        if CHECKED_SECTIONS.split(' ').any(|name| name == section) {
+            let set = |(index, value): (usize, &String)| {
+                self.change(permit, action(index), &[key, value])
+            };
+            return values.iter().enumerate().try_for_each(set);
+        }
         let stand_in = |index| format!("qubesctl-value-{index}-is-yet-to-be-written");
         let mut script = String::new();
         for (index, value) in values.iter().enumerate() {
-            let action = if index == 0 { "--replace-all" } else { "--add" };
-            self.change(permit, action, &[key, &stand_in(index)])?;
+            self.change(permit, action(index), &[key, &stand_in(index)])?;
             let written = as_written(value)
                 .replace('\\', r"\\")
                 .replace('/', r"\/")

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::TopMatch;
 use crate::data::{Map, Value};
@@ -205,15 +205,18 @@ impl EntryReader<'_> {
             if target.starts_with(['‘', '’', '“', '”']) {
                 bail!("{target} is in typographic quotes, which no name has; use ' instead");
             }
-            let spelt = match entry.matcher() {
-                "compound" => matchers::with_parentheses_apart(target),
-                _ => target.to_owned(),
-            };
-            entry.rule = TargetRule::parse(entry.matcher(), &spelt, self.nodegroups)?;
+            entry.rule = TargetRule::parse(entry.matcher(), target, self.nodegroups)?;
         }
         // Jinja makes an empty target of an empty list of names.
         if let Some(flaw) = entry.rule.flaw().filter(|_| !entry.target.is_empty()) {
-            bail!("the target '{target}' is malformed: {flaw}");
+            let apart = matchers::with_parentheses_apart(&entry.target);
+            let meant = TargetRule::parse(entry.matcher(), &apart, self.nodegroups)?;
+            ensure!(
+                meant.flaw().is_none(),
+                "the target '{target}' is malformed: {flaw}"
+            );
+            // Trees in wide use have such entries, and their machines have never had those states.
+            warn_once(format!("{}: {flaw}; write '{apart}'", entry.place()));
         }
         Ok(entry)
     }

@@ -117,6 +117,7 @@ fn no_password_is_an_argument_of_git_or_pip() {
     );
     let states = numbered(&[
         r##"git.config_set: [name: a.b, global: True, multivar: [' MARK/&\1"#', "MARK\n\tx", '']]"##,
+        "git.config_set: [name: core.autocrlf, value: input, global: True]",
         "module.run: [pip.install: [pkgs: ['git+https://me:MARK@c.invalid/c'], bin_env: @WORK@/bin/pip, \
          index_url: 'https://me:MARK@a.invalid', extra_index_url: 'https://MARK@b.invalid']]",
     ]);

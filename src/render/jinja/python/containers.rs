@@ -62,11 +62,14 @@ impl ListKind {
     }
 }
 
+/// With the items that were asked for, by position.
+type LentItems = (LentList, HashMap<usize, Value>);
+
 pub struct List {
     pub kind: ListKind,
     items: Mutex<Vec<Value>>,
-    /// Until all of it is needed, with the items that were asked for. `items` is empty till then.
-    lent: Mutex<Option<Box<(LentList, HashMap<usize, Value>)>>>,
+    /// Until all of it is needed. `items` is empty till then.
+    lent: Mutex<Option<Box<LentItems>>>,
 }
 
 impl List {
