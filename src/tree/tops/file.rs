@@ -212,7 +212,7 @@ impl EntryReader<'_> {
             let apart = matchers::with_parentheses_apart(&entry.target);
             let meant = TargetRule::parse(entry.matcher(), &apart, self.nodegroups)?;
             ensure!(
-                meant.flaw().is_none(),
+                apart != entry.target && meant.flaw().is_none(),
                 "the target '{target}' is malformed: {flaw}"
             );
             // Trees in wide use have such entries, and their machines have never had those states.
