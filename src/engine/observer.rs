@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Outcome;
+use crate::data::Value;
 
 pub trait Observer {
     /// `number` counts from 1.
@@ -13,6 +14,8 @@ pub trait Observer {
     fn warning(&self, text: &str) {
         tracing::warn!("{text}");
     }
+    /// A value that a function was given, or that it returned.
+    fn function_handled(&self, _function: &str, _value: &Value) {}
     /// How far the running state or function has come, from 0 to 100.
     fn progress(&self, _percent: f32) {}
     /// Asked between states: a running state is never cut short.

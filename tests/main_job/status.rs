@@ -144,6 +144,35 @@ fn only_what_a_qube_read_counts_as_a_change_for_it() {
 }
 
 #[test]
+fn a_test_for_a_thing_counts_in_a_macro_and_around_an_include() {
+    let host = host_greeting(&["dom0"]);
+    let macros = "{% macro once(name) %}{% if name not in salt['cmd.run']('qvm-ls --raw-list').split() %}\n\
+        {{ name }}: {qvm.present: [label: red]}\n{% endif %}{% endmacro %}";
+    let including = "{% if not salt['file.file_exists']('/etc/a b') %}include: [inner]{% endif %}";
+    let by_macro = "{% from 'macros.jinja' import once %}{{ once('mail') }}\n";
+    host.write("/srv/salt/hello.sls", "include: [outer, by_macro]\n")
+        .write("/srv/salt/macros.jinja", macros)
+        .write("/srv/salt/outer.sls", including)
+        .write(
+            "/srv/salt/inner.sls",
+            "/etc/a b: {file.managed: [contents: a]}\n",
+        )
+        .write(
+            "/srv/salt/by_macro.sls",
+            format!("{by_macro}/etc/old: {{file.managed: [contents: a]}}\n"),
+        );
+    assert_eq!(
+        status(&host, "qubesctl state.apply")["leftovers"],
+        json!([])
+    );
+
+    host.write("/srv/salt/by_macro.sls", by_macro);
+    let left = &status(&host, "qvm-check -q mail")["leftovers"];
+    assert_eq!(left.as_array().unwrap().len(), 1, "{left}");
+    assert_eq!(left[0]["removed_by"], "/etc/old: file.absent");
+}
+
+#[test]
 fn what_the_tree_still_wants_is_never_offered_for_removal() {
     let host = host_greeting(&["dom0"]);
     let step = "step: {salt.state: [tgt: dom0, sls: made, pillar: {name: notes}]}\n";

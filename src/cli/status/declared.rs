@@ -1,5 +1,6 @@
 //! What the tree declares for dom0 today, and what it has made and no longer declares.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
 use std::path::Path;
@@ -10,12 +11,29 @@ use super::made::Provenance;
 use crate::data::Value;
 use crate::dispatch::dom0::local::Tree;
 use crate::engine::check::{AssignedSls, CheckAssignment, DEEPEST_STEP, DeclaredStep};
-use crate::engine::{High, Loader, Low, Session, SlsFile, Unobserved};
+use crate::engine::{High, Loader, Low, Observer, Session, SlsFile};
 use crate::output::MadeThing;
 use crate::qubes::Qube;
 use crate::render::Environment;
 use crate::system::Mode;
 use crate::tree::tops::{self, TopRequest};
+
+/// By their functions a template finds out whether something is there already.
+const PROBING_MODULES: [&str; 3] = ["cmd", "file", "qvm"];
+
+/// The words that templates have put to the machine, and those of its answers.
+#[derive(Default)]
+struct ProbedWords(RefCell<HashSet<String>>);
+
+impl Observer for ProbedWords {
+    fn function_handled(&self, function: &str, value: &Value) {
+        if PROBING_MODULES.contains(&function.split('.').next().unwrap_or_default()) {
+            let text = value.to_text();
+            let words = text.split(|c: char| !c.is_alphanumeric() && !"/._-".contains(c));
+            (self.0.borrow_mut()).extend(words.chain([&*text]).map(plain));
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct DeclaredByTree {
@@ -29,6 +47,7 @@ pub struct DeclaredByTree {
     filled: HashSet<String>,
     /// The SLS that may still want what they no longer give.
     unsure: HashSet<String>,
+    probed: HashSet<String>,
     followed: HashSet<String>,
 }
 
@@ -39,7 +58,8 @@ impl DeclaredByTree {
             .values()
             .flat_map(|by| by.named.iter().map(|sls| (&by.saltenv, sls)));
         let named = BTreeSet::from_iter(named);
-        tree.with_local_session(Mode::Dry, &Unobserved, |session: &Session| {
+        let probed = ProbedWords::default();
+        tree.with_local_session(Mode::Dry, &probed, |session: &Session| {
             let mut declared = Self::default();
             declared.add_run(session, &CheckAssignment::of(AssignedSls::ByTops(None)))?;
             for (saltenv, sls) in named {
@@ -49,6 +69,7 @@ impl DeclaredByTree {
                 };
                 declared.add_run(session, &run)?;
             }
+            declared.probed = probed.0.take();
             Ok(declared)
         })
     }
@@ -128,6 +149,17 @@ impl DeclaredByTree {
         }
     }
 
+    /// A macro, a top or an including SLS may give its state only while it is missing.
+    fn is_probed(&self, thing: &MadeThing) -> bool {
+        let name = match thing {
+            MadeThing::Qube { qube } => qube,
+            MadeThing::Tag { name, .. } | MadeThing::Feature { name, .. } => name,
+            MadeThing::File { path } => path,
+        };
+        self.probed.contains(&plain(name))
+            || self.probed.contains(name.trim_start_matches("service."))
+    }
+
     /// What is still there, less what would go with a qube that is listed itself.
     pub fn leftovers<'a>(
         &self,
@@ -138,7 +170,7 @@ impl DeclaredByTree {
         let mut left = Vec::new();
         let mut whole_qubes = HashSet::new();
         for (thing, provenance) in made {
-            if self.has(thing) || self.unsure.contains(&provenance.sls) {
+            if self.has(thing) || self.is_probed(thing) || self.unsure.contains(&provenance.sls) {
                 continue;
             }
             let is_gone = |qube: &str| all.iter().all(|its| its.name != qube);
@@ -189,7 +221,7 @@ fn goes_by_machine(file: &SlsFile) -> bool {
         let code = tag.split("%}").next().unwrap_or_default();
         code.split([' ', '-', '+']).any(|word| word == "if")
     });
-    text.contains("__slot__") || (chooses && ["cmd", "file", "qvm"].iter().any(calls))
+    text.contains("__slot__") || (chooses && PROBING_MODULES.iter().any(calls))
 }
 
 /// Without doubled and closing slashes.

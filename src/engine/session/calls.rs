@@ -30,6 +30,16 @@ impl Session<'_> {
 
     /// Like [`Environment::call`], with the exit code and the typed report.
     pub fn invoke(&self, name: &str, args: Args) -> Result<Execution> {
+        let tell = |value: &Value| self.observer().function_handled(name, value);
+        (args.positional.iter().chain(args.keyword.values())).for_each(tell);
+        let execution = self.run_tracing_secrets(name, args)?;
+        if let Answer::Value(value) = &execution.answer {
+            tell(value);
+        }
+        Ok(execution)
+    }
+
+    fn run_tracing_secrets(&self, name: &str, args: Args) -> Result<Execution> {
         let note: fn(&str, &dyn Fn() -> Vec<String>) = match name.split('.').next() {
             _ if !secrets::are_any_known() => return self.run_function(name, args),
             Some("hashutil" | "random") => |source, made| secrets::note_derived(source, made),
