@@ -81,12 +81,7 @@ pub fn directory(machine: &Machine, call: &StateCall, asked: Directory) -> Resul
     let recursion = Recursion::new(&asked, &wanted);
     let mut repairs = recursion.repairs(&machine.planned_files(), &path, &asked)?;
     if !asked.children_only {
-        repairs.extend(Repair::needed(
-            &machine.planned_files(),
-            path.clone(),
-            &wanted,
-            asked.follow_symlinks,
-        )?);
+        repairs.extend(own_repairs(machine, &path, &wanted, asked.follow_symlinks)?);
     }
     let strays = clean::strays(&path, &[], &asked.cleaning)?;
     let mut outcome = settle(machine, &path, &repairs, &strays, asked.children_only)?;
@@ -123,12 +118,38 @@ pub fn ensure(machine: &Machine, path: &Path, wanted: &Permissions) -> Result<Ou
         Some(found) if found.is_dir() => settle(
             machine,
             path,
-            Repair::needed(&machine.planned_files(), path.to_owned(), wanted, false)?.as_slice(),
+            &own_repairs(machine, path, wanted, false)?,
             &[],
             false,
         ),
         _ => create(machine, path, wanted),
     }
+}
+
+/// A link that stands for the directory has no mode, so the directory gets that in any case.
+fn own_repairs(
+    machine: &Machine,
+    path: &Path,
+    wanted: &Permissions,
+    follows_link: bool,
+) -> Result<Vec<Repair>> {
+    let planned = machine.planned_files();
+    let mut repairs = Vec::from_iter(Repair::needed(
+        &planned,
+        path.to_owned(),
+        wanted,
+        follows_link,
+    )?);
+    if !follows_link && path.is_symlink() {
+        let mode = Permissions::default().with_mode(wanted.mode);
+        repairs.extend(Repair::needed(
+            &planned,
+            disk::resolve(path)?,
+            &mode,
+            false,
+        )?);
+    }
+    Ok(repairs)
 }
 
 fn create(machine: &Machine, path: &Path, wanted: &Permissions) -> Result<Outcome> {

@@ -25,7 +25,8 @@ arguments! {
         mirror: bool = false,
         update_head: bool = true,
         fetch_tags: bool = true,
-        sync_tags: bool = true,
+        // Salt's default deletes the tags that the owner of the checkout has made.
+        sync_tags: bool = false,
         refspec_branch: RefName = "*",
         refspec_tag: RefName = "*",
         force_checkout: bool = false,

@@ -219,3 +219,14 @@ recurse-cleaning:
     @WORK@/to/required: {file.managed: [replace: False]}
     @WORK@/to:
       file.recurse: [source: "salt://tree", clean: True, replace: False, exclude_pat: "*.keep", require: [file: "@WORK@/to/required"]]
+
+the-mode-of-a-linked-directory:
+  sls: |
+    @WORK@/link: {file.directory: [mode: "0700"]}
+  setup: mkdir -m 755 real; ln -s real link
+  run: [state.sls case, state.sls case]
+  differs: Salt succeeds, and leaves the directory open to everyone.
+  ours:
+    /0/states/0/changes: {"@WORK@/real": {mode: "0700"}, mode: "0700"}
+    /0/states/0/comment: Directory @WORK@/link updated
+    /0/files: {link: link 0777 real, real: directory 0700}

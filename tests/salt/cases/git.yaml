@@ -120,6 +120,21 @@ fetches-a-new-tag:
     - state.sls case
     - git.list_tags @WORK@/a
 
+keeps-the-owners-tags-unless-asked:
+  sls: |
+    a: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/a"]}
+    b: {git.latest: [name: "@ROOT@/origin", target: "@WORK@/b", sync_tags: true]}
+  # Salt gives it as the text of a Python set.
+  ignore: [deleted_tags]
+  run:
+    - $ for name in a b; do git clone -q @ROOT@/origin $name; git -C $name tag mine; done
+    - state.sls case
+    - git.list_tags @WORK@/a
+    - git.list_tags @WORK@/b
+  differs: Salt deletes the tag by default.
+  ours:
+    /2/return: [mine, v1]
+
 detached:
   sls: |
     tag: {git.detached: [name: "@ROOT@/origin", target: "@WORK@/tag", rev: v1]}
