@@ -236,16 +236,24 @@ fn a_password_goes_to_its_own_host_and_into_no_result() {
 }
 
 #[test]
-fn a_certificate_for_another_host_is_refused() {
-    let server = Server::with_certificate_of_another_host();
-    let cause = "the server's certificate is wrong: certificate not valid for name \"localhost\"";
-    refuses(
-        &trusting(&server),
-        &server.offer("/file", TEXT),
-        &sha256(TEXT),
-        cause,
-    );
-    assert!(server.requests().is_empty());
+fn a_certificate_for_another_host_or_an_authority_is_refused() {
+    for (name, fault) in [
+        (
+            "elsewhere",
+            "wrong: certificate not valid for name \"localhost\"",
+        ),
+        ("stranger", "an authority's own"),
+    ] {
+        let server = Server::with_certificate(name);
+        let cause = format!("the server's certificate is {fault}");
+        refuses(
+            &trusting(&server),
+            &server.offer("/file", TEXT),
+            &sha256(TEXT),
+            &cause,
+        );
+        assert!(server.requests().is_empty());
+    }
 }
 
 #[test]

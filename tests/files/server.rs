@@ -53,8 +53,8 @@ impl Server {
         Self::with(None)
     }
 
-    pub fn with_certificate_of_another_host() -> Self {
-        Self::with(Some("elsewhere"))
+    pub fn with_certificate(name: &'static str) -> Self {
+        Self::with(Some(name))
     }
 
     fn with(forced_certificate: Option<&'static str>) -> Self {

@@ -247,13 +247,18 @@ fn explain(error: ureq::Error) -> anyhow::Error {
         _ => None,
     };
     match (tls, &error) {
-        (Some(rustls::Error::InvalidCertificate(rustls::CertificateError::UnknownIssuer)), _) => {
-            anyhow!(
-                "the server's certificate is not signed by an authority that this system trusts"
-            )
-        }
         (Some(rustls::Error::InvalidCertificate(cause)), _) => {
-            anyhow!("the server's certificate is wrong: {cause}")
+            let fault = match cause.to_string() {
+                _ if *cause == rustls::CertificateError::UnknownIssuer => {
+                    "not signed by an authority that this system trusts".to_owned()
+                }
+                text if text.contains("CaUsedAsEndEntity") => {
+                    "an authority's own, as a self-signed one often is".to_owned()
+                }
+                text => format!("wrong: {text}"),
+            };
+            // With Salt's words, which people search for.
+            anyhow!("the server's certificate is {fault} (SSL: CERTIFICATE_VERIFY_FAILED)")
         }
         (_, ureq::Error::Io(cause)) => anyhow!("{cause}"),
         _ => anyhow!("{error}"),
