@@ -35,7 +35,8 @@ def shown(measured: Measured) -> str:
 
 def faster(work: str, ours: Measured, peer_name: str, peer: Measured, goal: int) -> None:
     ratio = peer.seconds / ours.seconds
-    row(work, shown(ours), f"{peer_name}: {shown(peer)}", f"{ratio:.0f}x as fast", f"{goal}x", ratio >= goal)
+    outcome = f"{ratio:.{int(ratio < 20)}f}x as fast"
+    row(work, shown(ours), f"{peer_name}: {shown(peer)}", outcome, f"{goal}x", ratio >= goal)
 
 
 def within(work: str, ours: Measured, peer_name: str, peer_seconds: float, goal: float) -> None:
@@ -220,6 +221,13 @@ def ssh(bench: Bench) -> None:
             read = results if function == HIGHSTATE else json.loads
             require(read(ours.output) == read(peer.output), f"salt-ssh's results of {work}")
             faster(work, ours, "warm `salt-ssh`", peer, goal)
+            if function != HIGHSTATE:
+                # No program that calls `ssh` once for each host can be faster.
+                count = len(roster) if target == "*" else 1
+                logins = f"seq {count} | xargs -P {count} -I _ ssh -n -p 22022 127.0.0.1 true"
+                floor = caller.measure(Job(["sh", "-c", logins], 3 * runs))
+                outcome = f"{peer.seconds / floor.seconds:.1f}x as fast"
+                row(f"its floor: {count} x `ssh HOST true`", shown(floor), "the same", outcome, "", True)
 
 
 def size(bench: Bench) -> None:
