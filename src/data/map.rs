@@ -194,6 +194,15 @@ impl Map {
         None
     }
 
+    /// Gives the key back if it is already there.
+    pub fn insert_new(&mut self, key: Value, value: Value) -> Result<(), Value> {
+        if self.position(&key).is_some() {
+            return Err(key);
+        }
+        self.push(key, value);
+        Ok(())
+    }
+
     pub fn entry(&mut self, key: impl Into<Value>) -> MapSlot<'_> {
         MapSlot(self, key.into())
     }

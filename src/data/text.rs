@@ -47,10 +47,41 @@ pub fn looks_binary(bytes: &[u8]) -> bool {
 }
 
 pub fn is_printable_ascii(text: &str) -> bool {
-    text.bytes().all(|byte| matches!(byte, b' '..=b'~'))
+    const EACH: u64 = u64::from_ne_bytes([1; 8]);
+    // Every byte of output passes here, so eight go at once. The high bit shows a byte that is
+    // above '~' once 1 is added or ' ' is taken away, and one below ' ' by its borrow.
+    let is_printable = |word: &[u8; 8]| {
+        let word = u64::from_ne_bytes(*word);
+        (word.wrapping_add(EACH) | word.wrapping_sub(EACH * 0x20)) & (EACH * 0x80) == 0
+    };
+    let (words, rest) = text.as_bytes().as_chunks();
+    words.iter().all(is_printable) && rest.iter().all(|byte| matches!(byte, b' '..=b'~'))
 }
 
 /// Text that a qube had a hand in, made safe for dom0's terminal and logs.
 pub fn printable(untrusted: &str) -> String {
     untrusted.replace(|c| !matches!(c, ' '..='~' | '\n'), "_")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_character_is_judged_alike_at_every_place() {
+        let wide = ['\u{7ff}', '\u{202e}', '\u{ffff}', char::MAX];
+        for odd in ('\0'..='\u{ff}').chain(wide) {
+            for (filler, place) in [" ", "~"]
+                .into_iter()
+                .flat_map(|it| [it; 18].into_iter().zip(0..))
+            {
+                let text = format!("{}{odd}{}", filler.repeat(place), filler.repeat(17 - place));
+                assert_eq!(
+                    is_printable_ascii(&text),
+                    (' '..='~').contains(&odd),
+                    "{text:?}"
+                );
+            }
+        }
+    }
 }

@@ -47,18 +47,18 @@ pub struct Recorder {
 impl Recorder {
     /// `None` for a run that the history has no use for. A run goes on if it cannot be recorded.
     pub fn begin(id: &str, flags: &Flags, config: &Config) -> Option<Self> {
-        let command = RecordedCommand::of(flags);
         let has_qubes = !flags.selection().is_empty();
+        // With a configuration of its own, this is plain Salt on any machine.
+        let is_usual = flags.salt.config_dir.is_none() && config.is_qubes();
+        let is_dom0 = has_qubes || (is_usual && geteuid().is_root());
+        let command = is_dom0.then(|| RecordedCommand::of(flags))?;
         let is_wanted = match flags.subcommand() {
             Some(ours) if ours.name() == "doctor" => command.options.contains(&"--fix".into()),
             Some(ours) => CHANGING_COMMANDS.contains(&ours.name()),
             // A look at qubes is kept for `--retry-failed` alone.
             None => command.is_task() && (has_qubes || command.breadth() != Breadth::Look),
         };
-        // With a configuration of its own, this is plain Salt on any machine.
-        let is_usual = flags.salt.config_dir.is_none() && config.is_qubes();
-        let is_dom0 = has_qubes || (is_usual && geteuid().is_root());
-        if !is_wanted || !is_dom0 || flags.task(config).ok()?.is_dry_run() {
+        if !is_wanted || flags.task(config).ok()?.is_dry_run() {
             return None;
         }
         let starter = match flags.run.no_record {

@@ -191,7 +191,7 @@ macro_rules! arguments {
             ) -> anyhow::Result<Self> {
                 Ok(Self {
                     $($field: {
-                        let name = $crate::arguments!(@name $field $($spelling)?);
+                        let name = const { $crate::arguments!(@name $field $($spelling)?) };
                         match <$type as $crate::data::arguments::Field>::read(_params, name, _all)? {
                             Some(given) => given,
                             None => $crate::arguments!(@absent name $($default)?),

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use indexmap::IndexMap;
 use libyaml_safer::EventData;
 
 use super::simple::{self, SimpleEvent};
@@ -22,15 +23,14 @@ pub struct YamlDocument {
 
 /// The lines of a document's top-level keys, and of the keys one level below each.
 #[derive(Debug, Default, PartialEq)]
-pub struct KeyLines(HashMap<Value, (u32, InnerLines), foldhash::fast::RandomState>);
-
-type InnerLines = HashMap<Value, u32, foldhash::fast::RandomState>;
+pub struct KeyLines(IndexMap<Value, (u32, Map), foldhash::fast::RandomState>);
 
 impl KeyLines {
     /// The line, from 1, of the key that `keys` lead to, or else of the nearest one above it.
     pub fn find(&self, keys: &[&Value]) -> Option<u32> {
         let (line, below) = self.0.get(*keys.first()?)?;
-        Some(*keys.get(1).and_then(|key| below.get(*key)).unwrap_or(line))
+        let inner = keys.get(1).and_then(|key| below.lookup(key)?.as_int());
+        Some(inner.map_or(*line, |inner| inner as u32))
     }
 }
 
@@ -84,7 +84,7 @@ struct YamlLoader {
     is_file: bool,
     has_look_alikes: bool,
     /// The second-level keys under the top-level key that is being read.
-    inner_lines: InnerLines,
+    inner_lines: Map,
     open: Vec<Open>,
     anchors: HashMap<String, YamlNode>,
     alias_bytes: usize,
@@ -318,7 +318,7 @@ impl YamlLoader {
                         let below = std::mem::take(&mut self.inner_lines);
                         self.document.lines.0.insert(key.clone(), (line, below));
                     }
-                    2 if self.is_file => drop(self.inner_lines.insert(key.clone(), line)),
+                    2 if self.is_file => drop(self.inner_lines.insert(&key, i64::from(line))),
                     _ => {}
                 }
                 insert_new(map, key, node.value, line)?;
@@ -359,10 +359,6 @@ impl Open {
 }
 
 fn insert_new(map: &mut Map, key: Value, value: Value, line: u32) -> Result<(), ParseError> {
-    if map.lookup(&key).is_some() {
-        let cause = format!("found conflicting ID '{key}'");
-        return Err(ParseError::at(line, cause));
-    }
-    map.insert(key, value);
-    Ok(())
+    map.insert_new(key, value)
+        .map_err(|key| ParseError::at(line, format!("found conflicting ID '{key}'")))
 }

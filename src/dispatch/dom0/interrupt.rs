@@ -21,9 +21,10 @@ static HAS_QUBES_TO_RESTORE: AtomicBool = AtomicBool::new(false);
 /// `announce` tells the user what a signal has set off.
 pub fn listen(announce: fn(&str)) -> Result<()> {
     // As under `nohup`: whoever started us has asked that these have no effect.
+    let ignored = ignored_signals().unwrap_or(0);
     let heeded = [SIGINT, SIGTERM, SIGHUP]
         .into_iter()
-        .filter(|signal| !is_ignored(*signal));
+        .filter(|signal| ignored >> (signal - 1) & 1 == 0);
     let mut signals = Signals::new(heeded).context("cannot listen for signals")?;
     shield::raise();
     thread::spawn(move || {
@@ -58,11 +59,13 @@ pub fn listen(announce: fn(&str)) -> Result<()> {
     Ok(())
 }
 
-fn is_ignored(signal: i32) -> bool {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-    mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok())
-        .is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+/// A bit for each, from signal 1 up.
+fn ignored_signals() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let mask = status
+        .lines()
+        .find_map(|line| line.strip_prefix("SigIgn:"))?;
+    u64::from_str_radix(mask.trim(), 16).ok()
 }
 
 /// From here on an abort has something to clean up.

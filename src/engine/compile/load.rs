@@ -302,6 +302,7 @@ impl<'a> Loader<'a> {
         self.high.exclusions.extend(contents.exclusions);
 
         let first = self.high.declarations.len();
+        self.high.declarations.reserve(contents.declarations.len());
         contents
             .declarations
             .into_iter()
@@ -345,6 +346,7 @@ impl<'a> Loader<'a> {
         };
         for clause in &mut self.high.declarations[index].clauses {
             if !clause.arguments().any(|(key, _)| key == "order") {
+                clause.items.reserve_exact(1);
                 clause.items.push(map! { "order" => *next_order }.into());
                 *next_order += 1;
             }

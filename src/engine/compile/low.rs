@@ -151,8 +151,7 @@ fn sort(states: Vec<Unordered>) -> Vec<Low> {
         }
     }
     let last = unordered.saturating_add(1_000_000);
-    let mut keyed = Vec::with_capacity(states.len());
-    for (mut low, position) in states {
+    let numbered = |(mut low, position): Unordered| {
         let written = Some(&low.order).filter(|order| !order.is_null());
         let (mut order, mut is_whole) = match written {
             Some(Value::Int(number)) => (*number as f64, true),
@@ -173,13 +172,13 @@ fn sort(states: Vec<Unordered>) -> Vec<Low> {
         } else {
             Value::Float(order)
         };
-        keyed.push((order, low));
-    }
+        low
+    };
+    let mut states = Vec::from_iter(states.into_iter().map(numbered));
+    let order = |low: &Low| low.order.as_float().unwrap_or_default();
     let name = |low: &Low| format!("{}{}{}", low.module, low.name, low.function);
-    keyed.sort_by(|(left_order, left), (right_order, right)| {
-        left_order
-            .total_cmp(right_order)
-            .then_with(|| name(left).cmp(&name(right)))
+    states.sort_by(|left, right| {
+        (order(left).total_cmp(&order(right))).then_with(|| name(left).cmp(&name(right)))
     });
-    keyed.into_iter().map(|(_, low)| low).collect()
+    states
 }

@@ -26,9 +26,10 @@ pub(super) fn parse(sls: &Rc<SlsFile>, mut rendered: Rendered) -> Contents {
         contents: Contents::default(),
     };
     match data {
-        Value::Map(entries) => entries
-            .into_iter()
-            .for_each(|(key, body)| parser.entry(&key, body)),
+        Value::Map(entries) => {
+            parser.contents.declarations.reserve(entries.len());
+            (entries.into_iter()).for_each(|(key, body)| parser.entry(&key, body));
+        }
         nothing if !nothing.is_true() => {}
         _ => parser.refuse(
             &[],

@@ -42,7 +42,7 @@ pub struct Caller<'a> {
     pub session: &'a Session<'a>,
     states: &'a [Low],
     index: Index<'a>,
-    signatures: RefCell<HashMap<String, Rc<Signature>>>,
+    signatures: RefCell<HashMap<String, Rc<Signature>, foldhash::fast::RandomState>>,
     is_host_lost: Cell<bool>,
 }
 

@@ -63,7 +63,7 @@ pub struct Triggered {
 
 pub fn triggered(
     states: &[Low],
-    records: &[(usize, Record)],
+    records: &[(usize, Box<Record>)],
     sls_names: &HashSet<String>,
 ) -> Triggered {
     let hints = Hints::new(states, sls_names);

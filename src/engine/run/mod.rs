@@ -19,6 +19,8 @@ mod verdict;
 
 use std::collections::HashSet;
 
+use indexmap::IndexSet;
+
 pub use accumulator::Accumulators;
 pub use call::{REQUIRED_FILES, WATCHED_CHANGES};
 pub use slots::function_of as slot_function;
@@ -26,6 +28,7 @@ pub use slots::function_of as slot_function;
 use super::compile::{High, Low};
 use super::{RunReport, Session};
 use call::Caller;
+use record::Record;
 use schedule::Schedule;
 
 /// What to run, and how.
@@ -53,7 +56,6 @@ impl StateRun {
     pub fn execute(mut self, session: &Session) -> (RunReport, bool) {
         drop_repeats(&mut self.states);
         let caller = Caller::new(session, &self.states);
-        let mut finished = Vec::new();
         let records =
             Schedule::new(&caller, &self.states, &self.sls_names, 0).run(self.only_id.as_deref());
 
@@ -67,25 +69,31 @@ impl StateRun {
         )
         .run(None);
 
-        for (states, records) in [(self.states, records), (listeners.reactions, reactions)] {
-            let mut states: Vec<_> = states.into_iter().map(Some).collect();
-            finished.extend(
-                records
-                    .into_iter()
-                    .filter_map(|(state, record)| Some((states[state].take()?, record))),
-            );
-        }
-        finished.extend(listeners.errors);
+        let passes = [(self.states, records), (listeners.reactions, reactions)];
+        let finished = Vec::from_iter(
+            (passes.iter())
+                .flat_map(|(states, done)| {
+                    done.iter().map(|(at, record)| (&states[*at], &**record))
+                })
+                .chain(listeners.errors.iter().map(|(low, record)| (low, record))),
+        );
+        let has_failed = record::has_failed(&finished);
         if !session.context().is_nested() {
             session.accumulators().clear();
+            // The process is near its end, and freeing these piece by piece would only delay it.
+            (finished.iter()).for_each(|(low, _)| std::mem::forget(low.arguments.clone()));
         }
-        let has_failed = record::has_failed(&finished);
-        let states = finished
-            .into_iter()
-            .map(|(low, record)| record.report_on(low));
+        let mut reports = Vec::with_capacity(finished.len());
+        for (states, records) in passes {
+            let mut states: Vec<_> = states.into_iter().map(Some).collect();
+            let report =
+                |(at, record): (usize, Box<Record>)| Some(record.report_on(states[at].take()?));
+            reports.extend(records.into_iter().filter_map(report));
+        }
+        reports.extend((listeners.errors.into_iter()).map(|(low, record)| record.report_on(low)));
         let report = RunReport {
             mode: session.mode(),
-            states: states.collect(),
+            states: reports,
             vacancy: None,
         };
         (report, has_failed)
@@ -94,6 +102,8 @@ impl StateRun {
 
 /// Results are keyed by tag, so of the states that share one, only the first runs.
 fn drop_repeats(states: &mut Vec<Low>) {
-    let mut tags = HashSet::with_capacity(states.len());
+    // It frees the tags in order. A hash table would scatter what is allocated next.
+    let hasher = foldhash::fast::RandomState::default();
+    let mut tags = IndexSet::with_capacity_and_hasher(states.len(), hasher);
     states.retain(|low| tags.insert(low.tag()));
 }

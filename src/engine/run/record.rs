@@ -1,5 +1,6 @@
 //! What a state did, while its run is under way.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
@@ -72,19 +73,17 @@ impl Record {
 }
 
 /// A failure does not count when an `onfail` state with `onfail_stop: False` made up for it.
-pub fn has_failed(finished: &[(Low, Record)]) -> bool {
-    let is_remedy = |(low, record): &&(Low, Record)| {
-        low.arguments.get("onfail_stop") == Some(&Value::Bool(false))
-            && record.outcome.status == Status::Succeeded
+pub fn has_failed(finished: &[(&Low, &Record)]) -> bool {
+    let with = |status| {
+        let ended_so = move |(_, record): &&(_, &Record)| record.outcome.status == status;
+        finished.iter().filter(ended_so).map(|(low, _)| *low)
     };
-    let remedied: HashSet<_> = finished
-        .iter()
-        .filter(is_remedy)
-        .flat_map(|(low, _)| graph::entries(low, "onfail"))
-        .map(|(module, id)| (module, id.as_str()))
-        .collect();
-    finished.iter().any(|(low, record)| {
-        record.outcome.status == Status::Failed
-            && !remedied.contains(&(low.module.as_str(), Some(low.id.as_str())))
-    })
+    let remedied = LazyCell::new(|| -> HashSet<_> {
+        with(Status::Succeeded)
+            .filter(|low| low.arguments.get("onfail_stop") == Some(&Value::Bool(false)))
+            .flat_map(|low| graph::entries(low, "onfail"))
+            .map(|(module, id)| (module, id.as_str()))
+            .collect()
+    });
+    with(Status::Failed).any(|low| !remedied.contains(&(&*low.module, Some(&*low.id))))
 }

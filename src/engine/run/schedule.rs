@@ -97,7 +97,7 @@ impl<'a> Schedule<'a> {
     }
 
     /// Returns each state's position and record, in the order in which they finished.
-    pub fn run(mut self, only_id: Option<&str>) -> Vec<(usize, Record)> {
+    pub fn run(mut self, only_id: Option<&str>) -> Vec<(usize, Box<Record>)> {
         for (state, low) in self.states.iter().enumerate() {
             if only_id.is_none_or(|id| id == low.id)
                 && matches!(
@@ -110,7 +110,7 @@ impl<'a> Schedule<'a> {
         }
         let [mut real, _] = self.ledgers;
         let take = |state: usize| match std::mem::take(&mut real.states[state]) {
-            StateProgress::Done(record) => Some((state, *record)),
+            StateProgress::Done(record) => Some((state, record)),
             _ => None,
         };
         self.finished.into_iter().filter_map(take).collect()
