@@ -14,6 +14,7 @@ const WANT_DIGEST: u8 = 7;
 const RELAY: u8 = 8;
 const SUCCEEDED: u8 = 9;
 const FAILED: u8 = 11;
+const DRY: u8 = 19;
 
 const ATTACK: &[u8] = b"\x1b]0;title\x07\x1b[2J\xc2\x9b\r\x08\ndebian-12: ERROR forged\n";
 
@@ -60,6 +61,14 @@ fn escapes_and_forged_lines() {
         &script,
         "--show-output",
         shown,
+    );
+}
+
+#[test]
+fn a_real_run_that_is_called_dry() {
+    is_contained(
+        &after_handshake(&[frame(DRY, b""), success()]),
+        "which dom0 decides",
     );
 }
 

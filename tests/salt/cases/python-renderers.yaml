@@ -120,6 +120,13 @@ stateconf:
     salt/app/ordered.sls: "#!stateconf -o\n.a: test.nop\nb: test.nop\n.c: {test.nop: [require: [test: .a]]}\n"
     salt/app/piped.sls: "#!jinja|yaml|stateconf -pG\n.a: test.nop\n"
   run: [state.show_low_sls app.base, state.show_low_sls app.web, state.sls app.web, state.show_low_sls app.ordered, state.show_low_sls app.piped]
+stateconf-states-do-nothing:
+  sls: |
+    a: {stateconf.set: [port: 80]}
+    b: {stateconf.context: [port: 80]}
+    c: {stateconf.context: [require: [stateconf: missing]]}
+  run: [state.sls case test=True, state.sls case, state.sls case]
+
 stateconf-names-the-line:
   sls: "#!stateconf\n\n.a:\n  test.nop:\n    - require: [test: .b]\n"
   run: state.sls case
