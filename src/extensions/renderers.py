@@ -56,6 +56,12 @@ class Salt(Attributes):
             raise KeyError(name)
         return functools.partial(self._run, name)
 
+    def get(self, name: str, default: Any = None) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            return default
+
 
 class Grains(dict):  # type: ignore[type-arg]
     """Some grains are worked out only when they are read."""
@@ -67,6 +73,9 @@ class Grains(dict):  # type: ignore[type-arg]
         if found is None:
             raise KeyError(name)
         return found
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or self.get(str(name)) is not None
 
     def get(self, name: str, default: Any = None) -> Any:
         try:
@@ -165,6 +174,8 @@ class Dsl(Sls):
         self.included += [{saltenv: name} if saltenv else name for name in names]
 
     def extend(self, *clauses: Clause) -> None:
+        if self.is_ordered:
+            raise ValueError("Cannot extend() after the ordered option was turned on!")
         for identifier in dict.fromkeys(clause._id for clause in clauses):
             self.extended[identifier] = self.states.pop(identifier)
 

@@ -45,6 +45,36 @@ struct Translator<'p> {
     group_names: HashMap<String, usize>,
 }
 
+/// What a `*`, `+`, `?` or `{}` would apply to.
+#[derive(Clone, Copy, PartialEq)]
+enum LastPiece {
+    /// The start of a group or a branch, or an anchor.
+    Nothing,
+    Item,
+    /// It can still be made lazy or possessive.
+    Repeat,
+    FinishedRepeat,
+}
+
+impl LastPiece {
+    fn repeated_by(self, sign: char) -> Result<Self> {
+        match (self, sign) {
+            (Self::Item, _) => Ok(Self::Repeat),
+            (Self::Repeat, '?' | '+') => Ok(Self::FinishedRepeat),
+            (Self::Nothing, _) => bail!("nothing to repeat"),
+            _ => bail!("multiple repeat"),
+        }
+    }
+
+    /// After white space or a comment.
+    fn set_apart(self) -> Self {
+        match self {
+            Self::Repeat => Self::FinishedRepeat,
+            other => other,
+        }
+    }
+}
+
 enum Escape {
     Literal(char),
     Class(&'static str),
@@ -76,33 +106,57 @@ impl<'p> Translator<'p> {
     }
 
     fn body(&mut self) -> Result<()> {
+        let mut last = LastPiece::Nothing;
         while let Some(character) = self.rest.next() {
-            let verbose = self.flags.contains(RegexFlags::VERBOSE);
-            match character {
-                ' ' | '\t'..='\r' if verbose => {}
-                '#' if verbose => while self.rest.next().is_some_and(|next| next != '\n') {},
-                '\\' => self.escape_outside_class()?,
-                '[' => self.class()?,
-                '(' => self.open_group()?,
-                ')' => {
-                    self.flags = self.outer_flags.pop().context("unbalanced parenthesis")?;
-                    self.out.push(')');
-                }
-                '{' => self.counted_repeat()?,
-                // Python's `$` also matches before a last newline.
-                '$' if !self.flags.contains(RegexFlags::MULTILINE) => {
-                    self.out.push_str(r"(?=\n?\z)")
-                }
-                '*' | '+' | '?' if self.out.ends_with(['(', '|']) => bail!("nothing to repeat"),
-                '$' | '^' | '.' | '|' | '*' | '+' | '?' => self.out.push(character),
-                _ => self.literal(character)?,
-            }
+            last = self.piece(character, last)?;
         }
         ensure!(
             self.outer_flags.is_empty(),
             "missing ), unterminated subpattern"
         );
         Ok(())
+    }
+
+    fn piece(&mut self, character: char, last: LastPiece) -> Result<LastPiece> {
+        let verbose = self.flags.contains(RegexFlags::VERBOSE);
+        match character {
+            ' ' | '\t'..='\r' if verbose => return Ok(last.set_apart()),
+            '#' if verbose => {
+                while self.rest.next().is_some_and(|next| next != '\n') {}
+                return Ok(last.set_apart());
+            }
+            '(' if self.eat("?#") => return self.take_until(')').map(|_| last.set_apart()),
+            '(' if self.eat("?P=") => {
+                let name = self.take_until(')')?;
+                let number = self.group_number(name)?;
+                write!(self.out, r"(?:\{number})")?;
+            }
+            '(' => return self.open_group().map(|()| LastPiece::Nothing),
+            ')' => {
+                self.flags = self.outer_flags.pop().context("unbalanced parenthesis")?;
+                self.out.push(')');
+            }
+            '\\' if self.anchor() => return Ok(LastPiece::Nothing),
+            '\\' => self.escape_outside_class()?,
+            '[' => self.class()?,
+            '{' if self.counted_repeat()? => return last.repeated_by(character),
+            '*' | '+' | '?' => {
+                self.out.push(character);
+                return last.repeated_by(character);
+            }
+            // Python's `$` also matches before a last newline.
+            '$' if !self.flags.contains(RegexFlags::MULTILINE) => {
+                self.out.push_str(r"(?=\n?\z)");
+                return Ok(LastPiece::Nothing);
+            }
+            '$' | '^' | '|' => {
+                self.out.push(character);
+                return Ok(LastPiece::Nothing);
+            }
+            '.' => self.out.push(character),
+            _ => self.literal(character)?,
+        }
+        Ok(LastPiece::Item)
     }
 
     fn literal(&mut self, character: char) -> Result<()> {
@@ -114,7 +168,8 @@ impl<'p> Translator<'p> {
         Ok(())
     }
 
-    fn counted_repeat(&mut self) -> Result<()> {
+    /// False if the brace is only a character.
+    fn counted_repeat(&mut self) -> Result<bool> {
         let text = self.rest.as_str();
         let length = text
             .bytes()
@@ -122,22 +177,20 @@ impl<'p> Translator<'p> {
             .count();
         let (bounds, after) = text.split_at(length);
         if bounds.is_empty() || bounds.matches(',').count() > 1 || !after.starts_with('}') {
-            return self.literal('{');
+            return Ok(false);
+        }
+        if let Some((least, most)) = bounds.split_once(',')
+            && let (Ok(least), Ok(most)) = (least.parse::<u64>(), most.parse())
+        {
+            ensure!(least <= most, "min repeat greater than max repeat");
         }
         self.rest = after[1..].chars();
         let least = if bounds.starts_with(',') { "0" } else { "" };
-        Ok(write!(self.out, "{{{least}{bounds}}}")?)
+        write!(self.out, "{{{least}{bounds}}}")?;
+        Ok(true)
     }
 
     fn open_group(&mut self) -> Result<()> {
-        if self.eat("?#") {
-            return self.take_until(')').map(drop);
-        }
-        if self.eat("?P=") {
-            let name = self.take_until(')')?;
-            let number = self.group_number(name)?;
-            return Ok(write!(self.out, r"(?:\{number})")?);
-        }
         self.outer_flags.push(self.flags);
         let plain = ["?:", "?=", "?!", "?<=", "?<!", "?>"];
         if let Some(opener) = plain.into_iter().find(|opener| self.eat(opener)) {
@@ -145,7 +198,13 @@ impl<'p> Translator<'p> {
         } else if self.eat("?(") {
             let name = self.take_until(')')?;
             let number = self.group_number(name)?;
-            write!(self.out, "(?({number})")?;
+            // With no branch, the engine would take it to demand that group.
+            let branches = if self.rest.as_str().starts_with(')') {
+                "a{0}|a{0}"
+            } else {
+                ""
+            };
+            write!(self.out, "(?({number}){branches}")?;
         } else if self.eat("?P<") {
             // Names become numbers: the engine refuses `\1` in a pattern that has named groups.
             let name = self.take_until('>')?;
@@ -176,6 +235,26 @@ impl<'p> Translator<'p> {
             .with_context(|| format!("invalid group reference {name}"))
     }
 
+    fn anchor(&mut self) -> bool {
+        let Some(letter) = ["A", "Z", "b", "B"]
+            .into_iter()
+            .find(|letter| self.eat(letter))
+        else {
+            return false;
+        };
+        let anchor = match (letter, self.flags.contains(RegexFlags::ASCII)) {
+            ("A", _) => r"\A",
+            ("Z", _) => r"\z",
+            ("b", false) => r"\b",
+            ("b", true) => "(?-i:(?<=W)(?!W)|(?<!W)(?=W))",
+            // Python's never matches in an empty text.
+            (_, false) => r"(?:(?!\A\z)\B)",
+            (_, true) => r"(?-i:(?<=W)(?=W)|(?!\A\z)(?<!W)(?!W))",
+        };
+        self.out.push_str(&anchor.replace('W', "[0-9A-Za-z_]"));
+        true
+    }
+
     fn escape_outside_class(&mut self) -> Result<()> {
         if let Some(character) = octal_escape(&mut self.rest, false) {
             return self.literal(character);
@@ -186,11 +265,6 @@ impl<'p> Translator<'p> {
             let number = self.group_number(&text[..digits])?;
             self.rest = text[digits..].chars();
             return Ok(write!(self.out, r"(?:\{number})")?);
-        }
-        let anchors = [("A", r"\A"), ("Z", r"\z"), ("b", r"\b"), ("B", r"\B")];
-        if let Some((_, anchor)) = anchors.into_iter().find(|(letter, _)| self.eat(letter)) {
-            self.out.push_str(anchor);
-            return Ok(());
         }
         let escape = self.escape()?;
         self.emit(escape)
@@ -214,8 +288,8 @@ impl<'p> Translator<'p> {
             'D' => class("[^0-9]", r"\D"),
             'w' => class("[0-9A-Za-z_]", r"\w"),
             'W' => class("[^0-9A-Za-z_]", r"\W"),
-            's' => class(r"[\x20\x09-\x0d]", r"\s"),
-            'S' => class(r"[^\x20\x09-\x0d]", r"\S"),
+            's' => class(r"[\x20\x09-\x0d]", r"[\s\x1c-\x1f]"),
+            'S' => class(r"[^\x20\x09-\x0d]", r"[^\s\x1c-\x1f]"),
             'x' | 'u' | 'U' => Escape::Literal(
                 hex_escape(letter, &mut self.rest)
                     .with_context(|| format!("incomplete escape \\{letter}"))?,

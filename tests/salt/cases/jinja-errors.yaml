@@ -53,3 +53,7 @@ error-below-a-line-of-options:
 bad-syntax-below-a-line-of-options: {sls: "#jinja2: {}\n\n{{ 1 + }}", says: "case.sls:3"}
 endless-recursion: {sls: "{% macro f() %}{{ f() }}{% endmacro %}{{ f() }}", says: limit}
 range-too-long: {sls: "{% set r = range(100001) %}", says: limit}
+pattern-repeats-a-repeat: {sls: "# {{ 'aa' | regex_search('a{2}{1}') }}", says: multiple repeat}
+pattern-repeats-after-a-space: {sls: "# {{ 'aa' | regex_search('(?x)a* ?') }}", says: multiple repeat}
+pattern-repeats-an-anchor: {sls: "# {{ 'a' | regex_search('^*a') }}", says: nothing to repeat}
+pattern-with-bounds-reversed: {sls: "# {{ 'a' | regex_search('a{2,1}') }}", says: min repeat greater}

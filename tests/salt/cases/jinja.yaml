@@ -414,3 +414,19 @@ format-widths-and-precisions:
   sls: |
     {{ '%3s|%-3s|%.1s|%3c|%.3d|%8.3d|%-05d|%+05d|%#06x|%.f|%08.2f' % ('é', 'é', 'éa', 233, 5, -5, 3, 3, 255, 1.5, -1.5) }} {{ '%*d|%*s|%.*f' % (4, 1, -3, 'a', 1, 2.25) }}
     {{ '{:3}|{:>3s}|{:é^4}|{:03}|{:4.1}|{!r:>5}|{:+7.1%}'.format('é', 'é', 'a', 'a', 'éa', 'é', 0.5) }} {{ '{a}'.format_map({'a': 1}) }}
+attributes-named-like-keywords:
+  sls: |
+    {% set d = {'if': 1, 'in': 2, 'not': 3, 'recursive': 4} %}{{ d.if + 1 }} {{ d.in + 1 }} {{ d.not + 1 }}
+    {% for x in d.recursive, d.if %}{{ x }}{% endfor %}
+unary-plus-tuples-and-scratch-names:
+  sls: |
+    {{ +true }} {{ +1.5 }} {{ 2 * +3 }} {{ [+1, -+2] }} {% if 0, 0 %}y{% endif %} {% if false %}{% elif 0, %}z{% endif %}
+    {% set __ = 3 %}{% do 1 %}{{ __ }}
+hexadecimal-with-underscores:
+  sls: "{% for t in ['ff_f', '0x_f', '_f', 'f_', 'f__f', '0x', ''] %}{{ t | is_hex }} {% endfor %}"
+patterns-at-their-edges:
+  sls: |
+    {% for text, pattern in [('éa', '(?a)\\ba'), ('éa', '\\ba'), ('éa', '(?a)\\Ba'), ('ba', '(?a)\\Ba'), ('', '\\B'), ('', '(?a)\\B'), ('-', '\\B'),
+      ('\x1c', '\\s'), ('\x1c', '[\\S]'), ('\x1c', '(?a)\\s'), ('b', '(a)?(?(1))b'), ('ab', '(a)?(?(1))b'), ('aa', 'a+?'), ('aa', 'a{1,2}?'),
+      ('aa', 'a++'), ('aa', '(?x) a (?#b) +'), ('aa', '(?P<n>a)(?P=n)*'), ('a{', 'a{+')] %}{{ text | regex_search(pattern) }}
+    {% endfor %}

@@ -16,6 +16,15 @@ py:
         facts = [__grains__["os"], grains.get("none", 1), __pillar__["app"]["on"], __salt__["test.echo"]("a"), __opts__["id"]]
         facts += [__env__, __sls__, "test.echo" in __salt__, "test.none" in __salt__, json.dumps(pillar["app"]["lookup"]), 1.5, None]
         return {"include": ["other"], "a": {"test.nop": [{"facts": facts}]}}
+py-asks-before-it-reads:
+  sls: |
+    #!py
+    def run():
+        facts = ["dns" in __grains__, "none" in __grains__, __salt__.get("test.echo")("a"), __salt__.get("test.none", 1)]
+        return {"a": {"test.nop": [{"facts": facts}]}}
+pydsl-extends-nothing-once-ordered:
+  sls: "#!pydsl\n__pydsl__.set(ordered=True)\nextend(state('z').test.nop(x=1))\n"
+  says: after the ordered option
 py-saved-on-windows: {sls: "#!py\r\ndef run():\r\n    return {'a': {'test.nop': []}}"}
 py-raises: {sls: "#!py\ndef run():\n    return {}['key']\n", says: ["KeyError: 'key'", "case.sls:3"]}
 py-does-not-parse: {sls: "#!py\n\ndef run(:\n", says: [SyntaxError, "case.sls:3"]}

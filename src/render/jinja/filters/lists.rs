@@ -149,7 +149,8 @@ fn extreme(call: &Call, beats: fn(&Value, &Value) -> Result<bool>) -> Result<Val
 }
 
 fn batch(call: &Call) -> Result<Value> {
-    let size = call.size_or("linecount", 1)?.max(1);
+    let size = call.size_or("linecount", 1)?;
+    ensure!(size > 0, "batch needs at least one item in a row");
     let rows = call.items()?;
     List::new(
         ListKind::Generator,

@@ -53,8 +53,10 @@ pub const FILTERS: &[Builtin] = &[
             .trim()
             .to_lowercase();
         let digits = text.strip_prefix(['-', '+']).unwrap_or(&text);
-        let digits = digits.strip_prefix("0x").unwrap_or(digits);
-        Ok((!digits.is_empty() && digits.bytes().all(|digit| digit.is_ascii_hexdigit())).into())
+        let bare = digits.strip_prefix("0x_").or(digits.strip_prefix("0x"));
+        let is_hex =
+            |group: &str| !group.is_empty() && group.bytes().all(|digit| digit.is_ascii_hexdigit());
+        Ok(bare.unwrap_or(digits).split('_').all(is_hex).into())
     }),
     Builtin("to_bool", "?val", |call| {
         Ok(Value::from(match view(call.value()) {

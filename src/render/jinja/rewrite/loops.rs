@@ -30,7 +30,7 @@ impl<'s> TemplatePrinter<'s> {
         self.may_leave_loop = may_leave_loop;
         if let Some(turns) = &finished {
             self.out
-                .extend(["{% set __ = ", turns, "|__method(\"append\", 1) %}"]);
+                .extend(["{% set __done = ", turns, "|__method(\"append\", 1) %}"]);
         }
 
         // minijinja filters all items before the first turn, and none in a recursion. Jinja asks
@@ -67,7 +67,7 @@ impl<'s> TemplatePrinter<'s> {
     pub fn leave_loop(&mut self, tag: &str) -> Printed {
         if !self.may_leave_loop {
             return self.refuse(format!(
-                "{tag} must be in a loop, with no with, set or filter block between"
+                "{tag} must be in a loop, with no with, set or filter block between, nor an inner loop's else"
             ));
         }
         self.push(tag);

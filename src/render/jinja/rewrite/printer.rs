@@ -66,7 +66,7 @@ impl<'s> TemplatePrinter<'s> {
         /// Shorter pieces are held in check by the limit on steps.
         const WORTH_COUNTING: usize = 32;
         if text.len() >= WORTH_COUNTING {
-            self.push(&format!("{{% set __ = {}|__printing %}}", text.len()));
+            self.push(&format!("{{% set __done = {}|__printing %}}", text.len()));
         }
         if text.ends_with('{')
             || ["{{", "{%", "{#"]

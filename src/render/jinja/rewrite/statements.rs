@@ -13,7 +13,7 @@ use crate::render::jinja::macros::SPECIAL_PARAMETERS;
 /// Imports a file where it sees only the globals, and the variables that tell it where it is.
 /// It needs a scope of its own: the macros of one scope all see what any of them reads.
 const LOADER: &str = "{% macro __load(__name, tplfile, tpldir, tpldot) %}\
-                      {% import __name as __module %}{% set __ = __module|__keep %}{% endmacro %}";
+                      {% import __name as __module %}{% set __done = __module|__keep %}{% endmacro %}";
 
 impl<'s> TemplatePrinter<'s> {
     pub fn statement(&mut self, statement: &Stmt<'s>) -> Printed {
@@ -69,7 +69,7 @@ impl<'s> TemplatePrinter<'s> {
                 ]);
                 if !block.required {
                     // A block can call itself, and only a hook checks the depth.
-                    self.push("{% set __ = none|__nothing %}");
+                    self.push("{% set __done = none|__nothing %}");
                     self.outside_loop(&block.body)?;
                 }
                 self.push("{% endblock %}");
@@ -173,7 +173,7 @@ impl<'s> TemplatePrinter<'s> {
         rest(self)?;
         for (number, attribute) in attributes.into_iter().enumerate() {
             let assignment = format!("|__assign(\"{}\", __target{number}) %}}", attribute.name);
-            self.around("{% set __ = ", &attribute.expr, &assignment)?;
+            self.around("{% set __done = ", &attribute.expr, &assignment)?;
         }
         Ok(())
     }
@@ -264,10 +264,10 @@ impl<'s> TemplatePrinter<'s> {
     fn load_module(&mut self, name: &Expr<'s>, has_context: bool, may_be_missing: bool) -> Printed {
         let rest = if has_context {
             "|__locate %}{% if __name|__must_run %}{% import __name as __module %}\
-             {% set __ = __module|__module(__name) %}{% endif %}{% set __module = none|__kept %}"
+             {% set __done = __module|__module(__name) %}{% endif %}{% set __module = none|__kept %}"
         } else {
             &format!(
-                " %}}{{% with %}}{LOADER}{{% set __ = __name|__import({may_be_missing}, __load)|__keep %}}\
+                " %}}{{% with %}}{LOADER}{{% set __done = __name|__import({may_be_missing}, __load)|__keep %}}\
                  {{% endwith %}}{{% set __module = none|__kept %}}"
             )
         };

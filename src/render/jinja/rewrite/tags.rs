@@ -102,12 +102,13 @@ impl<'s> TagEditor<'s> {
         let mut follows_operand = false;
         for (place, (token, span)) in tokens.iter().enumerate() {
             match token {
-                Token::Plus if !follows_operand => self.replace(span, " "),
+                Token::Plus if !follows_operand => self.replace(span, " - -"),
                 Token::String(_) => self.reread_string(span)?,
                 Token::Ident(name) => drop(self.names.insert(name)),
                 _ => {}
             }
-            follows_operand = ends_operand(token) && !(is_statement && place == 0);
+            follows_operand = is_attribute(tokens, place)
+                || (ends_operand(token) && !(is_statement && place == 0));
         }
         Ok(())
     }
@@ -126,8 +127,11 @@ impl<'s> TagEditor<'s> {
         let [(Token::Ident(keyword), span), rest @ ..] = tokens else {
             return;
         };
+        if matches!(*keyword, "if" | "elif") {
+            self.bracket_bare_tuple(rest);
+        }
         match (*keyword, rest) {
-            ("do", _) => self.replace(span, "set __ ="),
+            ("do", _) => self.replace(span, "set __done ="),
             ("for", _) => self.for_loop(rest),
             ("if", _) => self.open_branches.push(1),
             ("elif", _) => self
@@ -302,10 +306,15 @@ fn ends_operand(token: &Token) -> bool {
     }
 }
 
+/// After a dot, a word such as `in` is only a name.
+fn is_attribute(tokens: Tokens, place: usize) -> bool {
+    matches!(tokens[..place], [.., (Token::Dot, _)])
+}
+
 fn find_outside_brackets(tokens: Tokens, is_wanted: impl Fn(&Token) -> bool) -> Option<usize> {
     let mut depth = 0;
-    tokens.iter().position(|(token, _)| {
+    tokens.iter().enumerate().position(|(place, (token, _))| {
         depth += bracket_step(token);
-        depth == 0 && is_wanted(token)
+        depth == 0 && is_wanted(token) && !is_attribute(tokens, place)
     })
 }
