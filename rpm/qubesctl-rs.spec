@@ -1,5 +1,6 @@
-# The binary is static and stripped by cargo.
+# The binary is static and stripped by cargo. Stripped again, it would not be the one of rpm/reproduce.
 %global debug_package %{nil}
+%global __strip /bin/true
 
 Name:           qubesctl-rs
 Version:        0.1.0
@@ -54,6 +55,9 @@ document() {
 document %{buildroot}/usr/bin/qubesctl-rs /usr/share
 document %{buildroot}/usr/local/bin/qubesctl /usr/local/share
 document %{buildroot}/usr/local/bin/qubes-vm-update /usr/local/share
+
+%check
+cmp "${CARGO_TARGET_DIR:-target}/release/qubesctl" %{buildroot}/usr/bin/qubesctl-rs
 
 %files
 %license LICENSE
