@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 
 
@@ -57,6 +58,12 @@ def measure_together(*jobs: Job) -> list[Measured]:
     for _, at in turns:
         times[at].append(seconds_of(jobs[at]))
     return [Measured(statistics.median(own), *first) for own, first in zip(times, firsts, strict=True)]
+
+
+def in_turns(*measures: Callable[[], Measured]) -> list[Measured]:
+    """Like `measure_together`, for what needs a set-up of its own: the middle one of five rounds."""
+    rounds = [[one() for one in measures] for _ in range(5)]
+    return [sorted(own, key=lambda measured: measured.seconds)[2] for own in zip(*rounds, strict=True)]
 
 
 def measure(job: Job) -> Measured:

@@ -6,11 +6,12 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from growth import ALL as GROWTH_ROWS
 from growth import usual_and_tenfold
-from measure import Job, Measured, measure, measure_together, run
+from measure import Job, Measured, in_turns, measure, measure_together, run
 from order import best_schedule, changed_runs, unequal_templates
 from over_ssh import server
 from setups import Bench, Host, managed_files, results, write
@@ -81,15 +82,15 @@ def settled_vault(bench: Bench, name: str) -> tuple[Host, Path]:
     return host, base
 
 
-def in_running_vault(*words: str) -> Job:
+def in_running_vault(runs: int) -> Job:
     # The qube's /tmp is empty at each boot, so the first run of a host's life settles it.
     start = f"qvm-check -q --running vault || {{ qvm-start vault && {' '.join(IN_VAULT)} {HIGHSTATE}; }}"
-    return Job([*IN_VAULT, "--show-output", *words], 31, start)
+    return Job([*IN_VAULT, "--show-output", *AS_JSON], runs, start)
 
 
 def remote(bench: Bench) -> None:
     host, base = settled_vault(bench, "remote")
-    ours = host.measure(in_running_vault(*AS_JSON))
+    ours = host.measure(in_running_vault(31))
     peer = measure(Job(bench.salt_ssh(base, *AS_JSON), 3, f"rm -rf {base}/var/cache"))
     require(results(ours.output) == results(peer.output), "salt-ssh's results")
     faster("200 settled, in a running qube through a disposable", ours, "cold `salt-ssh -w`", peer, 50)
@@ -105,13 +106,15 @@ def trips(bench: Bench) -> None:
 
     def settled(sls: str, states: int) -> Measured:
         host.give("vault", sls)
-        measured = host.measure(in_running_vault(*AS_JSON))
+        measured = host.measure(in_running_vault(7))
         require(measured.output.count('"changes": {}') == states, f"{states} states were settled")
         return measured
 
-    contents = settled(each("contents: line {}"), 200)
-    sources = settled(each("source: 'salt://files/{}'"), 200)
-    recurse = settled("/home/all: {file.recurse: [source: 'salt://files']}", 1)
+    contents, sources, recurse = in_turns(
+        partial(settled, each("contents: line {}"), 200),
+        partial(settled, each("source: 'salt://files/{}'"), 200),
+        partial(settled, "/home/all: {file.recurse: [source: 'salt://files']}", 1),
+    )
     within("200 settled `source:` states; round trips of 150 µs", sources, "200 `contents:`", contents.seconds, 1.3)
     within("a settled `file.recurse` of 200, likewise", recurse, "200 `contents:`", contents.seconds, 0.5)
 
@@ -187,7 +190,7 @@ def unnamed(bench: Bench) -> None:
     for number in range(256):
         (laden.tree / f"unnamed/{number}").write_bytes(os.urandom(4 * MIB))
     os.sync()
-    without, ours = (host.measure(in_running_vault(*AS_JSON)) for host in (lean, laden))
+    without, ours = in_turns(*(partial(host.measure, in_running_vault(7)) for host in (lean, laden)))
     require(results(without.output) == results(ours.output), "the results without the files")
     within("200 settled in a qube, beside 256 unnamed files of 4 MiB", ours, "without them", without.seconds, 1.1)
 
