@@ -84,6 +84,13 @@ impl Map {
         Self::default()
     }
 
+    pub fn with_capacity(entries: usize) -> Self {
+        Self {
+            entries: MapEntries::Few(Vec::with_capacity(entries.min(MOST_SEARCHED))),
+            is_ordered: false,
+        }
+    }
+
     /// Python's `OrderedDict`, which is what an SLS or pillar file yields. Every map keeps its
     /// order, but Salt sorts the others when it writes them as YAML or as nested output.
     pub fn ordered() -> Self {

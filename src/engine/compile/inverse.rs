@@ -7,13 +7,13 @@ use indexmap::IndexMap;
 
 use super::extend::{self, Exclusions, Finder};
 use super::first_entry;
-use super::high::{Clause, High};
+use super::high::{Clause, Declaration, High};
 use crate::data::Value;
 use crate::engine::fault::{Fault, Place};
 use crate::map;
 use crate::system::glob;
 
-const REWRITTEN: [&str; 8] = [
+pub(super) const REWRITTEN: [&str; 8] = [
     "require_in",
     "watch_in",
     "onfail_in",
@@ -52,7 +52,8 @@ struct RequisiteAddition {
     asked_at: Place,
 }
 
-pub(super) fn apply(high: &mut High) {
+/// `positions` are those of the declarations that have such an argument.
+pub(super) fn apply(high: &mut High, positions: &[usize]) {
     let mut planner = Planner {
         high,
         finder: Finder::default(),
@@ -63,7 +64,7 @@ pub(super) fn apply(high: &mut High) {
         faults: Vec::new(),
         warnings: Vec::new(),
     };
-    planner.plan();
+    planner.plan(positions);
     let Planner {
         finder,
         additions,
@@ -103,12 +104,13 @@ struct Planner<'a> {
 }
 
 fn clauses(high: &High) -> impl Iterator<Item = (&str, &Clause)> {
-    high.declarations.iter().flat_map(|(id, declaration)| {
-        declaration
-            .clauses
-            .iter()
-            .map(move |clause| (id.as_str(), clause))
-    })
+    high.declarations.iter().flat_map(clauses_of)
+}
+
+fn clauses_of<'a>(
+    (id, declaration): (&'a String, &'a Declaration),
+) -> impl Iterator<Item = (&'a str, &'a Clause)> {
+    (declaration.clauses.iter()).map(move |clause| (id.as_str(), clause))
 }
 
 fn called<T: Clone>(index: &IndexMap<&str, Vec<T>>, pattern: &str) -> Vec<T> {
@@ -122,9 +124,13 @@ fn called<T: Clone>(index: &IndexMap<&str, Vec<T>>, pattern: &str) -> Vec<T> {
 }
 
 impl<'a> Planner<'a> {
-    fn plan(&mut self) {
+    fn plan(&mut self, positions: &[usize]) {
         let excluded = Exclusions::of(self.high);
-        for (id, clause) in clauses(self.high) {
+        let declarations = &self.high.declarations;
+        let chosen = positions
+            .iter()
+            .filter_map(|&at| declarations.get_index(at));
+        for (id, clause) in chosen.flat_map(clauses_of) {
             for (key, value) in clause
                 .arguments()
                 .filter(|(key, _)| REWRITTEN.contains(key))

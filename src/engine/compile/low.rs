@@ -84,7 +84,11 @@ fn expand(id: &str, sls: &Rc<SlsFile>, clause: Clause, states: &mut Vec<Unordere
         sls: sls.clone(),
         place: clause.place,
     };
-    let (mut names, mut arguments) = (Vec::new(), Map::new());
+    // Two of the items are the function and its order.
+    let (mut names, mut arguments) = (
+        Vec::new(),
+        Map::with_capacity(clause.items.len().saturating_sub(2)),
+    );
     for item in clause.items {
         let Value::Map(entries) = item else { continue };
         for (key, value) in entries {

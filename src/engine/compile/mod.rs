@@ -18,8 +18,8 @@ impl High {
     /// Applies `extend`, the `_in` requisites, `use` and `exclude`. Faults are added to the others.
     pub fn resolve(&mut self) {
         extend::apply_extensions(self);
-        self.verify();
-        inverse::apply(self);
+        let changing_others = self.verify();
+        inverse::apply(self, &changing_others);
         extend::apply_exclusions(self);
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::high::{Clause, High};
+use super::inverse::REWRITTEN;
 use crate::data::Value;
 use crate::engine::fault::Fault;
 
@@ -10,16 +11,22 @@ use crate::engine::fault::Fault;
 const CHECKED_REQUISITES: [&str; 4] = ["require", "watch", "prereq", "onchanges"];
 
 impl High {
-    pub fn verify(&mut self) {
-        let mut verifier = Verifier::default();
-        for (id, declaration) in &self.declarations {
+    /// Returns the positions of the declarations that change other states, since it sees them all.
+    pub fn verify(&mut self) -> Vec<usize> {
+        let (mut verifier, mut changing_others) = (Verifier::default(), Vec::new());
+        for (position, (id, declaration)) in self.declarations.iter().enumerate() {
             for clause in &declaration.clauses {
                 verifier.check_function(id, clause);
                 verifier.check_arguments(id, clause);
             }
+            let mut arguments = declaration.clauses.iter().flat_map(Clause::arguments);
+            if arguments.any(|(key, _)| REWRITTEN.contains(&key)) {
+                changing_others.push(position);
+            }
         }
         self.faults.extend(verifier.faults);
         self.warnings.extend(verifier.warnings);
+        changing_others
     }
 }
 

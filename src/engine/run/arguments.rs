@@ -119,7 +119,7 @@ impl Signature {
                 .into());
         }
         let mut sorted = SortedArguments {
-            own: Map::new(),
+            own: Map::with_capacity(low.arguments.len()),
             ignored: Vec::new(),
             umask: umask_of(low)?,
             for_guards: self.guard_options(session, low),

@@ -1,6 +1,6 @@
 //! What a managed file should hold, and whether it does.
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, Write};
 use std::path::Path;
 
@@ -109,12 +109,13 @@ impl<'a> Content<'a> {
     }
 
     /// False also when only a download could tell.
-    pub fn is_in(&self, path: &Path, metadata: &Metadata) -> Result<bool> {
+    pub fn is_in(&self, path: &Path, metadata: &Metadata, opened: Option<File>) -> Result<bool> {
         let is_same = match &self.bytes {
             ContentBytes::InMemory(bytes) if bytes.len() as u64 != metadata.len() => Ok(false),
             ContentBytes::InMemory(bytes) => {
                 let mut current = vec![0; bytes.len()];
-                disk::open_to_read(path)
+                opened
+                    .map_or_else(|| disk::open_to_read(path), Ok)
                     .and_then(|mut file| file.read_exact(&mut current))
                     .map(|()| current == *bytes)
             }

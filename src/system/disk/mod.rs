@@ -21,7 +21,7 @@ pub use self::owners::is_another_user;
 pub use self::pinned::{Pinned, Workshop};
 pub use self::place::{DiskPlace, LastLink, is_missing};
 pub use self::reading::{
-    below, check, glimpse, look, open_to_read, read, read_link, real_path, resolve,
+    below, check, glimpse, look, open_if_plain, open_to_read, read, read_link, real_path, resolve,
 };
 use super::{Permit, paths};
 

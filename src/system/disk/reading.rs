@@ -86,6 +86,15 @@ pub fn open_to_read(path: impl AsRef<Path>) -> Result<File> {
     }
 }
 
+/// A shortcut for [`look`] and then [`open_to_read`]. `None` unless it is a plain file with no link
+/// on its way.
+pub fn open_if_plain(path: &Path) -> Option<(Metadata, File)> {
+    // Only so that no device is opened. What counts is the file that is then held.
+    fs::symlink_metadata(path).ok().filter(Metadata::is_file)?;
+    let file = open_if_linkless(path, OFlag::O_RDONLY | OFlag::O_NONBLOCK)?;
+    Some((file.metadata().ok().filter(is_plain)?, file))
+}
+
 pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     open_to_read(path)?.read_to_end(&mut bytes)?;

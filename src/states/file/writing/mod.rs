@@ -3,7 +3,7 @@
 mod contents;
 mod options;
 
-use std::fs::Metadata;
+use std::fs::{File, Metadata};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -38,6 +38,8 @@ struct CurrentFile {
     /// Where a link leads, if it is to be followed.
     path: PathBuf,
     metadata: Option<Metadata>,
+    /// For reading, if that came at no cost.
+    opened: Option<File>,
     /// What an earlier state of a dry run would have put there.
     planned: Option<Planned>,
 }
@@ -72,7 +74,7 @@ impl<'a> ManagedFile<'a> {
         }
     }
 
-    fn observe(&self) -> Result<CurrentFile> {
+    fn observe(&self, will_read: bool) -> Result<CurrentFile> {
         let last = if self.writing.follow_symlinks {
             LastLink::Follow
         } else {
@@ -87,13 +89,20 @@ impl<'a> ManagedFile<'a> {
                 return Ok(CurrentFile {
                     path,
                     metadata: None,
+                    opened: None,
                     planned: None,
                 });
             }
             Some(Planned::Unknown) => return Err(not_known_yet(&path)),
             _ => {}
         }
-        let mut metadata = disk::look(&path, LastLink::Keep)?;
+        let (mut metadata, opened) = will_read
+            .then(|| disk::open_if_plain(&path))
+            .flatten()
+            .unzip();
+        if metadata.is_none() {
+            metadata = disk::look(&path, LastLink::Keep)?;
+        }
         if metadata.as_ref().is_some_and(Metadata::is_symlink) && last == LastLink::Follow {
             path = disk::real_path(&path, last)?;
             metadata = disk::look(&path, LastLink::Keep)?;
@@ -109,13 +118,14 @@ impl<'a> ManagedFile<'a> {
         Ok(CurrentFile {
             path,
             metadata,
+            opened,
             planned,
         })
     }
 
     /// Sees to the owner and mode alone. `None` when there is no such file yet.
     pub fn keep_contents(&self) -> Result<Option<Outcome>> {
-        let current = self.observe()?;
+        let current = self.observe(false)?;
         let Some(metadata) = &current.metadata else {
             return Ok(current
                 .planned
@@ -166,7 +176,7 @@ impl<'a> ManagedFile<'a> {
 
     /// With no content, the file must not exist yet, and is created empty.
     pub fn settle(&self, content: Option<&Content>) -> Result<Outcome> {
-        let current = self.observe()?;
+        let mut current = self.observe(true)?;
         let (Some(metadata), Some(content)) = (&current.metadata, content) else {
             return self.create(&current.path, content);
         };
@@ -182,7 +192,7 @@ impl<'a> ManagedFile<'a> {
         );
         let may_differ = current.planned.is_some()
             || metadata.is_symlink()
-            || !content.is_in(&current.path, metadata)?;
+            || !content.is_in(&current.path, metadata, current.opened.take())?;
         let diff = if may_differ {
             self.replace(&current, metadata, content)?
         } else {
