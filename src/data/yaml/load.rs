@@ -1,8 +1,8 @@
 //! Builds a value from YAML events, without recursion.
 
 use std::collections::HashMap;
+use std::hash::BuildHasher;
 
-use indexmap::IndexMap;
 use libyaml_safer::EventData;
 
 use super::simple::{self, SimpleEvent};
@@ -21,16 +21,24 @@ pub struct YamlDocument {
     pub lines: KeyLines,
 }
 
-/// The lines of a document's top-level keys, and of the keys one level below each.
+/// The lines of a document's top-level keys, and of the keys one level below each. They are kept by
+/// a hash of the keys, which spares a copy of each; a collision could only misplace a message.
 #[derive(Debug, Default, PartialEq)]
-pub struct KeyLines(IndexMap<Value, (u32, Map), foldhash::fast::RandomState>);
+pub struct KeyLines(HashMap<u64, u32, foldhash::fast::RandomState>);
 
 impl KeyLines {
+    fn hash_of(keys: &[&Value]) -> u64 {
+        foldhash::quality::FixedState::default().hash_one(keys)
+    }
+
+    fn note(&mut self, keys: &[&Value], line: u32) {
+        self.0.insert(Self::hash_of(keys), line);
+    }
+
     /// The line, from 1, of the key that `keys` lead to, or else of the nearest one above it.
     pub fn find(&self, keys: &[&Value]) -> Option<u32> {
-        let (line, below) = self.0.get(*keys.first()?)?;
-        let inner = keys.get(1).and_then(|key| below.lookup(key)?.as_int());
-        Some(inner.map_or(*line, |inner| inner as u32))
+        let line_at = |depth| self.0.get(&Self::hash_of(&keys[..depth])).copied();
+        (1..=keys.len().min(2)).rev().find_map(line_at)
     }
 }
 
@@ -83,8 +91,6 @@ struct YamlLoader {
     /// Whether lines and the order of keys are kept.
     is_file: bool,
     has_look_alikes: bool,
-    /// The second-level keys under the top-level key that is being read.
-    inner_lines: Map,
     open: Vec<Open>,
     anchors: HashMap<String, YamlNode>,
     alias_bytes: usize,
@@ -303,8 +309,7 @@ impl YamlLoader {
             self.count_copy(&node, line)?;
             self.anchors.insert(anchor, node.clone());
         }
-        let level = self.open.len();
-        let Some(parent) = self.open.last_mut() else {
+        let Some((parent, above)) = self.open.split_last_mut() else {
             self.document.value = node.value;
             return Ok(());
         };
@@ -313,12 +318,15 @@ impl YamlLoader {
         match (&mut parent.node.value, parent.key.take()) {
             (Value::List(items), _) => items.push(node.value),
             (Value::Map(map), Some(YamlKey::Ordinary(key, line))) => {
-                match level {
-                    1 if self.is_file => {
-                        let below = std::mem::take(&mut self.inner_lines);
-                        self.document.lines.0.insert(key.clone(), (line, below));
-                    }
-                    2 if self.is_file => drop(self.inner_lines.insert(&key, i64::from(line))),
+                match above {
+                    _ if !self.is_file => {}
+                    [] => self.document.lines.note(&[&key], line),
+                    [
+                        Open {
+                            key: Some(YamlKey::Ordinary(outer, _)),
+                            ..
+                        },
+                    ] => self.document.lines.note(&[outer, &key], line),
                     _ => {}
                 }
                 insert_new(map, key, node.value, line)?;

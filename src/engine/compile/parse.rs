@@ -48,9 +48,7 @@ struct Parser<'a> {
 impl Parser<'_> {
     fn place(&self, keys: &[&Value]) -> Place {
         // Lines are known two keys deep, so the states of an extension take the line of their ID.
-        let line = (1..=keys.len().min(2))
-            .rev()
-            .find_map(|depth| self.rendered.line_of(&keys[..depth]));
+        let line = self.rendered.line_of(keys);
         Place {
             sls: self.sls.clone(),
             line,

@@ -18,8 +18,9 @@ mod strays;
 mod verdict;
 
 use std::collections::HashSet;
+use std::hash::BuildHasher;
 
-use indexmap::IndexSet;
+use foldhash::fast::RandomState;
 
 pub use accumulator::Accumulators;
 pub use call::{REQUIRED_FILES, WATCHED_CHANGES};
@@ -102,8 +103,11 @@ impl StateRun {
 
 /// Results are keyed by tag, so of the states that share one, only the first runs.
 fn drop_repeats(states: &mut Vec<Low>) {
-    // It frees the tags in order. A hash table would scatter what is allocated next.
-    let hasher = foldhash::fast::RandomState::default();
-    let mut tags = IndexSet::with_capacity_and_hasher(states.len(), hasher);
-    states.retain(|low| tags.insert(low.tag()));
+    // There are seldom any, which the hashes show without keeping every tag.
+    let mut hashes = HashSet::with_capacity_and_hasher(states.len(), RandomState::default());
+    let hasher = RandomState::default();
+    if !(states.iter()).all(|low| hashes.insert(hasher.hash_one(low.tag()))) {
+        let mut tags = HashSet::new();
+        states.retain(|low| tags.insert(low.tag()));
+    }
 }
