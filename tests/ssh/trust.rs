@@ -15,7 +15,7 @@ fn a_host_gets_its_own_pillar_and_a_packed_binary() {
     server.write("/root/bin/ssh", TAP);
     server.write(
         "/etc/salt/roster",
-        "web1: {host: 127.0.0.1, port: 22022, grains: {tier: front}}\ndb: {host: localhost, port: 22023}\n",
+        "web1: {host: 127.0.0.1, port: 22022, grains: {tier: front, kernel: Linux}}\ndb: {host: localhost, port: 22023}\n",
     );
     server.write(
         "/srv/pillar/top.sls",
@@ -43,11 +43,11 @@ fn a_host_gets_its_own_pillar_and_a_packed_binary() {
         .run("(($(stat -c %s sent) * 2 < $(stat -c %s /usr/bin/qubesctl)))")
         .ok();
 
-    server.on_host("echo 'fqdn: chosen' >/etc/salt/grains");
-    server.write("/srv/pillar/top.sls", "base:\n  'G@fqdn:chosen': [db]\n");
+    server.on_host("echo 'os: Chosen' >/etc/salt/grains");
+    server.write("/srv/pillar/top.sls", "base:\n  'G@os:Chosen': [db]\n");
     server.run("salt-ssh web1 pillar.items").shows(
         20,
-        &["the grain 'fqdn', for which a host could claim anything"],
+        &["the grain 'os', for which a host could claim anything"],
     );
 
     server.write("/srv/pillar/top.sls", "base:\n  web1: [front]\n");

@@ -18,9 +18,8 @@ use crate::tree::{Config, QubeFacts, Roots, grains};
 /// A host whose grains are overruled by the roster's. Calls go to `worker`.
 pub struct VisitedHost<'a> {
     visit: &'a Visit,
-    remote: &'a dyn Host,
     worker: &'a dyn Host,
-    /// Then `worker` is the calling machine. The host says what system it has, but not who it is.
+    /// Then `worker` is the calling machine, and the host has no say.
     is_for_pillar: bool,
 }
 
@@ -28,7 +27,6 @@ impl<'a> VisitedHost<'a> {
     pub fn new(visit: &'a Visit, remote: &'a dyn Host) -> Self {
         Self {
             visit,
-            remote,
             worker: remote,
             is_for_pillar: false,
         }
@@ -38,7 +36,7 @@ impl<'a> VisitedHost<'a> {
 impl Host for VisitedHost<'_> {
     /// Left undefined, the grain would give the host another pillar than the tree means.
     fn presumed_grain(&self, name: &str) -> Result<Option<Value>> {
-        if self.is_for_pillar && identifies(name) && !self.visit.grains.contains(name) {
+        if self.is_for_pillar && is_built_in(name) && !self.visit.grains.contains(name) {
             bail!(
                 "the pillar reads the grain '{name}', for which a host could claim anything; \
                  give it under `grains` in the host's roster entry"
@@ -49,12 +47,9 @@ impl Host for VisitedHost<'_> {
 
     fn grains(&self) -> Result<Map> {
         if self.is_for_pillar {
-            let mut grains = self.remote.grains()?;
-            grains.retain(|name, _| describes_the_system(&name.to_text()));
-            grains.extend(&self.visit.grains);
-            return Ok(grains);
+            return Ok(self.visit.grains.clone());
         }
-        let mut grains = self.remote.grains()?;
+        let mut grains = self.worker.grains()?;
         for grain in grains::NAMING
             .iter()
             .filter(|grain| **grain != "id" && !self.visit.grains.contains(grain))
@@ -104,18 +99,13 @@ impl Host for VisitedHost<'_> {
     }
 }
 
-fn describes_the_system(grain: &str) -> bool {
-    const OF_THE_SYSTEM: &str = "cpu_flags cpu_model cpuarch efi init kernel kernelrelease \
-        kernelversion lsb_distrib_codename lsb_distrib_id lsb_distrib_release mem_total num_cpus os \
-        os_family osarch oscodename osfinger osfullname osmajorrelease osrelease osrelease_info \
-        saltversion saltversioninfo selinux shell swap_total systemd virtual";
-    OF_THE_SYSTEM.split(' ').any(|name| name == grain)
-}
-
-fn identifies(grain: &str) -> bool {
-    const ADDRESSES: &str =
-        "hwaddr_interfaces ip4_interfaces ip6_interfaces ip_interfaces ipv4 ipv6";
-    grains::NAMING.contains(&grain) || ADDRESSES.split(' ').any(|name| name == grain)
+fn is_built_in(grain: &str) -> bool {
+    const OF_THE_SYSTEM: &str = "cpu_flags cpu_model cpuarch efi hwaddr_interfaces init ip4_interfaces \
+        ip6_interfaces ip_interfaces ipv4 ipv6 kernel kernelrelease kernelversion lsb_distrib_codename \
+        lsb_distrib_id lsb_distrib_release mem_total num_cpus os os_family osarch oscodename osfinger \
+        osfullname osmajorrelease osrelease osrelease_info saltversion saltversioninfo selinux shell \
+        swap_total systemd virtual";
+    grains::NAMING.contains(&grain) || OF_THE_SYSTEM.split(' ').any(|name| name == grain)
 }
 
 struct NoQubes;
@@ -142,7 +132,6 @@ pub fn pillar(visit: &Visit, task: &Task, setting: Setting) -> Result<Map> {
     );
     let renderer = VisitedHost {
         visit,
-        remote: setting.host,
         worker: &here,
         is_for_pillar: true,
     };
