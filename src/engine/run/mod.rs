@@ -81,7 +81,7 @@ impl StateRun {
         let has_failed = record::has_failed(&finished);
         if !session.context().is_nested() {
             session.accumulators().clear();
-            // The process is near its end, and freeing these piece by piece would only delay it.
+            // A process makes few such runs, so these can wait for its exit, which frees them at once.
             (finished.iter()).for_each(|(low, _)| std::mem::forget(low.arguments.clone()));
         }
         let mut reports = Vec::with_capacity(finished.len());
